@@ -1,0 +1,1 @@
+"""The service: collection, ingestion, sessions, REST, command line and web page."""

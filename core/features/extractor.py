@@ -1,0 +1,32 @@
+"""What every kind of features offers."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+Features = NDArray[np.float32]
+
+
+class Extractor(Protocol):
+    """Turns pictures into vectors. Constructing one is cheap; models load on first use."""
+
+    @property
+    def name(self) -> str:
+        """What `load_extractor` takes to make this extractor again."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Names the exact model and preprocessing: equal fingerprints give equal features."""
+
+    @property
+    def channels(self) -> tuple[int, ...]:
+        """The width of each channel; a feature vector is their concatenation."""
+
+    def prepare(self, image: Image.Image) -> NDArray[np.generic]:
+        """The work on one RGB picture that can overlap with `extract`, from any thread."""
+
+    def extract(self, prepared: Sequence[NDArray[np.generic]]) -> Features:
+        """`float32[n, sum(channels)]`. A row never depends on the rest of its batch."""
