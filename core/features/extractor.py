@@ -25,8 +25,12 @@ class Extractor(Protocol):
     def channels(self) -> tuple[int, ...]:
         """The width of each channel; a feature vector is their concatenation."""
 
+    @property
+    def side(self) -> int:
+        """Pixels along a side that `prepare` can use; a larger picture adds nothing."""
+
     def prepare(self, image: Image.Image) -> NDArray[np.generic]:
         """The work on one RGB picture that can overlap with `extract`, from any thread."""
 
     def extract(self, prepared: Sequence[NDArray[np.generic]]) -> Features:
-        """`float32[n, sum(channels)]`. A row never depends on the rest of its batch."""
+        """`float32[n, sum(channels)]`, rows about unit length. No row depends on its batch."""

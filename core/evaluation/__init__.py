@@ -1,0 +1,1 @@
+"""Experiments that measure descriptors, classifiers and queries on labelled pictures."""

@@ -1,0 +1,74 @@
+"""Labelled pictures: a folder with one folder for each class."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.errors import InputError
+from core.folders import display_name, walk
+
+Labels = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    root: Path
+    classes: tuple[str, ...]
+    paths: tuple[Path, ...]
+    labels: Labels
+    """For each path, its index in `classes`."""
+
+    def take(self, rows: NDArray[np.intp]) -> "Dataset":
+        paths = tuple(self.paths[row] for row in rows)
+        return Dataset(self.root, self.classes, paths, self.labels[rows])
+
+    def require(self, *, classes: int, per_class: int) -> None:
+        """Raises unless there are this many classes, each with this many pictures."""
+        if len(self.classes) < classes:
+            raise InputError(
+                f"{display_name(self.root)} needs at least {classes} class folders "
+                f"with pictures in them, and has {len(self.classes)}"
+            )
+        counts = np.bincount(self.labels, minlength=len(self.classes))
+        if counts.min() < per_class:
+            raise InputError(
+                f"{display_name(self.root / self.classes[counts.argmin()])} needs at least "
+                f"{per_class} pictures, and has {counts.min()}"
+            )
+
+
+def load_dataset(
+    root: Path,
+    *,
+    min_classes: int = 2,
+    min_per_class: int = 1,
+    per_class: int | None = None,
+    exclude: Collection[str] = (),
+) -> Dataset:
+    """The first `per_class` pictures, by name, at any depth under each class folder."""
+    if not root.is_dir():
+        raise InputError(f"{display_name(root)} is not a folder")
+    members: dict[str, list[Path]] = {}
+    for entry in walk(root):
+        if entry.error:
+            raise InputError(f"{display_name(entry.path)}: {entry.error}")
+        folder, *rest = entry.path.relative_to(root).parts
+        if rest and not entry.skipped:
+            members.setdefault(display_name(folder), []).append(entry.path)
+    classes = tuple(sorted(members.keys() - set(exclude)))
+    groups = [members[name][:per_class] for name in classes]
+    labels = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    dataset = Dataset(root, classes, tuple(path for group in groups for path in group), labels)
+    dataset.require(classes=min_classes, per_class=min_per_class)
+    return dataset
+
+
+def places_in_class(labels: Labels, random: np.random.Generator) -> NDArray[np.intp]:
+    """Each row's place in a shuffle of its class: `< 5` picks five of each, `% 5` gives folds."""
+    order = np.lexsort((random.random(len(labels)), labels))
+    places = np.empty(len(labels), np.intp)
+    places[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return places
