@@ -1,0 +1,60 @@
+"""Which way is up, and when a picture was taken. Broken metadata counts as none."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+
+from PIL import ExifTags, Image
+
+Box = tuple[float, float, float, float]
+
+# EXIF orientation -> what turns the stored pixels upright.
+UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+SIDEWAYS = (5, 6, 7, 8)
+
+_MOMENT = r"(\d{4})\D(\d\d)\D(\d\d)(?:\D(\d\d):(\d\d)(?::(\d\d))?)?"
+_XMP_MOMENT = r"(?:exif:DateTimeOriginal|photoshop:DateCreated)(?:=[\"']|>)" + _MOMENT
+
+
+def orientation_of(image: Image.Image) -> int:
+    """The turn that is still to be made. The TIFF and HEIF readers make theirs themselves."""
+    if image.format not in ("TIFF", "HEIF"):
+        with suppress(Exception):
+            orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+            if orientation in UPRIGHT:
+                return int(orientation)
+    return 1
+
+
+def stored_box(box: Box, orientation: int) -> Box:
+    """Where a box on the upright picture lies on the stored pixels, both as fractions."""
+    left, top, right, bottom = box
+    if orientation in (2, 3, 6, 7):
+        left, right = 1 - right, 1 - left
+    if orientation in (3, 4, 7, 8):
+        top, bottom = 1 - bottom, 1 - top
+    return (top, left, bottom, right) if orientation in SIDEWAYS else (left, top, right, bottom)
+
+
+def taken_at(image: Image.Image) -> datetime | None:
+    """The camera's clock. EXIF's plain DateTime is left alone: editors set it when they save."""
+    found = []
+    with suppress(Exception):
+        tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
+        for tag in (ExifTags.Base.DateTimeOriginal, ExifTags.Base.DateTimeDigitized):
+            found.append(re.search(_MOMENT, str(tags.get(tag))))
+    found.append(re.search(_XMP_MOMENT, str(image.info.get("xmp"))))
+    for match in filter(None, found):
+        year, month, day, hour, minute, second = map(int, match.groups("0"))
+        # A camera whose clock was never set writes zeros.
+        with suppress(ValueError):
+            return datetime(year, month, day, hour, minute, second)
+    return None

@@ -1,0 +1,66 @@
+"""How large a picture may be, and how much memory the decodes of one process may hold at once."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from core.errors import InputError
+
+MAX_BYTES = 256 * 2**20
+MAX_PIXELS = 250_000_000
+# Row pointers and resampling weights grow with a side, however few the pixels are.
+MAX_SIDE = 100_000
+MAX_FRAMES = 10_000
+
+
+class TooLargeError(InputError):
+    """A picture is past one of the stated limits."""
+
+
+def check_bytes(count: int) -> None:
+    if count > MAX_BYTES:
+        raise TooLargeError(f"the file is larger than the limit of {MAX_BYTES // 2**20} MiB")
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise TooLargeError(
+            f"{width:,} x {height:,} pixels is past the limit of "
+            f"{MAX_PIXELS // 10**6} megapixels and {MAX_SIDE:,} pixels a side"
+        )
+
+
+def check_frames(count: int) -> None:
+    if count > MAX_FRAMES:
+        raise TooLargeError(f"the file has more than the limit of {MAX_FRAMES:,} frames or pages")
+
+
+class MemoryBudget:
+    """Makes large decodes take turns. One that needs more than the whole budget runs alone."""
+
+    def __init__(self, total: int, negligible: int) -> None:
+        self._total = total
+        self._negligible = negligible
+        self._free = total
+        self._freed = threading.Condition()
+        # Only the head of the queue waits for memory, so smaller decodes cannot starve it.
+        self._queue = threading.Lock()
+
+    @contextmanager
+    def reserve(self, size: int) -> Iterator[None]:
+        if size <= self._negligible:
+            yield
+            return
+        size = min(size, self._total)
+        with self._queue, self._freed:
+            self._freed.wait_for(lambda: self._free >= size)
+            self._free -= size
+        try:
+            yield
+        finally:
+            with self._freed:
+                self._free += size
+                self._freed.notify()
+
+
+BUDGET = MemoryBudget(total=2**30, negligible=16 * 2**20)

@@ -1,0 +1,66 @@
+"""Camera RAW files, through LibRaw."""
+
+import io
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from PIL import Image
+
+from core.decoding.formats import RAW_MEDIA_TYPE, open_image
+from core.decoding.limits import BUDGET, check_size
+from core.decoding.stored import Stored, read_stored
+from core.errors import InputError
+
+_BYTES_PER_PIXEL = 24
+# LibRaw's flip -> EXIF orientation.
+_ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)
+
+
+@contextmanager
+def read_raw(data: bytes, min_side: int | None) -> Iterator[Stored]:
+    """The camera's own JPEG preview where it is large enough, or else the developed sensor data."""
+    try:
+        import rawpy
+    except ImportError:
+        raise InputError(
+            "camera RAW files need the 'raw' extra: run pip install '.[raw]' in likethese's folder"
+        ) from None
+
+    with rawpy.RawPy() as raw:
+        raw.open_buffer(io.BytesIO(data))
+        size = raw.sizes.width, raw.sizes.height
+        check_size(*size)
+        facts: dict[str, Any] = {
+            "size": size,
+            "media_type": RAW_MEDIA_TYPE,
+            "orientation": _ORIENTATIONS[raw.sizes.flip & 7],
+            "taken_at": _taken_at(raw),
+        }
+        preview = None
+        with suppress(rawpy.LibRawError, OSError):
+            thumb = raw.extract_thumb()
+            if thumb.format == rawpy.ThumbFormat.JPEG and _serves(thumb.data, size, min_side):
+                preview = thumb.data
+        if preview is not None:
+            with read_stored(preview, min_side) as stored:
+                yield replace(stored, **facts)
+            return
+        with BUDGET.reserve(math.prod(size) * _BYTES_PER_PIXEL):
+            half = min_side is not None and min(size) >= 2 * min_side
+            developed = raw.postprocess(use_camera_wb=True, half_size=half, user_flip=0)
+            yield Stored(Image.fromarray(developed), **facts)
+
+
+def _serves(preview: bytes, size: tuple[int, int], min_side: int | None) -> bool:
+    width, height = open_image(preview).size
+    lies_like_the_sensor = (width >= height) == (size[0] >= size[1])
+    return lies_like_the_sensor and min(width, height) >= min(min_side or math.inf, *size)
+
+
+def _taken_at(raw: Any) -> datetime | None:
+    moment: datetime = raw.other.timestamp
+    return moment if moment.timestamp() > 0 else None

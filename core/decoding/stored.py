@@ -1,0 +1,162 @@
+"""A file's pixels as they are stored: not yet upright, in sRGB or opaque."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+from core.decoding import exif, frames, samples
+from core.decoding.formats import FORMATS, claimed_format, format_of, open_image, tiff_tags
+from core.decoding.limits import BUDGET, check_size
+
+# The picture that is handed back, and its copies on the way to sRGB.
+_RESULT_BYTES_PER_PIXEL = 12
+_JPEG_END = b"\xff\xd9"
+
+
+@dataclass(frozen=True)
+class Stored:
+    pixels: Image.Image
+    size: tuple[int, int]  # in the file, where `pixels` may be smaller
+    media_type: str
+    orientation: int = 1
+    profile: object = None
+    taken_at: datetime | None = None
+    warning: str | None = None
+
+
+@contextmanager
+def read_stored(data: bytes, min_side: int | None) -> Iterator[Stored]:
+    """Holds the picture's share of the memory budget until the block ends."""
+    try:
+        image = open_image(data)
+    except UnidentifiedImageError:
+        if claimed_format(data) != "TIFF":
+            raise
+        with _read_colour_floats(data) as stored:
+            yield stored
+        return
+    check_size(*image.size)
+    count, warning = frames.count_frames(image, data)
+    largest = frames.largest_frame(image, count)
+    check_size(*largest)
+    with BUDGET.reserve(_memory(image, largest, count, min_side)):
+        frame = 0
+        if count > 1:
+            frame, trouble = frames.choose_frame(image, count)
+            warning = warning or trouble
+            image = open_image(data)
+            image.seek(frame)
+        try:
+            yield _load(image, data, min_side, warning)
+        finally:
+            image.close()
+
+
+def _load(
+    image: ImageFile.ImageFile, data: bytes, min_side: int | None, warning: str | None
+) -> Stored:
+    kind, size, sixteen_bits = format_of(image), image.size, _is_sixteen_bit_colour(image)
+    if kind == "JPEG":
+        image, warning = _load_jpeg(image, data, min_side)
+    else:
+        if kind == "TIFF":
+            _forget_broken_directories(image)
+        image.load()
+        size = image.size
+    if kind == "PNG":
+        warning = warning or _png_damage(data)
+    pixels: Image.Image = image
+    if image.mode in samples.DEEP_GREY_MODES:
+        pixels = samples.deep_grey(image)
+    elif sixteen_bits and image.tell() == 0 and _needs_low_bits(image):
+        pixels = samples.deep_colour(data, size)
+    return Stored(
+        pixels,
+        size,
+        FORMATS[kind].media_type,
+        exif.orientation_of(image),
+        image.info.get("icc_profile"),
+        exif.taken_at(image),
+        warning,
+    )
+
+
+def _load_jpeg(
+    image: ImageFile.ImageFile, data: bytes, min_side: int | None
+) -> tuple[ImageFile.ImageFile, str | None]:
+    wanted = (min_side, min_side) if min_side else None
+    try:
+        image.draft(None, wanted)
+        image.load()
+    except OSError:
+        # An end marker makes libjpeg hand over what it has. Pillow's switch for that is global.
+        image.close()
+        image = open_image(data + _JPEG_END)
+        image.draft(None, wanted)
+        image.load()
+        return image, "the file is cut short, so part of the picture may be missing"
+    return image, None
+
+
+def _png_damage(data: bytes) -> str | None:
+    """Loading checks no checksum of the pixel data, and stops after the first frame."""
+    try:
+        open_image(data).verify()
+    except (OSError, SyntaxError):
+        return "the file is cut short or fails its checksum, so the picture may be wrong"
+    return None
+
+
+def _forget_broken_directories(image: Image.Image) -> None:
+    """Loading a TIFF reads its Exif directories too, and would fail on a broken one."""
+    tags = image.getexif()
+    for directory in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo, ExifTags.IFD.Interop):
+        if directory in tags:
+            try:
+                tags.get_ifd(directory)
+            except Exception:
+                del tags[directory]
+
+
+def _is_sixteen_bit_colour(image: ImageFile.ImageFile) -> bool:
+    return image.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in image.tile)
+
+
+def _needs_low_bits(image: Image.Image) -> bool:
+    """True of 10- to 14-bit samples in 16-bit words, and of a transparent 16-bit colour."""
+    counts = image.histogram()
+    dark = not any(any(counts[band * 256 + 64 : (band + 1) * 256]) for band in range(3))
+    return image.format in ("PNG", "TIFF") and (dark or "transparency" in image.info)
+
+
+@contextmanager
+def _read_colour_floats(data: bytes) -> Iterator[Stored]:
+    tags = tiff_tags(data)
+    size = int(tags[ExifTags.Base.ImageWidth]), int(tags[ExifTags.Base.ImageLength])
+    with BUDGET.reserve(math.prod(size) * samples.DEEP_COLOUR_BYTES_PER_PIXEL):
+        pixels = samples.deep_colour(data, size)
+        profile = tags.get(ExifTags.Base.InterColorProfile)
+        yield Stored(pixels, pixels.size, FORMATS["TIFF"].media_type, profile=profile)
+
+
+def _memory(
+    image: ImageFile.ImageFile, size: tuple[int, int], frame_count: int, min_side: int | None
+) -> int:
+    """The most bytes that the decode holds at once, estimated from the header."""
+    pixels = math.prod(size)
+    factor = max(1, min(size) // min_side) if min_side else 1
+    per_pixel: float = FORMATS[format_of(image)].peak_bytes_per_pixel
+    if format_of(image) == "JPEG":
+        per_pixel /= min(8, 1 << factor.bit_length() - 1) ** 2
+        if image.info.get("progressive"):
+            # libjpeg keeps every 16-bit coefficient until the last scan, whatever the scale.
+            per_pixel += 2 * len(image.getbands())
+    elif _is_sixteen_bit_colour(image) or image.mode in samples.DEEP_GREY_MODES:
+        per_pixel += 12
+    if frame_count > 1:
+        per_pixel += 12
+    return int(pixels * (per_pixel + _RESULT_BYTES_PER_PIXEL / factor**2))

@@ -1,0 +1,131 @@
+"""Finding the pictures in a folder, with a reason for everything that is passed over."""
+
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from core.decoding.formats import HEADER_BYTES, claimed_format
+
+
+def _suffixes(names: str) -> frozenset[str]:
+    return frozenset(f".{name}" for name in names.split())
+
+
+# A file with such a name is meant to be a picture, so it fails aloud if it is none.
+_PICTURES = _suffixes(
+    "jpg jpeg jpe jfif mpo png apng gif webp avif heic heif hif tif tiff bmp jp2 j2k jpx jxl psd "
+    "pbm pgm ppm pnm dng cr2 cr3 crw nef nrw arw sr2 srf orf rw2 rwl raf pef srw mrw 3fr iiq erf"
+)
+# Some sidecars, such as a video's .thm, are pictures by their content.
+_SIDECARS = _suffixes("xmp aae thm pp3 dop on1 lrv")
+_VIDEOS = _suffixes("mp4 m4v mov avi mkv webm mpg mpeg mts m2ts 3gp wmv flv")
+_SYSTEM_FOLDERS = frozenset(
+    {
+        "@eadir",
+        "@__thumb",
+        "@recycle",
+        "@recently-snapshot",
+        "#recycle",
+        "#snapshot",
+        "$recycle.bin",
+        "system volume information",
+        "lost+found",
+        "__macosx",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file to decode, unless it was `skipped` or met an `error`; then it may be a folder."""
+
+    path: Path
+    skipped: str | None = None
+    error: str | None = None
+
+
+def display_name(name: str | os.PathLike[str]) -> str:
+    """Valid text for any name. Bytes that are not UTF-8 become \\xNN, so names stay distinct."""
+    return os.fsencode(name).decode("utf-8", "backslashreplace")
+
+
+def walk(root: Path) -> Iterator[Entry]:
+    """Everything under `root`, by name, entering each folder once however many links lead to it.
+
+    A `root` that is a file was asked for by name, and is never skipped for its name or content.
+    """
+    entered: set[tuple[int, int]] = set()
+    pending = [root]
+    # Linked folders wait until the end, so that a picture is found under its real path.
+    linked: list[Path] = []
+    while pending or linked:
+        path = pending.pop() if pending else linked.pop(0)
+        try:
+            if path != root and (reason := _skip_by_name(path.name)):
+                yield Entry(path, skipped=reason)
+                continue
+            status = path.stat()
+            if not stat.S_ISDIR(status.st_mode):
+                yield Entry(path, skipped=_skip_by_content(path, status, named=path == root))
+            elif (status.st_dev, status.st_ino) in entered:
+                yield Entry(path, skipped="folder already visited")
+            else:
+                entered.add((status.st_dev, status.st_ino))
+                with os.scandir(path) as listing:
+                    children = sorted(listing, key=lambda child: child.name)
+                links = {child.name for child in children if _is_linked_folder(child)}
+                linked += [path / name for name in sorted(links)]
+                pending += [path / c.name for c in reversed(children) if c.name not in links]
+        except OSError as error:
+            yield Entry(path, error=f"cannot be read: {error.strerror}")
+
+
+def skip_reason(path: Path, root: Path) -> str | None:
+    """Why `walk(root)` would pass over `path`. One that is gone is judged by its name alone."""
+    for name in path.relative_to(root).parts:
+        if reason := _skip_by_name(name):
+            return reason
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            return None
+        return _skip_by_content(path, status, named=path == root)
+    except OSError:
+        return None
+
+
+def _is_linked_folder(child: os.DirEntry[str]) -> bool:
+    return child.is_symlink() and os.path.isdir(child)  # noqa: PTH112 (never raises)
+
+
+def _skip_by_name(name: str) -> str | None:
+    if name.startswith("."):
+        return "hidden"
+    if name.lower() in _SYSTEM_FOLDERS or name.lower().endswith(".lrdata"):
+        return "thumbnail or system folder"
+    return None
+
+
+def _skip_by_content(path: Path, status: os.stat_result, *, named: bool) -> str | None:
+    if not stat.S_ISREG(status.st_mode):
+        return "not a regular file"
+    suffix = path.suffix.lower()
+    if suffix in _SIDECARS and not named:
+        return "sidecar"
+    with path.open("rb") as file:
+        header = file.read(HEADER_BYTES)
+    if named or suffix in _PICTURES or _is_picture(header):
+        return None
+    return "video" if suffix in _VIDEOS else "not a picture"
+
+
+def _is_picture(header: bytes) -> bool:
+    kind = claimed_format(header)
+    # Two letters are all the signature that these have, and a text can start with them.
+    if kind == "BMP":
+        return b"\0" in header
+    if kind == "PPM":
+        return header[2:].lstrip()[:1] in b"#0123456789" and header[2:3].isspace()
+    return kind is not None
