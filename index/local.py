@@ -1,0 +1,119 @@
+"""The index in this process."""
+
+import math
+import threading
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from bitarray import bitarray
+from numpy.typing import NDArray
+
+from index import snapshot
+from index.interface import Codes, Ids, Ranking, Weights
+from index.passes import Found, Scanner, Search, available_cores
+from index.sampling import sample_ids
+from index.store import ID_LIMIT, Store
+from index.weights import FixedWeights
+
+# A search that reads less than this, or under a quarter of the codes, gains nothing by sharing.
+_SHARED_BYTES = 2**24
+
+
+class LocalIndex:
+    """An `Index` in memory. Queries never wait for writes, nor writes for queries."""
+
+    def __init__(self, bits: int, *, threads: int | None = None) -> None:
+        self._store = Store(bits)
+        self._writing = threading.Lock()
+        self._scanner = Scanner(threads or available_cores())
+
+    @classmethod
+    def load(cls, path: Path) -> tuple[Self, str]:
+        """The index and label that `save` wrote; SnapshotError if they are missing or damaged."""
+        store, label = snapshot.read(path, available_cores())
+        index = cls(store.bits)
+        index._publish(store)
+        return index, label
+
+    @property
+    def bits(self) -> int:
+        return self._store.bits
+
+    @property
+    def store(self) -> Store:
+        """The present content, which later writes leave as it is."""
+        return self._store
+
+    def __len__(self) -> int:
+        return self._store.count
+
+    def add(self, ids: Ids, codes: Codes) -> None:
+        with self._writing:
+            self._publish(self._store.adding(ids, codes))
+
+    def remove(self, ids: Ids) -> None:
+        with self._writing:
+            self._publish(self._store.removing(ids))
+
+    def contains(self, ids: Ids) -> NDArray[np.bool_]:
+        return self._store.contains(ids)
+
+    def codes(self, ids: Ids) -> Codes:
+        return self._store.codes(ids)
+
+    def sample(self, count: int) -> Ids:
+        store = self._store
+        return sample_ids(count, store.count, store.end, store.contains, store.ids)
+
+    def top_k(
+        self, weights: Weights, k: int, *, allowed: bitarray | None = None, exact: bool = True
+    ) -> Ranking:
+        if k < 0:
+            raise ValueError(f"k cannot be negative, got {k}")
+        search, eligible = self._search(weights, k, -math.inf, allowed)
+        return _ranking(search, self._scan(search, eligible), exact=True)
+
+    def above(
+        self, weights: Weights, threshold: float, *, allowed: bitarray | None = None
+    ) -> Ranking:
+        search, eligible = self._search(weights, ID_LIMIT, threshold, allowed)
+        return _ranking(search, self._scan(search, eligible), exact=True)
+
+    def save(self, path: Path, label: str) -> None:
+        snapshot.write(path, self._store, label)
+
+    def close(self) -> None:
+        self._scanner.close()
+
+    def _publish(self, store: Store) -> None:
+        self._store = store
+
+    def _search(
+        self, weights: Weights, k: int, threshold: float, allowed: bitarray | None
+    ) -> tuple[Search, int]:
+        """The request, and at most how many codes it can choose from."""
+        fixed = FixedWeights(weights, self.bits)
+        ceiling = fixed.ceiling(threshold)
+        if allowed is None:
+            return Search(fixed, k, ceiling, None), len(self)
+        if allowed.endian != "little":
+            raise ValueError("the mask must be a little-endian bitarray")
+        return Search(fixed, k, ceiling, allowed.tobytes()), min(len(self), allowed.count())
+
+    def _scan(self, search: Search, eligible: int) -> Found:
+        store = self._store
+        if eligible * store.size < _SHARED_BYTES or eligible < store.count // 4:
+            return self._scanner.alone(store, search, eligible)
+        return self._scanner.shared(lambda: self._store, search)
+
+
+def _ranking(search: Search, found: Found, *, exact: bool) -> Ranking:
+    return Ranking(found.ids, search.weights.scores(found.costs), exact)
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from the disk cache, so that no query waits for that."""
+    index = LocalIndex(8, threads=1)
+    index.contains(np.ones(1, np.int64))
+    index.top_k(np.ones(8, np.float32), 1)
