@@ -1,0 +1,67 @@
+"""Words to vectors in the space of siglip2's pictures."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from core.errors import InputError
+from core.features.extractor import Features
+from core.features.pretrained import Tower
+from core.features.weights import CHECKPOINT, TEXT_TOKENS, TOKENIZER, Weights
+
+_VOCABULARY = "text_model.embeddings.token_embedding.weight"
+_PADDING, _END = 0, 1
+# Far more than the tower's 64 tokens can hold; it only bounds the tokenizer's work.
+_MOST_CHARACTERS = 4096
+
+
+class TextEncoder:
+    """Cheap to make; the tower and the tokenizer load on first use. Safe from any thread."""
+
+    def __init__(self, weights: Weights, models: Path, mean: Features | None) -> None:
+        self.mean = np.zeros(weights.width, np.float32) if mean is None else mean
+        """What all texts share. It says nothing of any picture, so queries subtract it."""
+        self._weights = weights
+        self._models = models
+        self._tower = Tower(weights, "siglip-text", models)
+        self._lock = threading.Lock()
+        self._tokenizer: Any = None
+        self._vocabulary: Any = None
+
+    def encode(self, texts: Sequence[str]) -> Features:
+        """`float32[n, D]` unit vectors. The tower reads a text's first 63 tokens."""
+        with self._lock:
+            if self._tokenizer is None:
+                self._load()
+            embedded = [self._embed(text) for text in texts]
+        return self._tower.vectors(embedded)
+
+    def warm_up(self) -> None:
+        self.encode(["a photo"])
+
+    def _embed(self, text: str) -> Features:
+        # The model was trained on lower case, padded to full length, with no attention mask.
+        words = " ".join(text[:_MOST_CHARACTERS].lower().split())
+        words = words.encode(errors="replace").decode()  # JSON can carry half a surrogate pair.
+        tokens = self._tokenizer.encode(
+            words, add_special_tokens=False, encode_special_tokens=True, padding=None
+        ).ids[: TEXT_TOKENS - 1]
+        tokens = [*tokens, _END, *[_PADDING] * (TEXT_TOKENS - 1 - len(tokens))]
+        rows = [self._vocabulary[token : token + 1] for token in tokens]
+        return np.concatenate(rows, dtype=np.float32)
+
+    def _load(self) -> None:
+        from safetensors import SafetensorError, safe_open
+        from tokenizers import Tokenizer
+
+        checkpoint = self._weights.file(CHECKPOINT, self._models)
+        path = self._weights.file(TOKENIZER, self._models)
+        try:
+            # Memory-mapped: the table is 786 MB, and a query reads a few rows of it.
+            self._vocabulary = safe_open(checkpoint, "np").get_slice(_VOCABULARY)
+            self._tokenizer = Tokenizer.from_file(path).compile()
+        except (OSError, SafetensorError, ValueError) as error:
+            raise InputError(f"cannot read the text model in {path.parent}: {error}") from error

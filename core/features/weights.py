@@ -1,0 +1,158 @@
+"""Where a pretrained model's files come from: Hugging Face, or a folder."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from filelock import FileLock
+
+from core.errors import InputError
+
+SIDE = 224
+TEXT_TOKENS = 64
+CHECKPOINT = "model.safetensors"
+TOKENIZER = "tokenizer.json"
+
+
+@dataclass(frozen=True)
+class Weights:
+    """One checkpoint, known by its hash."""
+
+    name: str
+    family: str
+    """transformers' `model_type`: "dinov2" or "siglip"."""
+    width: int
+    sha256: str
+    words: bool
+    """Whether it has siglip2's text tower."""
+    repository: str | None = None
+    revision: str | None = None
+
+    def file(self, filename: str, models: Path) -> Path:
+        """The file on this machine, downloaded if need be."""
+        if self.repository is None:
+            return Path(self.name, filename)
+        by_hand = models / self.name / filename
+        return by_hand if by_hand.is_file() else self._download(filename, by_hand)
+
+    def _download(self, filename: str, by_hand: Path) -> Path:
+        import huggingface_hub as hub
+
+        assert self.repository is not None
+        cached = hub.try_to_load_from_cache(self.repository, filename, revision=self.revision)
+        if isinstance(cached, str):
+            return Path(cached)
+        url = hub.hf_hub_url(self.repository, filename, revision=self.revision)
+        try:
+            # With no network the download itself would retry for minutes; this asks once.
+            hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
+            return Path(hub.hf_hub_download(self.repository, filename, revision=self.revision))
+        except Exception as error:  # The client's HTTP library, and so its errors, vary by version.
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            raise InputError(
+                f"cannot download the {self.name} model ({cause}). Check the network and try "
+                f"again, or save {url} as {by_hand}, or use --features classic, which needs no "
+                "download"
+            ) from error
+
+
+PUBLISHED = {
+    weights.name: weights
+    for weights in (
+        Weights(
+            "siglip2",
+            "siglip",
+            width=768,
+            sha256="612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
+            words=True,
+            repository="google/siglip2-base-patch16-224",
+            revision="75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+        ),
+        Weights(
+            "dinov2",
+            "dinov2",
+            width=384,
+            sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+            words=False,
+            repository="facebook/dinov2-small",
+            revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        ),
+    )
+}
+
+
+def from_folder(folder: Path, models: Path) -> Weights:
+    """A DINOv2 or SigLIP model as transformers saves it."""
+    config = read_settings(folder / "config.json")
+    family = config.get("model_type")
+    vision = config.get("vision_config", config)
+    width = vision.get("hidden_size", 768)
+    usual = width == 64 * vision.get("num_attention_heads", 12)
+    if family == "siglip":
+        usual &= vision.get("image_size", SIDE) == SIDE
+    if family not in ("dinov2", "siglip") or not usual or vision.get("use_swiglu_ffn"):
+        raise InputError(
+            f"{folder} is not a DINOv2 (small, base or large) or 224-pixel SigLIP base model; "
+            "export it to ONNX and name the .onnx file instead"
+        )
+    words = config.get("text_config", {}).get("vocab_size") == 256_000
+    return Weights(str(folder), family, width, remembered_hash(folder / CHECKPOINT, models), words)
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    try:
+        settings = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from error
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} does not hold a JSON object")
+    return settings
+
+
+def models_folder(chosen: Path | None) -> Path:
+    default = os.environ.get("LIKETHESE_MODELS") or platformdirs.user_cache_path("likethese")
+    return Path(chosen or default).expanduser()
+
+
+def remembered_hash(path: Path, models: Path) -> str:
+    """The SHA-256 of a large file, read again only when the file has changed."""
+    try:
+        status = path.stat()
+        state = f"{path.resolve()!r} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        note = models / "hashes" / hashlib.sha256(state.encode()).hexdigest()
+        with made_once(note) as partial:
+            if partial is not None:
+                with path.open("rb") as file:
+                    partial.write_text(hashlib.file_digest(file, "sha256").hexdigest())
+        return note.read_text()
+    except OSError as error:
+        raise InputError(f"cannot use {error.filename or path}: {error.strerror}") from error
+
+
+@contextmanager
+def made_once(path: Path) -> Iterator[Path | None]:
+    """Yields a file to write, which then becomes `path`; or None if `path` is there.
+
+    One process writes while the others wait, and one that is killed leaves no `path` behind.
+    """
+    if path.exists():
+        yield None
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{path}.lock"):
+        if path.exists():
+            yield None
+            return
+        partial = Path(f"{path}.partial")
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
