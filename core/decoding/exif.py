@@ -1,6 +1,7 @@
 """Which way is up, and when a picture was taken. Broken metadata counts as none."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 
@@ -44,14 +45,14 @@ def stored_box(box: Box, orientation: int) -> Box:
     return (top, left, bottom, right) if orientation in SIDEWAYS else (left, top, right, bottom)
 
 
-def taken_at(image: Image.Image) -> datetime | None:
+def taken_at(read_tags: Callable[[], Image.Exif], xmp: object = None) -> datetime | None:
     """The camera's clock. EXIF's plain DateTime is left alone: editors set it when they save."""
     found = []
     with suppress(Exception):
-        tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
+        tags = read_tags().get_ifd(ExifTags.IFD.Exif)
         for tag in (ExifTags.Base.DateTimeOriginal, ExifTags.Base.DateTimeDigitized):
             found.append(re.search(_MOMENT, str(tags.get(tag))))
-    found.append(re.search(_XMP_MOMENT, str(image.info.get("xmp"))))
+    found.append(re.search(_XMP_MOMENT, str(xmp)))
     for match in filter(None, found):
         year, month, day, hour, minute, second = map(int, match.groups("0"))
         # A camera whose clock was never set writes zeros.

@@ -24,7 +24,7 @@ class Format(NamedTuple):
 
 # Raster formats alone: Pillow hands others, such as EPS, to outside programs.
 FORMATS = {
-    "JPEG": Format("image/jpeg", 4),
+    "JPEG": Format("image/jpeg", 8),
     "PNG": Format("image/png", 4),
     "WEBP": Format("image/webp", 16),
     "GIF": Format("image/gif", 4),

@@ -10,7 +10,8 @@ from typing import Any
 
 from PIL import Image
 
-from core.decoding.formats import RAW_MEDIA_TYPE, open_image
+from core.decoding import exif
+from core.decoding.formats import RAW_MEDIA_TYPE, open_image, tiff_tags
 from core.decoding.limits import BUDGET, check_size
 from core.decoding.stored import Stored, read_stored
 from core.errors import InputError
@@ -38,7 +39,7 @@ def read_raw(data: bytes, min_side: int | None) -> Iterator[Stored]:
             "size": size,
             "media_type": RAW_MEDIA_TYPE,
             "orientation": _ORIENTATIONS[raw.sizes.flip & 7],
-            "taken_at": _taken_at(raw),
+            "taken_at": exif.taken_at(lambda: tiff_tags(data)) or _taken_at(raw, size),
         }
         preview = None
         with suppress(rawpy.LibRawError, OSError):
@@ -61,6 +62,8 @@ def _serves(preview: bytes, size: tuple[int, int], min_side: int | None) -> bool
     return lies_like_the_sensor and min(width, height) >= min(min_side or math.inf, *size)
 
 
-def _taken_at(raw: Any) -> datetime | None:
-    moment: datetime = raw.other.timestamp
+def _taken_at(raw: Any, size: tuple[int, int]) -> datetime | None:
+    """The last resort, because rawpy unpacks the sensor data before it will tell."""
+    with BUDGET.reserve(math.prod(size) * _BYTES_PER_PIXEL):
+        moment: datetime = raw.other.timestamp
     return moment if moment.timestamp() > 0 else None

@@ -7,8 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from core.decoding.limits import check_size
-
 DEEP_GREY_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 DEEP_COLOUR_BYTES_PER_PIXEL = 40
 
@@ -32,11 +30,10 @@ def deep_grey(image: Image.Image) -> Image.Image:
     return grey
 
 
-def deep_colour(data: bytes, size: tuple[int, int]) -> Image.Image:
+def deep_colour(data: bytes) -> Image.Image:
     """A PNG or TIFF with all its bits: Pillow keeps the top 8 of 16, and reads no colour floats."""
     import cv2
 
-    check_size(*size)
     samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if samples is None:
         raise ValueError("its kind of samples cannot be read")

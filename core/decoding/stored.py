@@ -8,13 +8,12 @@ from datetime import datetime
 
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from core.decoding import exif, frames, samples
+from core.decoding import exif, frames, jpeg, samples
 from core.decoding.formats import FORMATS, claimed_format, format_of, open_image, tiff_tags
 from core.decoding.limits import BUDGET, check_size
 
 # The picture that is handed back, and its copies on the way to sRGB.
 _RESULT_BYTES_PER_PIXEL = 12
-_JPEG_END = b"\xff\xd9"
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,9 @@ def _load(
     image: ImageFile.ImageFile, data: bytes, min_side: int | None, warning: str | None
 ) -> Stored:
     kind, size, sixteen_bits = format_of(image), image.size, _is_sixteen_bit_colour(image)
+    pixels: Image.Image = image
     if kind == "JPEG":
-        image, warning = _load_jpeg(image, data, min_side)
+        pixels, warning = jpeg.load_jpeg(image, data, min_side)
     else:
         if kind == "TIFF":
             _forget_broken_directories(image)
@@ -69,37 +69,19 @@ def _load(
         size = image.size
     if kind == "PNG":
         warning = warning or _png_damage(data)
-    pixels: Image.Image = image
     if image.mode in samples.DEEP_GREY_MODES:
         pixels = samples.deep_grey(image)
     elif sixteen_bits and image.tell() == 0 and _needs_low_bits(image):
-        pixels = samples.deep_colour(data, size)
+        pixels = samples.deep_colour(data)
     return Stored(
         pixels,
         size,
         FORMATS[kind].media_type,
         exif.orientation_of(image),
         image.info.get("icc_profile"),
-        exif.taken_at(image),
+        exif.taken_at(image.getexif, image.info.get("xmp")),
         warning,
     )
-
-
-def _load_jpeg(
-    image: ImageFile.ImageFile, data: bytes, min_side: int | None
-) -> tuple[ImageFile.ImageFile, str | None]:
-    wanted = (min_side, min_side) if min_side else None
-    try:
-        image.draft(None, wanted)
-        image.load()
-    except OSError:
-        # An end marker makes libjpeg hand over what it has. Pillow's switch for that is global.
-        image.close()
-        image = open_image(data + _JPEG_END)
-        image.draft(None, wanted)
-        image.load()
-        return image, "the file is cut short, so part of the picture may be missing"
-    return image, None
 
 
 def _png_damage(data: bytes) -> str | None:
@@ -107,7 +89,7 @@ def _png_damage(data: bytes) -> str | None:
     try:
         open_image(data).verify()
     except (OSError, SyntaxError):
-        return "the file is cut short or fails its checksum, so the picture may be wrong"
+        return "the file is cut short or damaged, so the picture may be wrong"
     return None
 
 
@@ -137,10 +119,16 @@ def _needs_low_bits(image: Image.Image) -> bool:
 def _read_colour_floats(data: bytes) -> Iterator[Stored]:
     tags = tiff_tags(data)
     size = int(tags[ExifTags.Base.ImageWidth]), int(tags[ExifTags.Base.ImageLength])
+    check_size(*size)
     with BUDGET.reserve(math.prod(size) * samples.DEEP_COLOUR_BYTES_PER_PIXEL):
-        pixels = samples.deep_colour(data, size)
-        profile = tags.get(ExifTags.Base.InterColorProfile)
-        yield Stored(pixels, pixels.size, FORMATS["TIFF"].media_type, profile=profile)
+        pixels = samples.deep_colour(data)
+        yield Stored(
+            pixels,
+            pixels.size,
+            FORMATS["TIFF"].media_type,
+            profile=tags.get(ExifTags.Base.InterColorProfile),
+            taken_at=exif.taken_at(lambda: tags),
+        )
 
 
 def _memory(
@@ -151,7 +139,7 @@ def _memory(
     factor = max(1, min(size) // min_side) if min_side else 1
     per_pixel: float = FORMATS[format_of(image)].peak_bytes_per_pixel
     if format_of(image) == "JPEG":
-        per_pixel /= min(8, 1 << factor.bit_length() - 1) ** 2
+        per_pixel /= jpeg.scale(size, min_side) ** 2
         if image.info.get("progressive"):
             # libjpeg keeps every 16-bit coefficient until the last scan, whatever the scale.
             per_pixel += 2 * len(image.getbands())

@@ -1,0 +1,450 @@
+"""One picture, saved in every way that people save pictures, must come back as that picture."""
+
+import io
+import itertools
+import struct
+import sys
+import zlib
+from datetime import datetime
+
+import numpy as np
+import pillow_heif
+import pytest
+import tifffile
+from PIL import ExifTags, Image, ImageCms, ImageDraw, ImageOps
+
+from core.decoding import crop, decode, thumbnail
+from core.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+
+ORIENTABLE = ["JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF"]
+# What a camera does to an upright scene to need each EXIF orientation.
+STORED = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_90,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_270,
+}
+
+
+def scene():
+    image = Image.new("RGB", (96, 64), (200, 60, 50))
+    draw = ImageDraw.Draw(image)
+    draw.rectangle((48, 0, 96, 31), (60, 170, 80))
+    draw.rectangle((0, 32, 47, 64), (40, 50, 150))
+    draw.rectangle((48, 32, 96, 64), (245, 240, 220))
+    return image
+
+
+SCENE = scene()
+GREY = SCENE.convert("L")
+
+
+def saved(image, kind, **options):
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def tiff(samples, **options):
+    options.setdefault("photometric", "rgb" if samples.ndim == 3 else "minisblack")
+    file = io.BytesIO()
+    tifffile.imwrite(file, samples, **options)
+    return file.getvalue()
+
+
+def png_chunk(kind, body):
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+
+def png_16_bit(samples, extra=b""):
+    height, width = samples.shape[:2]
+    colour_type = {1: 0, 2: 4, 3: 2, 4: 6}[np.atleast_3d(samples).shape[2]]
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in samples)
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + png_chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 16, colour_type, 0, 0, 0))
+        + extra
+        + png_chunk(b"IDAT", zlib.compress(rows))
+        + png_chunk(b"IEND", b"")
+    )
+
+
+def exif(orientation=1, taken=None):
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation] = orientation
+    if taken:
+        tags.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = taken
+    return tags.tobytes()
+
+
+def difference(image, expected):
+    assert (image.mode, image.size) == ("RGB", expected.size)
+    return np.abs(np.asarray(image, float) - np.asarray(expected.convert("RGB"))).mean()
+
+
+def assert_shows(data, expected=SCENE, within=4):
+    picture = decode(data)
+    assert difference(picture.image, expected) < within
+    assert (picture.width, picture.height) == expected.size
+    assert picture.warning is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "media_type"),
+    [
+        ("JPEG", "image/jpeg"),
+        ("PNG", "image/png"),
+        ("WEBP", "image/webp"),
+        ("GIF", "image/gif"),
+        ("AVIF", "image/avif"),
+        ("HEIF", "image/heif"),
+        ("TIFF", "image/tiff"),
+        ("BMP", "image/bmp"),
+        ("JPEG2000", "image/jp2"),
+        ("PPM", "image/x-portable-anymap"),
+    ],
+)
+def test_a_format_is_known_by_its_content(kind, media_type, tmp_path):
+    path = tmp_path / "misnamed.txt"
+    path.write_bytes(saved(SCENE, kind))
+    assert_shows(path)
+    assert decode(path).media_type == media_type
+    assert_shows(saved(GREY, kind), GREY)
+
+
+@pytest.mark.parametrize("kind", ["EPS", "PDF", "ICO", "TGA"])
+def test_other_formats_are_never_opened(kind):
+    with pytest.raises(InputError, match="not a picture in a supported format"):
+        decode(saved(SCENE, kind))
+
+
+@pytest.mark.parametrize("kind", ORIENTABLE)
+@pytest.mark.parametrize("orientation", STORED)
+def test_orientation_is_applied_once_and_crops_follow_it(kind, orientation):
+    data = saved(SCENE.transpose(STORED[orientation]), kind, exif=exif(orientation))
+    assert_shows(data)
+    corner = crop(data, (0.625, 0.125, 0.875, 0.375), min_side=224)
+    assert difference(corner, SCENE.crop((60, 8, 84, 24))) < 4
+
+
+def test_orientation_in_a_compressed_tiff():
+    turned = SCENE.transpose(STORED[6])
+    assert_shows(saved(turned, "TIFF", compression="tiff_lzw", tiffinfo={274: 6}))
+
+
+@pytest.mark.parametrize("orientation", [0, 9, 65535])
+def test_an_impossible_orientation_is_none(orientation):
+    assert_shows(saved(SCENE, "JPEG", exif=exif(orientation)))
+
+
+@pytest.mark.parametrize("kind", ORIENTABLE)
+def test_the_date_taken(kind):
+    dated = saved(SCENE, kind, exif=exif(taken="2019:07:04 18:30:05"))
+    assert decode(dated).taken_at == datetime(2019, 7, 4, 18, 30, 5)
+    assert decode(saved(SCENE, kind, exif=exif(taken="0000:00:00 00:00:00"))).taken_at is None
+
+
+def test_the_date_taken_from_xmp():
+    xmp = b'<rdf:Description photoshop:DateCreated="2021-02-03T04:05:06+01:00"/>'
+    assert decode(saved(SCENE, "JPEG", xmp=xmp)).taken_at == datetime(2021, 2, 3, 4, 5, 6)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "HEIF", "AVIF"])
+def test_broken_exif_never_fails_a_picture(kind):
+    data = saved(SCENE, kind, exif=exif(taken="2019:07:04 18:30:05"))
+    block = data[data.index(b"MM\0*") : data.index(b"18:30:05") + 9]
+    for start in range(0, len(block) - 4, 3):
+        broken = block[:start] + b"\xff" * 4 + block[start + 4 :]
+        if kind == "PNG":
+            assert_shows(data.replace(png_chunk(b"eXIf", block), png_chunk(b"eXIf", broken)))
+        else:
+            assert_shows(data.replace(block, broken))
+
+
+@pytest.mark.parametrize("directory", [34665, 34853, 40965])
+def test_a_tiff_whose_exif_points_nowhere(directory):
+    data = saved(SCENE, "TIFF", tiffinfo={65000: 10**9})
+    assert_shows(data.replace(struct.pack("<H", 65000), struct.pack("<H", directory), 1))
+
+
+def icc_profile(device_class, space, connection, tags):
+    def fixed(*values):
+        return struct.pack(f">{len(values)}i", *(round(value * 65536) for value in values))
+
+    white = fixed(0.9642, 1, 0.8249)
+    tags = {b"wtpt": b"XYZ \0\0\0\0" + white, **tags}
+    table, bodies = struct.pack(">I", len(tags)), b""
+    for name, body in tags.items():
+        table += name + struct.pack(">II", 132 + 12 * len(tags) + len(bodies), len(body))
+        bodies += body + bytes(-len(body) % 4)
+    header = struct.pack(">I4xI", 128 + len(table + bodies), 0x02100000)
+    header += device_class + space + connection + bytes(12) + b"acsp" + bytes(28) + white
+    return header.ljust(128, b"\0") + table + bodies
+
+
+SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+RED_IS_BLUE = SRGB.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
+LINEAR_GREY = icc_profile(b"mntr", b"GRAY", b"XYZ ", {b"kTRC": b"curv" + bytes(8)})
+SWAPPED = Image.merge("RGB", SCENE.split()[::-1])
+
+
+@pytest.mark.parametrize("kind", ORIENTABLE)
+def test_an_rgb_profile_is_applied(kind):
+    assert_shows(saved(SWAPPED, kind, icc_profile=RED_IS_BLUE))
+    assert_shows(saved(SCENE, kind, icc_profile=SRGB))
+
+
+@pytest.mark.parametrize("mode", ["P", "RGBA"])
+def test_a_profile_is_applied_to_a_palette_and_beside_alpha(mode):
+    image = SWAPPED.quantize() if mode == "P" else SWAPPED.convert(mode)
+    assert_shows(saved(image, "PNG", icc_profile=RED_IS_BLUE))
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+def test_a_grey_profile_is_applied(kind):
+    linear = GREY.point(lambda level: round(255 * ((level / 255 + 0.055) / 1.055) ** 2.4))
+    assert_shows(saved(linear, kind, icc_profile=LINEAR_GREY), GREY)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "TIFF"])
+def test_cmyk_with_and_without_a_profile(kind):
+    assert_shows(saved(SCENE.convert("CMYK"), kind))
+    # A press whose every ink is black, so that pure cyan prints black and not cyan.
+    corners = itertools.product((0, 1), repeat=4)
+    grid = b"".join(bytes((0 if any(inks) else 255, 128, 128)) for inks in corners)
+    identity = struct.pack(">9i", *(np.eye(3, dtype=int).ravel() * 65536))
+    ramp = bytes(range(256))
+    table = b"mft1\0\0\0\0\4\3\2\0" + identity + ramp * 4 + grid + ramp * 3
+    profile = icc_profile(b"prtr", b"CMYK", b"Lab ", {b"A2B0": table})
+    cyan = Image.new("CMYK", (16, 16), (255, 0, 0, 0))
+    assert_shows(saved(cyan, kind, icc_profile=profile), Image.new("RGB", (16, 16)))
+
+
+@pytest.mark.parametrize("profile", [b"nonsense", SRGB[:200]], ids=["nonsense", "cut"])
+def test_a_broken_profile_is_ignored_with_a_warning(profile):
+    picture = decode(saved(SCENE, "JPEG", icc_profile=profile))
+    assert difference(picture.image, SCENE) < 4
+    assert "colour profile" in picture.warning
+
+
+def test_a_profile_left_over_from_another_mode_is_ignored():
+    assert_shows(saved(GREY, "JPEG", icc_profile=RED_IS_BLUE), GREY)
+
+
+def test_lab_and_bilevel_tiffs():
+    assert_shows(saved(SCENE.convert("LAB"), "TIFF"))
+    bilevel = GREY.convert("1")
+    assert_shows(saved(bilevel, "TIFF", compression="group4"), bilevel)
+
+
+@pytest.mark.parametrize("image", [GREY, SCENE], ids=["grey", "colour"])
+@pytest.mark.parametrize("white", [255, 1023, 4095, 16383, 65535])
+def test_sixteen_bit_words_of_any_depth(image, white):
+    samples = np.round(np.asarray(image) / 255 * white).astype(np.uint16)
+    assert_shows(png_16_bit(samples), image, within=1)
+    for order in "<>":
+        assert_shows(tiff(samples, byteorder=order), image, within=1)
+
+
+@pytest.mark.parametrize("image", [GREY, SCENE], ids=["grey", "colour"])
+@pytest.mark.parametrize(
+    ("dtype", "white"),
+    [("f4", 1), ("f4", 255), ("f4", 65535), ("f8", 1), ("u4", 2**32 - 1), ("i4", 2**31 - 1)],
+)
+def test_wide_integers_and_floats(image, dtype, white):
+    assert_shows(tiff((np.asarray(image) / 255 * white).astype(dtype)), image, within=1)
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [("u2", 12), ("f4", 0)])
+def test_deep_colour_is_turned_upright_once(dtype, bits):
+    samples = np.asarray(SCENE.transpose(STORED[6])) / 255 * max(1, 2**bits - 1)
+    assert_shows(tiff(samples.astype(dtype), extratags=[(274, "H", 1, 6)]))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i2"])
+def test_measurements_are_stretched_to_their_own_range(dtype):
+    heights = (np.asarray(GREY, float) * 10 - 1500).astype(dtype)
+    if dtype == "f4":
+        heights[0, :3] = np.nan, -3e38, np.inf
+    assert_shows(tiff(heights), ImageOps.autocontrast(GREY), within=1)
+
+
+def test_sixteen_bits_where_white_is_zero():
+    samples = 65535 - np.asarray(GREY, np.uint16) * 257
+    assert_shows(tiff(samples, photometric="miniswhite"), GREY, within=1)
+
+
+def test_ten_bit_heif():
+    samples = np.asarray(SCENE, np.uint16) * 257
+    file = io.BytesIO()
+    pillow_heif.from_bytes("RGB;16", SCENE.size, samples.tobytes()).save(file, quality=90)
+    assert pillow_heif.open_heif(file).info["bit_depth"] == 10
+    assert_shows(file.getvalue())
+
+
+def drawing(*inks):
+    """Bars of ink on a clear ground whose hidden colour is the first ink's."""
+    image = Image.new("RGBA", (96, 64), (*inks[0], 0))
+    for number, ink in enumerate(inks):
+        ImageDraw.Draw(image).rectangle((16 + 40 * number, 16, 40 + 40 * number, 48), (*ink, 255))
+    return image
+
+
+def assert_visible(data, bars=1):
+    pixels = np.asarray(decode(data).image, int)
+    for number in range(bars):
+        assert np.abs(pixels[32, 28 + 40 * number] - pixels[2, 2]).max() > 100
+
+
+@pytest.mark.parametrize("kind", ["PNG", "WEBP", "GIF", "TIFF", "HEIF", "AVIF", "JPEG2000"])
+@pytest.mark.parametrize("ink", [(0, 0, 0), (255, 255, 255), (128, 128, 128), (255, 250, 215)])
+def test_any_ink_on_a_clear_ground_is_visible(kind, ink):
+    assert_visible(saved(drawing(ink), kind))
+
+
+def test_black_and_white_inks_together_are_both_visible():
+    assert_visible(saved(drawing((0, 0, 0), (255, 255, 255)), "PNG"), bars=2)
+
+
+def test_a_cut_out_with_a_white_middle_stays_on_white():
+    image = drawing((0, 0, 0))
+    ImageDraw.Draw(image).rectangle((19, 19, 37, 45), "white")
+    assert decode(saved(image, "PNG")).image.getpixel((2, 2)) == (255, 255, 255)
+
+
+def test_every_way_a_png_can_be_clear():
+    image = drawing((0, 0, 0))
+    ink = np.asarray(image.getchannel("A")) // 255
+    assert_visible(saved(image.convert("LA"), "PNG"))
+    assert_visible(saved(image.quantize(), "PNG"))
+    assert_visible(saved(Image.fromarray(ink), "PNG", transparency=0))
+    assert_visible(saved(Image.fromarray(ink).convert("RGB"), "PNG", transparency=(0, 0, 0)))
+    deep = 65535 - ink.astype(np.uint16)
+    assert_visible(png_16_bit(deep, png_chunk(b"tRNS", b"\xff" * 2)))
+    assert_visible(png_16_bit(np.dstack([deep] * 3), png_chunk(b"tRNS", b"\xff" * 6)))
+    assert_visible(png_16_bit(np.dstack([deep * 0, ink.astype(np.uint16) * 65535])))
+
+
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP", "AVIF", "TIFF"])
+@pytest.mark.parametrize("blank", ["black", "white", (0, 0, 0, 0)], ids=str)
+def test_a_blank_first_frame_is_passed_over(kind, blank):
+    first = Image.new("RGBA", SCENE.size, blank)
+    rest = [SCENE.convert("RGBA"), ImageOps.mirror(SCENE).convert("RGBA")]
+    assert_shows(saved(first, kind, save_all=True, append_images=rest))
+
+
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP"])
+def test_a_fade_in_is_waited_for(kind):
+    fade = [Image.blend(Image.new("RGB", SCENE.size), SCENE, step / 4) for step in range(5)]
+    assert_shows(saved(fade[0], kind, save_all=True, append_images=fade[1:]))
+
+
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP", "TIFF", "MPO", "HEIF"])
+def test_otherwise_the_first_frame_stands_for_the_file(kind):
+    assert_shows(saved(SCENE, kind, save_all=True, append_images=[ImageOps.mirror(SCENE)]))
+
+
+def test_a_heif_shows_its_primary_image():
+    assert_shows(saved(GREY, "HEIF", save_all=True, append_images=[SCENE], primary_index=1))
+
+
+def test_a_tiff_shows_its_page_and_not_a_preview_before_it():
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        writer.write(np.asarray(SCENE.reduce(4)), subfiletype=1)
+        writer.write(np.asarray(SCENE))
+    assert_shows(file.getvalue())
+
+
+def test_a_video_after_a_jpeg_is_no_damage():
+    assert_shows(saved(SCENE, "JPEG") + b"\0\0\0\x18ftypmp42" + bytes(range(256)) * 20)
+
+
+def dng(orientation=1, preview=None):
+    """A Bayer mosaic of the scene, behind a tiny first page as in real RAW files."""
+    linear = (np.asarray(SCENE.transpose(STORED[6]) if orientation == 6 else SCENE) / 255) ** 2.2
+    mosaic = linear[..., 1].copy()
+    mosaic[::2, ::2], mosaic[1::2, 1::2] = linear[::2, ::2, 0], linear[1::2, 1::2, 2]
+    xyz_to_srgb = (32406, -15372, -4986, -9689, 18758, 415, 557, -2040, 10570)
+    camera = [
+        (271, "s", 0, "Test"),
+        (274, "H", 1, orientation),
+        (306, "s", 0, "2019:07:04 18:30:05"),
+        (50706, "B", 4, (1, 4, 0, 0)),
+        (50721, "2i", 9, [part for value in xyz_to_srgb for part in (value, 10000)]),
+        (50728, "2I", 3, (1, 1) * 3),
+    ]
+    sensor = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        first = {"subfiletype": 1, "subifds": 1, "extratags": camera}
+        if preview is None:
+            writer.write(np.zeros((8, 8, 3), np.uint8), **first)
+        else:
+            shape = (preview.height, preview.width, 3)
+            strips = iter([saved(preview, "JPEG")])
+            writer.write(strips, shape=shape, dtype="u1", compression=8, **first)
+        writer.write((mosaic * 65535).astype(np.uint16), photometric="cfa", extratags=sensor)
+    # tifffile cannot write JPEG, but passes on bytes that it takes to be deflated.
+    return file.getvalue().replace(*(struct.pack("<HHIH", 259, 3, 1, code) for code in (8, 7)))
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_camera_raw_is_developed(orientation):
+    pytest.importorskip("rawpy")
+    assert_shows(dng(orientation), within=20)
+    picture = decode(dng(orientation), min_side=32)
+    assert (picture.image.size, picture.width, picture.height) == ((48, 32), 96, 64)
+    assert picture.taken_at == datetime(2019, 7, 4, 18, 30, 5)
+
+
+def test_a_raw_file_s_preview_is_used_only_when_large_enough():
+    pytest.importorskip("rawpy")
+    data = dng(6, preview=SWAPPED.reduce(2).transpose(STORED[6]))
+    assert difference(decode(data, min_side=32).image, SWAPPED.reduce(2)) < 8
+    assert difference(decode(data, min_side=64).image, SCENE) < 20
+
+
+def test_camera_raw_without_the_extra_names_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "rawpy", None)
+    for data in (dng(), b"FUJIFILMCCD-RAW 0201" + bytes(100)):
+        with pytest.raises(InputError, match="'raw' extra"):
+            decode(data)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize("min_side", [50, 224, 384, 700, 5000])
+def test_a_reduced_picture_keeps_min_side_and_its_full_size_on_record(kind, min_side):
+    large = SCENE.resize((1537, 1025), Image.Resampling.NEAREST)
+    picture = decode(saved(large, kind), min_side=min_side)
+    assert min(min_side, 1025) <= picture.image.height < 2 * min_side
+    assert (picture.width, picture.height) == large.size
+    assert difference(picture.image, large.resize(picture.image.size)) < 5
+
+
+def test_a_small_crop_keeps_its_detail():
+    data = saved(SCENE.resize((1536, 1024)), "JPEG")
+    assert crop(data, (0.25, 0.25, 0.5, 0.5), min_side=224).size == (384, 256)
+    assert crop(data, (1 - 1e-9, 0, 1, 1e-300), min_side=224).size == (1, 1)
+
+
+@pytest.mark.parametrize("box", [(0.5, 0, 0.5, 1), (0, 0, 1.1, 1), (0, float("nan"), 1, 1)])
+def test_a_crop_outside_the_picture_is_refused(box):
+    with pytest.raises(InputError, match="a crop is"):
+        crop(saved(SCENE, "PNG"), box, min_side=224)
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"), [((960, 640), (384, 256)), ((9000, 3), (384, 1)), ((1, 1), (1, 1))]
+)
+def test_a_thumbnail_shows_the_whole_picture_and_carries_nothing_else(size, expected):
+    tags = {"exif": exif(taken="2019:07:04 18:30:05"), "comment": b"home", "xmp": b"<gps/>"}
+    picture = decode(saved(SCENE.resize(size), "JPEG", icc_profile=SRGB, **tags))
+    small = Image.open(io.BytesIO(thumbnail(picture.image)))
+    assert small.size == expected
+    assert [marker for marker, _ in small.applist] == ["APP0"]

@@ -1,0 +1,125 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from core.folders import display_name, skip_reason, walk
+from tests.core.test_decoding import SCENE, saved
+
+JPEG = saved(SCENE, "JPEG")
+LIBRARY = {
+    "2019/beach.JPG": (JPEG, None),
+    "2019/beach.xmp": (b"<x:xmpmeta/>", "sidecar"),
+    "2019/clip.THM": (JPEG, "sidecar"),
+    "2019/clip.mov": (b"\0\0\0\x14ftypqt  ", "video"),
+    "2019/._beach.JPG": (b"\0\5\x16\7", "hidden"),
+    "BMW notes.txt": (b"BMW service history, 2019 to 2024\n", "not a picture"),
+    "P1 notes": (b"P1 is the first priority\n", "not a picture"),
+    "empty": (b"", "not a picture"),
+    "empty.jpg": (b"", None),
+    "no-extension": (JPEG, None),
+    "really-a-bmp.dat": (saved(SCENE, "BMP"), None),
+    "really-a-heic.mov": (saved(SCENE, "HEIF"), None),
+    "really-a-ppm": (saved(SCENE, "PPM"), None),
+}
+
+
+def write(root, name, data=JPEG):
+    (root / name).parent.mkdir(parents=True, exist_ok=True)
+    (root / name).write_bytes(data)
+    return root / name
+
+
+def outcomes(root):
+    return {str(entry.path.relative_to(root)): entry.skipped or entry.error for entry in walk(root)}
+
+
+def test_a_library_is_sorted_into_pictures_and_reasons(tmp_path):
+    for name, (data, _) in LIBRARY.items():
+        write(tmp_path, name, data)
+    expected = {name: reason for name, (_, reason) in sorted(LIBRARY.items())}
+    assert list(outcomes(tmp_path).items()) == list(expected.items())
+    assert {name: skip_reason(tmp_path / name, tmp_path) for name in LIBRARY} == expected
+
+
+@pytest.mark.parametrize("folder", [".git", "@eaDir", "$RECYCLE.BIN", "Catalog Previews.lrdata"])
+def test_hidden_and_thumbnail_folders_are_skipped_whole(tmp_path, folder):
+    picture = write(tmp_path, f"{folder}/deep/a.jpg")
+    [entry] = walk(tmp_path)
+    assert entry.path == tmp_path / folder
+    assert entry.skipped == skip_reason(picture, tmp_path) is not None
+
+
+def test_a_root_is_never_skipped_for_its_name(tmp_path):
+    picture = write(tmp_path, ".hidden/a.jpg")
+    assert outcomes(picture.parent) == {"a.jpg": None}
+    assert skip_reason(picture, picture.parent) is None
+    assert outcomes(write(tmp_path, ".notes.txt", b"words")) == {".": None}
+
+
+def test_a_deleted_file_is_judged_by_its_name(tmp_path):
+    assert skip_reason(tmp_path / "gone", tmp_path) is None
+    assert skip_reason(tmp_path / ".gone.jpg", tmp_path) == "hidden"
+
+
+def test_links_are_followed_once_and_real_paths_win(tmp_path):
+    root = write(tmp_path, "root/real/a.jpg").parent.parent
+    write(tmp_path, "elsewhere/b.jpg")
+    (root / "alias").symlink_to("real")
+    (root / "outside").symlink_to("../elsewhere")
+    (root / "real/up").symlink_to("..")
+    (root / "self.jpg").symlink_to("self.jpg")
+    (root / "dangling.jpg").symlink_to("nowhere")
+    assert outcomes(root) == {
+        "real/a.jpg": None,
+        "outside/b.jpg": None,
+        "alias": "folder already visited",
+        "real/up": "folder already visited",
+        "self.jpg": "cannot be read: Too many levels of symbolic links",
+        "dangling.jpg": "cannot be read: No such file or directory",
+    }
+
+
+def test_a_pipe_is_never_opened(tmp_path):
+    os.mkfifo(tmp_path / "pipe.jpg")
+    assert outcomes(tmp_path) == {"pipe.jpg": "not a regular file"}
+
+
+def test_a_missing_root_is_an_error(tmp_path):
+    assert outcomes(tmp_path / "unplugged") == {".": "cannot be read: No such file or directory"}
+
+
+AS_AN_ORDINARY_USER = """
+import os
+from pathlib import Path
+from core.folders import walk
+
+if os.geteuid() == 0:
+    os.setuid(65534)
+for entry in walk(Path()):
+    print(entry.path, entry.error)
+"""
+
+
+def test_unreadable_files_and_folders_are_errors_and_the_walk_goes_on(tmp_path):
+    write(tmp_path, "a/inside.jpg").parent.chmod(0)
+    write(tmp_path, "b.jpg").chmod(0)
+    write(tmp_path, "c.jpg").chmod(0o644)
+    tmp_path.chmod(0o755)
+    command = [sys.executable, "-c", AS_AN_ORDINARY_USER]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    (tmp_path / "a").chmod(0o755)
+    assert output.stdout.splitlines() == [
+        "a cannot be read: Permission denied",
+        "b.jpg cannot be read: Permission denied",
+        "c.jpg None",
+    ]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_that_are_not_utf8_stay_distinct_valid_text(tmp_path):
+    for name in (b"caf\xe8.jpg", b"caf\xe9.jpg", "写真 café.jpg".encode()):
+        write(tmp_path, os.fsdecode(name))
+    names = {display_name(entry.path.name) for entry in walk(tmp_path)}
+    assert names == {"caf\\xe8.jpg", "caf\\xe9.jpg", "写真 café.jpg"}
