@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from core.errors import InputError
-from core.features.extractor import Extractor, Features
+from core.features.extractor import Extractor, Features, extract_groups
 
 ENCODINGS = ("whole", "spcat", "splpool", "objpool")
 MAX_LEVELS = 4
@@ -77,7 +77,7 @@ class Layout:
             for row, column in np.ndindex(grid, grid)
         ]
         if self.windows:
-            from core.proposals import propose  # Loads OpenCV and Numba.
+            from core.proposals import propose  # Loads OpenCV.
 
             boxes += propose(image, self.windows)
         return boxes
@@ -125,9 +125,7 @@ class RegionFeatures:
         return np.stack([self.base.prepare(_crop(image, box)) for box in self.layout.boxes(image)])
 
     def extract(self, prepared: Sequence[NDArray[np.generic]]) -> Features:
-        # One picture's regions at a time, so that the model's batch stays small.
-        rows = [self.base.extract(list(regions)).ravel() for regions in prepared]
-        return np.array(rows, np.float32).reshape(len(rows), sum(self.channels))
+        return extract_groups(self.base, prepared, sum(self.channels))
 
 
 def over_regions(extractor: Extractor, layout: Layout) -> Extractor:

@@ -34,3 +34,11 @@ class Extractor(Protocol):
 
     def extract(self, prepared: Sequence[NDArray[np.generic]]) -> Features:
         """`float32[n, sum(channels)]`, rows about unit length. No row depends on its batch."""
+
+
+def extract_groups(
+    extractor: Extractor, groups: Sequence[NDArray[np.generic]], width: int
+) -> Features:
+    """One row for each stack of prepared pictures; a stack at a time keeps batches small."""
+    rows = [extractor.extract(list(group)).ravel() for group in groups]
+    return np.array(rows, np.float32).reshape(len(rows), width)
