@@ -11,16 +11,16 @@ from core.features.pretrained import PretrainedFeatures
 from core.features.text import TextEncoder
 from core.features.weights import PUBLISHED, Weights, from_folder, models_folder
 
-HAND_MADE = ("classic", "classic-full", "hog")
+HAND_MADE = ("classic", "classic-full", "hog", "pixels")
 MEANS = Path(__file__).with_name("means.npz")
 
 
 def load_extractor(name: str, models: Path | None = None) -> Extractor:
-    """`models` is where built graphs are cached: by default $LIKETHESE_MODELS or the user's cache."""
-    if name == "hog":
-        from core.features.hog import HogFeatures
+    """Built graphs are kept in `models`: by default $LIKETHESE_MODELS, or the user's cache."""
+    if name in ("hog", "pixels"):
+        from core.features.hog import HogFeatures, PixelFeatures
 
-        return HogFeatures()
+        return HogFeatures() if name == "hog" else PixelFeatures()
     if name in HAND_MADE:
         from core.features.classic import ClassicFeatures
 

@@ -44,9 +44,14 @@ class OnnxFeatures:
 
     @cached_property
     def fingerprint(self) -> str:
-        # Exporters keep large weights beside the graph, in model.onnx_data or model.onnx.data.
-        names = [self._path.name + ending for ending in ("_data", ".data")]
-        files = [self._path, *filter(Path.exists, map(self._path.with_name, names))]
+        import onnx
+
+        try:
+            tensors = onnx.load(self._path, "protobuf", load_external_data=False).graph.initializer
+        except Exception as error:  # Reading, or protobuf's DecodeError.
+            raise InputError(f"cannot load {self._path}: {_one_line(error)}") from error
+        apart = {e.value for t in tensors for e in t.external_data if e.key == "location"}
+        files = [self._path, *(self._path.parent / name for name in sorted(apart))]
         parts = [remembered_hash(file, self._models) for file in files]
         parts += [self._mean.tobytes().hex(), self._deviation.tobytes().hex()]
         return f"onnx:{hashlib.sha256(' '.join(parts).encode()).hexdigest()[:16]}:squash-bicubic"

@@ -1,12 +1,12 @@
 """Runs ONNX graphs, on an accelerator where ONNX Runtime has one."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
@@ -26,8 +26,10 @@ def accelerators() -> list[str]:
     return [name for name in _ACCELERATORS if name in onnxruntime.get_available_providers()]
 
 
+@cache
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, within a container's limit."""
+    return int(joblib.cpu_count())
 
 
 @cache

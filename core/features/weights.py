@@ -90,18 +90,22 @@ PUBLISHED = {
 def from_folder(folder: Path, models: Path) -> Weights:
     """A DINOv2 or SigLIP model as transformers saves it."""
     config = read_settings(folder / "config.json")
-    family = config.get("model_type")
-    vision = config.get("vision_config", config)
-    width = vision.get("hidden_size", 768)
-    usual = width == 64 * vision.get("num_attention_heads", 12)
-    if family == "siglip":
-        usual &= vision.get("image_size", SIDE) == SIDE
-    if family not in ("dinov2", "siglip") or not usual or vision.get("use_swiglu_ffn"):
+    family = config.get("model_type", "")
+    try:
+        vision = config.get("vision_config", config)
+        width = vision.get("hidden_size", 768)
+        words = config.get("text_config", {}).get("vocab_size") == 256_000
+        known = width == 64 * vision.get("num_attention_heads", 12) and (
+            (family == "siglip" and vision.get("image_size", SIDE) == SIDE)
+            or (family == "dinov2" and not vision.get("use_swiglu_ffn"))
+        )
+    except (AttributeError, TypeError):
+        known = False
+    if not known:
         raise InputError(
             f"{folder} is not a DINOv2 (small, base or large) or 224-pixel SigLIP base model; "
             "export it to ONNX and name the .onnx file instead"
         )
-    words = config.get("text_config", {}).get("vocab_size") == 256_000
     return Weights(str(folder), family, width, remembered_hash(folder / CHECKPOINT, models), words)
 
 
