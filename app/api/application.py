@@ -1,0 +1,86 @@
+"""The FastAPI application: the REST API, its documentation and the web page."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from anyio.to_thread import current_default_thread_limiter
+from fastapi import FastAPI
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+from starlette.formparsers import MultiPartParser
+
+from app import limits
+from app.api import problems
+from app.api.gate import Gate
+from app.api.metrics import Metrics
+from app.api.routes import concepts, images, search, sessions, status
+from app.api.schemas import Problem
+from app.service import Service
+
+_WEB = Path(__file__).parents[1] / "web"
+_PAGE_POLICY = (
+    "default-src 'self'; img-src 'self' blob: data:; object-src 'none'; base-uri 'none'; "
+    "form-action 'self'; frame-ancestors 'none'"
+)
+_THREADS_BESIDE_UPLOADS = 32
+_DESCRIPTION = """\
+Search pictures by example. Upload some, start a session from one of them or from a few words,
+and mark results right or wrong.
+
+On loopback no key is needed. Elsewhere, send one as `Authorization: Bearer KEY`.
+"""
+
+# A request may hold a thousand files, so each goes to a temporary file early.
+MultiPartParser.spool_max_size = 32 * 2**10
+
+
+@asynccontextmanager
+async def _lifespan(_: FastAPI) -> AsyncIterator[None]:
+    # Each upload keeps a thread waiting, and searches must still find one.
+    current_default_thread_limiter().total_tokens = limits.UPLOADS_AT_ONCE + _THREADS_BESIDE_UPLOADS
+    yield
+
+
+def _page() -> FileResponse:
+    return FileResponse(_WEB / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY})
+
+
+def build_routes() -> FastAPI:
+    app = FastAPIOffline(
+        title="likethese",
+        version=status.VERSION,
+        description=_DESCRIPTION,
+        redoc_url=None,
+        lifespan=_lifespan,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    for routes in (images, search, sessions, concepts, status):
+        app.include_router(routes.router, responses=problems.RESPONSES)
+    for path in ("/", "/sessions/{id}"):
+        app.get(path, include_in_schema=False)(_page)
+    app.mount("/static", StaticFiles(directory=_WEB))
+    problems.install(app)
+    app.openapi = partial(_describe, app.openapi)  # type: ignore[method-assign]
+    return app
+
+
+def _describe(generate: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """Adds what FastAPI cannot see: the gate's keys and problem details."""
+    description = generate()
+    components = description["components"]
+    components["schemas"]["Problem"] = Problem.model_json_schema()
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    description["security"] = [{}, {"key": []}]
+    return description
+
+
+def create_app(service: Service, *, key_required: bool) -> FastAPI:
+    app = build_routes()
+    app.state.service = service
+    app.state.metrics = Metrics()
+    app.add_middleware(Gate, service=service, metrics=app.state.metrics, key_required=key_required)
+    return app

@@ -1,0 +1,127 @@
+"""Multipart requests: files, with the other fields as text."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from fastapi import UploadFile
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+
+from app import limits
+from app.api.problems import faults_text
+from app.api.schemas import DEFAULT_LIMIT, Limit, Offset
+from app.collection.filters import Filter
+from app.fields import Metadata, Request, Tags, Words
+from app.ingestion.commit import Source
+from app.search.question import ExampleFile, Given, Options
+from app.search.records import Box
+from core.errors import InputError
+
+T = TypeVar("T")
+
+_CONTROLS = re.compile(r"[\x00\ud800-\udfff]")
+_METADATA: TypeAdapter[dict[str, Any]] = TypeAdapter(Metadata)
+_TAGS: TypeAdapter[list[str]] = TypeAdapter(Tags)
+_IDS = TypeAdapter(list[Annotated[int, Field(ge=0, le=limits.LARGEST_ID)]])
+_BOXES: TypeAdapter[list[Box | None]] = TypeAdapter(list[Box | None])
+_FILTER = TypeAdapter(Filter)
+
+
+def _chosen(files: list[Any]) -> list[Any]:
+    # A form whose file field was left alone sends an empty part.
+    return [file for file in files if file != "" and getattr(file, "filename", None) != ""]
+
+
+Files = Annotated[list[UploadFile], BeforeValidator(_chosen)]
+Listed = Annotated[list[str], Field(description="Repeated, separated by commas, or a JSON list.")]
+
+
+def _checked(field: str, validate: Callable[[Any], T], value: Any) -> T:
+    try:
+        return validate(value)
+    except ValidationError as error:
+        raise InputError(faults_text(error.errors(), field)) from error
+
+
+def _listed(field: str, adapter: TypeAdapter[list[T]], values: list[str]) -> list[T]:
+    items: list[Any] = []
+    for value in values:
+        if value.lstrip().startswith("["):
+            items += _checked(field, adapter.validate_json, value)
+        else:
+            items += filter(str.strip, value.split(","))
+    return _checked(field, adapter.validate_python, items)
+
+
+def parse_filter(text: str | None) -> Filter | None:
+    return _checked("filter", _FILTER.validate_json, text) if text else None
+
+
+def _name(file: UploadFile) -> str:
+    name = unicodedata.normalize("NFC", _CONTROLS.sub("\ufffd", file.filename or "unnamed"))
+    return name[-limits.PATH_LENGTH :]
+
+
+def _reader(file: UploadFile) -> Callable[[], bytes]:
+    def read() -> bytes:
+        file.file.seek(0)
+        return file.file.read()
+
+    return read
+
+
+class Upload(Request):
+    files: Files = Field(min_length=1, description="A name may hold a relative path.")
+    metadata: str | None = Field(None, description="A JSON object, given to every file.")
+    tags: Listed = []
+
+    def sources(self) -> list[Source]:
+        metadata = _checked("metadata", _METADATA.validate_json, self.metadata or "{}")
+        tags = _listed("tags", _TAGS, self.tags)
+        return [
+            Source(_name(file), _reader(file), file.size or 0, tags=tags, metadata=metadata)
+            for file in self.files
+        ]
+
+
+class UploadedJudgements(Request):
+    positives: Files = []
+    negatives: Files = []
+    boxes: str | None = Field(
+        None,
+        description="Crops: a JSON list with a [left, top, right, bottom] of fractions, or null, "
+        "for each file, positives first.",
+    )
+    positive_ids: Listed = []
+    negative_ids: Listed = []
+    limit: Limit = DEFAULT_LIMIT
+
+    def given(self) -> Given:
+        files = [*self.positives, *self.negatives]
+        boxes: list[Box | None] = [None] * len(files)
+        if self.boxes:
+            boxes = _checked("boxes", _BOXES.validate_json, self.boxes)
+        if len(boxes) != len(files):
+            raise InputError(f"boxes has {len(boxes)} entries for {len(files)} files.")
+        return Given(
+            _listed("positive_ids", _IDS, self.positive_ids),
+            _listed("negative_ids", _IDS, self.negative_ids),
+            files=[
+                ExampleFile(
+                    _name(file), _reader(file), file.size or 0, at < len(self.positives), box
+                )
+                for at, (file, box) in enumerate(zip(files, boxes, strict=True))
+            ],
+        )
+
+
+class UploadedSearch(UploadedJudgements):
+    text: Words | None = None
+    filter: str | None = Field(None, description="A filter, as JSON.")
+    offset: Offset = 0
+    exact: bool = True
+    fold_duplicates: bool = False
+
+    def options(self) -> Options:
+        return Options(self.text, parse_filter(self.filter), self.exact, self.fold_duplicates)

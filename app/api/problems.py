@@ -1,0 +1,91 @@
+"""Every error as RFC 9457 problem details."""
+
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import Any
+
+import structlog
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from app import errors
+from app.api.schemas import Problem
+from core.decoding import TooLargeError
+
+MEDIA_TYPE = "application/problem+json"
+_FAULTS_SHOWN = 3
+_DETAIL_LENGTH = 2_000
+
+_STATUSES = {
+    errors.UnauthorizedError: 401,
+    errors.ForbiddenError: 403,
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    TooLargeError: 413,
+    errors.BusyError: 429,
+    errors.UnavailableError: 503,
+    errors.DiskFullError: 507,
+}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "2"},
+}
+
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    status: {
+        "description": HTTPStatus(status).phrase,
+        "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+    }
+    for status in sorted([400, 422, *_STATUSES.values()])
+}
+
+log = structlog.get_logger()
+
+
+def problem(status: int, detail: str) -> JSONResponse:
+    # The detail may quote what was sent, and JSON can carry half a surrogate pair.
+    detail = detail[:_DETAIL_LENGTH].encode(errors="replace").decode()
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
+    return JSONResponse(body.model_dump(), status, _HEADERS.get(status), MEDIA_TYPE)
+
+
+def problem_for(error: Exception) -> JSONResponse:
+    reason = errors.explained(error)
+    if reason is None:
+        log.error("request failed", exc_info=error)
+        return problem(500, "Something went wrong. The server's log has the details.")
+    status = next((code for kind, code in _STATUSES.items() if isinstance(reason, kind)), 422)
+    return problem(status, str(reason))
+
+
+def faults_text(faults: Sequence[Any], field: str | None = None) -> str:
+    def place(fault: Any) -> str:
+        parts = [field, *fault["loc"]] if field else fault["loc"][1:] or fault["loc"]
+        return (
+            "body" if fault["type"] == "json_invalid" and not field else ".".join(map(str, parts))
+        )
+
+    return "; ".join(f"{place(fault)}: {fault['msg']}" for fault in faults[:_FAULTS_SHOWN])
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        return problem(422, faults_text(error.errors()))
+
+    @app.exception_handler(HTTPException)
+    async def refused(_: Request, error: HTTPException) -> JSONResponse:
+        # FastAPI calls whatever interrupts the reading of a body a 400.
+        cause = error.__cause__
+        if isinstance(cause, Exception) and errors.explained(cause):
+            return problem_for(cause)
+        if isinstance(cause, RecursionError):
+            return problem(422, "The JSON is nested too deep.")
+        if str(error.detail).startswith(("Too many", "Part exceeded", "Field exceeded")):
+            return problem(413, error.detail)
+        response = problem(error.status_code, error.detail)
+        response.headers.update(error.headers or {})
+        return response

@@ -1,0 +1,26 @@
+"""likethese backup"""
+
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from app.cli.options import UserPath, as_json, with_settings
+from app.cli.output import report_copy
+from app.settings import Settings
+
+
+@click.command("backup")
+@click.argument("file", type=UserPath(dir_okay=False))
+@with_settings()
+@as_json
+def command(settings: Settings, file: Path, as_json: bool) -> None:
+    """Save the collection in one file. A server may keep running.
+
+    Uploads are included; the originals in indexed folders are not.
+    """
+    from app.maintenance.archive import backup
+    from app.storage.store import Store
+
+    with closing(Store(settings, create=False)) as store:
+        report_copy(backup(store, file), f"saved in {file}", as_json=as_json)

@@ -1,0 +1,77 @@
+"""The `likethese` command. Each module beside this one holds the command of its name."""
+
+import importlib
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+_NOT_COMMANDS = ("main", "options", "output")
+_EVAL = "eval_"
+
+
+class _Commands(click.Group):
+    """Imports a command's module only when it is run, since some are slow to load."""
+
+    def __init__(self, *arguments: Any, prefix: str = "", **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        modules = (module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]))
+        self._modules = {
+            name.removeprefix(prefix).replace("_", "-"): name
+            for name in modules
+            if name not in _NOT_COMMANDS and name.startswith(_EVAL) == bool(prefix)
+        }
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted([*self._modules, *self.commands])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._modules:
+            return self.commands.get(cmd_name)
+        command: click.Command = importlib.import_module(
+            f"app.cli.{self._modules[cmd_name]}"
+        ).command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="likethese")
+def likethese() -> None:
+    """Search pictures by example."""
+
+
+@likethese.group("eval", cls=_Commands, prefix=_EVAL)
+def evaluate() -> None:
+    """Measure search and classification on labelled pictures."""
+
+
+def _cause(error: Exception) -> str | None:
+    from app.errors import explained
+
+    if isinstance(error, click.ClickException):
+        return error.format_message()
+    if reason := explained(error):
+        return str(reason)
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    return None
+
+
+def main() -> None:
+    try:
+        sys.exit(likethese.main(prog_name="likethese", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        sys.exit("Interrupted.")
+    except Exception as error:
+        cause = _cause(error)
+        if cause is None:
+            raise
+        from app.cli.output import printable
+
+        click.echo(f"Error: {printable(' '.join(cause.split()))}", err=True)
+        sys.exit(error.exit_code if isinstance(error, click.ClickException) else 1)

@@ -1,0 +1,85 @@
+"""The options that say where a collection is and how it runs."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+import platformdirs
+
+from app.settings import Settings
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+
+class UserPath(click.Path):
+    """Expands `~`, which the shell leaves alone in `--data=~/x` and in environment files."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        return Path(str(super().convert(Path(value).expanduser(), param, ctx)))
+
+
+def setting(name: str, description: str, **options: Any) -> Decorator:
+    """An option that is also a LIKETHESE_* environment variable."""
+    variable = "LIKETHESE_" + name.removeprefix("--").replace("-", "_").upper()
+    options.setdefault("show_default", True)
+    return click.option(name, envvar=variable, show_envvar=True, help=description, **options)
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+
+PLACE = (
+    setting(
+        "--data",
+        "The collection's folder.",
+        type=UserPath(file_okay=False),
+        default=lambda: platformdirs.user_data_path("likethese"),
+        show_default="the user's data directory",
+    ),
+    setting("--database", "A PostgreSQL database, instead of SQLite.", metavar="URL"),
+    setting(
+        "--storage",
+        "Object storage for originals and thumbnails; the collection remembers it.",
+        metavar="URL",
+    ),
+    setting(
+        "--models",
+        "Where models are built and kept.",
+        type=UserPath(file_okay=False),
+        show_default="the user's cache",
+    ),
+)
+ENCODING = (
+    setting(
+        "--features",
+        "siglip2 (for a new collection, the default), dinov2, classic, a folder of weights or an "
+        "ONNX file.",
+        metavar="NAME",
+    ),
+    setting(
+        "--descriptor",
+        "A descriptor from `train`, instead of the default 1,024 bits.",
+        type=UserPath(exists=True, dir_okay=False),
+    ),
+)
+RAY = setting("--ray", "A Ray cluster's address, or `local`.", metavar="ADDRESS")
+
+
+def with_settings(*options: Decorator) -> Decorator:
+    """Adds these options and those of PLACE, and hands them to the command as `settings`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def collect(**given: Any) -> Any:
+            names = [field.name for field in fields(Settings) if field.name in given]
+            return command(Settings(**{name: given.pop(name) for name in names}), **given)
+
+        decorated: Command = collect
+        for option in reversed((*PLACE, *options)):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate

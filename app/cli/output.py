@@ -1,0 +1,32 @@
+"""What commands print."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from app.maintenance.archive import Copied
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """A file's name must not be able to steer the terminal or start a line of its own."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def report(data: Any, lines: Iterable[str], *, as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(data, default=str))
+    else:
+        for line in lines:
+            click.echo(printable(line))
+
+
+def report_copy(copied: "Copied", done: str, *, as_json: bool) -> None:
+    lines = [f"warning: the original of {name} is missing" for name in copied.missing_originals]
+    report(asdict(copied), [*lines, f"{copied.images:,} images {done}"], as_json=as_json)

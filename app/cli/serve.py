@@ -1,0 +1,63 @@
+"""likethese serve"""
+
+from pathlib import Path
+
+import click
+
+from app.cli.options import ENCODING, RAY, UserPath, setting, with_settings
+from app.cli.output import printable
+from app.settings import Settings
+
+
+@click.command("serve")
+@click.argument("folders", nargs=-1, type=UserPath(file_okay=False), envvar="LIKETHESE_FOLDERS")
+@with_settings(
+    *ENCODING,
+    RAY,
+    setting("--shards", "With --ray: how many shards.", type=click.IntRange(1), default=2),
+    setting("--replicas", "With --ray: copies of each shard.", type=click.IntRange(1), default=1),
+)
+@setting(
+    "--host", "The address to listen on. Off loopback, a key is required.", default="127.0.0.1"
+)
+@setting("--port", "The port; 0 picks a free one.", type=click.IntRange(0, 65535), default=8000)
+@setting("--require-key", "Require a key on loopback too, as behind a proxy.", is_flag=True)
+@setting(
+    "--log-level",
+    "`debug` logs every request.",
+    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+    default="info",
+)
+def command(
+    settings: Settings,
+    folders: tuple[Path, ...],
+    host: str,
+    port: int,
+    require_key: bool,
+    log_level: str,
+) -> None:
+    """Run the REST API and the web page, and keep FOLDERS indexed."""
+    from app import server
+    from app.api.access import is_loopback
+    from app.collection.collection import Collection
+    from app.ingestion.folders import indexable
+    from app.logs import configure_logs
+    from app.service import Service
+
+    configure_logs(log_level)
+    with server.listen(host, port) as listener, Collection(settings) as collection:
+        roots = [indexable(collection.store, folder) for folder in folders]
+        service = Service(collection, roots)
+        address, port = listener.getsockname()[:2]
+        key_required = require_key or not is_loopback(address)
+        if key_required and (key := service.keys.create_first()):
+            click.echo(f"Your access key, shown only this once: {key}")
+        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+        url = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
+        click.echo(printable(f"Starting at {url} with the collection in {settings.data}"))
+        server.run(
+            service,
+            listener,
+            key_required=key_required,
+            on_ready=lambda: click.echo(f"Ready. Open {url}"),
+        )

@@ -1,0 +1,52 @@
+"""Validated types for what users send."""
+
+import json
+import unicodedata
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+
+from app import limits
+
+
+class Request(BaseModel):
+    # A misspelt field must not silently widen a search.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def _storable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("text cannot hold a NUL character")
+    # macOS writes accents as separate characters; they must still match what people type.
+    return unicodedata.normalize("NFC", text)
+
+
+def _within_limits(metadata: dict[str, Any]) -> dict[str, Any]:
+    level: list[Any] = [metadata]
+    for _ in range(limits.METADATA_DEPTH):
+        children = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [child for each in children for child in each if isinstance(child, dict | list)]
+    if level:
+        raise ValueError(f"metadata is nested more than {limits.METADATA_DEPTH} deep")
+    size = len(json.dumps(metadata, allow_nan=False, ensure_ascii=False).encode())
+    if size > limits.METADATA_BYTES:
+        raise ValueError(f"metadata is {size:,} bytes; the limit is {limits.METADATA_BYTES:,}")
+    return metadata
+
+
+Id = Annotated[int, Field(ge=0, le=limits.LARGEST_ID, strict=True)]
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.NAME_LENGTH),
+    AfterValidator(_storable),
+]
+Words = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, max_length=limits.WORDS_LENGTH),
+    AfterValidator(_storable),
+]
+Folder = Annotated[
+    str, StringConstraints(min_length=1, max_length=limits.PATH_LENGTH), AfterValidator(_storable)
+]
+Tags = Annotated[list[Name], Field(max_length=limits.TAGS)]
+Metadata = Annotated[dict[str, Any], AfterValidator(_within_limits)]

@@ -1,0 +1,20 @@
+"""The service's stated limits. Those on a single picture are in core.decoding."""
+
+FILES_PER_REQUEST = 1_000
+UPLOAD_BYTES = 2 * 2**30
+JSON_BYTES = 2**20
+PAGE_SIZE = 1_000
+SELECTION = 100_000
+EXAMPLES = 2_000
+PICTURE_EXAMPLES = 64  # Each costs a pass through the model.
+FOLDED_RESULTS = 50_000  # Folding compares every pair.
+METADATA_BYTES = 64 * 2**10
+METADATA_DEPTH = 16
+TAGS = 256
+NAME_LENGTH = 256
+WORDS_LENGTH = 1_000
+PATH_LENGTH = 4_096
+UPLOADS_AT_ONCE = 48
+REQUESTS_AT_ONCE = 256
+CODE_BITS = 2**18
+LARGEST_ID = 2**32 - 1

@@ -1,0 +1,99 @@
+"""Any number of images as CSV, JSON Lines or a zip of their originals, streamed."""
+
+import csv
+import io
+import json
+import mimetypes
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
+from typing import Any, Literal
+
+from zipstream import ZipStream
+
+from app.collection.images import describe
+from app.collection.pictures import Pictures
+from app.collection.records import Image
+from app.errors import NotFoundError
+from app.storage.database import Database, in_chunks
+
+Format = Literal["csv", "jsonl", "zip"]
+Scores = Mapping[int, float | None]
+
+MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson", "zip": "application/zip"}
+_COLUMNS = [
+    "id",
+    "name",
+    "score",
+    *(name for name in Image.model_fields if name not in ("id", "name")),
+]
+_ROWS_AT_ONCE = 500
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
+_UNSAFE_IN_FILE_NAME = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]')
+
+
+def export(
+    database: Database, pictures: Pictures, scores: Scores, file_format: Format
+) -> Iterator[bytes]:
+    if file_format == "zip":
+        return _zip(pictures, scores)
+    return (_csv if file_format == "csv" else _json_lines)(_records(database, scores))
+
+
+def file_name(name: str, media_type: str) -> str:
+    """A picture's name as one harmless path component, ending in what the file really is."""
+    last = PurePosixPath(name.replace("\\", "/")).name
+    safe = _UNSAFE_IN_FILE_NAME.sub("_", last).strip(" .").encode()[-180:].decode(errors="ignore")
+    suffix = mimetypes.guess_extension(media_type)
+    if suffix and mimetypes.guess_type(safe)[0] != media_type:
+        return f"{safe or 'picture'}{suffix}"
+    return safe or "picture"
+
+
+def _records(database: Database, scores: Scores) -> Iterator[list[dict[str, Any]]]:
+    for ids in in_chunks(list(scores), _ROWS_AT_ONCE):
+        with database.read() as connection:
+            page = describe(connection, ids)
+        yield [image.model_dump(mode="json") | {"score": scores[image.id]} for image in page]
+
+
+def _json_lines(pages: Iterator[list[dict[str, Any]]]) -> Iterator[bytes]:
+    for page in pages:
+        yield "".join(json.dumps(record) + "\n" for record in page).encode()
+
+
+def _csv(pages: Iterator[list[dict[str, Any]]]) -> Iterator[bytes]:
+    # Without the byte order mark, Excel misreads every accent.
+    yield _csv_rows([_COLUMNS]).encode("utf-8-sig")
+    for page in pages:
+        yield _csv_rows([[_cell(row[column]) for column in _COLUMNS] for row in page]).encode()
+
+
+def _csv_rows(rows: list[list[Any]]) -> str:
+    text = io.StringIO()
+    # Quoted, or a spreadsheet that splits on semicolons could find a formula inside a name.
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return text.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False) if value else ""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _zip(pictures: Pictures, scores: Scores) -> Iterator[bytes]:
+    archive = ZipStream()
+    missing = []
+    for image_id in scores:
+        try:
+            original = pictures.original(image_id)
+        except NotFoundError as error:
+            missing.append(f"{error}\n")
+            continue
+        entry = f"{image_id}-{file_name(original.name, original.media_type)}"
+        archive.add(original.chunks, entry, size=original.size)
+        yield from archive.all_files()
+    if missing:
+        archive.add("".join(missing).encode(), "missing.txt")
+    yield from archive.finalize()

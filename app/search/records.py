@@ -1,0 +1,103 @@
+"""What searches, sessions and concepts take and give."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from app.collection.filters import Filter
+from app.collection.records import CameraTime, Moment
+from app.fields import Id, Request
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+def _has_area(box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+    left, top, right, bottom = box
+    if left >= right or top >= bottom:
+        raise ValueError("a box is [left, top, right, bottom], with left < right and top < bottom")
+    return box
+
+
+Box = Annotated[
+    tuple[Fraction, Fraction, Fraction, Fraction],
+    Field(description="[left, top, right, bottom] as fractions of the upright picture."),
+    AfterValidator(_has_area),
+]
+
+
+class Crop(Request):
+    """A part of a stored picture, as an example."""
+
+    id: Id
+    box: Box
+    positive: bool = True
+
+
+class Result(BaseModel):
+    id: int
+    name: str
+    score: float
+    match: bool = Field(description="Whether it is above the estimated cut-off, or marked right.")
+    width: int | None = Field(description="Null for an imported code, which has no picture.")
+    height: int | None
+    taken_at: CameraTime
+    duplicates: list[int] = Field(description="Near-duplicates folded into this result.")
+
+
+class Timings(BaseModel):
+    encode: float
+    train: float
+    scan: float
+    total: float
+
+
+class Mark(BaseModel):
+    id: int
+    positive: bool
+    round: int
+    image_id: int | None = Field(description="The picture judged or cropped; null for an upload.")
+    whole: bool = Field(description="Whether this judges the whole of a stored picture.")
+    thumbnail: str = Field(description="The path of its thumbnail.")
+
+
+class SessionSummary(BaseModel):
+    id: int
+    round: int
+    text: str | None
+    updated_at: Moment
+
+
+class Concept(BaseModel):
+    id: int
+    name: str
+    session_id: int = Field(description="Reopen this to refine the concept, then save again.")
+    images: int = Field(description="How many images it tags.")
+    cover_id: int | None = Field(description="A picture that shows it.")
+    saved_at: Moment
+
+
+class Bit(BaseModel):
+    name: str
+    weight: float
+
+
+class Results(BaseModel):
+    results: list[Result]
+    next_offset: int | None = Field(description="Null on the last page.")
+    exact: bool
+    ranked: int = Field(description="How many images were ranked.")
+    timings_ms: Timings
+    top_bits: list[Bit] = Field(description="The bits that weigh most, where bits have names.")
+
+
+class SessionRound(Results):
+    id: int
+    round: int = Field(description="0 at first; feedback adds one and undo takes one away.")
+    text: str | None
+    filter: Filter | None
+    fold_duplicates: bool
+    marks: list[Mark] = Field(description="The examples and judgements in force.")
+    matches: int = Field(description="Estimated matches, with the pictures marked right.")
+    suggestions: list[Result] = Field(description="The pictures that would teach it most.")
+    concepts: list[Concept] = Field(description="The concepts saved from this session.")
+    updated_at: Moment

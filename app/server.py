@@ -1,0 +1,77 @@
+"""The server process: listens at once, warms up behind that, and stops cleanly."""
+
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable
+
+import structlog
+import uvicorn
+
+from app.api.application import create_app
+from app.service import Service
+from core.errors import InputError
+
+_GRACE_SECONDS = 25
+_OPEN_FILES = 65_536
+
+log = structlog.get_logger()
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        reason = str(error.strerror).partition(" (")[0]
+        raise InputError(f"Cannot listen on {host} port {port}: {reason}.") from error
+
+
+def _allow_many_open_files() -> None:
+    """Each file of an upload in progress is one."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        most = _OPEN_FILES if hard == resource.RLIM_INFINITY else hard
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(most, _OPEN_FILES)), hard))
+
+
+def run(
+    service: Service, listener: socket.socket, *, key_required: bool, on_ready: Callable[[], None]
+) -> None:
+    """Returns after SIGTERM or Ctrl-C; raises whatever kept the service from starting."""
+    _allow_many_open_files()
+    server = uvicorn.Server(
+        uvicorn.Config(
+            create_app(service, key_required=key_required),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+    )
+    failures: list[Exception] = []
+
+    def warm_up() -> None:
+        try:
+            service.start()
+            on_ready()
+        except Exception as error:
+            failures.append(error)
+            server.should_exit = True
+
+    # uvicorn raises the signal again once it has stopped, which would cut the shutdown short.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, server.handle_exit)
+    threading.Thread(target=warm_up, name="warm-up", daemon=True).start()
+    try:
+        server.run([listener])
+    finally:
+        service.close()
+    if failures:
+        raise failures[0]
+    log.info("stopped")

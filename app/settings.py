@@ -1,0 +1,17 @@
+"""Where a collection lives and how it is run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Settings:
+    data: Path
+    database: str | None = None
+    storage: str | None = None
+    models: Path | None = None
+    features: str | None = None
+    descriptor: Path | None = None
+    ray: str | None = None
+    shards: int = 2
+    replicas: int = 1

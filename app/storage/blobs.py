@@ -1,0 +1,197 @@
+"""Originals and thumbnails, by content hash: in a folder, in object storage or in the database."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import IO, Protocol
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import obstore
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
+
+from app.storage.database import Database
+from app.storage.schema import blobs
+from core.errors import InputError
+
+_KINDS = ("originals", "thumbnails")
+_CHUNK_BYTES = 2**20
+
+
+def original_key(sha256: str) -> str:
+    return f"originals/{sha256[:2]}/{sha256}"
+
+
+def thumbnail_key(sha256: str) -> str:
+    return f"thumbnails/{sha256[:2]}/{sha256}.jpg"
+
+
+class Blobs(Protocol):
+    def put(self, key: str, content: bytes) -> None:
+        """Store whole or not at all, durably."""
+
+    def stream(self, key: str) -> Iterator[bytes] | None:
+        """None if there is no such file."""
+
+    def exists(self, key: str) -> bool: ...
+
+    def delete(self, key: str) -> None: ...
+
+    def keys(self) -> Iterator[str]: ...
+
+
+def read_blob(storage: Blobs, key: str) -> bytes:
+    """Empty if there is no such file."""
+    return b"".join(storage.stream(key) or ())
+
+
+def read_chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        while chunk := file.read(_CHUNK_BYTES):
+            yield chunk
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def make_folder(folder: Path) -> None:
+    """Create a folder and its parents, private to the user and synced to disk."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        _sync_folder(folder.parent)
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[IO[bytes]]:
+    """A file that appears at `path`, synced to disk, only if the block completes."""
+    partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+        _sync_folder(path.parent)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class FolderBlobs:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._folders = tuple(f"{root.resolve() / kind}{os.sep}" for kind in _KINDS)
+
+    def holds(self, path: Path) -> bool:
+        return f"{path}{os.sep}".startswith(self._folders)
+
+    def put(self, key: str, content: bytes) -> None:
+        path = self.root / key
+        make_folder(path.parent)
+        with atomic_file(path) as file:
+            file.write(content)
+
+    def stream(self, key: str) -> Iterator[bytes] | None:
+        with suppress(FileNotFoundError):
+            return read_chunks((self.root / key).open("rb"))
+        return None
+
+    def exists(self, key: str) -> bool:
+        return (self.root / key).is_file()
+
+    def delete(self, key: str) -> None:
+        (self.root / key).unlink(missing_ok=True)
+
+    def keys(self) -> Iterator[str]:
+        for kind in _KINDS:
+            for path in self.root.glob(f"{kind}/*/*"):
+                yield path.relative_to(self.root).as_posix()
+
+
+class ObjectBlobs:
+    def __init__(self, url: str) -> None:
+        # The default of three minutes would leave an upload hanging instead of answering 503.
+        self._store = obstore.store.from_url(
+            url, retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=10)}
+        )
+
+    def put(self, key: str, content: bytes) -> None:
+        self._store.put(key, content)
+
+    def stream(self, key: str) -> Iterator[bytes] | None:
+        with suppress(FileNotFoundError):
+            return map(bytes, self._store.get(key).stream(_CHUNK_BYTES))
+        return None
+
+    def exists(self, key: str) -> bool:
+        with suppress(FileNotFoundError):
+            return bool(self._store.head(key))
+        return False
+
+    def delete(self, key: str) -> None:
+        with suppress(FileNotFoundError):
+            self._store.delete(key)
+
+    def keys(self) -> Iterator[str]:
+        for kind in _KINDS:
+            for page in self._store.list(kind):
+                yield from (entry["path"] for entry in page)
+
+
+class DatabaseBlobs:
+    """Lets processes that share only a PostgreSQL database see the same files."""
+
+    def __init__(self, database: Database) -> None:
+        # A pool of its own: callers may already hold the last connection of theirs.
+        self.database = Database(database.url)
+
+    def put(self, key: str, content: bytes) -> None:
+        statement = insert(blobs).values(key=key, content=content)
+        with self.database.read() as connection, connection.begin():
+            connection.execute(
+                statement.on_conflict_do_update(
+                    index_elements=["key"], set_={"content": statement.excluded.content}
+                )
+            )
+
+    def stream(self, key: str) -> Iterator[bytes] | None:
+        with self.database.read() as connection:
+            content = connection.scalar(select(blobs.c.content).where(blobs.c.key == key))
+        return None if content is None else iter([content])
+
+    def exists(self, key: str) -> bool:
+        with self.database.read() as connection:
+            return connection.scalar(select(blobs.c.key).where(blobs.c.key == key)) is not None
+
+    def delete(self, key: str) -> None:
+        with self.database.read() as connection, connection.begin():
+            connection.execute(blobs.delete().where(blobs.c.key == key))
+
+    def keys(self) -> Iterator[str]:
+        with self.database.read() as connection:
+            return iter(connection.scalars(select(blobs.c.key)).all())
+
+
+def open_blobs(url: str | None, uuid: str, data: Path, database: Database) -> Blobs:
+    if url is None:
+        return FolderBlobs(data) if database.embedded else DatabaseBlobs(database)
+    # Each collection keeps to its own prefix, or one would sweep away another's files.
+    parts = urlsplit(url)
+    if parts.scheme == "file":
+        return FolderBlobs(Path(url2pathname(parts.path)) / uuid)
+    if parts.scheme not in ("s3", "gs", "az") or "@" in parts.netloc:
+        raise InputError(
+            "--storage must look like s3://BUCKET/PREFIX (or gs://, az://, file:///FOLDER), "
+            "with credentials in the environment."
+        )
+    return ObjectBlobs(f"{url.rstrip('/')}/{uuid}")

@@ -1,0 +1,61 @@
+"""The real service in this process, behind its real HTTP application."""
+
+from contextlib import ExitStack, contextmanager
+
+from fastapi.testclient import TestClient
+
+from app.api.application import create_app
+from app.collection.collection import Collection
+from app.service import Service
+from tests.app.pictures import SUBJECTS, picture
+
+
+@contextmanager
+def running(settings, folders=(), *, key_required=False):
+    with ExitStack() as stack:
+        service = Service(stack.enter_context(Collection(settings)), list(folders))
+        stack.callback(service.close)
+        service.start()
+        app = create_app(service, key_required=key_required)
+        client = stack.enter_context(TestClient(app, base_url="http://localhost"))
+        client.service = service
+        yield client
+
+
+def ok(response):
+    assert response.is_success, response.text
+    return response.json() if "json" in response.headers.get("content-type", "") else response
+
+
+def refused(response, status, *phrases):
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    problem = response.json()
+    assert problem["status"] == status
+    for phrase in phrases:
+        assert phrase in problem["detail"]
+
+
+def upload(client, files, **fields):
+    """`files` maps names to bytes. Returns the items."""
+    parts = [("files", file) for file in files.items()]
+    return ok(client.post("/v1/images", files=parts, data=fields))["items"]
+
+
+def upload_subjects(client, each=3, subjects=SUBJECTS):
+    """Returns the ids of each subject's pictures."""
+    files = {f"{name}/{n}.jpg": picture(name, n) for name in subjects for n in range(each)}
+    ids = [item["id"] for item in upload(client, files)]
+    return {name: ids[at * each : (at + 1) * each] for at, name in enumerate(subjects)}
+
+
+def search(client, **query):
+    return ok(client.post("/v1/search", json=query))
+
+
+def ids_of(reply, key="results"):
+    return [result["id"] for result in reply[key]]
+
+
+def listed(client, **query):
+    return ok(client.get("/v1/images", params={"limit": 1000, **query}))["items"]

@@ -1,0 +1,44 @@
+from dataclasses import replace
+
+import pytest
+
+from app.settings import Settings
+from tests.app.api import running
+from tests.app.backends import postgres_server, s3_server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with s3_server() as environment:
+        yield environment
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """HOG features are real and quick, for tests that do not depend on what pictures show."""
+    return Settings(tmp_path / "data", features="hog")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def settings(request, embedded):
+    if request.param == "sqlite":
+        return embedded
+    return replace(embedded, database=request.getfixturevalue("postgres").new_database())
+
+
+@pytest.fixture
+def client(settings):
+    with running(settings) as client:
+        yield client
+
+
+@pytest.fixture
+def dinov2(settings):
+    with running(replace(settings, features="dinov2")) as client:
+        yield client
