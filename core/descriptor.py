@@ -141,9 +141,13 @@ class Descriptor:
             "layout": asdict(self.layout),
         }
         arrays = {name: array for name in _ARRAYS if (array := getattr(self, name)) is not None}
+        arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
         buffer = io.BytesIO()
-        encoded = np.frombuffer(json.dumps(header).encode(), np.uint8)
-        np.savez_compressed(buffer, header=encoded, **arrays)
+        # np.savez_compressed would take seconds over a wide matrix: it has no level to set.
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array, allow_pickle=False)
         return buffer.getvalue()
 
     @classmethod

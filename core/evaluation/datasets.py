@@ -21,6 +21,11 @@ class Dataset:
     labels: Labels
     """For each path, its index in `classes`."""
 
+    @property
+    def members(self) -> NDArray[np.bool_]:
+        """`[pictures, classes]`"""
+        return np.asarray(self.labels[:, None] == np.arange(len(self.classes)))
+
     def take(self, rows: NDArray[np.intp]) -> "Dataset":
         paths = tuple(self.paths[row] for row in rows)
         return Dataset(self.root, self.classes, paths, self.labels[rows])
@@ -64,6 +69,24 @@ def load_dataset(
     dataset = Dataset(root, classes, tuple(path for group in groups for path in group), labels)
     dataset.require(classes=min_classes, per_class=min_per_class)
     return dataset
+
+
+def train_and_test(
+    train: Path, test: Path | None, *, per_class: int | None = None, seed: int = 0
+) -> tuple[Dataset, Dataset]:
+    """Two sets with the same numbering of classes. Without `test`, a fifth is held out."""
+    training = load_dataset(train, min_per_class=2 if test else 3, per_class=per_class)
+    if test is None:
+        held = places_in_class(training.labels, np.random.default_rng(seed)) % 5 == 0
+        return training.take(np.flatnonzero(~held)), training.take(np.flatnonzero(held))
+    testing = load_dataset(test, min_classes=1)
+    if unknown := set(testing.classes) - set(training.classes):
+        raise InputError(
+            f"{display_name(test / min(unknown))} has no class folder of that name "
+            f"in {display_name(train)}"
+        )
+    numbers = np.array([training.classes.index(name) for name in testing.classes])
+    return training, Dataset(test, training.classes, testing.paths, numbers[testing.labels])
 
 
 def places_in_class(labels: Labels, random: np.random.Generator) -> NDArray[np.intp]:

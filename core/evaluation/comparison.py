@@ -1,0 +1,73 @@
+"""Descriptors side by side: every method, length and encoding on the same splits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from core.descriptor import Descriptor
+from core.evaluation.transfer import Trial, measure
+from core.features.cache import cached_features
+from core.features.extractor import Extractor, Features
+from core.learners import NAMED_METHODS
+from core.learners.catalog import Learner
+from core.local_encoding import Layout, over_regions
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    descriptor: Descriptor | None
+    """None stands for the features themselves."""
+    binary: bool = True
+
+    def values(self, features: Features, layout: Layout) -> NDArray[Any]:
+        if self.descriptor is None:
+            return layout.combine(features.reshape(len(features), layout.regions, -1))
+        local = replace(self.descriptor, layout=layout)
+        return local.binary(features) if self.binary else local.real(features)
+
+
+def entrants(
+    learner: Learner, methods: Sequence[str], lengths: Sequence[int], thresholds: Sequence[str]
+) -> Iterator[Entrant]:
+    """Each method at each length that it can have, and the real-valued forms."""
+    for method in tqdm(methods, desc="learning"):
+        if method not in NAMED_METHODS:
+            yield from (Entrant(method, learner.learn(method, bits)) for bits in lengths)
+            continue
+        name = "mc" if method == "metaclass" else method
+        whole = learner.learn(method)
+        yield Entrant(name, whole, binary=False)
+        for threshold in thresholds:
+            suffix = "-bit" if threshold == "median" else "-bit at zero"
+            for bits in sorted({min(bits, whole.bits) for bits in lengths}):
+                yield Entrant(name + suffix, learner.learn(method, bits, threshold))
+
+
+def compare(
+    field: Sequence[Entrant],
+    extractor: Extractor,
+    trial: Trial,
+    layout: Layout,
+    *,
+    examples: Sequence[int],
+    repeats: int,
+    seed: int,
+) -> Iterator[Row]:
+    features = cached_features(over_regions(extractor, layout), trial.paths)
+    for entrant in tqdm(field, desc=f"{trial.name}, {layout.encoding}"):
+        values = entrant.values(features, layout)
+        for count in examples if trial.one_class_each else examples[:1]:
+            yield {
+                "dataset": trial.name,
+                "descriptor": entrant.name,
+                "encoding": layout.encoding,
+                "binary": entrant.binary,
+                "length": values.shape[1],
+                **measure(values, trial, examples=count, repeats=repeats, seed=seed),
+            }

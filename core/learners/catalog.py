@@ -1,0 +1,59 @@
+"""Every learner by name, behind one call."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from core.descriptor import Descriptor
+from core.errors import InputError
+from core.evaluation.datasets import Dataset
+from core.features.cache import cached_features
+from core.features.extractor import Extractor
+from core.folders import display_name
+from core.learners import classemes, hashing, metaclasses, picodes
+from core.learners.basis import Basis
+from core.learners.selection import shorten
+
+DEFAULT_BITS = 1024
+_ANY_LENGTH = {
+    "lsh": hashing.lsh,
+    "itq": hashing.itq,
+    "cca-itq": hashing.cca_itq,
+    "picodes": picodes.picodes,
+}
+
+
+@dataclass(frozen=True)
+class Learner:
+    """Learns descriptors from one basis, fitting the classifiers that they share only once."""
+
+    basis: Basis
+
+    @classmethod
+    def on(cls, dataset: Dataset, extractor: Extractor, seed: int = 0) -> "Learner":
+        features = cached_features(extractor, dataset.paths)
+        if not np.ptp(features, axis=0).any():
+            raise InputError(f"every picture in {display_name(dataset.root)} looks the same")
+        return cls(Basis(extractor, features, dataset.labels, dataset.classes, seed))
+
+    def learn(self, method: str, bits: int | None = None, threshold: str = "median") -> Descriptor:
+        """Classemes and meta-classes have a natural length, which `bits` can only shorten."""
+        if method in _ANY_LENGTH:
+            return _ANY_LENGTH[method](self.basis, bits or DEFAULT_BITS)
+        if method == "mc-lsh":
+            return metaclasses.hashed(self._metaclasses, self.basis, bits or DEFAULT_BITS)
+        if method not in ("classemes", "metaclass"):
+            raise InputError(f"unknown method {method!r}")
+        descriptor = self._classemes if method == "classemes" else self._metaclasses
+        if threshold == "median":
+            descriptor = classemes.split_evenly(descriptor, self.basis.features)
+        return shorten(descriptor, self.basis, bits or descriptor.bits)
+
+    @cached_property
+    def _classemes(self) -> Descriptor:
+        return classemes.classemes(self.basis)
+
+    @cached_property
+    def _metaclasses(self) -> Descriptor:
+        return metaclasses.metaclasses(self.basis)
