@@ -41,7 +41,7 @@ class Index(Protocol):
         """Store the codes, replacing those of ids that are already present."""
 
     def remove(self, ids: Ids) -> None:
-        """Forget the ids; absent ones are ignored."""
+        """Forget the ids; absent ones are ignored. A removed id is not to be used again."""
 
     def contains(self, ids: Ids) -> NDArray[np.bool_]: ...
 
@@ -53,7 +53,8 @@ class Index(Protocol):
 
     def top_k(
         self, weights: Weights, k: int, *, allowed: bitarray | None = None, exact: bool = True
-    ) -> Ranking: ...
+    ) -> Ranking:
+        """The `k` best. `exact=False` lets it skip unlikely codes; the ranking says if it did."""
 
     def above(
         self, weights: Weights, threshold: float, *, allowed: bitarray | None = None

@@ -10,8 +10,10 @@ from bitarray import bitarray
 from numpy.typing import NDArray
 
 from index import snapshot
+from index.cores import Cores, available_cores
 from index.interface import Codes, Ids, Ranking, Weights
-from index.passes import Found, Scanner, Search, available_cores
+from index.partitions import Partitioner, Partitions
+from index.passes import Found, Scanner, Search, checked_k, mask_bytes
 from index.sampling import sample_ids
 from index.store import ID_LIMIT, Store
 from index.weights import FixedWeights
@@ -26,13 +28,17 @@ class LocalIndex:
     def __init__(self, bits: int, *, threads: int | None = None) -> None:
         self._store = Store(bits)
         self._writing = threading.Lock()
-        self._scanner = Scanner(threads or available_cores())
+        self._cores = Cores(threads)
+        self._scanner = Scanner(self._cores)
+        self._partitioner = Partitioner(self._store)
 
     @classmethod
     def load(cls, path: Path) -> tuple[Self, str]:
         """The index and label that `save` wrote; SnapshotError if they are missing or damaged."""
-        store, label = snapshot.read(path, available_cores())
+        store, label, arrays = snapshot.read(path, len(available_cores()))
         index = cls(store.bits)
+        if arrays:
+            index._partitioner.partitions = Partitions.from_arrays(store, arrays)
         index._publish(store)
         return index, label
 
@@ -67,11 +73,23 @@ class LocalIndex:
         return sample_ids(count, store.count, store.end, store.contains, store.ids)
 
     def top_k(
-        self, weights: Weights, k: int, *, allowed: bitarray | None = None, exact: bool = True
+        self,
+        weights: Weights,
+        k: int,
+        *,
+        allowed: bitarray | None = None,
+        exact: bool = True,
+        share: float | None = None,
     ) -> Ranking:
-        if k < 0:
-            raise ValueError(f"k cannot be negative, got {k}")
-        search, eligible = self._search(weights, k, -math.inf, allowed)
+        """With `exact=False`, `share` fixes the fraction of the codes to read, for benchmarks."""
+        search, eligible = self._search(weights, checked_k(k), -math.inf, allowed)
+        store = self._store
+        planner = None if exact else self._partitioner.planner(store)
+        if plan := planner and planner.plan(search.weights, k, eligible, share):
+            probes, rows = plan
+            found = self._scanner.alone(store, search, rows, probes)
+            if len(found.ids) == k or share is not None:
+                return _ranking(search, found, exact=False)
         return _ranking(search, self._scan(search, eligible), exact=True)
 
     def above(
@@ -81,25 +99,28 @@ class LocalIndex:
         return _ranking(search, self._scan(search, eligible), exact=True)
 
     def save(self, path: Path, label: str) -> None:
-        snapshot.write(path, self._store, label)
+        store, partitions = self._store, self._partitioner.partitions
+        snapshot.write(path, store, label, partitions.arrays(store) if partitions else ())
+
+    def settle(self) -> None:
+        """Wait until the partitions have caught up with the writes so far."""
+        self._partitioner.wait()
 
     def close(self) -> None:
-        self._scanner.close()
+        self._partitioner.close()
+        self._cores.close()
 
     def _publish(self, store: Store) -> None:
         self._store = store
+        self._partitioner.follow(store)
 
     def _search(
         self, weights: Weights, k: int, threshold: float, allowed: bitarray | None
     ) -> tuple[Search, int]:
         """The request, and at most how many codes it can choose from."""
         fixed = FixedWeights(weights, self.bits)
-        ceiling = fixed.ceiling(threshold)
-        if allowed is None:
-            return Search(fixed, k, ceiling, None), len(self)
-        if allowed.endian != "little":
-            raise ValueError("the mask must be a little-endian bitarray")
-        return Search(fixed, k, ceiling, allowed.tobytes()), min(len(self), allowed.count())
+        search = Search(fixed, k, fixed.ceiling(threshold), mask_bytes(allowed))
+        return search, len(self) if allowed is None else min(len(self), allowed.count())
 
     def _scan(self, search: Search, eligible: int) -> Found:
         store = self._store

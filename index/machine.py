@@ -23,7 +23,7 @@ _TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 ARM = _TRIPLE.startswith(("aarch64", "arm64"))
 FEATURES = frozenset(name[1:] for name in _FEATURES.split(",") if name.startswith("+"))
 
-_KERNEL_FILES = ("machine", "popcount", "shuffle", "scan", "store", "clustering")
+_KERNEL_FILES = ("machine", "tiles", "popcount", "shuffle", "scan", "store", "clustering")
 _SOURCES = xxhash.xxh32_hexdigest(
     b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _KERNEL_FILES)
 )
@@ -78,6 +78,13 @@ def llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
+def request(builder: Any, address: Any, offset: Any) -> None:
+    """Start bringing a line into the cache. Any address will do: a prefetch never faults."""
+    line = at(builder, address, I8, offset)
+    to_read, keep_close, data = I32(0), I32(3), I32(1)
+    llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, to_read, keep_close, data)
+
+
 def pick(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
     """The numbered lanes of two vectors laid end to end."""
     return builder.shuffle_vector(first, second, ir.VectorType(I32, len(lanes))(lanes))
@@ -119,7 +126,7 @@ def copy(builder: Any, target: Any, source: Any, size: Any) -> Any:
 
 @emitted
 def prefetch(builder: Any, address: Any) -> Any:
-    llvm(builder, "llvm.prefetch.p0", ir.VoidType(), at(builder, address, I8), *map(I32, (0, 3, 1)))
+    request(builder, address, 0)
     return address
 
 

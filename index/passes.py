@@ -1,14 +1,16 @@
 """Running the scan: on every core, and once for all the queries that are waiting."""
 
-import os
+import operator
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import NamedTuple
 
 import numpy as np
+from bitarray import bitarray
 from numpy.typing import NDArray
 
+from index.cores import Cores
 from index.interface import Ids
 from index.scan import JOB, KERNEL, LISTS, ROWS, SPARE_ADDRESSES, scan
 from index.store import Store
@@ -19,10 +21,17 @@ _BYTES_PER_THREAD = 2**21  # Less than this is read before another thread has wo
 _MOST_SHARING = 16  # Beyond this a pass is bound by arithmetic, and sharing only delays replies.
 
 
-def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def checked_k(k: int) -> int:
+    if k < 0:
+        raise ValueError(f"k cannot be negative, got {k}")
+    return operator.index(k)
+
+
+def mask_bytes(allowed: bitarray | None) -> bytes | None:
+    """A copy, so that the caller may change the mask while a scan runs."""
+    if allowed is not None and allowed.endian != "little":
+        raise ValueError("the mask must be a little-endian bitarray")
+    return None if allowed is None else allowed.tobytes()
 
 
 class Probes(NamedTuple):
@@ -30,6 +39,7 @@ class Probes(NamedTuple):
 
     partitions: Integers
     lists: NDArray[np.void]
+    owner: object = None  # Of the memory that `lists` points to.
 
 
 _EVERYTHING = Probes(np.zeros(0, np.int64), np.zeros(0, LISTS))
@@ -49,9 +59,8 @@ class Search:
 
 
 class Scanner:
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
-        self._pool = ThreadPoolExecutor(max(threads - 1, 1), thread_name_prefix="scan")
+    def __init__(self, cores: Cores) -> None:
+        self._cores = cores
         self._turn = threading.Condition()
         self._waiting: list[tuple[Search, Future[Callable[[], Found]]]] = []
         self._passing = False
@@ -87,15 +96,11 @@ class Scanner:
                     self._turn.notify_all()
         return outcome.result()()
 
-    def close(self) -> None:
-        self.threads = 1
-        self._pool.shutdown()
-
     def _pass(
         self, store: Store, searches: list[Search], rows: int, probes: Probes
     ) -> list[Callable[[], Found]]:
         """Scan, and leave each search's sorting to the thread that wants its result."""
-        threads = max(1, min(self.threads, rows * store.size // _BYTES_PER_THREAD))
+        threads = max(1, min(self._cores.count, rows * store.size // _BYTES_PER_THREAD))
         jobs = np.zeros((threads, len(searches)), JOB)
         heaps = [_Heaps(store, search, jobs[:, column]) for column, search in enumerate(searches)]
         segment_words = store.segment_rows // 64
@@ -104,7 +109,7 @@ class Scanner:
 
         # Kernels hold bare addresses. Each thread gets `heaps`, which owns that memory, so that
         # it outlives a caller who is interrupted.
-        def work(thread: int, owners: list[_Heaps]) -> None:
+        def work(thread: int, owners: list[_Heaps] = heaps) -> None:
             addresses = np.empty(64 * stretch + SPARE_ADDRESSES, np.int64)
             scratch = aligned(2 * ROWS * (store.size + COLUMN))
             own = jobs[thread].copy()  # Threads that write to one cache line slow each other.
@@ -117,19 +122,12 @@ class Scanner:
                 probes.partitions,
                 own,
                 counter.ctypes.data,
-                np.empty(stretch, np.int64),
                 addresses.ctypes.data,
                 scratch.ctypes.data,
             )
             jobs[thread] = own
 
-        helpers = [self._pool.submit(work, thread, heaps) for thread in range(1, threads)]
-        try:
-            work(0, heaps)
-        finally:
-            for helper in helpers:
-                if not helper.cancel():
-                    helper.result()
+        self._cores.run(work, threads)
         return [each.merge for each in heaps]
 
 
@@ -142,7 +140,7 @@ class _Heaps:
         self._pairs = [np.empty((capacity, 2), np.int64) for _ in jobs]
         allowed = 0
         if search.allowed is not None:
-            size = -(-store.end // 64) * 8
+            size = len(store.table) * store.segment_rows // 8
             self._allowed = np.frombuffer(search.allowed.ljust(size, b"\0"), np.uint8)
             allowed = self._allowed.ctypes.data
         bounds = search.bounds
@@ -171,7 +169,7 @@ class _Heaps:
 
 
 def best_first(costs: Integers | NDArray[np.float64], ids: Ids) -> Integers:
-    """The order by cost and then id. Two vectorised sorts are several times quicker than lexsort."""
+    """The order by cost and then id. Two vectorised sorts beat lexsort several times over."""
     order = np.argsort(costs)
     ordered = costs[order]
     distinct = ordered[1:] != ordered[:-1]

@@ -5,8 +5,8 @@
     addresses | code 0 | code 2 | ...             cut into tiles, prefetched a few tiles ahead
     tile      -> survivors of each query's bound -> exact cost -> that query's heap
 
-Threads draw stretches of ids from one counter, so each thread meets ids in ascending order, and a
-code that only ties with the worst in a full heap has lost.
+Threads draw stretches of ids from one counter, so a code that only ties with the worst in a full
+heap has lost if that one came from an earlier stretch. This is what keeps heavy ties cheap.
 """
 
 from typing import Any
@@ -29,6 +29,7 @@ from index.machine import (
     take_ticket,
     write64,
 )
+from index.tiles import AHEAD, STREAMS
 from index.weights import Integers
 
 _SHUFFLES = ARM or ("avx512vpopcntdq" not in FEATURES and bool({"avx2", "ssse3"} & FEATURES))
@@ -36,8 +37,7 @@ KERNEL: Any = shuffle if _SHUFFLES else popcount
 ROWS: int = KERNEL.ROWS
 _stage, _survivors = KERNEL.stage, KERNEL.survivors
 
-_AHEAD = 64  # Codes between a prefetch and its use.
-SPARE_ADDRESSES = _AHEAD + 2 * ROWS
+SPARE_ADDRESSES = AHEAD + ROWS
 
 
 def _record(*fields: str) -> np.dtype[np.void]:
@@ -62,8 +62,9 @@ JOB = _record(
     "limit",  # The largest estimate that could still be under the ceiling.
     "wasted",  # Exact sums that came to nothing, in this stretch.
 )
-# A segment's rows by partition; `covered` marks the rows that are listed, and is 0 if none is.
-LISTS = _record("covered", "starts", "rows")
+# A segment's rows by partition. Two bitmaps split its live rows into `listed` and `unlisted`;
+# either is 0 if it would be empty.
+LISTS = _record("listed", "unlisted", "starts", "rows")
 
 
 @inlined
@@ -93,9 +94,11 @@ def _sink(heap: int, size: int, hole: int, cost: int, id_: int) -> None:
 
 
 @inlined
-def _keep(job: Any, cost: int, id_: int) -> None:
+def _keep(job: Any, cost: int, id_: int, first_id: int) -> None:
     heap, size = job.heap, job.capacity
     if job.found == size:
+        if (cost, id_) > (read64(heap), read64(heap + 8)):
+            return
         _sink(heap, size, 0, cost, id_)
     else:
         write64(heap + 16 * job.found, cost)
@@ -105,7 +108,7 @@ def _keep(job: Any, cost: int, id_: int) -> None:
             return
         for node in range(size // 2 - 1, -1, -1):
             _sink(heap, size, node, read64(heap + 16 * node), read64(heap + 16 * node + 8))
-    job.ceiling = read64(heap)
+    job.ceiling = read64(heap) + (read64(heap + 8) >= first_id)
     _set_limit(job)
 
 
@@ -117,58 +120,53 @@ def _adapt(job: Any, rows: int, stretches: int) -> None:
     elif job.wasted * 200 < rows and stretches & (stretches - 1) == 0:
         job.precision = max(job.precision - 1, 0)  # Tried ever more rarely, in case it is wrong.
     job.wasted = 0
+    if job.found == job.capacity:
+        job.ceiling = read64(job.heap)
     _set_limit(job)
 
 
 @inlined
-def _mark_probed(lists: Any, probes: Integers, wanted: Integers, words: int) -> None:
-    """Set the bits of the rows in the probed partitions, and of those in no partition yet."""
-    for word in range(words):
-        wanted[word] = ~read64(lists.covered + 8 * word)
+def _has(bitmap: int, bit: int) -> int:
+    return read64(bitmap + 8 * (bit >> 6)) >> (bit & 63) & 1
+
+
+@inlined
+def _list_probed(lists: Any, probes: Integers, mask: int, codes: int, size: int, end: int) -> int:
+    """Append the addresses of the codes in the probed partitions; the new end of the list."""
     for probe in probes:
         prefetch(lists.starts + 4 * probe)
     for probe in probes:
         start = lists.rows + 4 * read32(lists.starts + 4 * probe)
-        prefetch(start)
-        prefetch(start + 64)
-    bitmap = np.int64(wanted.ctypes.data)
+        for line in range(4):
+            prefetch(start + 64 * line)
+    listed, rows = lists.listed, lists.rows
     for probe in probes:
         for entry in range(read32(lists.starts + 4 * probe), read32(lists.starts + 4 * probe + 4)):
-            row = read32(lists.rows + 4 * entry)
-            place = bitmap + 8 * (row >> 6)
-            write64(place, read64(place) | 1 << (row & 63))
+            row = read32(rows + 4 * entry)
+            write64(end, codes + row * size)
+            if _has(listed, row) and (not mask or _has(mask, row)):
+                end += 8
+    return end
 
 
 @inlined
-def _list_addresses(wanted: Integers, words: int, codes: int, size: int, addresses: int) -> int:
-    end = addresses
+def _list_marked(bitmap: int, mask: int, words: int, codes: int, size: int, end: int) -> int:
+    """Append the addresses of the codes whose bits are set; the new end of the list."""
     for word in range(words):
-        bits, first = wanted[word], codes + 64 * word * size
-        cursor, end = end, end + 8 * count_bits(bits)
+        bits = read64(bitmap + 8 * word) & (read64(mask + 8 * word) if mask else -1)
+        first = codes + 64 * word * size
         if bits == -1:
             for row in range(64):
-                write64(cursor + 8 * row, first + row * size)
+                write64(end + 8 * row, first + row * size)
+            end += 8 * 64
             continue
-        while True:  # Four at a time, needed or not: a mispredicted branch costs more.
+        cursor, end = end, end + 8 * count_bits(bits)
+        while bits:  # Four at a time, needed or not: a mispredicted branch costs more.
             for _ in range(4):
                 write64(cursor, first + lowest_bit(bits) * size)
                 bits &= bits - 1
                 cursor += 8
-            if bits == 0:
-                break
-    count = (end - addresses) // 8
-    for spare in range(SPARE_ADDRESSES):
-        write64(end + 8 * spare, codes)
-    return count
-
-
-@inlined
-def _fetch(addresses: int, count: int, size: int) -> None:
-    # The hardware follows a long code by itself once its first lines have been asked for.
-    for row in range(count):
-        code = read64(addresses + 8 * row)
-        prefetch(code)
-        prefetch(code + min(size - 1, 64))
+    return end
 
 
 @compiled
@@ -181,7 +179,6 @@ def scan(
     probes: Integers,
     jobs: NDArray[np.void],
     counter: int,
-    wanted: Integers,
     addresses: int,
     scratch: int,
 ) -> None:
@@ -205,37 +202,42 @@ def scan(
         first_word = number * segment_words + start
         codes = segment.codes + 64 * start * size
 
-        if len(lists) and lists[number].covered:
-            _mark_probed(lists[number], probes, wanted, words)
-        else:
-            for word in range(words):
-                wanted[word] = -1
-        for word in range(words):
-            wanted[word] &= read64(segment.live + 8 * (start + word))
-        if len(jobs) == 1 and jobs[0].allowed:
-            for word in range(words):
-                wanted[word] &= read64(jobs[0].allowed + 8 * (first_word + word))
-        count = _list_addresses(wanted, words, codes, size, addresses)
+        # A query on its own skips what its mask excludes; in a shared pass each checks survivors.
+        mask = jobs[0].allowed + 8 * first_word if len(jobs) == 1 and jobs[0].allowed else 0
+        marked, end = segment.live + 8 * start, addresses
+        if len(lists) and lists[number].listed:
+            marked = lists[number].unlisted
+            end = _list_probed(lists[number], probes, mask, codes, size, end)
+        if marked:
+            end = _list_marked(marked, mask, words, codes, size, end)
+        for spare in range(SPARE_ADDRESSES):
+            write64(end + 8 * spare, codes)
+        count = (end - addresses) // 8
 
-        _fetch(addresses, min(count, _AHEAD), size)
-        for row in range(0, count, ROWS):
-            rows = addresses + 8 * row
-            _fetch(rows + 8 * _AHEAD, ROWS, size)
-            tile = _stage(rows, size, scratch)
-            real = (1 << min(count - row, ROWS)) - 1
+        gap = (count + ROWS - 1) // ROWS * (8 * ROWS // STREAMS)
+        for row in range(min(count, STREAMS * AHEAD)):
+            code = read64(addresses + row % STREAMS * gap + row // STREAMS * 8)
+            prefetch(code)
+            prefetch(code + 64)
+        for tile in range(addresses, addresses + gap, 8 * ROWS // STREAMS):
+            staged = _stage(tile, gap, size, scratch)
             for number in range(len(jobs)):
                 job: Any = jobs[number]
                 table = job.tables + job.precision * job.table_size
-                left = _survivors(tile, size, table, job.precision, job.limit) & real
+                left = _survivors(staged, gap, size, table, job.precision, job.limit)
                 while left:
-                    code = read64(rows + 8 * lowest_bit(left))
+                    row = lowest_bit(left)
                     left &= left - 1
+                    place = tile + row % STREAMS * gap + row // STREAMS * 8
+                    if place >= end:
+                        continue  # One of the spares that fill the last tile.
+                    code = read64(place)
                     id_ = 64 * first_word + (code - codes) // size
-                    if job.allowed and not read64(job.allowed + 8 * (id_ >> 6)) >> (id_ & 63) & 1:
+                    if job.allowed and not _has(job.allowed, id_):
                         continue
                     cost = job.cost_of_zeros - sum_where_set(code, job.weights, size)
                     if cost < job.ceiling:
-                        _keep(job, cost, id_)
+                        _keep(job, cost, id_, 64 * first_word)
                     else:
                         job.wasted += 1
         stretches += 1

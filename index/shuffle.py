@@ -30,6 +30,7 @@ from index.machine import (
     load,
     pick,
 )
+from index.tiles import STREAMS, address, request_ahead
 from index.weights import Bounds, Integers, typical_top
 
 NAME = "shuffle"
@@ -70,11 +71,18 @@ def _interleaving(start: int) -> list[int]:
 
 
 @emitted
-def stage(builder: Any, rows: Any, size: Any, scratch: Any) -> Any:
-    """Transpose the codes at the addresses in `rows` into vectors of nibbles."""
+def stage(builder: Any, tile: Any, gap: Any, size: Any, scratch: Any) -> Any:
+    """Transpose the tile's codes into vectors of nibbles."""
     with cgutils.for_range_slice(builder, I64(0), size, I64(16)) as (offset, _):
+        # Four rounds cover a cache line, so each asks for that line of a quarter of the codes.
+        quarter = builder.mul(
+            builder.lshr(builder.and_(offset, I64(48)), I64(4)), I64(2 * ROWS // STREAMS)
+        )
+        line = builder.and_(offset, I64(-64))
+        for row in range(ROWS // 4):
+            request_ahead(builder, builder.add(tile, quarter), gap, row, line)
         pieces = [
-            load(builder, load(builder, rows, I64, 8 * row), _LANE, offset) for row in range(ROWS)
+            load(builder, address(builder, tile, gap, row), _LANE, offset) for row in range(ROWS)
         ]
         vectors = [
             pick(builder, pieces[row], pieces[row + ROWS - 16], list(range(ROWS)))
@@ -96,14 +104,16 @@ def stage(builder: Any, rows: Any, size: Any, scratch: Any) -> Any:
 
 
 @emitted
-def survivors(builder: Any, tile: Any, size: Any, table: Any, precision: Any, limit: Any) -> Any:
+def survivors(
+    builder: Any, staged: Any, gap: Any, size: Any, table: Any, precision: Any, limit: Any
+) -> Any:
     """A bit for each of the tile's codes whose estimate is at most the limit."""
     pairs = ROWS // 2
     narrow, wide = ir.VectorType(I16, pairs), ir.VectorType(I32, pairs)
     eight = narrow([8] * pairs)
     totals = [cgutils.alloca_once_value(builder, wide(None)) for _ in range(2)]
     with cgutils.for_range_slice(builder, I64(0), size, I64(16)) as (offset, _):
-        nibbles = builder.add(tile, builder.mul(offset, I64(2 * ROWS)))
+        nibbles = builder.add(staged, builder.mul(offset, I64(2 * ROWS)))
         tables = builder.add(table, builder.mul(offset, I64(2 * 16)))
         costs = []
         for nibble in range(32):

@@ -1,27 +1,33 @@
 """A store in a file. Numbers are little-endian.
 
-    magic | version u32 | bits u32 | segments u32 | label bytes u32 | label
+    magic | version u32 | bits u32 | segments u32 | label bytes u32 | tail bytes u64
+    XXH3-64 of the tail | label
     for each segment:   number u64 | live codes u64 | XXH3-64 of its body
     XXH3-64 of all the above
     for each segment, its body:   the bitmap of live rows | their codes
+    the tail: arrays in NumPy's format, which hold the partitions
 
 Each body has its own checksum, so that all cores can load and verify at once.
 """
 
+import io
 import os
 import struct
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xxhash
 from filelock import FileLock
+from numpy.typing import NDArray
 
 from index.store import Segment, Store, unpack
 
 _MAGIC = b"likethese index\n"
 _VERSION = 1
-_HEADER = struct.Struct("<16sIIII")
+_HEADER = struct.Struct("<16sIIIIQ8s")
 _ENTRY = struct.Struct("<QQQ")
 _CHECKSUM_BYTES = 8
 _PIECE = 2**19  # Hashed while it is still in the cache.
@@ -31,10 +37,14 @@ class SnapshotError(Exception):
     """The snapshot is missing, damaged or of another format; rebuild the index instead."""
 
 
-def write(path: Path, store: Store, label: str) -> None:
+def write(path: Path, store: Store, label: str, arrays: Iterable[NDArray[Any]]) -> None:
     """Replace the file atomically and durably. A failure leaves the old one, and nothing else."""
     text = label.encode()
-    head = _HEADER.pack(_MAGIC, _VERSION, store.bits, len(store.segments), len(text)) + text
+    tail = io.BytesIO()
+    for array in arrays:
+        np.save(tail, array, allow_pickle=False)
+    sizes = (store.bits, len(store.segments), len(text), tail.tell())
+    head = _HEADER.pack(_MAGIC, _VERSION, *sizes, xxhash.xxh3_64_digest(tail.getbuffer())) + text
     # One fixed name, so that what a killed process left is overwritten and cannot pile up.
     partial = path.with_name(f"{path.name}.partial")
     with FileLock(path.with_name(f"{path.name}.lock")):
@@ -47,6 +57,7 @@ def write(path: Path, store: Store, label: str) -> None:
                         checksum.update(part.data)
                         file.write(part.data)
                     head += _ENTRY.pack(number, segment.count, checksum.intdigest())
+                file.write(tail.getbuffer())
                 file.seek(0)
                 file.write(head + xxhash.xxh3_64_digest(head))
                 file.flush()
@@ -61,7 +72,7 @@ def write(path: Path, store: Store, label: str) -> None:
         os.close(folder)
 
 
-def read(path: Path, threads: int) -> tuple[Store, str]:
+def read(path: Path, threads: int) -> tuple[Store, str, list[NDArray[Any]]]:
     try:
         with path.open("rb") as file:
             return _read(file.fileno(), threads)
@@ -69,9 +80,10 @@ def read(path: Path, threads: int) -> tuple[Store, str]:
         raise SnapshotError(f"cannot use the snapshot {path}: {error}") from error
 
 
-def _read(file: int, threads: int) -> tuple[Store, str]:
+def _read(file: int, threads: int) -> tuple[Store, str, list[NDArray[Any]]]:
     length = os.fstat(file).st_size
-    magic, version, bits, segments, label_size = _HEADER.unpack(os.pread(file, _HEADER.size, 0))
+    fields = _HEADER.unpack(os.pread(file, _HEADER.size, 0))
+    magic, version, bits, segments, label_size, tail_size, tail_checksum = fields
     if magic != _MAGIC:
         raise ValueError("it is not a snapshot")
     if version != _VERSION:
@@ -89,12 +101,22 @@ def _read(file: int, threads: int) -> tuple[Store, str]:
     for number, count, checksum in _ENTRY.iter_unpack(head[label_end:]):
         bodies[number] = (offset, count, checksum)
         offset += empty.segment_rows // 8 + count * empty.size
-    if offset != length:
-        raise ValueError(f"it has {length} bytes instead of {offset}")
+    if offset + tail_size != length:
+        raise ValueError(f"it has {length} bytes instead of {offset + tail_size}")
+    arrays = _read_tail(os.pread(file, tail_size, offset), tail_checksum)
     with ThreadPoolExecutor(threads) as pool:
         loaded = pool.map(lambda body: _read_segment(file, empty, *body), bodies.values())
         store = empty.with_segments(dict(zip(bodies, loaded, strict=True)))
-    return store, head[_HEADER.size : label_end].decode()
+    return store, head[_HEADER.size : label_end].decode(), arrays
+
+
+def _read_tail(tail: bytes, expected: bytes) -> list[NDArray[Any]]:
+    if xxhash.xxh3_64_digest(tail) != expected:
+        raise ValueError("its partitions are damaged")
+    stream, arrays = io.BytesIO(tail), []
+    while stream.tell() < len(tail):
+        arrays.append(np.load(stream))
+    return arrays
 
 
 def _read_segment(file: int, store: Store, offset: int, count: int, expected: int) -> Segment:

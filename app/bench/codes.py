@@ -1,0 +1,134 @@
+"""The codes and queries that benchmarks run on."""
+
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.svm import SVC
+
+from core.errors import InputError
+from index.interface import Codes, Ids, Weights
+
+_CHUNK = 2**18
+_KEPT_VARIANCE = 0.8
+_EXAMPLES = 5
+_BACKGROUND = 300
+
+
+def signs(codes: Codes) -> NDArray[np.float32]:
+    return np.unpackbits(codes, axis=-1, bitorder="little").astype(np.float32) * 2 - 1
+
+
+class Source(Protocol):
+    name: str
+    bits: int
+
+    def draw(self, count: int, random: np.random.Generator) -> Codes: ...
+
+    def examples(self, random: np.random.Generator) -> Codes:
+        """What a user might give as the positives of one query."""
+
+
+def chunks(source: Source, start: int, stop: int) -> Iterator[tuple[Ids, Codes]]:
+    """Ids `start + 1` to `stop` with their codes, the same in every run."""
+    for first in range(start, stop, _CHUNK):
+        count = min(_CHUNK, stop - first)
+        yield np.arange(count) + first + 1, source.draw(count, np.random.default_rng([1, first]))
+
+
+def queries(source: Source, count: int) -> list[Weights]:
+    """Weights of linear SVMs, each trained on a few examples against a background sample."""
+    random = np.random.default_rng(2)
+    background = source.draw(_BACKGROUND, random)
+    weights = []
+    for _ in range(count):
+        examples = source.examples(random)
+        vectors = signs(np.concatenate([examples, background])) / np.float32(source.bits**0.5)
+        positive = np.arange(len(vectors)) < len(examples)
+        balance = np.where(positive, 3 / len(examples), 3 / _BACKGROUND)
+        svm = SVC(kernel="precomputed").fit(vectors @ vectors.T, positive, sample_weight=balance)
+        weights.append((svm.dual_coef_[0] @ vectors[svm.support_]).astype(np.float32))
+    return weights
+
+
+class RandomCodes:
+    """Uniformly random bits: nothing to prune by, so the worst case."""
+
+    name = "random"
+    bits = 1024
+
+    def draw(self, count: int, random: np.random.Generator) -> Codes:
+        return random.bit_generator.random_raw((count, self.bits // 64)).view(np.uint8)
+
+    def examples(self, random: np.random.Generator) -> Codes:
+        return self.draw(_EXAMPLES, random)
+
+
+class RealCodes:
+    """The `codes` and `labels` of an .npz file."""
+
+    name = "real"
+
+    def __init__(self, path: Path) -> None:
+        try:
+            with np.load(path) as file:
+                self.codes: Codes = file["codes"]
+                labels = file["labels"]
+        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(f"{path} is not an .npz file with `codes` and `labels`") from error
+        codes = self.codes
+        if codes.dtype != np.uint8 or codes.ndim != 2 or labels.shape != codes.shape[:1]:
+            raise InputError(f"{path} needs `codes` as uint8[n, bits/8] and n `labels`")
+        self.bits = 8 * codes.shape[1]
+        classes = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+        self.classes = [rows for rows in classes if len(rows) >= _EXAMPLES]
+        if not self.classes or not self.bits:
+            raise InputError(f"{path} has no label with {_EXAMPLES} codes or more")
+
+    def draw(self, count: int, random: np.random.Generator) -> Codes:
+        return self.codes[random.integers(len(self.codes), size=count)]
+
+    def examples(self, random: np.random.Generator) -> Codes:
+        rows = self.classes[random.integers(len(self.classes))]
+        return self.codes[random.choice(rows, _EXAMPLES, replace=False)]
+
+
+class RealisticCodes:
+    """Any number of new codes, with each real class's mean and covariance.
+
+    Projecting real codes on their leading principal components recovers, nearly, the values whose
+    signs they are. A new code is `sign(mean + (r1 + r2 + r3) / sqrt(3))`, where the r are the
+    differences from the class mean of three random members of one class.
+    """
+
+    name = "realistic"
+
+    def __init__(self, real: RealCodes) -> None:
+        self.bits = real.bits
+        self.examples = real.examples
+        sample = signs(real.draw(2**14, np.random.default_rng(0)))
+        variances, axes = np.linalg.eigh(sample.T @ sample)
+        leading = axes[:, np.cumsum(variances) > (1 - _KEPT_VARIANCE) * variances.sum()]
+        projection = leading @ leading.T
+        self._thirds = []
+        for rows in real.classes:
+            values = signs(real.codes[rows]) @ projection
+            mean = values.mean(axis=0)
+            third = mean / 3 + (values - mean) / 3**0.5
+            # Three add up within an int8. The sixth makes `sum > 0` round to the nearest sign.
+            self._thirds.append(np.rint(third * 41 / np.abs(third).max() + 1 / 6).astype(np.int8))
+        sizes = np.array([len(rows) for rows in real.classes])
+        self._shares = sizes / sizes.sum()
+
+    def draw(self, count: int, random: np.random.Generator) -> Codes:
+        parts = []
+        for thirds, size in zip(self._thirds, random.multinomial(count, self._shares), strict=True):
+            first, second, third = random.integers(len(thirds), size=(3, size))
+            values = thirds[first]
+            values += thirds[second]
+            values += thirds[third]
+            parts.append(np.packbits(values > 0, axis=1, bitorder="little"))
+        return np.concatenate(parts).take(random.permutation(count), axis=0)

@@ -1,0 +1,80 @@
+"""The plain NumPy ranking that every index must match, and inputs that try to break them."""
+
+import numpy as np
+from bitarray import bitarray
+
+LENGTHS = [1, 2, 7, 8, 9, 63, 64, 65, 127, 129, 256, 511, 513, 1024, 2659, 4097, 15_232]
+WEIGHTS = ["normal", "zero", "ties", "equal", "sparse", "tiny", "huge", "dominant", "heavy"]
+
+
+def rank(ids, codes, weights, allowed=None):
+    signs = np.unpackbits(codes, axis=1, count=len(weights), bitorder="little") * 2.0 - 1
+    scores = signs @ weights.astype(np.float64)
+    order = np.lexsort((ids, -scores))
+    if allowed is not None:
+        order = order[np.isin(ids[order], list(allowed.search(1)))]
+    return ids[order], scores[order]
+
+
+def assert_ranks(ranking, expected, k=None):
+    np.testing.assert_array_equal(ranking.ids, expected[0][:k])
+    np.testing.assert_array_equal(ranking.scores, expected[1][:k])
+    assert ranking.exact
+
+
+def random_codes(random, count, bits):
+    """The unused bits of the last byte are random too, and must not count."""
+    return random.integers(0, 256, (count, -(-bits // 8)), dtype=np.uint8)
+
+
+def clustered_codes(random, count, centres):
+    """Each code is one of the centres with an eighth of its bits flipped."""
+    noise = np.bitwise_and.reduce(random.integers(0, 256, (3, count, centres.shape[1]), np.uint8))
+    return centres[random.integers(len(centres), size=count)] ^ noise
+
+
+def random_weights(random, bits, kind="normal"):
+    """Multiples of a power of two, so that the oracle's float64 sums are exact."""
+    normal = np.rint(random.normal(size=bits) * 2**20) / 2**20
+    weights = {
+        "normal": normal,
+        "zero": 0 * normal,
+        "ties": np.rint(normal),
+        "equal": np.sign(normal),
+        "sparse": normal * (random.random(bits) < 3 / bits),
+        "tiny": normal * 2.0**-125,
+        "huge": normal * 2.0**120,
+        "dominant": np.where(np.arange(bits) == random.integers(bits), 2.0**27, normal),
+        "heavy": normal * 2.0 ** random.integers(0, 12, bits),
+    }
+    return weights[kind].astype(np.float32)
+
+
+def mask_of(ids):
+    mask = bitarray(int(max(ids, default=-1)) + 1, endian="little")
+    mask[[int(each) for each in ids]] = 1
+    return mask
+
+
+def check_against_oracle(make, bits, seed):
+    """Scattered ids, repeated codes and deletes, under every kind of weights, k and mask."""
+    random = np.random.default_rng([seed, bits])
+    count = int(random.integers(1, 700))
+    ids = random.choice(int(random.choice([count, 3 * count, 600_000])), count, replace=False) + 1
+    codes = random_codes(random, count, bits)
+    codes[random.random(count) < 0.3] = codes[0]
+    index = make(bits)
+    index.add(ids, codes)
+    kept = random.random(count) < 0.8
+    index.remove(ids[~kept])
+    ids, codes = ids[kept], codes[kept]
+    for kind in WEIGHTS:
+        weights = random_weights(random, bits, kind)
+        chosen = ids[random.random(len(ids)) < random.choice([0.05, 0.7])]
+        allowed = mask_of(chosen) if random.random() < 0.3 else None
+        expected = rank(ids, codes, weights, allowed)
+        for k in (1, int(random.integers(2, 60)), count + 5):
+            assert_ranks(index.top_k(weights, k, allowed=allowed), expected, k)
+        threshold = random.choice([0, *expected[1][:80]])
+        found = index.above(weights, threshold, allowed=allowed)
+        assert_ranks(found, expected, int((expected[1] > threshold).sum()))

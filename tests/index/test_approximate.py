@@ -1,0 +1,111 @@
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from index.local import LocalIndex
+from index.snapshot import SnapshotError
+from tests.index.oracle import assert_ranks, clustered_codes, mask_of, random_codes, rank
+
+BITS = 256
+RANDOM = np.random.default_rng(0)
+CENTRES = random_codes(RANDOM, 60, BITS)
+IDS = np.arange(1, 70_001) * 4  # Two segments.
+CODES = clustered_codes(RANDOM, len(IDS), CENTRES)
+
+
+def liking(code):
+    sizes = np.random.default_rng(1).integers(512, 1536, BITS) / 1024
+    return (np.where(np.unpackbits(code, bitorder="little"), 1, -1) * sizes).astype(np.float32)
+
+
+def settled(ids, codes):
+    index = LocalIndex(BITS)
+    index.add(ids, codes)
+    index.settle()
+    return index
+
+
+def assert_close(index, weights, **options):
+    ranking = index.top_k(weights, 50, exact=False, **options)
+    exact = index.top_k(weights, 50, **options)
+    assert not ranking.exact
+    assert len(np.intersect1d(ranking.ids, exact.ids)) >= 48
+    assert_ranks(ranking._replace(exact=True), rank(ranking.ids, index.codes(ranking.ids), weights))
+    return ranking
+
+
+@pytest.fixture(scope="module")
+def snapshot(tmp_path_factory):
+    path = tmp_path_factory.mktemp("partitions") / "snapshot"
+    with closing(settled(IDS, CODES)) as index:
+        index.save(path, "")
+    return path
+
+
+@pytest.fixture
+def index(snapshot):
+    with closing(LocalIndex.load(snapshot)[0]) as index:
+        yield index
+
+
+def test_partitions_come_with_the_snapshot_and_find_the_best(index):
+    for centre in CENTRES[:10]:
+        assert_close(index, liking(centre))
+    assert_ranks(index.top_k(liking(CENTRES[0]), 50), rank(IDS, CODES, liking(CENTRES[0])), 50)
+
+
+def test_only_part_of_the_codes_is_read(index):
+    ranking = index.top_k(liking(CENTRES[0]), len(IDS), exact=False, share=0.05)
+    assert 0.04 < len(ranking.ids) / len(IDS) < 0.07
+
+
+def test_adds_replacements_and_deletes_show_at_once(index):
+    weights = liking(CENTRES[0])
+    best = index.top_k(weights, 3).ids
+    worst = index.top_k(-weights, 1).ids
+    index.remove(best)
+    index.add(np.array([3, 10**6]), CENTRES[[0, 0]])
+    ranking = assert_close(index, weights)
+    assert ranking.ids[:2].tolist() == [3, 10**6]
+    assert not np.isin(best, ranking.ids).any()
+
+    index.add(worst, CENTRES[:1])
+    assert worst in index.top_k(weights, 3, exact=False).ids
+    index.settle()
+    assert worst in assert_close(index, weights).ids[:3]
+
+
+def test_masks_are_honoured(index):
+    allowed = mask_of(IDS[np.arange(len(IDS)) % 4 > 0])
+    ranking = assert_close(index, liking(CENTRES[1]), allowed=allowed)
+    assert all(allowed[int(id_)] for id_ in ranking.ids)
+
+
+def test_it_is_exact_and_says_so_where_skipping_cannot_help(index):
+    weights, few = liking(CENTRES[2]), mask_of(IDS[:500])
+    assert_ranks(
+        index.top_k(weights, 9, allowed=few, exact=False), rank(IDS, CODES, weights, few), 9
+    )
+    assert_ranks(index.top_k(weights, 30_000, exact=False), rank(IDS, CODES, weights), 30_000)
+    assert_ranks(index.top_k(0 * weights, 9, exact=False), rank(IDS, CODES, 0 * weights), 9)
+    assert not len(index.top_k(weights, 9, allowed=mask_of([]), exact=False).ids)
+    codes = random_codes(np.random.default_rng(2), len(IDS), BITS)
+    with closing(settled(IDS, codes)) as shapeless:
+        assert_ranks(shapeless.top_k(weights, 9, exact=False), rank(IDS, codes, weights), 9)
+
+
+def test_partitions_follow_a_collection_whose_content_changes(index):
+    random = np.random.default_rng(3)
+    centres = random_codes(random, 60, BITS)
+    index.add(np.arange(10**6, 10**6 + 80_000), clustered_codes(random, 80_000, centres))
+    index.settle()
+    for centre in (*centres[:5], CENTRES[0]):
+        assert_close(index, liking(centre))
+
+
+def test_damaged_partitions_are_noticed(snapshot, tmp_path):
+    whole = snapshot.read_bytes()
+    (tmp_path / "damaged").write_bytes(whole[:-1] + bytes([whole[-1] ^ 1]))
+    with pytest.raises(SnapshotError, match="partitions"):
+        LocalIndex.load(tmp_path / "damaged")

@@ -1,0 +1,46 @@
+"""Every kernel against the oracle. Numba fixes its target at import, so each gets a process."""
+
+import os
+import platform
+import subprocess
+import sys
+
+import pytest
+
+from index.local import LocalIndex
+from index.machine import FEATURES
+from tests.index.oracle import LENGTHS, check_against_oracle
+
+CHECK = """
+from index.local import LocalIndex
+from index.scan import KERNEL
+from tests.index.oracle import LENGTHS, check_against_oracle
+for bits in LENGTHS:
+    check_against_oracle(LocalIndex, bits, seed=1)
+print(KERNEL.NAME, KERNEL.ROWS)
+"""
+
+
+@pytest.mark.parametrize("bits", LENGTHS)
+def test_this_cpu(bits):
+    for seed in range(3):
+        check_against_oracle(LocalIndex, bits, seed)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "feature", "kernel"),
+    [("haswell", "avx2", "shuffle 32"), ("core2", "ssse3", "shuffle 16"), ("generic", "", "")],
+)
+def test_other_cpus(cpu, feature, kernel, request):
+    if feature and feature not in FEATURES:
+        pytest.skip(f"this CPU cannot run {feature}")
+    kernel = kernel or ("popcount 16" if platform.machine() == "x86_64" else "shuffle 16")
+    target = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": feature and f"+{feature}"}
+    done = subprocess.run(
+        [sys.executable, "-c", CHECK],
+        env=os.environ | target,
+        cwd=request.config.rootpath,
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout.strip() == kernel, done.stderr
