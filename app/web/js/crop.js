@@ -13,7 +13,7 @@ export class Cropper {
   #outline = el("div", { className: "outline", hidden: true });
 
   /** `frame` has the picture's size and shape. */
-  constructor(frame, box = null) {
+  constructor(frame) {
     // Each handle names the edges of the corner opposite, which stays put.
     const corners = { nw: [2, 3], ne: [0, 3], sw: [2, 1], se: [0, 1] };
     for (const [className, anchor] of Object.entries(corners)) {
@@ -22,7 +22,6 @@ export class Cropper {
     this.layer = el("div", { className: "cropper" }, this.#outline);
     this.layer.onpointerdown = (event) => this.#drag(event);
     frame.append(this.layer);
-    this.#set(box);
   }
 
   onKey(event) {
@@ -57,8 +56,7 @@ export class Cropper {
 
   #set(box) {
     this.box = box;
-    this.#outline.hidden = !box;
-    if (!box) return;
+    this.#outline.hidden = false;
     const [left, top, right, bottom] = box;
     const insets = [top, 1 - right, 1 - bottom, left];
     this.#outline.style.inset = insets.map((share) => `${share * 100}%`).join(" ");

@@ -4,6 +4,7 @@ import { call, get, thumbnail } from "./api.js";
 import { $, button, chip, el, fill, icon, number, picture } from "./dom.js";
 import { loadFacets } from "./filters.js";
 import { ask, toast } from "./prompts.js";
+import { select } from "./selection.js";
 import { canWrite, libraryUrl, refreshLists, refreshStats } from "./state.js";
 import { openViewer } from "./viewer.js";
 
@@ -109,6 +110,7 @@ function askToDelete(image, onDeleted) {
     danger: true,
     async act() {
       await call("DELETE", `/v1/images/${image.id}`);
+      select([image.id], false);
       await onDeleted();
       await Promise.all([refreshStats(), refreshLists()]);
       toast(`Deleted ${image.name}`);

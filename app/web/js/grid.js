@@ -64,11 +64,11 @@ export class Grid {
     this.#draw(true);
   }
 
-  focus(index = this.active) {
+  focus(index = this.active, { scroll = true } = {}) {
     this.active = Math.max(0, Math.min(index, this.items.length - 1));
     this.#draw();
     this.#activeButton()?.focus({ preventScroll: true });
-    this.#activeButton()?.scrollIntoView({ block: "nearest" });
+    if (scroll) this.#activeButton()?.scrollIntoView({ block: "nearest" });
   }
 
   /** How many items fill the grid down to a little past the screen. */

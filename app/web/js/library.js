@@ -24,9 +24,10 @@ export class Library {
     this.filter = filter;
   }
 
-  /** The concept, if it is the first that the filter names. */
+  /** The concept, if the filter is that and nothing else. */
   get concept() {
-    return state.concepts.find(({ name }) => name === this.filter?.concepts?.[0]);
+    const url = libraryUrl(this.filter);
+    return state.concepts.find(({ name }) => libraryUrl({ concepts: [name] }) === url);
   }
 
   async reload() {
@@ -98,8 +99,8 @@ export class Library {
       title: concept?.name ?? "Library",
       summary: [el("b", {}, counted(this.#total, "picture")), this.#total && ` · ${hint}`],
       actions: concept ? conceptActions(concept) : [],
-      filter: this.filter,
-      selectAll: "Select all",
+      filter: concept ? null : this.filter,
+      selectAll: this.#total && "Select all",
     });
     $("#blank").hidden = true;
     results.show(this.items, { section: () => null, animate });
@@ -107,6 +108,10 @@ export class Library {
   }
 
   #nothing() {
+    if (this.concept) {
+      const text = "Pictures that match will appear here as they are added.";
+      return { symbol: "concept", title: "No picture has this concept yet", text };
+    }
     if (this.filter) {
       return {
         symbol: "filter",
@@ -124,9 +129,9 @@ export class Library {
     }
     return {
       ...empty,
-      title: "Drop pictures or folders here",
+      title: "Add pictures to begin",
       text: [
-        "To index a folder where it lies and keep it in step, start the server with ",
+        "Drop files or folders here. To keep a folder in step without copying it, run ",
         el("code", {}, "likethese serve ~/Pictures"),
       ],
       actions: [

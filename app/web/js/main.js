@@ -15,7 +15,8 @@ import { emit, navigate, on, refreshLists, refreshStats, state } from "./state.j
 import { results } from "./tiles.js";
 import { setUpViewer } from "./viewer.js";
 
-const POLL_MS = { busy: 1500, idle: 5000 };
+const POLL_MS = { busy: 1500, idle: 4000 };
+const FEW = 50;
 
 /** The library as it was left, so that Back returns to the same place in it. */
 let left = null;
@@ -47,7 +48,11 @@ async function route(round) {
     state.view = new Library(null);
     return showFailure(new ApiError(400, "The filter in this link is incomplete."));
   }
-  await Promise.all([state.view.reload(round?.results && round), refreshLists()]);
+  const isNew = Boolean(round?.results);
+  await state.view.reload(isNew && round);
+  if (isNew && matchMedia("(hover: none)").matches) $("#words").blur();
+  else if (isNew) results.focus(0, { scroll: false });
+  await refreshLists();
 }
 
 function catchUp() {
@@ -56,12 +61,15 @@ function catchUp() {
   return Promise.all([state.view.reload(), refreshLists()]);
 }
 
+const isAtTopOfLibrary = () =>
+  !state.view.isSession && scrollY < 200 && !selected.size && !$("dialog[open]");
+
 /** New pictures appear by themselves only where that moves nothing the user is working on. */
 function onStats() {
   if (!state.view || standing() === seen) return;
   const grown = state.stats.images > parseInt(seen);
-  const atRest = !state.view.isSession && scrollY < 200 && !selected.size && !$("dialog[open]");
-  if (atRest) catchUp();
+  const aiming = results.items.length > FEW && $("#grid:is(:hover, :focus-within)");
+  if (isAtTopOfLibrary() && !aiming) catchUp();
   else if (grown) $("#refresh").hidden = false;
   else seen = standing();
 }
@@ -153,6 +161,8 @@ history.scrollRestoration = "manual";
 addEventListener("popstate", () => emit("navigate", "back"));
 on("navigate", route);
 on("stats", onStats);
+on("ranked", () => (seen = standing()));
+on("uploaded", () => standing() !== seen && isAtTopOfLibrary() && catchUp());
 setUpAccess();
 setUpControls();
 setUpPrompts();

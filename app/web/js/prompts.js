@@ -7,7 +7,7 @@ let toastTimer;
 export function toast(message, { trouble = false } = {}) {
   const node = $("#toast");
   // Everything outside an open dialog is inert, and so is not announced.
-  ([...document.querySelectorAll("dialog[open]")].at(-1) ?? document.body).append(node);
+  ($("#viewer[open]") ?? document.body).append(node);
   node.classList.toggle("trouble", trouble);
   node.togglePopover(true);
   fill(node, icon(trouble ? "warning" : "check"), el("span", {}, message));
@@ -18,10 +18,7 @@ export function toast(message, { trouble = false } = {}) {
 /** A dialog that exists only while it is open. */
 export function sheet(title, ...content) {
   const dialog = el("dialog", { className: "sheet", "aria-label": title });
-  dialog.addEventListener("close", () => {
-    document.body.append($("#toast"));
-    dialog.remove();
-  });
+  dialog.addEventListener("close", () => dialog.remove());
   document.body.append(fill(dialog, el("h2", {}, title), content));
   dialog.showModal();
   return dialog;

@@ -30,7 +30,8 @@ export function showHeading({ title, summary, actions, filter, selectAll }) {
   $("#title").textContent = $("#title").title = title;
   fill($("#summary"), summary);
   refill($("#actions"), actions);
-  $("#select-all span").textContent = $("#select-all").ariaLabel = selectAll;
+  $("#select-all").hidden = !selectAll;
+  $("#select-all span").textContent = $("#select-all").ariaLabel = selectAll || "";
   showFilter(filter);
 }
 
@@ -58,7 +59,7 @@ export function showFailure(error, retry) {
   $("#tray").hidden = true;
   showBlank({
     symbol: "warning",
-    title: missing ? "That cannot be shown" : "Something went wrong",
+    title: "This could not be loaded",
     text: error.message,
     actions: missing ? [home] : [again],
     bare: true,

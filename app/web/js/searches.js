@@ -6,7 +6,6 @@ import { $, button, counted, el } from "./dom.js";
 import { closeButton, sheet } from "./prompts.js";
 import { PAGE } from "./screen.js";
 import { canAdd, navigate, on, state, takesPictures } from "./state.js";
-import { results } from "./tiles.js";
 import { upload } from "./uploads.js";
 
 let latest = null;
@@ -27,8 +26,11 @@ async function start(path, body) {
   if (request === latest) navigate(`/sessions/${round.id}`, round);
 }
 
+/** A new search keeps the filter whose chips are on screen. */
+const keptFilter = () => (state.view.concept ? null : state.view.filter);
+
 export const search = (fields) =>
-  start("/v1/sessions", { ...fields, filter: state.view.filter, limit: PAGE });
+  start("/v1/sessions", { ...fields, filter: keptFilter(), limit: PAGE });
 
 export const findSimilar = (ids) => search({ positives: ids });
 
@@ -42,7 +44,7 @@ export function examplesForm(files, positive, box, limit) {
 
 export function searchWithFiles(files, box) {
   const form = examplesForm(files, true, box, PAGE);
-  if (state.view.filter) form.append("filter", JSON.stringify(state.view.filter));
+  if (keptFilter()) form.append("filter", JSON.stringify(keptFilter()));
   return start("/v1/sessions/upload", form);
 }
 
@@ -105,9 +107,7 @@ export function setUpSearch() {
   $("#search").onsubmit = async (event) => {
     event.preventDefault();
     const text = $("#words").value.trim();
-    if (!text) return;
-    await search({ text });
-    results.focus();
+    if (text) await search({ text });
   };
   $("#pick-example").onclick = () => pickExample();
   on("navigate", () => (latest = null));

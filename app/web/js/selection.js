@@ -1,7 +1,7 @@
 // The selected pictures, and the bar that acts on them.
 
 import { call, send } from "./api.js";
-import { $, button, counted, el, fill, iconButton, number, refill } from "./dom.js";
+import { $, button, counted, el, fill, number, refill } from "./dom.js";
 import { loadFacets } from "./filters.js";
 import { ask, menuItem, toast } from "./prompts.js";
 import { exportFormats } from "./screen.js";
@@ -44,7 +44,6 @@ function showBar() {
   exporter.setAttribute("popovertarget", "selection-menu");
   refill(
     $("#selection"),
-    iconButton("Clear the selection", "cross", clearSelection),
     el("b", { role: "status" }, `${number(selected.size)} selected`),
     view.isSession
       ? [
@@ -54,6 +53,7 @@ function showBar() {
       : button("Find similar", "search", () => findSimilar([...selected])),
     canWrite() && button("Tag", "tag", askForTag),
     exporter,
+    button("Done", null, clearSelection, { className: "done" }),
   );
   fill(
     $("#selection-menu"),

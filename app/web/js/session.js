@@ -7,12 +7,13 @@ import { ask, toast } from "./prompts.js";
 import { PAGE, exportButton, joined, showBlank, showFailure, showHeading } from "./screen.js";
 import { examplesForm } from "./searches.js";
 import { clearSelection, selected } from "./selection.js";
-import { canWrite, navigate, refreshLists, state } from "./state.js";
+import { canWrite, emit, navigate, refreshLists, state } from "./state.js";
 import { results, suggestions } from "./tiles.js";
 import { showTray } from "./tray.js";
 
 const month = new Intl.DateTimeFormat("en", { month: "long", year: "numeric" });
 const byCutOff = (item) => (item.match ? "Likely matches" : "Below the cut-off");
+const nearest = () => "Nearest pictures: mark a few that are right";
 const byMonth = (item) =>
   (item.month ??= item.taken_at ? month.format(new Date(item.taken_at)) : "No date taken");
 const SECTIONS = { ranking: byCutOff, matches: () => null, newest: byMonth, oldest: byMonth };
@@ -166,7 +167,8 @@ export class Session {
   }
 
   #showItems(animate) {
-    results.show(this.items, { section: SECTIONS[this.show], animate });
+    const unsure = this.show === "ranking" && !this.round.matches;
+    results.show(this.items, { section: unsure ? nearest : SECTIONS[this.show], animate });
   }
 
   render(animate = false) {
@@ -174,15 +176,16 @@ export class Session {
     if (!round) return;
     const { encode, train, scan, total } = round.timings_ms;
     const steps = `Encode ${time(encode)}, train ${time(train)}, scan ${time(scan)}`;
+    const matches = counted(round.matches, "match", "matches");
     showHeading({
       title: round.concepts[0]?.name ?? (round.text ? `“${round.text}”` : "Pictures like these"),
       summary: [
-        el("b", {}, `About ${counted(round.matches, "match", "matches")}`),
+        el("b", {}, round.matches ? `About ${matches}` : "No sure match yet"),
         el("span", { title: steps }, ` · ${number(round.ranked)} ranked in ${time(total)}`),
       ],
       actions: this.#actions(),
       filter: this.filter,
-      selectAll: "Select matches",
+      selectAll: round.matches && "Select matches",
     });
     $("#show").value = this.show;
     $("#fold").ariaPressed = round.fold_duplicates;
@@ -191,6 +194,7 @@ export class Session {
     showTray(this, animate);
     this.#showItems(animate);
     if (!this.items.length) showBlank(this.#nothing());
+    emit("ranked");
   }
 
   #nothing() {
@@ -207,10 +211,15 @@ export class Session {
 
   #actions() {
     const [concept] = this.round.concepts;
-    const save = concept
-      ? button("Update concept", "concept", () => this.#save(concept.name))
-      : button("Save as concept", "concept", () => this.#askToSave());
-    save.className = "primary";
+    const primary = { className: "primary" };
+    let save = button("Save as concept", "concept", () => this.#askToSave(), primary);
+    if (concept) {
+      const update = () => this.#save(concept.name);
+      const changed = new Date(this.round.updated_at) > new Date(concept.saved_at);
+      save = changed
+        ? button("Save changes", "concept", update, primary)
+        : button("Saved", "check", update, { title: "Save again" });
+    }
     return [
       !concept && iconButton("Delete search", "trash", () => this.#askToDelete()),
       exportButton(`${this.path}/export`, !this.round.matches),

@@ -52,7 +52,13 @@ function showPlaces() {
   refill(
     $("#recent"),
     recent.map(({ id, text, updated_at, thumbnail: path }) =>
-      place(`/sessions/${id}`, cover(path, "search"), text ?? "By example", when(updated_at), isOpen(id)),
+      place(
+        `/sessions/${id}`,
+        cover(path, "search"),
+        text ?? "By example",
+        !text && when(updated_at),
+        isOpen(id),
+      ),
     ),
   );
 }

@@ -8,6 +8,9 @@ import { selected, select } from "./selection.js";
 import { state } from "./state.js";
 import { openViewer } from "./viewer.js";
 
+// A square cut from anything longer would show too little of it.
+const LONGEST_FILLED = 2.2;
+
 export const results = new Grid($("#grid"), {
   make: (item) => makeTile(item, results),
   update: updateTile,
@@ -45,6 +48,7 @@ function keys(item) {
 
 function makeTile(item, grid) {
   const { view } = state;
+  const isLong = Math.max(item.width / item.height, item.height / item.width) > LONGEST_FILLED;
   const current = () => grid.items.find(({ id }) => id === item.id);
   const action = (label, name, className, act) =>
     iconButton(label, name, act, { className, tabIndex: -1 });
@@ -60,7 +64,7 @@ function makeTile(item, grid) {
     { className: "tile", role: "listitem", "data-id": item.id, "aria-setsize": -1 },
     el(
       "button",
-      { className: "open", onclick: open },
+      { className: isLong ? "open long" : "open", onclick: open },
       picture(item.width && thumbnail(item.id), item.width ? "picture" : "code"),
       el("span", { className: "name" }),
     ),

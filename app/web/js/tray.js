@@ -7,14 +7,14 @@ import { state, takesPictures } from "./state.js";
 import { suggestions } from "./tiles.js";
 import { openViewer } from "./viewer.js";
 
-const narrow = matchMedia("(max-width: 700px)");
+const narrow = matchMedia("(width < 860px)");
 
 export function showTray(session, animate) {
   const { round } = session;
   const words = $("#session-words input");
   $("#tray").hidden = false;
   $("#suggested").hidden = !round.suggestions.length;
-  suggestions.show(round.suggestions.slice(0, narrow.matches ? 3 : 6), { animate });
+  suggestions.show(round.suggestions.slice(0, narrow.matches ? 3 : 4), { animate });
   $("#undo").disabled = !round.round;
   $("#undo").onclick = () => session.undo();
   $("#session-words").hidden = !state.stats.words;
@@ -37,8 +37,8 @@ function group(session, positive) {
     el(
       "div",
       {},
-      marks.map((mark) => example(session, mark)),
       takesPictures() && iconButton(add, "plus", () => pickExample(positive), { className: "add" }),
+      marks.map((mark) => example(session, mark)),
     ),
   );
 }

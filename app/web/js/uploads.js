@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { $, button, counted, fill, iconButton, number, refill } from "./dom.js";
 import { troubles } from "./prompts.js";
-import { refreshLists, refreshStats } from "./state.js";
+import { emit, refreshLists, refreshStats } from "./state.js";
 
 // Small requests keep the progress moving; two at once keep the server's model fed.
 const BATCH_FILES = 8;
@@ -50,6 +50,7 @@ async function resume() {
   job.stopped = null;
   await Promise.all(Array.from({ length: SENDERS - job.senders }, sender));
   await Promise.all([refreshStats(), refreshLists()]);
+  emit("uploaded");
 }
 
 function stop(reason) {

@@ -7,6 +7,7 @@ import { $, button, el, fill, icon, onShortcut, refill } from "./dom.js";
 import { busy, findSimilar, search } from "./searches.js";
 import { state } from "./state.js";
 
+const WHOLE = [0, 0, 1, 1];
 const dialog = $("#viewer");
 const frame = $("#viewer-frame");
 const preview = (id) => `/v1/images/${id}/preview`;
@@ -57,14 +58,14 @@ function showPicture() {
 
 function toggleCrop() {
   cropper?.layer.remove();
-  cropper = cropper ? null : new Cropper(frame, [0.25, 0.25, 0.75, 0.75]);
+  cropper = cropper ? null : new Cropper(frame);
   showActions();
   frame.focus();
 }
 
 function showActions() {
   const { view } = state;
-  const crops = (positive) => ({ crops: [{ id: item.id, box: cropper.box, positive }] });
+  const crops = (positive) => ({ crops: [{ id: item.id, box: cropper.box ?? WHOLE, positive }] });
   const mark = (positive) => () => {
     if (!cropper) return carryOn(() => view.toggleVerdict(item.id, positive), { leaves: false });
     dialog.close();
@@ -114,7 +115,6 @@ export function setUpViewer() {
     });
   });
   dialog.addEventListener("close", () => {
-    document.body.append($("#toast"));
     if (position() >= 0 && !dialog.open) grid.focus(position());
   });
   let touched = null;
