@@ -5,7 +5,7 @@ import warnings
 from typing import Literal, NamedTuple
 
 import pillow_heif
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 
 from core.decoding.limits import MAX_PIXELS
 
@@ -13,6 +13,8 @@ pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_image
 # Pillow refuses twice this figure, and also checks the frames inside a file against it.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+# Photoshop's history of a picture can be many megabytes of XMP.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 # Pillow's remarks on odd metadata name no file, and nothing can be done about them.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.\w+ImagePlugin")
 

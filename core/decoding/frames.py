@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from PIL import ExifTags, Image, ImageFile, ImageStat
 
+from core.decoding import tiff
 from core.decoding.colour import shrink, to_srgb
 from core.decoding.limits import MAX_FRAMES, MAX_PIXELS, check_frames
 from core.decoding.samples import DEEP_GREY_MODES, deep_grey
@@ -23,11 +24,13 @@ def count_frames(image: ImageFile.ImageFile, data: bytes) -> tuple[int, str | No
         count, complete = _gif_frames(data)
     elif image.format == "TIFF":
         count, complete = _tiff_pages(image)
+    elif image.format == "PSD":
+        count = 1  # Its frames are layers; the picture is what they make together.
     else:
         count = getattr(image, "n_frames", 1)
     check_frames(count)
     # These name their main view themselves, and open at it.
-    if image.format in ("MPO", "HEIF", "PSD"):
+    if image.format in ("MPO", "HEIF"):
         count = 1
     return count, None if complete else LATER_FRAMES_DAMAGED
 
@@ -39,7 +42,6 @@ def choose_frame(image: ImageFile.ImageFile, count: int) -> tuple[int, str | Non
     for frame in range(min(count, _FRAMES_EXAMINED)):
         try:
             image.seek(frame)
-            # The memory that was reserved is for the largest frame, and the time for this many.
             pixels_left -= image.width * image.height
             if pixels_left < 0:
                 break
@@ -71,10 +73,11 @@ def _is_preview(image: Image.Image) -> bool:
     return bool(getattr(image, "tag_v2", {}).get(ExifTags.Base.NewSubfileType, 0) & 1)
 
 
-def _contrast(image: Image.Image) -> float:
-    image.load()
-    if image.mode in DEEP_GREY_MODES:
-        image = deep_grey(image)
+def _contrast(frame: ImageFile.ImageFile) -> float:
+    if frame.format == "TIFF":
+        tiff.prepare(frame)
+    frame.load()
+    image = deep_grey(frame) if frame.mode in DEEP_GREY_MODES else frame
     small = shrink(image, (0, 0, *image.size), max(1, min(image.size) // 128))
     if small.getbbox() is None:
         return 0.0

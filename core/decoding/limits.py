@@ -11,6 +11,8 @@ MAX_PIXELS = 250_000_000
 # Row pointers and resampling weights grow with a side, however few the pixels are.
 MAX_SIDE = 100_000
 MAX_FRAMES = 10_000
+# Only a TIFF of floats or of many bands can pass the other limits and still reach this one.
+MAX_SAMPLE_BYTES = 2**30
 
 
 class TooLargeError(InputError):
@@ -28,6 +30,11 @@ def check_size(width: int, height: int) -> None:
             f"{width:,} x {height:,} pixels is past the limit of "
             f"{MAX_PIXELS // 10**6} megapixels and {MAX_SIDE:,} pixels a side"
         )
+
+
+def check_sample_bytes(count: int) -> None:
+    if count > MAX_SAMPLE_BYTES:
+        raise TooLargeError(f"its samples are past the limit of {MAX_SAMPLE_BYTES // 2**30} GiB")
 
 
 def check_frames(count: int) -> None:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
 DEEP_GREY_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
-DEEP_COLOUR_BYTES_PER_PIXEL = 40
 
 _WHITES = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16, 31, 32))
 _STRIP_PIXELS = 2**21
@@ -30,19 +29,27 @@ def deep_grey(image: Image.Image) -> Image.Image:
     return grey
 
 
-def deep_colour(data: bytes) -> Image.Image:
-    """A PNG or TIFF with all its bits: Pillow keeps the top 8 of 16, and reads no colour floats."""
+def from_samples(samples: NDArray[Any], colours: int) -> Image.Image:
+    """[height, width, bands] as an image of 1, 3 or 4 colours, with alpha if one band is left."""
+    size = samples.shape[1], samples.shape[0]
+    mode = {1: "L", 3: "RGB", 4: "CMYK"}[colours]
+    image = Image.frombytes(mode, size, eight_bits(samples[..., :colours]).tobytes())
+    if samples.shape[2] == colours + 1 and mode != "CMYK":
+        image.putalpha(Image.fromarray(eight_bits(samples[..., colours])))
+    return image
+
+
+def with_all_bits(data: bytes) -> Image.Image:
+    """A PNG or TIFF through OpenCV: Pillow keeps the top 8 bits of 16, and has no colour floats."""
     import cv2
 
     samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if samples is None:
         raise ValueError("its kind of samples cannot be read")
     if samples.ndim == 2:
-        return Image.fromarray(eight_bits(samples))
-    image = Image.fromarray(eight_bits(samples[..., 2::-1]))
-    if samples.shape[2] == 4:
-        image.putalpha(Image.fromarray(eight_bits(samples[..., 3])))
-    return image
+        return from_samples(samples[..., None], 1)
+    samples[..., [0, 2]] = samples[..., [2, 0]]
+    return from_samples(samples, 3)
 
 
 def eight_bits(samples: NDArray[Any]) -> NDArray[np.uint8]:
@@ -62,7 +69,7 @@ def _range(samples: NDArray[Any]) -> tuple[np.float64, np.float64]:
         step = math.isqrt(samples.size // _STRIP_PIXELS) + 1
         sampled = samples[::step, ::step]
         # Maps mark "no data" with NaN or with a value near the largest float.
-        sampled = sampled[np.abs(sampled) < 1e30]
+        sampled = sampled[np.abs(sampled) < np.float32(1e30)]
         low, high = np.percentile(sampled, (0.1, 99.9)) if sampled.size else (0, 0)
     else:
         low, high = samples.min(), samples.max()

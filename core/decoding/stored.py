@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from core.decoding import exif, frames, jpeg, samples
+from core.decoding import exif, frames, jpeg, samples, tiff
 from core.decoding.formats import FORMATS, claimed_format, format_of, open_image, tiff_tags
 from core.decoding.limits import BUDGET, check_size
 
@@ -30,12 +30,9 @@ class Stored:
 @contextmanager
 def read_stored(data: bytes, min_side: int | None) -> Iterator[Stored]:
     """Holds the picture's share of the memory budget until the block ends."""
-    try:
-        image = open_image(data)
-    except UnidentifiedImageError:
-        if claimed_format(data) != "TIFF":
-            raise
-        with _read_colour_floats(data) as stored:
+    image = _open(data)
+    if image is None:
+        with _read_odd_tiff(data) as stored:
             yield stored
         return
     check_size(*image.size)
@@ -64,7 +61,7 @@ def _load(
         pixels, warning = jpeg.load_jpeg(image, data, min_side)
     else:
         if kind == "TIFF":
-            _forget_broken_directories(image)
+            tiff.prepare(image)
         image.load()
         size = image.size
     if kind == "PNG":
@@ -72,7 +69,7 @@ def _load(
     if image.mode in samples.DEEP_GREY_MODES:
         pixels = samples.deep_grey(image)
     elif sixteen_bits and image.tell() == 0 and _needs_low_bits(image):
-        pixels = samples.deep_colour(data)
+        pixels = samples.with_all_bits(data)
     return Stored(
         pixels,
         size,
@@ -93,17 +90,6 @@ def _png_damage(data: bytes) -> str | None:
     return None
 
 
-def _forget_broken_directories(image: Image.Image) -> None:
-    """Loading a TIFF reads its Exif directories too, and would fail on a broken one."""
-    tags = image.getexif()
-    for directory in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo, ExifTags.IFD.Interop):
-        if directory in tags:
-            try:
-                tags.get_ifd(directory)
-            except Exception:
-                del tags[directory]
-
-
 def _is_sixteen_bit_colour(image: ImageFile.ImageFile) -> bool:
     return image.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in image.tile)
 
@@ -112,16 +98,16 @@ def _needs_low_bits(image: Image.Image) -> bool:
     """True of 10- to 14-bit samples in 16-bit words, and of a transparent 16-bit colour."""
     counts = image.histogram()
     dark = not any(any(counts[band * 256 + 64 : (band + 1) * 256]) for band in range(3))
-    return image.format in ("PNG", "TIFF") and (dark or "transparency" in image.info)
+    if image.format == "TIFF":
+        return dark and not tiff.is_planar(image.getexif())
+    return image.format == "PNG" and (dark or "transparency" in image.info)
 
 
 @contextmanager
-def _read_colour_floats(data: bytes) -> Iterator[Stored]:
+def _read_odd_tiff(data: bytes) -> Iterator[Stored]:
     tags = tiff_tags(data)
-    size = int(tags[ExifTags.Base.ImageWidth]), int(tags[ExifTags.Base.ImageLength])
-    check_size(*size)
-    with BUDGET.reserve(math.prod(size) * samples.DEEP_COLOUR_BYTES_PER_PIXEL):
-        pixels = samples.deep_colour(data)
+    with BUDGET.reserve(3 * tiff.sample_bytes(tags)):
+        pixels = tiff.read_first_page(data, tags)
         yield Stored(
             pixels,
             pixels.size,
@@ -129,6 +115,15 @@ def _read_colour_floats(data: bytes) -> Iterator[Stored]:
             profile=tags.get(ExifTags.Base.InterColorProfile),
             taken_at=exif.taken_at(lambda: tags),
         )
+
+
+def _open(data: bytes) -> ImageFile.ImageFile | None:
+    """None for a TIFF that Pillow cannot be trusted with."""
+    if claimed_format(data) != "TIFF":
+        return open_image(data)
+    with suppress(UnidentifiedImageError):
+        return None if tiff.misleads_pillow(tiff_tags(data)) else open_image(data)
+    return None
 
 
 def _memory(

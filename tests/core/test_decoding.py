@@ -261,9 +261,37 @@ def test_wide_integers_and_floats(image, dtype, white):
 
 
 @pytest.mark.parametrize(("dtype", "bits"), [("u2", 12), ("f4", 0)])
-def test_deep_colour_is_turned_upright_once(dtype, bits):
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_deep_colour_is_turned_upright_once(dtype, bits, compression):
     samples = np.asarray(SCENE.transpose(STORED[6])) / 255 * max(1, 2**bits - 1)
-    assert_shows(tiff(samples.astype(dtype), extratags=[(274, "H", 1, 6)]))
+    assert_shows(tiff(samples.astype(dtype), compression=compression, extratags=[(274, "H", 1, 6)]))
+
+
+@pytest.mark.parametrize(("dtype", "white"), [("u1", 255), ("u2", 4095), ("f2", 1), ("f4", 1)])
+def test_a_tiff_that_stores_one_band_after_another(dtype, white):
+    planes = (np.asarray(SCENE).transpose(2, 0, 1) / 255 * white).astype(dtype)
+    assert_shows(tiff(planes, planarconfig="separate"))
+
+
+def test_compressed_planes_are_right_or_refused():
+    planes, options = np.asarray(SCENE).transpose(2, 0, 1), {"planarconfig": "separate"}
+    assert_shows(tiff(planes.astype("u2") * 257, compression="zlib", **options))
+    with pytest.raises(InputError, match="of a kind that cannot be read"):
+        decode(tiff(planes.astype("f4"), compression="zlib", **options))
+
+
+@pytest.mark.parametrize("image", [GREY, SCENE], ids=["grey", "colour"])
+@pytest.mark.parametrize(("dtype", "white"), [("u2", 65535), ("f4", 1), ("i4", 2**31 - 1)])
+def test_compressed_big_endian_samples(image, dtype, white):
+    samples = (np.asarray(image) / 255 * white).astype(dtype)
+    assert_shows(tiff(samples, byteorder=">", compression="zlib"), image)
+
+
+def test_a_photoshop_file_and_a_png_with_its_long_history():
+    header = b"8BPS\0\1" + bytes(6) + struct.pack(">HIIHH", 3, 64, 96, 8, 3) + bytes(14)
+    assert_shows(header + np.asarray(SCENE).transpose(2, 0, 1).tobytes())
+    history = png_chunk(b"zTXt", b"history\0\0" + zlib.compress(b"x" * 5_000_000))
+    assert_shows(png_16_bit(np.asarray(GREY, "u2") * 257, history), GREY)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "i2"])

@@ -177,7 +177,7 @@ for path in sorted(Path(sys.argv[1]).iterdir()):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs an enforced address-space limit")
 def test_the_limits_hold_and_a_200_megapixel_photo_passes_in_100_mib(tmp_path):
     past = {
-        "float.tif": widened_tiff(tiff(np.zeros((64, 96, 3), "f4"), photometric="rgb"), 20_000),
+        "float.tif": widened_tiff(tiff(np.zeros((64, 96, 3), "f4"), photometric="rgb"), 15_000),
         "frames.gif": long_gif(MAX_FRAMES + 1),
         "long.png": black_png(1, 200_000_000),
         "pixels.jpg": grey_jpeg(16_000, 16_000),
