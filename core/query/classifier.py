@@ -1,31 +1,73 @@
-"""A trained query. It scores each picture alone, so pages, exports and concepts all agree."""
+"""A trained query. It scores each picture alone, so pages, exports and concepts all agree.
+
+Saved concepts hold its bytes, so every later release must read every version. Version 1 is an
+`.npz` archive without pickles: `version`, `weights` and `cutoff`; with a rescorer, `gate`,
+`on_features`, `centre`, `rows`, `coefficients`, `sharpness`, `outputs` and `scores`.
+"""
 
 import io
+import zipfile
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from core.errors import InputError
 from core.query.corpus import Examples, Scores, Vectors, signs
+from core.query.rescoring import Model, Rescorer, Space
+
+VERSION = 1
+ROWS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
     weights: Vectors
+    """What the index scans with: one for each bit."""
     cutoff: float
-
-    def scores(self, examples: Examples) -> Scores:
-        return signs(examples.codes, len(self.weights)) @ self.weights.astype(np.float64)
+    """Pictures that score more are estimated to match."""
+    rescorer: Rescorer | None = None
 
     def accepts(self, examples: Examples) -> NDArray[np.bool_]:
-        return self.scores(examples) > self.cutoff
+        accepted = np.empty(len(examples), np.bool_)
+        for start in range(0, len(examples), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            accepted[rows] = self.scores(examples.take(rows)) > self.cutoff
+        return accepted
+
+    def scores(self, examples: Examples) -> Scores:
+        """What `rank` gives these pictures."""
+        scores = signs(examples.codes, len(self.weights)) @ self.weights.astype(np.float64)
+        if self.rescorer is not None:
+            head = scores > self.rescorer.gate
+            scores[head] = self.rescorer.rescore(examples.take(head), scores[head])
+        return scores
 
     def to_bytes(self) -> bytes:
+        arrays: dict[str, Any] = {"weights": self.weights, "cutoff": self.cutoff}
+        if (second := self.rescorer) is not None:
+            arrays |= vars(second.space) | vars(second.model)
+            arrays |= {"gate": second.gate, "outputs": second.outputs, "scores": second.scores}
         buffer = io.BytesIO()
-        np.savez(buffer, weights=self.weights, cutoff=self.cutoff)
+        np.savez(buffer, version=VERSION, **arrays)
         return buffer.getvalue()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Classifier":
-        with np.load(io.BytesIO(data)) as stored:
-            return cls(stored["weights"], float(stored["cutoff"]))
+        try:
+            with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as stored:
+                if stored["version"] > VERSION:
+                    raise InputError("this concept was saved by a newer likethese; upgrade")
+                weights, rescorer = stored["weights"], None
+                if "gate" in stored:
+                    rescorer = Rescorer(
+                        float(stored["gate"]),
+                        Space(bool(stored["on_features"]), stored["centre"]),
+                        Model(stored["rows"], stored["coefficients"], float(stored["sharpness"])),
+                        stored["outputs"],
+                        stored["scores"],
+                    )
+                return cls(weights, float(stored["cutoff"]), rescorer)
+        except (EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
+            raise InputError("a saved concept is damaged; save it again") from error

@@ -11,6 +11,8 @@ Codes = NDArray[np.uint8]
 Vectors = NDArray[np.float32]
 Scores = NDArray[np.float64]
 
+_SIGNS_OF_BYTE = np.where(np.arange(256)[:, None] >> np.arange(8) & 1, 1, -1).astype(np.float32)
+
 
 @dataclass(frozen=True, eq=False)
 class Examples:
@@ -21,6 +23,9 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    def take(self, rows: NDArray[np.bool_] | slice) -> "Examples":
+        return Examples(self.codes[rows], None if self.features is None else self.features[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +56,10 @@ class Corpus(Protocol):
     def codes(self, ids: Ids) -> Codes: ...
 
 
-def signs(codes: Codes, bits: int) -> Vectors:
-    """`float32[n, bits]` of +1 and -1."""
-    values = np.unpackbits(codes, axis=1, count=bits, bitorder="little").view(np.int8)
-    return (values + values - np.int8(1)).astype(np.float32)
+def signs(codes: Codes, bits: int, size: float = 1) -> Vectors:
+    """`float32[n, bits]`: `size` where a bit is set and `-size` where it is not."""
+    values = _SIGNS_OF_BYTE * np.float32(size)
+    return values.take(codes, axis=0).reshape(len(codes), 8 * codes.shape[1])[:, :bits]
 
 
 def unit(vectors: Vectors) -> Vectors:

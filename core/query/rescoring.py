@@ -1,0 +1,94 @@
+"""A second, finer model that reorders the best results of the scan."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from core.query.corpus import Corpus, Examples, Ids, Scores, Vectors, signs, unit
+from core.query.svm import Costs, fit_svm
+
+Method = Literal["ridge", "svm"]
+
+HEAD = 200
+"""How many results are rescored."""
+
+_SHARPNESS = 2.0
+_RIDGE = 0.125
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Where the second model works: unit vectors about the centre of the features or the codes."""
+
+    on_features: bool
+    centre: Vectors
+
+    def fetch(self, corpus: Corpus, ids: Ids) -> Examples:
+        return corpus.examples(ids) if self.on_features else Examples(corpus.codes(ids))
+
+    def covers(self, examples: Examples) -> bool:
+        return not (self.on_features and len(examples) and examples.features is None)
+
+    def place(self, examples: Examples) -> Vectors:
+        if not len(examples):
+            return np.empty((0, len(self.centre)), np.float32)
+        if not self.on_features:
+            return unit(signs(examples.codes, len(self.centre)) - self.centre)
+        assert examples.features is not None
+        return unit(examples.features - self.centre)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A weighted sum of kernels on unit vectors: Gaussian, or linear where `sharpness` is 0."""
+
+    rows: Vectors
+    coefficients: Vectors
+    sharpness: float
+
+    @classmethod
+    def fit(cls, method: Method, rows: Vectors, positives: int, costs: Costs) -> "Model":
+        """The first `positives` rows match and the rest do not."""
+        if method == "svm":
+            return cls((fit_svm(rows, positives, costs) @ rows)[None], np.ones(1, np.float32), 0)
+        from scipy.linalg import cho_factor, cho_solve
+
+        gram = _kernel(rows, rows, _SHARPNESS)
+        gram[np.diag_indices_from(gram)] += _RIDGE / costs
+        # Targets of 1 and 0: a picture that is like no example is taken for no match.
+        targets = (np.arange(len(rows)) < positives).astype(np.float32)
+        factor = cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
+        return cls(rows, cho_solve(factor, targets, check_finite=False), _SHARPNESS)
+
+    def predict(self, vectors: Vectors) -> Scores:
+        return (_kernel(vectors, self.rows, self.sharpness) @ self.coefficients).astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Rescorer:
+    """Gives new scores to the pictures whose scan score is above `gate`.
+
+    The model's n-th highest output in training is mapped to the n-th highest scan score. So the
+    rescored pictures trade scores among themselves: they stay above the gate, and one cut-off
+    serves both sides of it.
+    """
+
+    gate: float
+    space: Space
+    model: Model
+    outputs: Scores
+    scores: Scores
+
+    def rescore(self, examples: Examples, scan_scores: Scores) -> Scores:
+        if not self.space.covers(examples):
+            return scan_scores
+        outputs = self.model.predict(self.space.place(examples))
+        scores = np.interp(outputs, self.outputs, self.scores)
+        # A later picture may be better than any seen in training, when none of those matched.
+        return np.where(outputs > self.outputs[-1], np.maximum(scores, scan_scores), scores)
+
+
+def _kernel(left: Vectors, right: Vectors, sharpness: float) -> Vectors:
+    cosines = left @ right.T
+    return np.asarray(np.exp(sharpness * (cosines - 1))) if sharpness else cosines

@@ -1,0 +1,39 @@
+"""The linear SVM behind every query, and the weight that each training row has in it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.query.corpus import Vectors
+
+Costs = NDArray[np.float64]
+
+_SOFTNESS = 2.5
+
+
+def balanced_costs(shares: Costs, negatives: int, background: int, caution: float) -> Costs:
+    """C for positives with these shares, then for judged negatives, then for the background.
+
+    The background hides unknown positives, so it weighs only as much as the positives together
+    and the margin is soft. Each side's total grows with the root of its examples, which firms the
+    margin as judgements come in. `caution` is a judged negative's weight beside a positive's.
+    """
+    positives = _SOFTNESS * shares / np.sqrt(shares.sum())
+    negative = caution * _SOFTNESS / np.sqrt(max(negatives, shares.sum()))
+    unjudged = positives.sum() / background
+    return np.concatenate([positives, np.full(negatives, negative), np.full(background, unjudged)])
+
+
+def fit_svm(rows: Vectors, positives: int, costs: Costs) -> Vectors:
+    """Each row's signed coefficient: the weights are `coefficients @ rows`. Positives come first.
+
+    For a few hundred rows, solving on their Gram matrix is quickest.
+    """
+    from sklearn import config_context
+    from sklearn.svm import SVC
+
+    labels = np.arange(len(rows)) < positives
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        svm = SVC(kernel="precomputed", tol=1e-2, random_state=0).fit(rows @ rows.T, labels, costs)
+    coefficients = np.zeros(len(rows), np.float32)
+    coefficients[svm.support_] = svm.dual_coef_[0]
+    return coefficients
