@@ -15,7 +15,7 @@ from PIL import Image, ImageFile
 from core.decoding import MAX_BYTES, MAX_FRAMES, MAX_SIDE, TooLargeError, decode
 from core.decoding.limits import MemoryBudget
 from core.errors import InputError
-from tests.core.test_decoding import SCENE, png_chunk, saved, tiff
+from tests.core.picture_files import SCENE, png_chunk, saved, tiff
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:PIL")
 

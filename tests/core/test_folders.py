@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from core.folders import display_name, skip_reason, walk
-from tests.core.test_decoding import SCENE, saved
+from tests.core.picture_files import SCENE, saved
 
 JPEG = saved(SCENE, "JPEG")
 LIBRARY = {
