@@ -23,7 +23,7 @@ from app.service import Service
 
 _WEB = Path(__file__).parents[1] / "web"
 _PAGE_POLICY = (
-    "default-src 'self'; img-src 'self' blob: data:; object-src 'none'; base-uri 'none'; "
+    "default-src 'self'; object-src 'none'; base-uri 'none'; "
     "form-action 'self'; frame-ancestors 'none'"
 )
 _THREADS_BESIDE_UPLOADS = 32

@@ -59,6 +59,7 @@ class Uploaded(BaseModel):
 class ImagePage(BaseModel):
     items: list[Image]
     next_cursor: str | None
+    total: int | None = Field(description="How many pass the filter; on the first page only.")
 
 
 class ImageChange(Request):

@@ -1,7 +1,8 @@
 """An open collection: its store, its encoding and its index, each as of now."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 from app.collection.encoding import Encoding
@@ -12,7 +13,7 @@ from app.storage.store import State, Store, read_state
 from core.descriptor import Descriptor
 from core.encoder import Encoder
 from core.features.catalog import load_extractor
-from index.interface import Index
+from index.interface import Ids, Index
 
 DEFAULT_FEATURES = "siglip2"
 
@@ -23,6 +24,10 @@ class View:
 
     state: State
     replica: Replica
+    samples: dict[int, Ids] = field(default_factory=dict)
+    """The background samples by size, and their codes and features: every query needs them."""
+    sample_codes: dict[int, bytes] = field(default_factory=dict)
+    sample_vectors: dict[int, bytes | None] = field(default_factory=dict)
 
     @property
     def index(self) -> Index:
@@ -31,6 +36,10 @@ class View:
     @property
     def encoding(self) -> Encoding:
         return self.replica.encoding
+
+    @cached_property
+    def size(self) -> int:
+        return len(self.index)
 
 
 def requested_encoding(settings: Settings) -> Encoding:
@@ -56,6 +65,7 @@ class Collection:
         self._lock = threading.RLock()
         self._encoding: Encoding | None = None
         self._replica: Replica | None = None
+        self._view: View | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -100,6 +110,8 @@ class Collection:
 
     def view(self) -> View:
         state = self.store.state()
+        if (latest := self._view) and latest.state == state:
+            return latest
         replica = self._replica
         if replica is None or replica.encoding.epoch != state.epoch:
             with self._lock:
@@ -109,7 +121,8 @@ class Collection:
                 if replica is None or replica.encoding.epoch != encoding.epoch:
                     replica = self._replica = Replica(self.store, encoding)
         replica.catch_up(state.revision)
-        return View(state, replica)
+        view = self._view = View(state, replica)
+        return view
 
     def close(self) -> None:
         if self._replica:

@@ -83,10 +83,16 @@ class Replica:
             if rows:
                 self.revision = rows[-1].revision
 
+    @property
+    def available(self) -> bool:
+        """False while a shard is missing."""
+        return bool(getattr(self.index, "available", True))
+
     def save(self) -> None:
         """Write the snapshot that makes the next start quick, if it is out of date."""
-        if self._store.settings.ray or self.saved_revision == self.revision:
+        if not isinstance(self.index, LocalIndex) or self.saved_revision == self.revision:
             return
+        self.index.settle()
         # Changes may go on: the file then holds more than its label says, which does no harm.
         revision = self.revision
         self.index.save(self._snapshot, self._label(revision))
@@ -133,6 +139,8 @@ class Replica:
                 shards=settings.shards,
                 replicas=settings.replicas,
                 source=DatabaseCodes(database.url, bits),
+                # Processes that serve one collection share its shards.
+                name=f"{state.uuid}-{self.encoding.epoch}",
             ), state.revision
         index = LocalIndex(bits)
         with database.frozen() as connection:

@@ -39,13 +39,27 @@ class _Job:
     source: Source
     encoding: Encoding
     done: "Future[Outcome]" = field(default_factory=Future)
-    arrival: Arrival = field(init=False)
+    decoding: "Future[Arrival]" = field(init=False)
+
+    @property
+    def arrival(self) -> Arrival:
+        return self.decoding.result()
 
 
 def yield_to_queries() -> None:
     """Lower the calling thread's priority, which only Linux can do for one thread."""
     if sys.platform == "linux":
         os.setpriority(os.PRIO_PROCESS, 0, max(10, os.getpriority(os.PRIO_PROCESS, 0)))
+
+
+def _decoded(job: _Job) -> bool:
+    """Waits for the decoding. A bad file fails alone; a failing disk fails its whole request."""
+    error = job.decoding.exception()
+    if isinstance(error, InputError) and not isinstance(error, DiskFullError | UnavailableError):
+        job.done.set_result(Outcome(name=job.source.name, status="failed", error=str(error)))
+    elif error:
+        job.done.set_exception(error)
+    return error is None
 
 
 class _Stage:
@@ -102,7 +116,7 @@ class Pipeline:
             for source in sources:
                 job = _Job(source, encoding)
                 pending.append(job.done)
-                self._decoders.submit(self._decode, job)
+                self._submit(job)
                 while len(pending) >= self._window or (pending and pending[0].done()):
                     yield pending.popleft().result()
             while pending:
@@ -117,20 +131,17 @@ class Pipeline:
         self._model.close()
         self._writer.close()
 
-    def _decode(self, job: _Job, *, even_if_known: bool = False) -> None:
-        try:
-            with self._memory.reserve(job.source.size):
-                job.arrival = self._arrive(job, even_if_known)
-            self._model.jobs.put(job)
-        except (DiskFullError, UnavailableError) as error:
-            job.done.set_exception(error)
-        except InputError as error:
-            job.done.set_result(Outcome(name=job.source.name, status="failed", error=str(error)))
-        except Exception as error:
-            job.done.set_exception(error)
+    def _submit(self, job: _Job, *, even_if_known: bool = False) -> None:
+        job.decoding = self._decoders.submit(self._decode, job, even_if_known)
+        # Queued now, not once decoded, so that ids follow the order in which files were given.
+        self._model.jobs.put(job)
+
+    def _decode(self, job: _Job, even_if_known: bool) -> Arrival:
+        check_bytes(job.source.size)
+        with self._memory.reserve(job.source.size):
+            return self._arrive(job, even_if_known)
 
     def _arrive(self, job: _Job, even_if_known: bool) -> Arrival:
-        check_bytes(job.source.size)
         content = job.source.read()
         sha256 = content_hash(content)
         with self._store.database.read() as connection:
@@ -155,8 +166,10 @@ class Pipeline:
 
     def _run_model(self, jobs: list[_Job]) -> None:
         yield_to_queries()
+        jobs = list(filter(_decoded, jobs))
         analyses = [job.arrival.analysis for job in jobs if job.arrival.analysis]
-        extract_features(jobs[0].encoding.encoder, analyses)
+        if analyses:
+            extract_features(jobs[0].encoding.encoder, analyses)
         for job in jobs:
             self._writer.jobs.put(job)
 
@@ -170,7 +183,7 @@ class Pipeline:
             if outcome:
                 job.done.set_result(outcome)
             else:
-                self._decoders.submit(self._decode, job, even_if_known=True)
+                self._submit(job, even_if_known=True)
 
     def _clean_up(self, error: Exception, contents: list[str]) -> None:
         """Give a full disk its space back. `check` finds whatever this cannot remove."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sqlalchemy import bindparam, select
 
 from app.collection.collection import View
+from app.collection.encoding import unpack_codes
 from app.storage import schema
 from app.storage.database import Database, in_chunks
 from core.query import Examples
@@ -75,24 +76,39 @@ class IndexCorpus:
         return ids[scores > threshold], scores[scores > threshold]
 
     def background(self, count: int) -> Ids:
-        ids = self._view.index.sample(count)
+        view = self._view
+        if count not in view.samples:
+            ids = view.index.sample(count)
+            view.sample_codes.update(zip(ids.tolist(), map(bytes, self.codes(ids)), strict=True))
+            view.sample_vectors.update(self._read_vectors(ids.tolist()))
+            view.samples[count] = ids
+        ids = view.samples[count]
         return ids[~np.isin(ids, self._left_out)]
 
     def codes(self, ids: Ids) -> Codes:
-        return self._view.index.codes(ids)
+        # With shards, each call to the index is a round trip.
+        try:
+            return unpack_codes([self._view.sample_codes[i] for i in ids.tolist()], self.bits)
+        except KeyError:
+            return self._view.index.codes(ids)
 
     def examples(self, ids: Ids) -> Examples:
+        wanted, known = ids.tolist(), self._vectors
+        known.update(
+            (i, self._view.sample_vectors[i]) for i in wanted if i in self._view.sample_vectors
+        )
+        known.update(self._read_vectors([i for i in wanted if i not in known]))
+        return Examples(self.codes(ids), self._view.encoding.features([known[i] for i in wanted]))
+
+    def _read_vectors(self, ids: list[int]) -> dict[int, bytes | None]:
         encoding = self._view.encoding
-        if encoding.descriptor is None:
-            return Examples(self.codes(ids), None)
-        wanted: list[int] = ids.tolist()
-        if unread := [image_id for image_id in wanted if image_id not in self._vectors]:
-            self._vectors.update(dict.fromkeys(unread))
+        vectors: dict[int, bytes | None] = dict.fromkeys(ids)
+        if ids and encoding.descriptor:
             with self._database.read() as connection:
-                for chunk in in_chunks(unread):
+                for chunk in in_chunks(ids):
                     rows = connection.execute(_VECTORS, {"ids": chunk, "epoch": encoding.epoch})
-                    self._vectors.update((image_id, vector) for image_id, vector in rows)
-        return Examples(self.codes(ids), encoding.features([self._vectors[i] for i in wanted]))
+                    vectors.update((image_id, vector) for image_id, vector in rows.all())
+        return vectors
 
     def _scanned(self, weights: Weights) -> bool:
         return self._weights is not None and np.array_equal(weights, self._weights)

@@ -10,7 +10,7 @@ from app.collection.filters import Filter
 from app.collection.images import require_images
 from app.errors import ConflictError, NotFoundError
 from app.search.question import Example, Options, Question
-from app.search.records import Mark
+from app.search.records import Mark, SessionSummary
 from app.storage.database import AnyRow
 from app.storage.schema import marks, now, sessions
 from app.storage.store import read_state
@@ -61,6 +61,15 @@ def read_session(connection: Connection, session_id: int) -> Session:
         bare = (Example(True, mark.code, None) for mark in rows if mark.positive)
         question = replace(question, examples=(*question.examples, *bare))
     return Session(row, question, [_shown(mark) for mark in rows if mark.image_id or mark.picture])
+
+
+def summary(connection: Connection, session: AnyRow) -> SessionSummary:
+    pictured = marks.c.image_id.is_not(None) | marks.c.picture.is_not(None)
+    positives = select(marks).where(
+        marks.c.session_id == session.id, marks.c.retired.is_(None), marks.c.positive, pictured
+    )
+    first = connection.execute(positives.order_by(marks.c.id).limit(1)).first()
+    return SessionSummary(**session._asdict(), thumbnail=_shown(first).thumbnail if first else None)
 
 
 def _shown(mark: AnyRow) -> Mark:

@@ -64,6 +64,7 @@ class SessionSummary(BaseModel):
     id: int
     round: int
     text: str | None
+    thumbnail: str | None = Field(description="The path of its first positive's thumbnail.")
     updated_at: Moment
 
 

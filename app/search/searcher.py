@@ -76,6 +76,11 @@ class Searcher:
         run = self.start(question, offset + limit + 1, first_page=offset == 0)
         return self.page(run, self.ranking(run, offset + limit + 1), offset, limit)
 
+    def count(self, wanted: Filter | None) -> int:
+        view = self._collection.view()
+        allowed = self._mask(view, wanted)
+        return view.size if allowed is None else allowed.count()
+
     def start(self, question: Question, depth: int, *, first_page: bool = True) -> Run:
         """Train the classifier; for a later page, take the one that made the first."""
         started = time.perf_counter()
@@ -91,7 +96,7 @@ class Searcher:
             self._mask(view, question.options.filter),
             question.marked_right | question.negatives,
             exact=question.options.exact,
-            depth=min(depth, len(view.index) + 1),
+            depth=min(depth, view.size + 1),
         )
         with self._lock:
             pin = None if first_page else self._pins.get(question)
@@ -168,7 +173,7 @@ class Searcher:
 
     def ranking(self, run: Run, count: int) -> Scored:
         """At least the first `count` results, where there are so many."""
-        depth = min(count, len(run.view.index) + 1)
+        depth = min(count, run.view.size + 1)
         while True:
             ids, scores = query.rank(run.classifier, run.corpus, depth)
             exhausted = len(ids) < depth
@@ -220,7 +225,7 @@ class Searcher:
             results=results,
             next_offset=offset + limit if len(ranking[0]) > offset + limit else None,
             exact=run.corpus.exact,
-            ranked=len(run.view.index) if allowed is None else allowed.count(),
+            ranked=run.view.size if allowed is None else allowed.count(),
             top_bits=_top_bits(run),
             timings_ms=Timings(
                 encode=_milliseconds(run.encode_seconds),

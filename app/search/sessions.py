@@ -21,6 +21,7 @@ from app.search.history import (
     read_session,
     record_round,
     session_row,
+    summary,
     undo_round,
 )
 from app.search.question import Question, require_words
@@ -93,7 +94,7 @@ class Sessions:
     def recent(self, limit: int) -> list[SessionSummary]:
         newest = select(sessions).order_by(sessions.c.updated_at.desc()).limit(limit)
         with self._database.read() as connection:
-            return [SessionSummary(**row._asdict()) for row in connection.execute(newest)]
+            return [summary(connection, row) for row in connection.execute(newest).all()]
 
     def mark_picture(self, session_id: int, mark_id: int) -> bytes:
         this = select(marks.c.picture).where(

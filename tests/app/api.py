@@ -24,7 +24,9 @@ def running(settings, folders=(), *, key_required=False):
 
 def ok(response):
     assert response.is_success, response.text
-    return response.json() if "json" in response.headers.get("content-type", "") else response
+    return (
+        response.json() if response.headers.get("content-type") == "application/json" else response
+    )
 
 
 def refused(response, status, *phrases):

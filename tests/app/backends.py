@@ -8,8 +8,9 @@ import tempfile
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from unittest.mock import patch
 
-import httpx
+import obstore
 import psycopg
 import pytest
 
@@ -44,13 +45,15 @@ class Postgres:
             connection.execute(statement)
 
     def new_database(self):
+        """A schema of its own, which is much quicker to make than a database."""
         name = f"test_{uuid.uuid4().hex}"
-        self.run(f"CREATE DATABASE {name}")
-        return f"{self._server}/{name}"
+        self.run(f"CREATE SCHEMA {name}")
+        return f"{self._server}/postgres?options=-csearch_path%3D{name}"
 
     def drop_connections(self):
         self.run(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname LIKE 'test%'"
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+            "WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
         )
 
 
@@ -87,33 +90,32 @@ def s3_server():
     command += [f"-s3.port={s3_port}", f"-s3.port.grpc={next(ports)}", "-s3.port.iceberg=0"]
     for part in ("master", "volume", "filer"):
         command += [f"-{part}.port={next(ports)}", f"-{part}.port.grpc={next(ports)}"]
-    endpoint = f"http://127.0.0.1:{s3_port}"
+    # With keys given, the client looks for none elsewhere.
+    environment = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{s3_port}",
+        "AWS_ALLOW_HTTP": "true",
+        "AWS_REGION": "us-east-1",
+        "AWS_ACCESS_KEY_ID": "tester",
+        "AWS_SECRET_ACCESS_KEY": uuid.uuid4().hex,
+    }
 
     def bucket_works():
         assert process.poll() is None, "SeaweedFS stopped"
-        with suppress(httpx.TransportError), httpx.Client(trust_env=False) as client:
-            client.put(f"{endpoint}/pictures")
-            return client.put(f"{endpoint}/pictures/probe", content=b"probe").is_success
+        with suppress(obstore.exceptions.BaseError, OSError), patch.dict(os.environ, environment):
+            # The first write makes the bucket.
+            return obstore.store.S3Store("pictures", retry_config={"max_retries": 0}).put("a", b"a")
 
     with tempfile.TemporaryDirectory() as folder:
         process = subprocess.Popen(
             command,
             cwd=folder,
-            env={"HOME": folder},
+            env=environment | {"HOME": folder},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
         try:
-            wait_until(bucket_works)
-            yield {
-                "AWS_ENDPOINT_URL": endpoint,
-                "AWS_ALLOW_HTTP": "true",
-                "AWS_SKIP_SIGNATURE": "true",
-                "AWS_REGION": "us-east-1",
-                # With keys given, the client looks for none elsewhere.
-                "AWS_ACCESS_KEY_ID": "test",
-                "AWS_SECRET_ACCESS_KEY": "test",
-            }
+            wait_until(bucket_works, 60)
+            yield environment
         finally:
             process.kill()
             process.wait()

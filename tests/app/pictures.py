@@ -1,6 +1,8 @@
 """Pictures for tests: distinct crops of the real photos that scikit-image ships."""
 
 import io
+import struct
+import zlib
 from functools import cache
 
 import numpy as np
@@ -40,3 +42,28 @@ def write_pictures(folder, subjects=SUBJECTS, each=3):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(picture(path.parent.name, int(path.stem)))
     return paths
+
+
+def side_by_side(left, right):
+    both = Image.new("RGB", (448, 224))
+    for x, subject in ((0, left), (224, right)):
+        both.paste(_photo(subject).resize((224, 224)), (x, 0))
+    encoded = io.BytesIO()
+    both.save(encoded, "JPEG")
+    return encoded.getvalue()
+
+
+def png_claiming(width, height):
+    """A tiny PNG whose header gives this size."""
+    png = bytearray(picture("rocket", format="PNG", side=8))
+    png[16:24] = struct.pack(">II", width, height)
+    png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
+    return bytes(png)
+
+
+def noise(seed):
+    """A tiny picture, different for every seed."""
+    pixels = np.random.default_rng(seed).integers(256, size=(12, 12, 3), dtype=np.uint8)
+    encoded = io.BytesIO()
+    Image.fromarray(pixels).save(encoded, "PNG")
+    return encoded.getvalue()

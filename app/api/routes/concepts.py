@@ -27,7 +27,7 @@ def get_concept(id: PathId, service: TheService) -> Concept:
     return service.concepts.get(id)
 
 
-@router.delete("/{id}", status_code=204)
+@router.delete("/{id}", status_code=204, response_class=Response)
 def delete_concept(id: PathId, service: TheService) -> None:
     service.concepts.delete(id)
 

@@ -34,8 +34,10 @@ def list_images(
     filter: Annotated[str | None, Query(description="A filter, as JSON.")] = None,
 ) -> ImagePage:
     after = int(cursor) if cursor else None
-    items, last = service.images.page(limit, after, parse_filter(filter), newest_first=newest_first)
-    return ImagePage(items=items, next_cursor=None if last is None else str(last))
+    wanted = parse_filter(filter)
+    items, last = service.images.page(limit, after, wanted, newest_first=newest_first)
+    total = None if cursor else service.searcher.count(wanted)
+    return ImagePage(items=items, next_cursor=None if last is None else str(last), total=total)
 
 
 @router.get("/images/{id}")
@@ -48,7 +50,7 @@ def change_image(id: PathId, change: ImageChange, service: TheService) -> Image:
     return service.images.change(id, change.name, change.tags, change.metadata)
 
 
-@router.delete("/images/{id}", status_code=204)
+@router.delete("/images/{id}", status_code=204, response_class=Response)
 def delete_image(id: PathId, service: TheService) -> None:
     """A file in an indexed folder stays where it is."""
     service.images.delete(id)
@@ -77,7 +79,7 @@ def get_code(id: PathId, service: TheService) -> Response:
     return Response(service.images.code(id), media_type="application/octet-stream")
 
 
-@router.post("/tags", status_code=204)
+@router.post("/tags", status_code=204, response_class=Response)
 def tag_images(tagging: Tagging, service: TheService) -> None:
     service.images.tag(tagging.ids, tagging.add, tagging.remove)
 

@@ -75,7 +75,7 @@ def change_session(
     return service.sessions.look(id, change.limit)
 
 
-@router.delete("/{id}", status_code=204)
+@router.delete("/{id}", status_code=204, response_class=Response)
 def delete_session(id: PathId, service: TheService, caller: TheCaller) -> None:
     service.sessions.delete(id, caller)
 

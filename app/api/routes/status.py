@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from sqlalchemy.exc import OperationalError
 
 from app.api import downloads
 from app.api.access import cookie_name
@@ -23,17 +24,24 @@ async def alive() -> Health:
 
 
 @router.get("/readyz")
-async def ready(service: TheService) -> Health:
-    """200 once the models, the kernel and the index are warm; 503 until then."""
+def ready(service: TheService) -> Health:
+    """200 once the models, the kernel and the index are warm; 503 until then, and whenever the
+    database or a shard is missing."""
     if not service.ready.is_set():
         raise UnavailableError("The server is still loading its model and index.")
+    try:
+        available = service.collection.view().replica.available
+    except OperationalError:
+        available = False  # Its message names hosts, and this call needs no key.
+    if not available:
+        raise UnavailableError("The database or a shard is missing.")
     return Health()
 
 
 @router.get("/metrics", **downloads.documented("text/plain"))
 def get_metrics(service: TheService, metrics: TheMetrics) -> Response:
     """In Prometheus's text format."""
-    images = len(service.collection.view().index)
+    images = service.collection.view().size
     return Response(metrics.render(images), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
@@ -42,7 +50,7 @@ def get_stats(service: TheService, caller: TheCaller) -> Stats:
     view = service.collection.view()
     descriptor = view.encoding.descriptor
     return Stats(
-        images=len(view.index),
+        images=view.size,
         bits=view.encoding.bits,
         features=descriptor.features if descriptor else None,
         descriptor=descriptor.method if descriptor else None,
@@ -55,7 +63,7 @@ def get_stats(service: TheService, caller: TheCaller) -> Stats:
     )
 
 
-@router.post("/v1/sign-in", status_code=204)
+@router.post("/v1/sign-in", status_code=204, response_class=Response)
 def sign_in(given: SignIn, request: Request, response: Response, service: TheService) -> None:
     """For the web page: keeps the key in a cookie that scripts cannot read."""
     service.keys.caller(given.key)
@@ -69,6 +77,6 @@ def sign_in(given: SignIn, request: Request, response: Response, service: TheSer
     )
 
 
-@router.post("/v1/sign-out", status_code=204)
+@router.post("/v1/sign-out", status_code=204, response_class=Response)
 def sign_out(request: Request, response: Response) -> None:
     response.delete_cookie(cookie_name(request))

@@ -1,0 +1,139 @@
+import os
+import shutil
+
+import pytest
+
+from app.ingestion.vanished import find_vanished
+from app.storage.schema import files
+from tests.app.api import ids_of, listed, ok, refused, running, search, upload
+from tests.app.pictures import picture, write_pictures
+from tests.app.processes import wait_until
+
+
+@pytest.fixture
+def photos(tmp_path):
+    write_pictures(tmp_path / "photos", ("rocket", "coffee"), 2)
+    return tmp_path / "photos"
+
+
+def names(client):
+    return {image["name"]: image["id"] for image in listed(client)}
+
+
+def in_step(client):
+    def progress():
+        indexing = ok(client.get("/v1/stats"))["indexing"]
+        return not indexing["active"] and indexing
+
+    return wait_until(progress)
+
+
+def test_files_stay_where_they_are_and_every_one_is_counted(settings, photos):
+    (photos / "notes.txt").write_text("not a picture")
+    (photos / ".hidden.jpg").write_bytes(picture("chelsea"))
+    (photos / "broken.jpg").write_text("<html>")
+    shutil.copy(photos / "rocket/0.jpg", photos / "rocket/copy.jpg")
+    (photos / os.fsdecode(b"caf\xe9.jpg")).write_bytes(picture("astronaut"))
+    before = {path: path.stat().st_mtime_ns for path in photos.rglob("*")}
+    with running(settings, [photos]) as client:
+        done = in_step(client)
+        assert [done[key] for key in ("added", "duplicate", "skipped", "failed")] == [5, 1, 2, 1]
+        assert done["failures"][0]["name"] == "broken.jpg"
+        odd = names(client)["caf\\xe9.jpg"]
+        assert ok(client.get(f"/v1/images/{odd}/file")).content == picture("astronaut")
+        assert not any("originals" in key for key in client.service.collection.store.blobs.keys())  # noqa: SIM118
+        for folder in ("rocket", str(photos / "rocket")):
+            assert len(search(client, positives=[odd], filter={"folder": folder})["results"]) == 2
+    assert before == {path: path.stat().st_mtime_ns for path in photos.rglob("*")}
+
+
+def test_added_moved_changed_and_deleted_files_are_followed(settings, photos):
+    with running(settings, [photos]) as client:
+        in_step(client)
+        old = names(client)
+        ok(client.post("/v1/tags", json={"ids": list(old.values()), "add": ["kept"]}))
+        session = ok(client.post("/v1/sessions", json={"positives": [old["coffee/0.jpg"]]}))
+
+        (photos / "rocket").rename(photos / "launch")
+        (photos / "coffee/0.jpg").write_bytes(picture("coffee", 7))
+        (photos / "coffee/1.jpg").unlink()
+        (photos / "new").mkdir()
+        (photos / "new/cat.jpg").write_bytes(picture("chelsea"))
+        expected = {"launch/0.jpg", "launch/1.jpg", "coffee/0.jpg", "new/cat.jpg"}
+        wait_until(lambda: len(listed(client)) == 4 and set(names(client)) == expected)
+
+        new = names(client)
+        assert new["launch/0.jpg"] == old["rocket/0.jpg"]
+        edited = ok(client.get(f"/v1/images/{new['coffee/0.jpg']}"))
+        assert edited["tags"] == ["kept"]
+        assert ok(client.get(f"/v1/images/{edited['id']}/file")).content == picture("coffee", 7)
+        [mark] = ok(client.get(f"/v1/sessions/{session['id']}"))["marks"]
+        assert mark["image_id"] == edited["id"]
+
+
+def test_files_that_swap_names_keep_their_own_ids(embedded, photos):
+    with running(embedded, [photos]) as client:
+        in_step(client)
+        old = names(client)
+    first, second = photos / "rocket/0.jpg", photos / "coffee/0.jpg"
+    first.rename(photos / "spare")
+    second.rename(first)
+    (photos / "spare").rename(second)
+    with running(embedded, [photos]) as client:
+        in_step(client)
+        swapped = {"rocket/0.jpg": old["coffee/0.jpg"], "coffee/0.jpg": old["rocket/0.jpg"]}
+        assert names(client) == old | swapped
+
+
+@pytest.mark.parametrize("leaves_mount_point", [False, True])
+def test_an_unplugged_drive_loses_nothing(embedded, photos, leaves_mount_point):
+    away = photos.with_name("away")
+    with running(embedded, [photos]) as client:
+        in_step(client)
+        before = listed(client)
+    photos.rename(away)
+    if leaves_mount_point:
+        photos.mkdir()
+    with running(embedded, [photos]) as client:
+        in_step(client)
+        assert listed(client) == before
+        assert len(ids_of(search(client, positives=[1]))) == 3
+        ok(client.get("/v1/images/1/preview"))
+        refused(client.get("/v1/images/1/file"), 404, "plugged in")
+
+        (away / "new.jpg").write_bytes(picture("chelsea"))
+        away.replace(photos)
+        wait_until(lambda: "new.jpg" in names(client))
+        assert listed(client)[:4] == before
+
+
+def test_a_drive_mounted_inside_a_folder_is_not_taken_for_deleted(embedded, photos):
+    with running(embedded, [photos]) as client:
+        in_step(client)
+        store = client.service.collection.store
+    with store.database.write() as connection:
+        inner = files.update().where(files.c.name.like("rocket/%"))
+        connection.execute(inner.values(device="another drive"))
+    for path in photos.glob("*/0.jpg"):
+        path.unlink()
+    assert [file.name for file in find_vanished(store, photos)] == ["coffee/0.jpg"]
+
+
+def test_a_deleted_picture_stays_deleted_and_an_upload_outlives_its_file(embedded, photos):
+    with running(embedded, [photos]) as client:
+        in_step(client)
+        ok(client.delete(f"/v1/images/{names(client)['rocket/0.jpg']}"))
+        [kept] = upload(client, {"mine.jpg": picture("coffee", 0)})
+    (photos / "rocket/0.jpg").rename(photos / "moved.jpg")
+    (photos / "coffee/0.jpg").unlink()
+    with running(embedded, [photos]) as client:
+        assert in_step(client)["skipped_because"] == {"deleted from the collection": 1}
+        assert set(names(client)) == {"rocket/1.jpg", "coffee/0.jpg", "coffee/1.jpg"}
+        assert ok(client.get(f"/v1/images/{kept['id']}/file")).content == picture("coffee", 0)
+
+
+def test_a_collection_inside_the_folder_does_not_index_itself(embedded, photos):
+    for _ in range(2):
+        with running(embedded, [photos.parent]) as client:
+            in_step(client)
+            assert len(listed(client)) == 4

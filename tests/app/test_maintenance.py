@@ -1,0 +1,262 @@
+import hashlib
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from itertools import count, takewhile
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from app.collection.collection import Collection, requested_encoding
+from app.errors import ConflictError
+from app.maintenance.archive import backup, move, restore
+from app.maintenance.check import Checker
+from app.maintenance.reencode import Reencoder
+from app.settings import Settings
+from app.storage import schema
+from app.storage.blobs import original_key, thumbnail_key
+from app.storage.database import FORMAT, migrations_folder
+from app.storage.store import Store
+from core.descriptor import default_descriptor
+from core.errors import InputError
+from core.features.catalog import load_extractor
+from tests.app.api import ids_of, listed, ok, running, search, upload, upload_subjects
+from tests.app.pictures import picture
+
+
+def furnish(client):
+    upload_subjects(client)
+    ok(client.patch("/v1/images/1", json={"tags": ["one"], "metadata": {"n": [1]}}))
+    ok(client.delete("/v1/images/12"))
+    query = {"positives": [1], "crops": [{"id": 2, "box": [0, 0, 0.9, 0.9]}]}
+    ok(client.post("/v1/sessions", json=query))
+    ok(client.post("/v1/sessions/1/feedback", json={"negatives": [5]}))
+    ok(client.post("/v1/concepts", json={"name": "first", "session_id": 1}))
+    ok(client.post("/v1/sessions", json=query))
+    ok(client.delete("/v1/sessions/2"))
+
+
+def everything(client):
+    session = ok(client.get("/v1/sessions/1"))
+    images = listed(client)
+    return {
+        "images": images,
+        "files": [ok(client.get(f"/v1/images/{image['id']}/file")).content for image in images],
+        "ranking": search(client, positives=[4], filter={"concepts": []})["results"],
+        "tagged": ids_of(search(client, positives=[4], filter={"metadata": {"n": [1]}})),
+        "session": [session[key] for key in ("results", "marks", "concepts", "round")],
+    }
+
+
+def assert_same_collection(settings, expected):
+    with running(settings) as client:
+        assert everything(client) == expected
+        assert check(settings, repair=False) == []
+        assert upload(client, {"new.jpg": picture("rocket", 40)})[0]["id"] == 13
+        assert ok(client.post("/v1/sessions", json={"positives": [1]}))["id"] == 3
+
+
+def check(settings, *, repair):
+    with Collection(settings) as collection:
+        return Checker(collection).run(repair=repair).problems
+
+
+def test_the_migrations_make_the_schema(settings):
+    assert ScriptDirectory(migrations_folder()).get_current_head() == FORMAT
+    with closing(Store(settings)) as store, store.database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), schema.schema) == []
+
+
+def test_a_newer_collection_is_refused_untouched(embedded):
+    with running(embedded) as client:
+        upload_subjects(client, 1)
+    with closing(sqlite3.connect(embedded.data / "collection.sqlite")) as database, database:
+        database.execute("UPDATE alembic_version SET version_num = '9999'")
+
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in embedded.data.rglob("*")}
+
+    before = contents()
+    with pytest.raises(ConflictError, match="newer release"):
+        Collection(embedded)
+    assert contents() == before
+
+
+def test_a_collection_never_mixes_two_encodings(settings):
+    with running(settings) as client:
+        upload_subjects(client, 1)
+    with (
+        pytest.raises(ConflictError, match="made with hog"),
+        Collection(replace(settings, features="dinov2")) as other,
+    ):
+        other.settle_encoding()
+    with running(replace(settings, features=None)) as client:
+        assert ok(client.get("/v1/stats"))["features"] == "hog"
+
+
+def test_backup_and_restore(settings, tmp_path):
+    file = tmp_path / "saved.zip"
+    with running(settings) as client:
+        furnish(client)
+        expected = everything(client)
+        assert backup(client.service.collection.store, file).images == 11
+    with pytest.raises(ConflictError, match="already holds"):
+        restore(file, settings)
+    restored = Settings(tmp_path / "restored")
+    damaged = bytearray(file.read_bytes())
+    damaged[2000] ^= 1
+    for content in (damaged, damaged[:-100]):
+        (tmp_path / "damaged.zip").write_bytes(content)
+        with pytest.raises(InputError, match="damaged|cut short"):  # noqa: RUF043
+            restore(tmp_path / "damaged.zip", restored)
+    restore(file, restored)
+    assert_same_collection(restored, expected)
+
+
+def test_a_backup_taken_under_writes_is_whole(settings, tmp_path):
+    stop = threading.Event()
+    with running(settings) as client, ThreadPoolExecutor(1) as pool:
+        upload_subjects(client, 8)
+
+        def churn():
+            for n in takewhile(lambda _: not stop.is_set(), count(1)):
+                upload(client, {"a.jpg": picture("rocket", 100 + n)})
+                ok(client.delete(f"/v1/images/{n}"))
+
+        churning = pool.submit(churn)
+        saved = [backup(client.service.collection.store, tmp_path / f"{n}.zip") for n in range(2)]
+        stop.set()
+        churning.result()
+    for n, copied in enumerate(saved):
+        restored = Settings(tmp_path / f"restored-{n}")
+        assert restore(tmp_path / f"{n}.zip", restored) == copied
+        assert not copied.missing_originals
+        assert check(restored, repair=False) == []
+
+
+def test_moving_to_postgresql_and_object_storage(embedded, postgres, s3, tmp_path, monkeypatch):
+    for name, value in s3.items():
+        monkeypatch.setenv(name, value)
+    with running(embedded) as client:
+        furnish(client)
+        expected = everything(client)
+    moved = Settings(tmp_path / "elsewhere", postgres.new_database(), "s3://pictures/team")
+    with closing(Store(embedded)) as source, closing(Store(moved)) as target:
+        assert move(source, target).images == 11
+    # The collection remembers its storage.
+    assert_same_collection(replace(moved, storage=None), expected)
+    with running(moved) as client:
+        ok(client.delete("/v1/images/13"))
+        ok(client.get("/v1/images/1/thumbnail"))
+        assert len(list(client.service.collection.store.blobs.keys())) == 22
+    assert not list(moved.data.glob("*/*"))
+    with pytest.raises(ConflictError, match="files are not in"):
+        Store(replace(moved, storage="s3://pictures/mistyped"))
+
+
+def test_check_finds_and_repairs_each_kind_of_drift(settings):
+    with running(settings) as client:
+        upload_subjects(client)
+        hashes = {image["id"]: image["sha256"] for image in listed(client)}
+        code = ok(client.get("/v1/images/3/code")).content
+    assert check(settings, repair=False) == []
+
+    stray = hashlib.sha256(b"stray").hexdigest()
+    with closing(Store(settings)) as store, store.database.write() as connection:
+        store.blobs.delete(thumbnail_key(hashes[1]))
+        store.blobs.put(original_key(hashes[2]), b"rotten")
+        store.blobs.put(original_key(stray), b"stray")
+        connection.execute(
+            schema.images.update().where(schema.images.c.id == 3).values(code=bytes(128))
+        )
+        connection.execute(schema.images.delete().where(schema.images.c.id == 4))
+    found = " ".join(problem.what for problem in check(settings, repair=False))
+    for phrase in (
+        "thumbnail of image 1",
+        "original of image 2",
+        "code of image 3",
+        stray,
+        "snapshot",
+    ):
+        assert phrase in found
+
+    [lasting] = [problem for problem in check(settings, repair=True) if not problem.repaired]
+    assert "Upload the picture again" in lasting.advice
+    assert (settings.data / "unlisted" / hashes[4]).read_bytes() == picture("chelsea", 0)
+    with running(settings) as client:
+        upload(client, {"again.jpg": picture("astronaut", 1)})
+        assert ok(client.get("/v1/images/3/code")).content == code
+        assert ok(client.get("/v1/stats"))["images"] == 11
+    assert check(settings, repair=False) == []
+
+
+@pytest.mark.parametrize("fault", ["behind", "damaged", "foreign"])
+def test_a_bad_snapshot_changes_no_ranking(embedded, tmp_path, fault):
+    snapshot = embedded.data / "index.snapshot"
+    other = replace(embedded, data=tmp_path / "other")
+    for settings, subjects in ((other, ("chelsea",)), (embedded, ("rocket",))):
+        with running(settings) as client:
+            upload_subjects(client, 1, subjects)
+    early = bytearray(snapshot.read_bytes())
+    with running(embedded) as client:
+        furnish(client)
+        expected = everything(client)
+    if fault == "damaged":
+        early[len(early) // 2] ^= 1
+    snapshot.write_bytes((other.data / snapshot.name).read_bytes() if fault == "foreign" else early)
+    with running(embedded) as client:
+        assert everything(client) == expected
+
+
+@pytest.fixture
+def shorter(tmp_path):
+    path = tmp_path / "short.descriptor"
+    default_descriptor(load_extractor("hog"), None, bits=100, seed=1).save(path)
+    return path
+
+
+def reencode(settings, **choice):
+    with Collection(settings) as collection:
+        Reencoder(collection, requested_encoding(Settings(settings.data, **choice))).run()
+
+
+def test_reencoding_under_a_running_server_needs_only_the_stored_features(
+    client, settings, shorter
+):
+    furnish(client)
+    marks = ok(client.get("/v1/sessions/1"))["marks"]
+    for image in listed(client):
+        client.service.collection.store.blobs.delete(original_key(image["sha256"]))
+    reencode(settings, descriptor=shorter)
+
+    assert ok(client.get("/v1/stats"))["bits"] == 100
+    assert len(ok(client.get("/v1/images/1/code")).content) == 13
+    session = ok(client.get("/v1/sessions/1"))
+    assert session["marks"] == marks
+    assert session["concepts"][0]["images"] == session["matches"]
+    upload(client, {"new.jpg": picture("astronaut", 30)})
+    assert len(search(client, positives=[13])["results"]) == 11
+    assert all("original" in problem.what for problem in check(settings, repair=False))
+
+
+def test_an_interrupted_reencoding_leaves_the_old_collection_whole(embedded):
+    with running(embedded) as client:
+        furnish(client)
+        upload_subjects(client, 26, ("rocket",))
+        expected = everything(client)
+        blobs = client.service.collection.store.blobs
+        last = original_key(expected["images"][-1]["sha256"])
+        blobs.delete(last)
+        with pytest.raises(InputError, match=r"rocket/25\.jpg"):
+            reencode(embedded, features="dinov2")
+        blobs.put(last, expected["files"][-1])
+        assert everything(client) == expected
+
+        reencode(embedded, features="dinov2")
+        assert ok(client.get("/v1/stats"))["features"] == "dinov2"
+        assert ids_of(ok(client.get("/v1/sessions/1")))[0] == 3
+    assert check(embedded, repair=False) == []

@@ -1,0 +1,163 @@
+import json
+
+import numpy as np
+import pytest
+
+from tests.app.api import ids_of, listed, ok, refused, running, search, upload, upload_subjects
+from tests.app.codes import clustered_codes, collection_of
+from tests.app.pictures import picture, side_by_side
+
+
+def test_examples_find_their_subject(dinov2):
+    ids = upload_subjects(dinov2)
+    for subject, (example, *rest) in ids.items():
+        reply = search(dinov2, positives=[example])
+        assert set(ids_of(reply)[:2]) == set(rest), subject
+        assert len(reply["results"]) == 11
+        assert reply["exact"]
+    assert set(reply["timings_ms"]) == {"encode", "train", "scan", "total"}
+
+    files = [("positives", ("cat.jpg", picture("chelsea", 9)))]
+    reply = ok(dinov2.post("/v1/search/upload", files=files, data={"limit": 3}))
+    assert set(ids_of(reply)) == set(ids["chelsea"])
+    assert len(listed(dinov2)) == 12
+
+
+def test_a_crop_finds_what_it_shows(dinov2):
+    ids = upload_subjects(dinov2, 2)
+    both = side_by_side("chelsea", "rocket")
+    [item] = upload(dinov2, {"both.jpg": both})
+    for subject, box in (("chelsea", [0, 0, 0.5, 1]), ("rocket", [0.5, 0, 1, 1])):
+        reply = search(dinov2, crops=[{"id": item["id"], "box": box}], limit=2)
+        assert set(ids_of(reply)) == set(ids[subject])
+        form = {"boxes": json.dumps([box]), "negative_ids": item["id"], "limit": 2}
+        reply = ok(dinov2.post("/v1/search/upload", files={"positives": both}, data=form))
+        assert set(ids_of(reply)) == set(ids[subject])
+
+
+def test_collections_of_none_one_and_two(client):
+    example = {"positives": ("a.jpg", picture("coffee"))}
+    assert ok(client.post("/v1/search/upload", files=example))["results"] == []
+    upload(client, {"a.jpg": picture("rocket")})
+    assert search(client, positives=[1])["results"] == []
+    upload(client, {"b.jpg": picture("chelsea")})
+    assert ids_of(search(client, positives=[1])) == [2]
+    assert search(client, positives=[1], negatives=[2])["results"] == []
+
+
+def test_bad_queries_say_what_is_wrong(client):
+    upload_subjects(client, 1)
+    for query, status, phrase in [
+        ({}, 422, "empty"),
+        ({"negatives": [1], "text": "  "}, 422, "empty"),
+        ({"positives": [1, 77]}, 404, "77"),
+        ({"positives": [1], "negatives": [78]}, 404, "78"),
+        ({"positives": [1, 2], "negatives": [2]}, 422, "Image 2 is given as both"),
+        ({"text": "a cat"}, 422, "do not understand text"),
+        ({"positives": [1], "filter": {"tag": "x"}}, 422, "filter.tag"),
+        ({"positives": [1], "filter": {"concepts": ["x"]}}, 404, "no concept named 'x'"),
+        ({"crops": [{"id": 1, "box": [0.5, 0, 0.5, 1]}]}, 422, "left < right"),
+        ({"positives": [2**70]}, 422, "positives.0"),
+    ]:
+        refused(client.post("/v1/search", json=query), status, phrase)
+        refused(client.post("/v1/sessions", json=query), status, phrase)
+    assert ok(client.get("/v1/sessions"))["items"] == []
+    cat = ("cat.jpg", picture("chelsea"))
+    refused(client.post("/v1/search/upload", files={"positives": ("x.jpg", b"?")}), 422, "x.jpg")
+    refused(
+        client.post("/v1/search/upload", files={"positives": cat, "negatives": cat}), 422, "both"
+    )
+
+
+def test_a_third_of_the_collection_may_match(settings, tmp_path):
+    codes, labels = clustered_codes(900, classes=3)
+    with running(collection_of(codes, settings, tmp_path)) as client:
+        reply = search(client, positives=[1], limit=299)
+    assert np.mean([labels[int(hit["name"])] == labels[0] for hit in reply["results"]]) > 0.98
+
+
+def test_pages_make_up_one_repeatable_ranking(settings, tmp_path):
+    codes, _ = clustered_codes(700, classes=10)
+    settings = collection_of(np.vstack([codes, codes[:50]]), settings, tmp_path)
+    with running(settings) as client:
+        whole = search(client, positives=[3, 13], negatives=[4], limit=1000)
+        assert whole["next_offset"] is None
+    scores = [result["score"] for result in whole["results"]]
+    assert len(scores) == 747
+    assert scores == sorted(scores, reverse=True)
+    with running(settings) as client:
+        # Backwards, so that no page can lean on the one before.
+        pages = [
+            search(client, positives=[13, 3], negatives=[4], limit=130, offset=offset)["results"]
+            for offset in range(650, -1, -130)
+        ]
+    assert [result for page in reversed(pages) for result in page] == whole["results"]
+
+
+def test_pages_do_not_overlap_while_the_collection_changes(client):
+    upload_subjects(client, 5)
+    results = []
+    for page in range(4):
+        results += search(client, positives=[1], limit=4, offset=4 * page)["results"]
+        upload(client, {"new.jpg": picture("astronaut", 100 + page)})
+        ok(client.delete(f"/v1/images/{results[-1]['id']}"))
+    assert len({result["id"] for result in results}) == 16
+    scores = [result["score"] for result in results]
+    assert scores == sorted(scores, reverse=True)
+
+
+def test_filters(client):
+    def add(name, variant, taken=None, **fields):
+        return upload(client, {name: picture("rocket", variant, taken=taken)}, **fields)[0]["id"]
+
+    example = upload_subjects(client, 2)["coffee"][0]
+    june = add("trips/oslo/a.jpg", 11, "2024:06:30 23:59:59", tags="sea,boat", metadata='{"n": 1}')
+    july = add("trips/b.jpg", 12, "2024:07:01 00:00:00", tags="sea", metadata='{"n": "1"}')
+    cafe = add("trips2/c.jpg", 13, tags="cafe\u0301")
+    for wanted, expected in [
+        ({"tags": ["sea"]}, {june, july}),
+        ({"tags": ["sea", "boat"]}, {june}),
+        ({"tags": ["caf\u00e9"]}, {cafe}),
+        ({"tags": ["none"]}, set()),
+        ({"folder": "trips"}, {june, july}),
+        ({"folder": "trips/oslo/"}, {june}),
+        ({"folder": "Trips"}, set()),
+        ({"taken_to": "2024-06-30"}, {june}),
+        ({"taken_from": "2024-07-01"}, {july}),
+        ({"metadata": {"n": 1.0}}, {june}),
+        ({"metadata": {"n": "1"}, "tags": ["sea"]}, {july}),
+    ]:
+        reply = search(client, positives=[example], filter=wanted, limit=2)
+        assert set(ids_of(reply)) == expected, wanted
+        assert reply["ranked"] == len(expected)
+        assert {image["id"] for image in listed(client, filter=json.dumps(wanted))} == expected
+    ok(client.patch(f"/v1/images/{july}", json={"tags": []}))
+    assert ids_of(search(client, positives=[example], filter={"tags": ["sea"]})) == [june]
+
+
+def test_near_duplicates_fold_into_one_result(embedded, tmp_path):
+    codes, _ = clustered_codes(300, classes=10)
+    near = codes[10].copy()
+    near[0] ^= 0b111
+    with running(collection_of(np.vstack([codes, near]), embedded, tmp_path)) as client:
+        plain = search(client, positives=[1], limit=1000)
+        folded = search(client, positives=[1], limit=1000, fold_duplicates=True)
+    [group] = [
+        [each["id"], *each["duplicates"]] for each in folded["results"] if each["duplicates"]
+    ]
+    assert sorted(group) == [11, 301]
+    assert ids_of(folded) == [each for each in ids_of(plain) if each != group[1]]
+
+
+@pytest.mark.siglip2
+def test_the_default_model_understands_words(embedded):
+    with running(type(embedded)(embedded.data)) as client:
+        stats = ok(client.get("/v1/stats"))
+        assert (stats["features"], stats["bits"], stats["words"]) == ("siglip2", 1024, True)
+        ids = upload_subjects(client)
+        for words, subject in (("A Cat", "chelsea"), ("a cup of coffee", "coffee")):
+            assert set(ids_of(search(client, text=words, limit=3))) == set(ids[subject])
+        session = ok(client.post("/v1/sessions", json={"text": "space travel"}))
+        feedback = {"positives": ids["rocket"][:1], "negatives": ids["astronaut"][:1], "limit": 2}
+        reply = ok(client.post(f"/v1/sessions/{session['id']}/feedback", json=feedback))
+        assert set(ids_of(reply)) == set(ids["rocket"][1:])
