@@ -65,5 +65,7 @@ export class Cropper {
 
 function moved([left, top, right, bottom], x, y) {
   const [across, down] = [clamp(x, -left, 1 - right), clamp(y, -top, 1 - bottom)];
-  return [left + across, top + down, right + across, bottom + down].map((edge) => clamp(edge, 0, 1));
+  return [left + across, top + down, right + across, bottom + down].map((edge) =>
+    clamp(edge, 0, 1),
+  );
 }

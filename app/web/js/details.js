@@ -25,7 +25,10 @@ export async function showDetails(item, onDeleted) {
     facts([
       ["Taken", image.taken_at && moment.format(new Date(image.taken_at))],
       ["Added", moment.format(new Date(image.added_at))],
-      ["Size", image.width && `${number(image.width)} × ${number(image.height)} · ${bytes(image.size)}`],
+      [
+        "Size",
+        image.width && `${number(image.width)} × ${number(image.height)} · ${bytes(image.size)}`,
+      ],
       ["Score", item.score?.toFixed(2)],
       ...image.paths.map((path) => ["File", path]),
     ]),
@@ -46,7 +49,11 @@ const section = (title, content) => content && el("section", {}, el("h3", {}, ti
 
 function facts(pairs) {
   const known = pairs.filter(([, value]) => value);
-  return el("dl", {}, known.map(([term, value]) => [el("dt", {}, term), el("dd", {}, value)]));
+  return el(
+    "dl",
+    {},
+    known.map(([term, value]) => [el("dt", {}, term), el("dd", {}, value)]),
+  );
 }
 
 function metadata(entries) {
@@ -84,7 +91,10 @@ function tagEditor(image) {
   });
   const show = (tags) => {
     const remover = (tag) => canWrite() && (() => change({ remove: [tag] }));
-    fill(chips, tags.map((tag) => chip(tag, remover(tag))));
+    fill(
+      chips,
+      tags.map((tag) => chip(tag, remover(tag))),
+    );
   };
   const change = async (fields) => {
     await call("POST", "/v1/tags", { ids: [image.id], ...fields });

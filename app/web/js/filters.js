@@ -36,7 +36,10 @@ export function showFilter(filter) {
 export async function loadFacets() {
   const facets = await get("/v1/facets");
   for (const kind of ["tags", "folders"]) {
-    fill($(`#known-${kind}`), facets[kind].map(({ name }) => el("option", { value: name })));
+    fill(
+      $(`#known-${kind}`),
+      facets[kind].map(({ name }) => el("option", { value: name })),
+    );
   }
   return facets;
 }
@@ -87,7 +90,8 @@ export async function openFilters() {
     });
     try {
       if (typed("value") && !entry) throw new Error("Give the metadata key too.");
-      if (wanted?.taken_from > wanted?.taken_to) throw new Error("The first day is after the last.");
+      if (wanted?.taken_from > wanted?.taken_to)
+        throw new Error("The first day is after the last.");
       await state.view.setFilter(wanted);
       dialog.close();
     } catch (error) {

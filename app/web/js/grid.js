@@ -83,7 +83,9 @@ export class Grid {
 
   #layOut() {
     const style = getComputedStyle(this.node);
-    const [least, gap] = ["--tile", "--gap"].map((name) => parseFloat(style.getPropertyValue(name)));
+    const [least, gap] = ["--tile", "--gap"].map((name) =>
+      parseFloat(style.getPropertyValue(name)),
+    );
     const width = Math.max(this.node.clientWidth, least);
     const columns = Math.floor((width + gap) / (least + gap));
     const step = (width + gap) / columns;

@@ -24,7 +24,7 @@ async function filesIn(entry) {
   const reader = entry.createReader();
   const found = [];
   // A reader hands over a hundred entries at a time.
-  for (let some; (some = await promised((...settle) => reader.readEntries(...settle))).length; ) {
+  for (let some; (some = await promised((...settle) => reader.readEntries(...settle))).length;) {
     found.push(await Promise.all(some.map(filesOrComplaint)));
   }
   return found.flat(2);
@@ -90,7 +90,10 @@ export function setUpIntake() {
     if (!depth) $("#drop").hidden = true;
   });
   // Left to itself, the browser would leave the page to show the file.
-  addEventListener("dragover", (event) => carriesFiles(event.dataTransfer) && event.preventDefault());
+  addEventListener(
+    "dragover",
+    (event) => carriesFiles(event.dataTransfer) && event.preventDefault(),
+  );
   addEventListener("drop", (event) => {
     if (carriesFiles(event.dataTransfer)) event.preventDefault();
     depth = 0;

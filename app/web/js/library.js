@@ -56,7 +56,7 @@ export class Library {
 
   async allIds() {
     const ids = [];
-    for (let cursor; cursor !== null; ) {
+    for (let cursor; cursor !== null;) {
       const page = await this.#page(LARGEST_PAGE, cursor);
       ids.push(...page.items.map(({ id }) => id));
       cursor = page.next_cursor;
@@ -122,10 +122,18 @@ export class Library {
     }
     const empty = { symbol: "picture", bare: true };
     if (state.stats.indexing.active) {
-      return { ...empty, title: "Reading your folders", text: "Pictures appear as they are indexed." };
+      return {
+        ...empty,
+        title: "Reading your folders",
+        text: "Pictures appear as they are indexed.",
+      };
     }
     if (!canAdd()) {
-      return { ...empty, title: "This library is empty", text: "Pictures appear as they are added." };
+      return {
+        ...empty,
+        title: "This library is empty",
+        text: "Pictures appear as they are added.",
+      };
     }
     return {
       ...empty,

@@ -28,7 +28,8 @@ const standing = ({ images, indexing } = state.stats) => `${images} ${!images &&
 async function route(round) {
   for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
   const back = round === "back" && left?.url === location.href && left.seen === standing() && left;
-  if (state.view && !state.view.isSession) left = { view: state.view, url: shownUrl, scrollY, seen };
+  if (state.view && !state.view.isSession)
+    left = { view: state.view, url: shownUrl, scrollY, seen };
   [shownUrl, seen] = [location.href, standing()];
   const [, id] = location.pathname.match(/^\/sessions\/(.+)/) ?? [];
   const parameters = new URLSearchParams(location.search);
@@ -134,7 +135,8 @@ function setUpControls() {
     return catchUp();
   };
   $("#show").onchange = ({ target }) => state.view.setShow(target.value);
-  $("#fold").onclick = () => state.view.alter({ fold_duplicates: !state.view.round.fold_duplicates });
+  $("#fold").onclick = () =>
+    state.view.alter({ fold_duplicates: !state.view.round.fold_duplicates });
   document.addEventListener("click", (event) => {
     const link = event.target.closest("a[href]:not([download])");
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;

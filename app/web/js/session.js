@@ -148,7 +148,8 @@ export class Session {
       const wanted = Math.max(PAGE, results.reach);
       const limit = Math.min(LARGEST_PAGE, wanted);
       let round = await request(limit);
-      if (!round || this.show !== "ranking") round = await get(this.path, { limit, show: this.show });
+      if (!round || this.show !== "ranking")
+        round = await get(this.path, { limit, show: this.show });
       const animate = this.round !== null;
       this.round = round;
       this.items = round.results;

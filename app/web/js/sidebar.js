@@ -80,9 +80,14 @@ function showIndexing() {
 function openReport() {
   const { added, unchanged, duplicate, failed, failures, warnings, skipped_because } =
     state.stats.indexing;
-  const skipped = Object.entries(skipped_because).map(([why, count]) => [`skipped (${why})`, count]);
+  const skipped = Object.entries(skipped_because).map(([why, count]) => [
+    `skipped (${why})`,
+    count,
+  ]);
   const counts = [...Object.entries({ added, unchanged, duplicate, failed }), ...skipped];
-  const text = counts.filter(([, count]) => count).map(([what, count]) => `${number(count)} ${what}`);
+  const text = counts
+    .filter(([, count]) => count)
+    .map(([what, count]) => `${number(count)} ${what}`);
   const list = [...failures.map((failure) => ({ ...failure, failed: true })), ...warnings];
   sheet(
     "Files in your folders",

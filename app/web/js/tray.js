@@ -21,6 +21,7 @@ export function showTray(session, animate) {
   if (document.activeElement !== words) words.value = round.text ?? "";
   $("#session-words").onsubmit = (event) => {
     event.preventDefault();
+    $("#words").value = words.value.trim();
     return session.alter({ text: words.value.trim() || null });
   };
   refill($("#marks"), group(session, true), group(session, false), reasons(round.top_bits));
@@ -32,7 +33,11 @@ function group(session, positive) {
   const add = `Add a ${name.toLowerCase()} example from a file`;
   return el(
     "div",
-    { className: `examples ${name.toLowerCase()}`, role: "group", "aria-label": `${name} examples` },
+    {
+      className: `examples ${name.toLowerCase()}`,
+      role: "group",
+      "aria-label": `${name} examples`,
+    },
     el("h3", {}, icon(positive ? "check" : "cross"), name, el("small", {}, number(marks.length))),
     el(
       "div",

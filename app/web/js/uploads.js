@@ -99,11 +99,16 @@ async function sendBatch(files) {
   }
 }
 
-const isReadable = (file) => file.slice(0, 1).arrayBuffer().then(Boolean, () => false);
+const isReadable = (file) =>
+  file
+    .slice(0, 1)
+    .arrayBuffer()
+    .then(Boolean, () => false);
 
 function record({ name, status, error, warning }) {
   job.counts[status] += 1;
-  if (error || warning) job.troubles.push({ name, reason: error ?? warning, failed: Boolean(error) });
+  if (error || warning)
+    job.troubles.push({ name, reason: error ?? warning, failed: Boolean(error) });
 }
 
 function show() {
