@@ -6,7 +6,7 @@ from core.descriptor import Descriptor
 from core.errors import InputError
 from core.query.classifier import Classifier
 from core.query.corpus import Corpus, Examples, Ids, Query, Scores, Vectors, signs, unit
-from core.query.cutoff import estimate_cutoff, usual_spread
+from core.query.cutoff import USUAL_DEVIATION, estimate_cutoff
 from core.query.rescoring import HEAD, Method, Model, Rescorer, Space
 from core.query.svm import balanced_costs, fit_svm
 
@@ -95,7 +95,6 @@ def _train_scan(
         coefficients, np.cumsum([len(words), len(positives), len(negatives)])
     )
     sample = _made_up(signs(corpus.codes(corpus.background(_CUTOFF_SAMPLE)), corpus.bits, size))
-    spread = usual_spread(unjudged)
     cutoff = estimate_cutoff(
         # A lone positive held out would leave nothing to score it with.
         _held_out(coded(query.positives), positives, right, normal)[
@@ -103,11 +102,12 @@ def _train_scan(
         ],
         _held_out(coded(query.negatives), negatives, wrong, normal),
         (sample @ normal).astype(np.float64),
-        spread,
     )
     if len(positives):
         # However few the bits, a copy of a typical positive matches.
-        cutoff = min(cutoff, float(np.median(coded(query.positives) @ normal)) - spread / 2)
+        cutoff = min(
+            cutoff, float(np.median(coded(query.positives) @ normal)) - USUAL_DEVIATION / 2
+        )
     return normal * np.float32(size), cutoff
 
 
