@@ -36,11 +36,15 @@ class LocalIndex:
     def load(cls, path: Path) -> tuple[Self, str]:
         """The index and label that `save` wrote; SnapshotError if they are missing or damaged."""
         store, label, arrays = snapshot.read(path, len(available_cores()))
+        return cls.of(store, Partitions.from_arrays(store, arrays) if arrays else None), label
+
+    @classmethod
+    def of(cls, store: Store, partitions: Partitions | None = None) -> Self:
+        """An index over the store's memory, to which only one index may go on writing."""
         index = cls(store.bits)
-        if arrays:
-            index._partitioner.partitions = Partitions.from_arrays(store, arrays)
+        index._partitioner.partitions = partitions
         index._publish(store)
-        return index, label
+        return index
 
     @property
     def bits(self) -> int:

@@ -108,6 +108,10 @@ class Shard:
         self.ping(client)
         self._forget(ids)
 
+    def settle(self, client: str) -> None:
+        self.ping(client)
+        self._index.settle()
+
     def extent(self, client: str) -> tuple[int, int]:
         self.ping(client)
         store = self._index.store

@@ -137,6 +137,10 @@ class ShardedIndex:
             store = store.adding(batch, self.codes(batch))
         snapshot.write(path, store, label, ())
 
+    def settle(self) -> None:
+        """Wait until the partitions of one replica of each shard have caught up."""
+        self._read("settle", lambda part: ())
+
     def close(self) -> None:
         for links in self._links.values():
             for link in links:

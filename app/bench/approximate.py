@@ -1,0 +1,152 @@
+"""Rows that weigh the time of `exact: false` against its recall."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+
+import numpy as np
+
+from app.bench import baselines
+from app.bench.codes import RandomCodes, Source, queries
+from app.bench.measuring import (
+    Figures,
+    K,
+    PeakMemory,
+    Setup,
+    at_least,
+    at_most,
+    filled,
+    grow,
+    race,
+    recall,
+    require_memory,
+)
+from core import query
+from core.query.corpus import Scores
+from index.clustering import GROUPS
+from index.interface import Codes, Ids, Ranking, Weights
+from index.local import LocalIndex
+
+_PROBES = (5, 10, 20, 40, 80, 160)
+_HUGE = 10  # Times --size.
+
+
+def approximate(setup: Setup) -> Figures:
+    """`exact: false` on realistic, real and random codes, and its curve beside FAISS's IVF."""
+    require_memory(setup.realistic, setup.size, 4.5)
+    cases = []
+    with filled(setup.realistic, setup.size) as index:
+        cases.append(_trade_off(index, setup.realistic, setup.queries))
+    with closing(LocalIndex(setup.real.bits)) as index:
+        index.add(np.arange(len(setup.real.codes)) + 1, setup.real.codes)
+        index.settle()
+        cases.append(_trade_off(index, setup.real, setup.queries))
+    with filled(RandomCodes(), setup.size) as index:
+        cases.append(_trade_off(index, RandomCodes(), setup.queries))
+    table = [summary for summary, _ in cases]
+    realistic = table[0]
+    targets = [
+        at_least("exact time / time", realistic["exact_ms"] / realistic["approximate_ms"], 10),
+        at_least(f"recall at {K}", realistic["recall"], 0.95),
+    ]
+    return {"table": table, "curves": [p for _, curve in cases for p in curve], "targets": targets}
+
+
+def _trade_off(index: LocalIndex, source: Source, count: int) -> tuple[Figures, list[Figures]]:
+    asked = queries(source, count)
+    exact, default = partial(index.top_k, k=K), partial(index.top_k, k=K, exact=False)
+    truths, answers = [exact(each).ids for each in asked], [default(each) for each in asked]
+
+    def reading(share: float) -> baselines.Ranker:
+        return lambda weights: default(weights, share=share).ids
+
+    rankers = {("likethese", probes): reading(probes / GROUPS) for probes in _PROBES}
+    if baselines.has_faiss() and not isinstance(source, RandomCodes):
+        probing = baselines.inverted_fast_scan(index)
+        rankers |= {("IndexIVFPQFastScan", probes): probing(probes) for probes in _PROBES}
+    contenders: dict[str, Callable[[Weights], object]] = {"exact": exact, "default": default}
+    times = race(contenders, asked)
+    curve = [
+        {
+            "codes": source.name,
+            "method": method,
+            "probes": probes,
+            "ms": race({method: ranker}, asked)[method],
+            "recall": recall(truths, [ranker(each) for each in asked]),
+        }
+        for (method, probes), ranker in rankers.items()
+    ]
+    summary = {
+        "codes": source.name,
+        "size": len(index),
+        "exact_ms": times["exact"],
+        "approximate_ms": times["default"],
+        "recall": recall(truths, [answer.ids for answer in answers]),
+        "worst_recall": min(recall([t], [a.ids]) for t, a in zip(truths, answers, strict=True)),
+        "answered_exactly": sum(answer.exact for answer in answers) / count,
+    }
+    return summary, curve
+
+
+class _Corpus:
+    """An index alone, as one query sees it."""
+
+    def __init__(self, index: LocalIndex, exact: bool) -> None:
+        self.bits, self.codes = index.bits, index.codes
+        self.background = index.sample
+        self._index, self._exact = index, exact
+        self._last: tuple[Weights, Ranking] | None = None
+
+    def top_k(self, weights: Weights, k: int) -> tuple[Ids, Scores]:
+        last = self._last
+        if not last or not np.array_equal(last[0], weights) or len(last[1].ids) < k:
+            last = self._last = weights, self._index.top_k(weights, max(k, K), exact=self._exact)
+        return last[1].ids[:k], last[1].scores[:k]
+
+    def above(self, weights: Weights, threshold: float) -> tuple[Ids, Scores]:
+        return self._index.above(weights, threshold)[:2]
+
+    def examples(self, ids: Ids) -> query.Examples:
+        return query.Examples(self.codes(ids), None)
+
+
+def _round(index: LocalIndex, exact: bool, positives: Codes) -> Ids:
+    corpus = _Corpus(index, exact)
+    asked = query.Query(query.Examples(positives, None), query.Examples(positives[:0], None), None)
+    return query.rank(query.train(asked, corpus, None), corpus, K)[0]
+
+
+def huge(setup: Setup) -> Figures:
+    """An approximate round (train and rank) on ten times --size, beside an exact one on --size."""
+    source, size = setup.realistic, _HUGE * setup.size
+    require_memory(source, size, 1.1)
+    random = np.random.default_rng(3)
+    asked = [source.examples(random) for _ in range(setup.queries)]
+    with PeakMemory() as peak, filled(source, setup.size) as large:
+        started = time.perf_counter()
+        # The smaller collection is the first tenth of the larger, in the same memory.
+        with closing(LocalIndex.of(large.store)) as small:
+            grow(large, source, size)
+            small.settle()
+            seconds = time.perf_counter() - started
+            query.warm_up()
+            rounds = {
+                "exact_round_ms": partial(_round, small, True),
+                "huge_approximate_round_ms": partial(_round, large, False),
+            }
+            times = race(rounds, asked)
+        exact = partial(_round, large, True)
+        times |= race({"huge_exact_round_ms": exact}, asked[:5])
+        found = recall([*map(exact, asked)], [_round(large, False, each) for each in asked])
+    ratio = times["huge_approximate_round_ms"] / times["exact_round_ms"]
+    return {
+        "huge_size": size,
+        "generating_and_partitioning_seconds": seconds,
+        **times,
+        "targets": [
+            at_most("time / exact round on a tenth as many", ratio, 1),
+            at_least(f"recall at {K}", found, 0.95),
+            at_most("peak memory, GB", peak.bytes / 1e9, 16),
+        ],
+    }

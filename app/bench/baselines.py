@@ -1,0 +1,126 @@
+"""What the scan is measured against: FAISS doing the same job, and a plain read of the memory.
+
+To FAISS a code is a product-quantised vector whose centroids are the signs of each group of bits,
+so its inner product with the weights is our score.
+"""
+
+import importlib.util
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from app.bench.codes import signs
+from app.bench.measuring import K, MissingInputError
+from index.clustering import GROUPS
+from index.cores import Cores
+from index.interface import Codes, Ids, Weights
+from index.local import LocalIndex
+
+Ranker = Callable[[Weights], Ids]
+
+_TRAINING = 40 * GROUPS
+_BATCH = 2**14
+
+
+def has_faiss() -> bool:
+    return importlib.util.find_spec("faiss") is not None
+
+
+def import_faiss() -> Any:
+    if not has_faiss():
+        raise MissingInputError("this row needs FAISS: install the `bench` extra")
+    import faiss
+
+    return faiss
+
+
+def faiss_build() -> str:
+    faiss = import_faiss()
+    return f"{faiss.__version__} {faiss.SIMDConfig.get_level_name()}"
+
+
+def fast_scan(index: LocalIndex) -> Ranker:
+    """IndexPQFastScan, which rounds its tables to bytes and so is approximate."""
+    return _ranker(import_faiss().IndexPQFastScan(_product_quantised(index, 4)))
+
+
+def exact_pq(index: LocalIndex) -> Ranker:
+    return _ranker(_product_quantised(index, 8))
+
+
+def inverted_fast_scan(index: LocalIndex) -> Callable[[int], Ranker]:
+    """IndexIVFPQFastScan on FAISS's own k-means, as a ranker for each number of lists probed."""
+    faiss, bits = import_faiss(), index.bits
+    lists = min(GROUPS, len(index) // 40 + 1)
+    means = faiss.Kmeans(bits, lists, niter=10, spherical=True)
+    means.train(signs(index.codes(index.sample(_TRAINING))))
+    inverted = faiss.IndexIVFPQ(means.index, bits, lists, bits // 4, 4, faiss.METRIC_INNER_PRODUCT)
+    _set_centroids(inverted, 4)
+    inverted.by_residual = False
+    for ids, codes in tqdm(_batches(index), "FAISS", len(index) // _BATCH, False, disable=None):
+        nearest = (signs(codes) @ means.centroids.T).argmax(axis=1).astype("<u4")
+        prefix = nearest.view(np.uint8).reshape(-1, 4)[:, : inverted.coarse_code_size()]
+        inverted.add_sa_codes(np.hstack([prefix, codes]), ids - 1)
+    fast = faiss.IndexIVFPQFastScan(inverted)
+    fast.kept = means  # It owns the quantiser.
+
+    def probing(count: int) -> Ranker:
+        return _ranker(fast, params=faiss.SearchParametersIVF(nprobe=count))
+
+    return probing
+
+
+def _ranker(peer: Any, **options: Any) -> Ranker:
+    # Benchmarks number their codes from 1, and FAISS from 0.
+    return lambda weights: peer.search(weights[None], K, **options)[1][0] + 1
+
+
+def _product_quantised(index: LocalIndex, width: int) -> Any:
+    faiss = import_faiss()
+    peer = faiss.IndexPQ(index.bits, index.bits // width, width, faiss.METRIC_INNER_PRODUCT)
+    _set_centroids(peer, width)
+    for _, codes in _batches(index):
+        peer.add_sa_codes(codes)
+    return peer
+
+
+def _set_centroids(peer: Any, width: int) -> None:
+    values = signs(np.arange(2**width, dtype=np.uint8)[:, None])[:, :width]
+    import_faiss().copy_array_to_vector(np.tile(values.ravel(), peer.pq.M), peer.pq.centroids)
+    peer.is_trained = True
+
+
+def _batches(index: LocalIndex) -> Iterator[tuple[Ids, Codes]]:
+    for start in range(0, len(index), _BATCH):
+        ids = np.arange(start, min(start + _BATCH, len(index))) + 1
+        yield ids, index.codes(ids)
+
+
+def _fold(words: NDArray[np.int64]) -> int:
+    folded = 0
+    for place in range(len(words)):
+        folded ^= words[place]
+    return folded
+
+
+def plain_read(index: LocalIndex) -> Callable[[object], None]:
+    """A vectorised XOR over the index's own memory, on the same pinned threads as a scan."""
+    fold, cores = numba.njit(nogil=True)(_fold), Cores()
+    held = (segment.codes[: segment.end].reshape(-1) for segment in index.store.segments.values())
+    words = [codes[: len(codes) // 8 * 8].view(np.int64) for codes in held]
+    pieces = [piece for each in words for piece in np.array_split(each, 1 + len(each) // 2**20)]
+
+    def read(_: object) -> None:
+        supply = iter(pieces)
+
+        def work(_: int) -> None:
+            for piece in supply:
+                fold(piece)
+
+        cores.run(work, cores.count)
+
+    return read

@@ -1,0 +1,127 @@
+"""The real commands and the real server, as a benchmark drives them."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from app.bench.codes import Source, chunks
+from app.bench.measuring import K, PeakMemory
+from core.errors import InputError
+
+LIKETHESE = (sys.executable, "-P", "-c", "from app.cli.main import main; main()")
+
+
+@contextmanager
+def started(
+    *arguments: object, stdout: int = subprocess.DEVNULL
+) -> Iterator["subprocess.Popen[str]"]:
+    """A command that is stopped on leaving, and reported if it failed by itself."""
+    # The user's own settings must not point a benchmark at their database, storage or folders.
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("LIKETHESE_") or name == "LIKETHESE_MODELS"
+    }
+    command = [*LIKETHESE, *map(str, arguments)]
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(command, env=environment, stdout=stdout, stderr=log, text=True) as process,
+    ):
+        try:
+            yield process
+        finally:
+            failed = process.poll()
+            process.terminate()
+            process.wait()
+            if failed:
+                log.seek(0)
+                cause = log.read().strip().rpartition("\n")[2].removeprefix("Error: ")
+                raise InputError(f"`likethese {arguments[0]}` failed: {cause}")
+
+
+def run(*arguments: object) -> tuple[float, int]:
+    """The seconds and the peak bytes of memory that a command takes."""
+    began = time.perf_counter()
+    with started(*arguments) as process, PeakMemory(process.pid) as peak:
+        process.wait()
+        return time.perf_counter() - began, peak.bytes
+
+
+def import_codes(data: Path, source: Source, start: int, stop: int) -> tuple[float, int]:
+    with tempfile.NamedTemporaryFile(dir=data.parent, suffix=".npy") as file:
+        header = {"descr": "|u1", "fortran_order": False, "shape": (stop - start, source.bits // 8)}
+        np.lib.format.write_array_header_1_0(file, header)
+        for _, codes in chunks(source, start, stop):
+            file.write(codes.data)
+        file.flush()
+        return run("import-codes", file.name, "--data", data)
+
+
+@dataclass(frozen=True)
+class Server:
+    pid: int
+    port: int
+    seconds_to_ready: float
+    peak: PeakMemory
+
+    @contextmanager
+    def client(self) -> Iterator["Client"]:
+        with closing(HTTPConnection("127.0.0.1", self.port)) as connection:
+            yield Client(connection)
+
+
+@dataclass(frozen=True)
+class Client:
+    """As light as a client can be, since it shares the server's cores."""
+
+    connection: HTTPConnection
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        sent = None if body is None else json.dumps(body).encode()
+        self.connection.request(method, path, sent, {"Content-Type": "application/json"})
+        reply = self.connection.getresponse()
+        text = reply.read()
+        if reply.status != 200:
+            raise InputError(f"the server answered {path} with {reply.status}: {text.decode()}")
+        return json.loads(text)
+
+    def search(self, positives: list[int], exact: bool = True) -> Any:
+        return self.call("POST", "/v1/search", {"positives": positives, "limit": K, "exact": exact})
+
+    def ids(self, positives: list[int], exact: bool = True) -> list[int]:
+        return [result["id"] for result in self.search(positives, exact)["results"]]
+
+    def images(self) -> int:
+        return int(self.call("GET", "/v1/stats")["images"])
+
+    def questions(self, count: int) -> list[list[int]]:
+        """Five related examples each: a random code, and four from among its nearest."""
+        seeds = np.random.default_rng(4).integers(self.images(), size=count) + 1
+        return [[seed, *self.ids([seed])[:: K // 4]] for seed in seeds.tolist()]
+
+
+@contextmanager
+def serving(data: Path) -> Iterator[Server]:
+    began = time.perf_counter()
+    with (
+        started("serve", "--data", data, "--port", 0, stdout=subprocess.PIPE) as process,
+        PeakMemory(process.pid) as peak,
+    ):
+        for line in process.stdout or ():
+            if ready := re.match(r"Ready\. Open \S+:(\d+)", line):
+                yield Server(process.pid, int(ready[1]), time.perf_counter() - began, peak)
+                return
+        process.wait()
+    raise InputError("`likethese serve` ended before it was ready")

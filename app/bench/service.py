@@ -1,0 +1,233 @@
+"""Rows that drive the real server and commands, in collections of their own."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import httpx
+import numpy as np
+import psutil
+import xxhash
+
+from app.bench import baselines
+from app.bench.codes import queries
+from app.bench.measuring import (
+    Figures,
+    Setup,
+    at_least,
+    at_most,
+    filled,
+    milliseconds,
+    race,
+    recall,
+    require_memory,
+)
+from app.bench.server import Client, Server, import_codes, run, serving, started
+from app.collection.replica import snapshot_path
+from core.errors import InputError
+from core.folders import walk
+
+_CLIENTS = 8
+_TURNS = 3
+_LATER_CHANGES = 1000
+_THINKING_SECONDS = 0.03
+_UPLOAD_BATCH = 16
+
+
+def _collection(setup: Setup) -> Path:
+    """A collection of --size imported codes with a snapshot, made once for each --work folder."""
+    data = _place(setup)
+    if not data.exists():
+        with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
+            import_codes(Path(scratch, "data"), setup.source, 0, setup.size)
+            Path(scratch, "data").rename(data)
+    if not snapshot_path(data).exists():
+        with serving(data):
+            _await_snapshot(data)
+    return data
+
+
+def _place(setup: Setup) -> Path:
+    content = xxhash.xxh32_hexdigest(setup.source.draw(16, np.random.default_rng(0)).data)
+    return setup.work / f"{setup.source.name}-{setup.size}-{content}"
+
+
+def _await_snapshot(data: Path) -> None:
+    deadline = time.monotonic() + 600
+    while not snapshot_path(data).exists():
+        if time.monotonic() > deadline:
+            raise InputError(f"the server wrote no snapshot in {data}")
+        time.sleep(0.1)
+
+
+def importing(setup: Setup) -> Figures:
+    """Time and memory of `import-codes` for a tenth of --size and for all of it."""
+    table: list[Figures] = []
+    for rows in (setup.size // 10, setup.size):
+        with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
+            seconds, peak = import_codes(Path(scratch, "data"), setup.source, 0, rows)
+            if rows == setup.size and not _place(setup).exists():
+                Path(scratch, "data").rename(_place(setup))
+        table.append({"rows": rows, "seconds": seconds, "peak_memory_mb": peak / 1e6})
+    tenth, whole = table
+    memory = whole["peak_memory_mb"] / tenth["peak_memory_mb"]
+    targets = [
+        at_most("time / time for a tenth of the rows", whole["seconds"] / tenth["seconds"], 12),
+        at_most("memory / memory for a tenth of the rows", memory, 1.2),
+    ]
+    return {"table": table, "targets": targets}
+
+
+def http(setup: Setup) -> Figures:
+    """A whole query over HTTP (train, scan, fetch names, reply) beside FAISS's scan alone."""
+    baselines.import_faiss()
+    require_memory(setup.source, setup.size, 4.5)
+    with filled(setup.source, setup.size) as index:
+        peer = baselines.fast_scan(index)
+    weights = queries(setup.source, setup.queries)
+    with serving(_collection(setup)) as server, server.client() as client:
+        asked = client.questions(setup.queries)
+        contenders: dict[str, Callable[[int], object]] = {
+            "query_ms": lambda number: client.search(asked[number]),
+            "approximate_query_ms": lambda number: client.search(asked[number], exact=False),
+            "IndexPQFastScan_ms": lambda number: peer(weights[number]),
+        }
+        times = race(contenders, range(setup.queries))
+        parts = [client.search(each)["timings_ms"] for each in asked]
+        found = recall([*map(client.ids, asked)], [client.ids(each, False) for each in asked])
+    ratio = times["query_ms"] / times["IndexPQFastScan_ms"]
+    return {
+        "codes": setup.source.name,
+        **times,
+        "approximate_recall": found,
+        **{
+            f"server_{n}_ms": statistics.median(p[n] for p in parts)
+            for n in ("train", "scan", "total")
+        },
+        "targets": [at_most("time / IndexPQFastScan", ratio, 1.4)],
+    }
+
+
+def clients(setup: Setup) -> Figures:
+    """Queries a second from eight clients at once, and from one."""
+    with serving(_collection(setup)) as server:
+        with server.client() as client:
+            asked = client.questions(setup.queries)
+        turns = [[_rate(server, asked, count) for count in (1, _CLIENTS)] for _ in range(_TURNS)]
+    one, many = np.median(turns, axis=0).tolist()
+    return {
+        "codes": setup.source.name,
+        "one_client_per_second": one,
+        "eight_clients_per_second": many,
+        "targets": [at_least("eight clients / one", many / one, 1.8)],
+    }
+
+
+def _rate(server: Server, asked: list[list[int]], count: int) -> float:
+    supply = iter(asked * min(count, 4))
+
+    def ask(_: int) -> int:
+        with server.client() as client:
+            return sum(bool(client.search(question)) for question in supply)
+
+    began = time.perf_counter()
+    with ThreadPoolExecutor(count) as pool:
+        return sum(pool.map(ask, range(count))) / (time.perf_counter() - began)
+
+
+def memory(setup: Setup) -> Figures:
+    """The server's memory, no model loaded, as its index grows from nothing and then serves."""
+    data = _collection(setup)
+    snapshot_path(data).unlink()
+    with serving(data) as server, server.client() as client:
+        _await_snapshot(data)
+        _rate(server, client.questions(setup.queries), _CLIENTS)
+        resident, images = psutil.Process(server.pid).memory_info().rss, client.images()
+    return {
+        "resident_mb": resident / 1e6,
+        "peak_mb": server.peak.bytes / 1e6,
+        "targets": [at_most("peak bytes an image", server.peak.bytes / images, 200)],
+    }
+
+
+def restart(setup: Setup) -> Figures:
+    """From starting `serve` until it is ready: by a rebuild, and by a snapshot plus changes."""
+    data = _collection(setup)
+    snapshot_path(data).unlink()
+    with serving(data) as server, server.client() as client:
+        rebuild, images = server.seconds_to_ready, client.images()
+        _await_snapshot(data)
+    restarts, floors = [], []
+    with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
+        import_codes(Path(scratch, "data"), setup.source, 0, _LATER_CHANGES)
+        for _ in range(_TURNS):
+            import_codes(data, setup.source, images, images := images + _LATER_CHANGES)
+            with serving(data) as server, server.client() as client:
+                restarts.append(server.seconds_to_ready)
+                if client.images() != images:
+                    raise InputError("the restarted server lacks the changes since its snapshot")
+            with serving(Path(scratch, "data")) as server:
+                floors.append(server.seconds_to_ready)
+    return {
+        "rebuild_seconds": rebuild,
+        "restart_seconds": statistics.median(restarts),
+        "tiny_collection_seconds": statistics.median(floors),
+        "targets": [at_most("restart / rebuild", statistics.median(restarts) / rebuild, 0.1)],
+    }
+
+
+def busy(setup: Setup) -> Figures:
+    """Queries on a tenth of --size while --images are uploaded, and while `add` adds them."""
+    paths = [
+        entry.path for entry in walk(setup.pictures()) if not entry.skipped and not entry.error
+    ]
+    if len(paths) < 3:
+        raise InputError(f"{setup.images} has too few pictures")
+    with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
+        data = Path(scratch, "data")
+        run("add", paths[0], "--data", data, "--features", setup.features)
+        import_codes(data, setup.source, 0, setup.size // 10)
+        with serving(data) as server, server.client() as client, ThreadPoolExecutor(1) as pool:
+            _await_snapshot(data)
+            asked = client.questions(setup.queries)
+            watch = partial(_watch, client, asked)
+            enough = time.monotonic() + 10 * setup.queries * _THINKING_SECONDS
+            table = [watch("idle", lambda: time.monotonic() > enough)]
+            uploading = pool.submit(_upload, server, paths[1::2])
+            table.append(watch("upload", uploading.done))
+            uploading.result()
+            with started("add", setup.pictures(), "--data", data) as adding:
+                table.append(watch("add", lambda: adding.poll() is not None))
+    targets = [
+        at_most(f"{row['during']}: p95 / idle p95", row["p95_ms"] / table[0]["p95_ms"], 3)
+        for row in table[1:]
+    ]
+    return {"features": setup.features, "table": table, "targets": targets}
+
+
+def _watch(
+    client: Client, asked: list[list[int]], during: str, done: Callable[[], bool]
+) -> Figures:
+    before, began, times = client.images(), time.perf_counter(), list[float]()
+    while not times or not done():
+        time.sleep(_THINKING_SECONDS)
+        times.append(milliseconds(client.search, asked[len(times) % len(asked)]))
+    return {
+        "during": during,
+        "queries": len(times),
+        "p50_ms": statistics.median(times),
+        "p95_ms": float(np.percentile(times, 95)),
+        "images_per_second": (client.images() - before) / (time.perf_counter() - began),
+    }
+
+
+def _upload(server: Server, paths: list[Path]) -> None:
+    with httpx.Client(timeout=None, trust_env=False) as client:
+        for start in range(0, len(paths), _UPLOAD_BATCH):
+            batch = paths[start : start + _UPLOAD_BATCH]
+            files = [("files", (f"{start}-{n}", path.read_bytes())) for n, path in enumerate(batch)]
+            client.post(f"http://127.0.0.1:{server.port}/v1/images", files=files).raise_for_status()

@@ -1,0 +1,148 @@
+"""likethese bench"""
+
+import importlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from app.cli.options import UserPath, as_json
+from app.cli.output import report
+from core.errors import InputError
+
+# The module under app.bench and the function that measure each row.
+_ROWS = {
+    "scan": "exact.scan",
+    "avx2": "exact.avx2",
+    "scaling": "exact.scaling",
+    "approximate": "approximate.approximate",
+    "huge": "approximate.huge",
+    "import": "service.importing",
+    "http": "service.http",
+    "clients": "service.clients",
+    "memory": "service.memory",
+    "restart": "service.restart",
+    "busy": "service.busy",
+    "ingestion": "service.ingestion",
+    "shards": "exact.shards",
+}
+
+
+@click.command("bench")
+@click.argument("rows", nargs=-1, type=click.Choice([*_ROWS, "all"]), metavar="[ROW]...")
+@click.option(
+    "--size",
+    type=click.IntRange(1000, 400_000_000),
+    default=10_000_000,
+    show_default=True,
+    help="Codes in the collection.",
+)
+@click.option(
+    "--queries",
+    type=click.IntRange(1),
+    default=20,
+    show_default=True,
+    help="Queries behind each figure.",
+)
+@click.option(
+    "--codes",
+    type=UserPath(exists=True, dir_okay=False),
+    help="An .npz of real `codes` and their `labels` to imitate; otherwise codes are random.",
+)
+@click.option("--images", type=UserPath(exists=True, file_okay=False), help="A folder of photos.")
+@click.option("--features", default="siglip2", show_default=True, help="The model for --images.")
+@click.option(
+    "--peer-python",
+    type=UserPath(exists=True, dir_okay=False),
+    help="A Python that has transformers and PyTorch, to compare ingestion with.",
+)
+@click.option(
+    "--work",
+    type=UserPath(file_okay=False),
+    help="Keep the benchmark's collections here and reuse them.",
+    show_default="a temporary folder",
+)
+@click.option("--plots", type=UserPath(file_okay=False), help="Draw plots in this folder.")
+@as_json
+def command(
+    rows: tuple[str, ...], work: Path | None, plots: Path | None, as_json: bool, **options: Any
+) -> None:
+    """Measure speed on this machine, beside the peers that are installed.
+
+    With no ROW it runs `scan`; `all` runs every row that has what it needs.
+
+    \b
+    scan         the exact scan, beside FAISS and a plain read of the memory
+    avx2         the same, with both limited to AVX2
+    scaling      time against the size of the collection
+    approximate  time and recall of `exact: false` (needs --codes)
+    huge         `exact: false` on ten times --size (needs --codes)
+    import       time and memory of `import-codes`
+    http         a whole query over HTTP
+    clients      eight clients at once
+    memory       the server's memory
+    restart      from a snapshot, and by a rebuild
+    busy         queries during a bulk ingest (needs --images)
+    ingestion    images a second (needs --images)
+    shards       what Ray adds to a query
+    """
+    try:
+        from app.bench.measuring import MissingInputError, Setup, machine
+
+        places = {
+            name: _ROWS[name].split(".") for name in (_ROWS if "all" in rows else rows or ["scan"])
+        }
+        measures = {
+            name: getattr(importlib.import_module(f"app.bench.{module}"), function)
+            for name, (module, function) in places.items()
+        }
+    except ModuleNotFoundError as error:
+        raise InputError(f"{error.name} is missing: install the `bench` extra") from error
+
+    for folder in filter(None, (work, plots)):
+        folder.mkdir(parents=True, exist_ok=True)
+    heading = {"machine": machine(), "size": options["size"], "queries": options["queries"]}
+    results: dict[str, dict[str, Any]] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        setup = Setup(work=work or Path(scratch), **options)
+        if not as_json:
+            report(None, _lines(heading["machine"] | {"size": setup.size}), as_json=False)
+        for name, measure in measures.items():
+            try:
+                results[name] = measure(setup)
+            except MissingInputError as error:
+                if "all" not in rows:
+                    raise InputError(f"{name}: {error}") from error
+                results[name] = {"skipped": str(error)}
+            if not as_json:
+                report(None, ["", name, *_lines(results[name])], as_json=False)
+    if plots:
+        from app.bench.plots import draw
+
+        draw(results, plots)
+    report(heading | {"rows": results}, [], as_json=as_json)
+
+
+def _lines(figures: dict[str, Any]) -> Iterator[str]:
+    for name, value in figures.items():
+        if name == "targets":
+            for target in value:
+                bound = "at_most" if "at_most" in target else "at_least"
+                yield (
+                    f"  {'met   ' if target['met'] else 'MISSED'} {target['what']}: "
+                    f"{_shown(target['measured'])} ({_shown(bound)} {target[bound]})"
+                )
+        elif isinstance(value, list):
+            cells = [[*map(_shown, row)] for row in [value[0], *(row.values() for row in value)]]
+            widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+            yield from ("  " + "  ".join(map(str.rjust, row, widths)) for row in cells)
+        else:
+            yield f"  {_shown(name)}: {_shown(value)}"
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{value:,}" if type(value) is int else str(value).replace("_", " ")
