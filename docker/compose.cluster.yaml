@@ -11,7 +11,7 @@ x-storage-key: &storage-key
   AWS_ACCESS_KEY_ID: likethese
   AWS_SECRET_ACCESS_KEY: ${STORAGE_SECRET:?run docker/make-secrets}
 
-# A shard that restarts reloads its codes from the database, whose address the API gives it.
+# Ray may put a shard on any of its nodes, so they all run the same image.
 x-ray-node: &ray-node
   build:
     context: ..
@@ -62,9 +62,8 @@ services:
     <<: *ray-node
     command: ray start --block --head --port=6379 --include-dashboard=false --num-cpus=0 --object-store-memory=500000000
     healthcheck:
-      test: [CMD, ray, health-check, --address=127.0.0.1:6379]
-      interval: 15s
-      timeout: 15s
+      test: [CMD, python, -c, "import socket; socket.create_connection(('ray-head', 6379))"]
+      interval: 5s
       start_period: 1m
 
   ray-worker:
