@@ -40,12 +40,12 @@ windows_option = click.option(
 )
 
 
-class Several(click.ParamType):
+class Several(click.ParamType[tuple[Any, ...]]):
     """A comma-separated list, without repeats."""
 
     name = "list"
 
-    def __init__(self, item: click.ParamType) -> None:
+    def __init__(self, item: click.ParamType[Any]) -> None:
         self._item = item
 
     def convert(

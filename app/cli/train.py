@@ -33,6 +33,21 @@ from core.local_encoding import ENCODINGS, Layout
     help="Where the classifiers of classemes and metaclass turn their bits on.",
 )
 @click.option(
+    "--cost",
+    "costs",
+    type=options.Several(click.FloatRange(0.01, 10_000)),
+    default="50",
+    show_default=True,
+    help="How hard picodes fits the classes. Of several, the best on held-out pictures is kept.",
+)
+@click.option(
+    "--rounds",
+    type=click.IntRange(0),
+    default=3,
+    show_default=True,
+    help="Of picodes' alternation.",
+)
+@click.option(
     "--encoding",
     type=click.Choice(ENCODINGS),
     default="whole",
@@ -53,6 +68,8 @@ def command(
     out: Path,
     words: Path | None,
     threshold: str,
+    costs: tuple[float, ...],
+    rounds: int,
     encoding: str,
     levels: int,
     windows: int,
@@ -69,6 +86,7 @@ def command(
     from core.evaluation.datasets import load_dataset
     from core.features.catalog import load_extractor
     from core.learners.catalog import Learner
+    from core.learners.picodes import Settings
 
     options.require_parent(out)
     if words is not None:
@@ -86,7 +104,8 @@ def command(
         dataset = load_dataset(
             folder, min_per_class=FEWEST_PICTURES[method], per_class=per_class, exclude=exclude
         )
-        descriptor = Learner.on(dataset, extractor, seed).learn(method, bits, threshold)
+        learner = Learner.on(dataset, extractor, seed)
+        descriptor = learner.learn(method, bits, threshold, Settings(costs, rounds))
     if method in NAMED_METHODS and bits and descriptor.bits < bits:
         click.echo(
             f"{method} has one bit for each classifier, so {descriptor.bits} here, not {bits}; "

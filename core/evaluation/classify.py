@@ -16,7 +16,7 @@ Members = NDArray[np.bool_]
 Measure = Callable[[Array, Members], float]
 
 FOLDS = 5
-COSTS = (3.0, 30.0, 0.3)
+COSTS = (10.0, 100.0, 1.0)
 """Each side's total weight in an SVM. A tie goes to the first."""
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -91,7 +92,7 @@ def _longest(rows: Sequence[Row]) -> list[Row]:
     return list({(r["descriptor"], r["encoding"], r["examples"]): r for r in rows}.values())
 
 
-def _grouped(rows: Sequence[Row], key: str) -> dict[object, list[Row]]:
+def _grouped(rows: Sequence[Row], key: str) -> dict[Any, list[Row]]:
     groups = defaultdict(list)
     for row in rows:
         groups[row[key]].append(row)

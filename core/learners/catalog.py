@@ -16,12 +16,7 @@ from core.learners.basis import Basis
 from core.learners.selection import shorten
 
 DEFAULT_BITS = 1024
-_ANY_LENGTH = {
-    "lsh": hashing.lsh,
-    "itq": hashing.itq,
-    "cca-itq": hashing.cca_itq,
-    "picodes": picodes.picodes,
-}
+_BASELINES = {"lsh": hashing.lsh, "itq": hashing.itq, "cca-itq": hashing.cca_itq}
 
 
 @dataclass(frozen=True)
@@ -37,10 +32,18 @@ class Learner:
             raise InputError(f"every picture in {display_name(dataset.root)} looks the same")
         return cls(Basis(extractor, features, dataset.labels, dataset.classes, seed))
 
-    def learn(self, method: str, bits: int | None = None, threshold: str = "median") -> Descriptor:
+    def learn(
+        self,
+        method: str,
+        bits: int | None = None,
+        threshold: str = "median",
+        settings: picodes.Settings | None = None,
+    ) -> Descriptor:
         """Classemes and meta-classes have a natural length, which `bits` can only shorten."""
-        if method in _ANY_LENGTH:
-            return _ANY_LENGTH[method](self.basis, bits or DEFAULT_BITS)
+        if method in _BASELINES:
+            return _BASELINES[method](self.basis, bits or DEFAULT_BITS)
+        if method == "picodes":
+            return picodes.picodes(self.basis, bits or DEFAULT_BITS, settings or picodes.Settings())
         if method == "mc-lsh":
             return metaclasses.hashed(self._metaclasses, self.basis, bits or DEFAULT_BITS)
         if method not in ("classemes", "metaclass"):

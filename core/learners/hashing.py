@@ -1,6 +1,7 @@
 """The baselines: random hyperplanes (LSH) and iterative quantisation (ITQ, Gong and Lazebnik)."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
 from tqdm import trange
 
@@ -25,20 +26,28 @@ def itq(basis: Basis, bits: int) -> Descriptor:
 
 def cca_itq(basis: Basis, bits: int) -> Descriptor:
     axes, rows = basis.principal
-    canonical = canonical_axes(rows, basis.members.astype(np.float32))[:, :bits]
+    canonical = canonical_axes(rows, basis.members)[:, :bits]
     rotation = quantising_rotation(rows @ canonical, bits, basis.random())
     return basis.descriptor("cca-itq", through(basis.mean, axes @ canonical @ rotation))
 
 
-def canonical_axes(rows: Features, members: Features) -> Matrix:
+def canonical_axes(rows: Features, members: NDArray[np.bool_]) -> Matrix:
     """The directions of centred rows that correlate with the classes, scaled by how well."""
-    dimensions = rows.shape[1]
-    total = (rows.T @ rows).astype(np.float64)
+    total, between = scatters(rows, members)
+    dimensions = len(total)
     total += (_RIDGE * np.trace(total) / dimensions + 1e-9) * np.eye(dimensions)
-    sums = rows.T @ members / np.sqrt(members.sum(0))
-    squares, axes = linalg.eigh(sums @ sums.T, total)
+    squares, axes = linalg.eigh(between, total)
     scaled = axes * np.sqrt(np.maximum(squares, 0))
     return np.asarray(scaled[:, ::-1][:, : members.shape[1] - 1], np.float32)
+
+
+def scatters(
+    rows: Features, members: NDArray[np.bool_]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The scatter of centred rows: in all, and between the classes."""
+    wide = rows.astype(np.float64)
+    sums = wide.T @ members / np.sqrt(members.sum(0))
+    return wide.T @ wide, sums @ sums.T
 
 
 def quantising_rotation(rows: Features, bits: int, random: np.random.Generator) -> Matrix:

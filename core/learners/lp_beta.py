@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 from core.evaluation.datasets import places_in_class
 from core.learners.svm import Array, balanced, fit_svm, in_parallel, standardise, unstandardise
 
-COST = 10.0
+COST = 100.0
 """The total weight of each side of an SVM."""
 SOFTNESS = 0.8
 """The program's nu: the share of the examples that may fall inside the margin."""
@@ -37,7 +37,7 @@ def fit_lp_beta(
             normals.append(unstandardise(fit_svm(sample, COST * costs), mean, scale))
             if len(parts) > 1:
                 margins.append(_held_out_margins(sample, costs, places[chosen] % _FOLDS))
-        mixture = mixing_weights(np.array(margins), np.abs(costs) / 2) if margins else np.ones(1)
+        mixture = mixing_weights(np.array(margins), np.abs(costs)) if margins else np.ones(1)
         mixed = [beta * normal for beta, normal in zip(mixture, normals, strict=True)]
         return np.hstack([*(part[:-1] for part in mixed), sum(part[-1] for part in mixed)])
 

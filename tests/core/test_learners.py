@@ -128,14 +128,24 @@ def test_the_alternation_lowers_equation_6():
     def energy(planes):
         codes, total = with_bias(np.sign(rows @ planes.T) / np.sqrt(8)), 0
         for signs in np.where(basis.members.T, 1, -1):
-            costs = picodes.COST * balanced(signs)
+            costs = 50 * balanced(signs)
             weights = fit_svm(codes, costs)
             total += weights @ weights / 2 + abs(costs) @ np.maximum(
                 0, 1 - signs * (codes @ weights)
             )
         return total
 
-    assert energy(picodes.alternate(rows, basis.members, start, picodes.COST)) < 0.8 * energy(start)
+    assert energy(picodes.alternate(rows, basis.members, start, 50, 3)) < 0.8 * energy(start)
+
+
+def test_of_several_costs_one_is_kept_on_merit_not_by_its_place():
+    basis = clusters(16, 20, (60,))
+    forwards, backwards, low, high = (
+        picodes.picodes(basis, 6, picodes.Settings(costs)).matrix.tobytes()
+        for costs in ((0.01, 20), (20, 0.01), (0.01,), (20,))
+    )
+    assert low != high
+    assert forwards == backwards in (low, high)
 
 
 def test_the_tree_recovers_planted_clusters():
@@ -179,7 +189,7 @@ def test_itq_undoes_the_rotation_of_a_square():
 
 def test_cca_with_two_classes_is_fishers_direction():
     basis = clusters(2, 2000)
-    axis = canonical_axes(basis.features - basis.mean, basis.members.astype(np.float32))[:, 0]
+    axis = canonical_axes(basis.features - basis.mean, basis.members)[:, 0]
     fisher = LinearDiscriminantAnalysis().fit(basis.features, basis.labels).coef_[0]
     assert abs(axis @ fisher) / np.linalg.norm(axis) / np.linalg.norm(fisher) > 0.99
 

@@ -30,7 +30,8 @@ def sift(grey: NDArray[np.uint8]) -> Points:
     """128 values at each of the strongest difference-of-Gaussians interest points."""
     detector = cv2.SIFT.create(nfeatures=160, contrastThreshold=0.02)
     keypoints, vectors = detector.detectAndCompute(grey, None)
-    places = np.array([point.pt for point in keypoints], np.float32).reshape(-1, 2) / len(grey)
+    places = np.array([point.pt for point in keypoints], np.float32).reshape(-1, 2)
+    places /= len(grey)
     return Points(places, np.asarray(vectors if keypoints else np.empty((0, 128)), np.float32))
 
 
