@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+
+# Read by the shell, never pasted into it, so that any folder name works.
+export LIKETHESE_RUN_IMAGES = $(value IMAGES)
+
+.PHONY: run setup test test-siglip2 lint reference requirements
+
+run: setup
+	$(BIN)/likethese serve $(ARGS) $${LIKETHESE_RUN_IMAGES:+"$$LIKETHESE_RUN_IMAGES"}
+
+setup: .venv/installed
+
+test: .venv/installed-dev
+	$(BIN)/pytest $(ARGS)
+
+test-siglip2: .venv/installed-dev
+	$(BIN)/pytest -m siglip2 $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Writes docs/commands.md and docs/openapi.json; a test fails when they are out of date.
+reference: .venv/installed-dev
+	$(BIN)/python -m tests.app.test_reference
+
+# Needs uv.
+requirements:
+	$(PIN) --extra bench --extra cluster --extra raw --extra dev -o requirements-dev.txt
+	$(PIN) -c requirements-dev.txt -o requirements.txt
+	$(PIN) -c requirements-dev.txt --extra cluster -o requirements-cluster.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("likethese needs Python 3.11 or later; name one with PYTHON=")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: requirements.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -r requirements.txt
+	$(BIN)/pip install --quiet --no-deps -e .
+	touch $@
+
+.venv/installed-dev: requirements-dev.txt .venv/installed
+	$(BIN)/pip install -r requirements-dev.txt
+	touch $@
