@@ -1,0 +1,32 @@
+"""likethese eval cutoff"""
+
+from typing import Any
+
+import click
+
+from app.cli.output import report
+from app.evaluating import headline, load_subject, queries_option, shared_options, table_lines
+
+_EXAMPLES = {"one example": 1, "five examples": 5}
+
+
+@click.command("cutoff")
+@shared_options
+@queries_option
+def command(queries: int, seed: int, as_json: bool, **data: Any) -> None:
+    """Measure which results a first query takes for matches. FOLDER holds class folders.
+
+    Each class is sought whole, as a third of a collection, with only five of its pictures left,
+    and through a filter that leaves none.
+    """
+    from core.evaluation.cutoffs import cutoff_quality
+    from core.evaluation.search import draw_trials, word_trials
+
+    subject = load_subject(max(_EXAMPLES.values()) + 1, **data)
+    pictures = subject.pictures
+    starts = {name: draw_trials(pictures, n, queries, seed) for name, n in _EXAMPLES.items()}
+    if words := subject.class_words():
+        starts["words"] = word_trials(words[0] - words[1])
+    tables = {name: cutoff_quality(pictures, trials, seed) for name, trials in starts.items()}
+    lines = [line for name, table in tables.items() for line in table_lines(name, table)]
+    report(subject.heading | tables, [headline(subject.heading), *lines], as_json=as_json)

@@ -1,0 +1,29 @@
+"""likethese eval duplicates"""
+
+from typing import Any
+
+import click
+
+from app.cli.output import report
+from app.evaluating import headline, load_subject, shared_options, table_lines
+
+
+@click.command("duplicates")
+@shared_options
+def command(seed: int, as_json: bool, **data: Any) -> None:
+    """Measure near-duplicate folding. FOLDER holds class folders.
+
+    One picture of each class is edited in several ways. Distances are medians, as shares of the
+    distance between unrelated pictures.
+    """
+    import numpy as np
+
+    from core.evaluation.duplicates import EDITS, EditedFeatures, folding_quality
+    from core.evaluation.search import draw_trials
+
+    subject = load_subject(1, **data)
+    ids = np.concatenate([trial.positives for trial in draw_trials(subject.pictures, 1, 1, seed)])
+    copies = subject.variants(EditedFeatures(subject.extractor), ids).codes
+    table = folding_quality(subject.pictures, ids, copies.reshape(len(ids), len(EDITS), -1))
+    lines = [headline(subject.heading), *table_lines("copy", table)]
+    report(subject.heading | {"copies": table}, lines, as_json=as_json)

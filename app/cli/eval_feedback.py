@@ -1,0 +1,56 @@
+"""likethese eval feedback"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from app.cli.output import report
+from app.evaluating import headline, load_subject, queries_option, shared_options, table_lines
+from app.training_options import NEW_FILE, require_parent
+
+
+@click.command("feedback")
+@shared_options
+@queries_option
+@click.option(
+    "--rounds",
+    type=click.IntRange(1, 100),
+    default=6,
+    show_default=True,
+    help="Rounds of ten judgements.",
+)
+@click.option("--plot", type=NEW_FILE, help="Draw recall against judgements in this PNG file.")
+def command(
+    queries: int, rounds: int, plot: Path | None, seed: int, as_json: bool, **data: Any
+) -> None:
+    """Measure feedback from a simulated user, beside float Rocchio. FOLDER holds class folders.
+
+    \b
+    recall     the share of the class in an answer of the class's size
+    confirmed  the share of the class that has been judged right
+    f1         of those judged right together with the estimated matches
+    """
+    from core.evaluation.feedback import ROUND, save_plot, simulate
+    from core.evaluation.search import draw_trials
+    from core.folders import display_name
+
+    if plot:
+        require_parent(plot)
+    subject = load_subject(2, **data)
+    trials = draw_trials(subject.pictures, 1, queries, seed)
+    curves = simulate(subject.pictures, subject.features, trials, rounds)
+    judgements = [ROUND * done for done in range(rounds + 1)]
+    heading = subject.heading | {"sessions": len(trials)}
+    lines = [headline(heading)]
+    for measure in ("recall", "confirmed", "f1"):
+        table = {
+            tool: dict(zip(map(str, judgements), measures[measure], strict=True))
+            for tool, measures in curves.items()
+            if measure in measures
+        }
+        lines += table_lines(f"{measure} after this many judgements", table)
+    report(heading | {"judgements": judgements, "curves": curves}, lines, as_json=as_json)
+    if plot:
+        folder = display_name(subject.dataset.root.resolve().name)
+        save_plot(curves, f"{folder}, {Path(subject.descriptor.features).name}", plot)

@@ -1,0 +1,52 @@
+"""How well the cut-off finds where the matches end, as a concept goes from absent to common."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from tqdm import tqdm
+
+from core.evaluation.labelled import Labelled, LabelledCorpus
+from core.evaluation.search import Table, Trial
+from core.query import Query, matches, train
+
+RARE = 5
+
+
+def cutoff_quality(pictures: Labelled, trials: Sequence[Trial], seed: int) -> Table:
+    """For each situation: mean precision and recall, and the median number of matches.
+
+    Precision is taken over the queries that matched anything.
+    """
+    random = np.random.default_rng(seed)
+    outcomes: dict[str, list[tuple[int, int, int]]] = {}
+    for trial in tqdm(trials, "cut-off", leave=False, disable=None):
+        for name, present, (query, corpus) in _situations(pictures, trial, random):
+            ids, _ = matches(train(query, corpus, pictures.descriptor), corpus)
+            right = (corpus.collection.labels[ids - 1] == trial.label).sum()
+            outcomes.setdefault(name, []).append((right, len(ids), present))
+    table: Table = {}
+    for name, rows in outcomes.items():
+        right, found, there = np.array(rows).T
+        table[name] = {"matches": round(np.median(found)), "present": round(np.median(there))}
+        if there.all():
+            precision = np.mean(right[found > 0] / found[found > 0]) if found.any() else 0
+            table[name] |= {"precision": float(precision), "recall": float(np.mean(right / there))}
+    return table
+
+
+def _situations(
+    pictures: Labelled, trial: Trial, random: np.random.Generator
+) -> Iterator[tuple[str, int, tuple[Query, LabelledCorpus]]]:
+    wanted = np.setdiff1d(pictures.members(trial.label), trial.positives)
+    others = pictures.labels != trial.label
+    yield "whole class", len(wanted), pictures.ask(trial.positives, text=trial.text)
+
+    strangers = random.permutation(np.flatnonzero(others) + 1)
+    examples = np.arange(len(trial.positives)) + 1
+    for name, kept, rest in (
+        ("a third", wanted, strangers[: 2 * len(wanted)]),
+        ("rare", wanted[:RARE], strangers),
+    ):
+        part = pictures.part(np.concatenate([trial.positives, random.permutation([*kept, *rest])]))
+        yield name, len(kept), part.ask(examples, text=trial.text)
+    yield "filtered out", 0, pictures.ask(trial.positives, text=trial.text, allowed=others)
