@@ -54,7 +54,7 @@ services:
       - "${PICTURES:-no-pictures}:/pictures:ro"
     depends_on:
       postgres: { condition: service_healthy }
-      storage: { condition: service_healthy }
+      bucket: { condition: service_completed_successfully }
       ray-head: { condition: service_healthy, restart: true }
       ray-worker: { condition: service_started }
 
@@ -90,7 +90,7 @@ services:
       start_period: 1m
 
   storage:
-    image: chrislusf/seaweedfs:4.18
+    image: &seaweedfs chrislusf/seaweedfs:4.18
     restart: unless-stopped
     # Its master, volume and filer ports ask for no key, so they stay on the container's loopback.
     command: >-
@@ -103,6 +103,13 @@ services:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
       interval: 5s
       start_period: 1m
+
+  bucket:
+    image: *seaweedfs
+    network_mode: service:storage
+    entrypoint: [sh, -c, "echo s3.bucket.create -name likethese | weed shell -master=127.0.0.1:9333"]
+    depends_on:
+      storage: { condition: service_healthy }
 
 volumes:
   data:
