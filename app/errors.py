@@ -31,6 +31,10 @@ class ForbiddenError(InputError):
     pass
 
 
+class StalledError(InputError):
+    pass
+
+
 class BusyError(InputError):
     pass
 

@@ -1,6 +1,9 @@
 """The service's stated limits. Those on a single picture are in core.decoding."""
 
 FILES_PER_REQUEST = 1_000
+FORM_FIELDS = 300
+FORM_FIELD_BYTES = 256 * 2**10
+SILENT_SECONDS = 120  # In the middle of a body, after which the sender is taken to be gone.
 UPLOAD_BYTES = 2 * 2**30
 JSON_BYTES = 2**20
 PAGE_SIZE = 1_000

@@ -1,5 +1,6 @@
 """The FastAPI application: the REST API, its documentation and the web page."""
 
+import mimetypes
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
@@ -11,7 +12,6 @@ from fastapi import FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
-from starlette.formparsers import MultiPartParser
 
 from app import limits
 from app.api import problems
@@ -34,8 +34,8 @@ and mark results right or wrong.
 On loopback no key is needed. Elsewhere, send one as `Authorization: Bearer KEY`.
 """
 
-# A request may hold a thousand files, so each goes to a temporary file early.
-MultiPartParser.spool_max_size = 32 * 2**10
+# Windows may have registered another type, which browsers refuse for modules.
+mimetypes.add_type("text/javascript", ".js")
 
 
 @asynccontextmanager

@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, TypeVar
 
-from fastapi import UploadFile
+from fastapi import Request as HttpRequest
+from fastapi import Response, UploadFile
+from fastapi.routing import APIRoute
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+from starlette.formparsers import MultiPartParser
 
 from app import limits
 from app.api.problems import faults_text
@@ -20,12 +23,36 @@ from core.errors import InputError
 
 T = TypeVar("T")
 
+# A request may hold a thousand files, so each goes to a temporary file early.
+MultiPartParser.spool_max_size = 32 * 2**10
+
 _CONTROLS = re.compile(r"[\x00\ud800-\udfff]")
 _METADATA: TypeAdapter[dict[str, Any]] = TypeAdapter(Metadata)
 _TAGS: TypeAdapter[list[str]] = TypeAdapter(Tags)
 _IDS = TypeAdapter(list[Annotated[int, Field(ge=0, le=limits.LARGEST_ID)]])
 _BOXES: TypeAdapter[list[Box | None]] = TypeAdapter(list[Box | None])
 _FILTER = TypeAdapter(Filter)
+
+
+class _LimitedRequest(HttpRequest):
+    def form(self, **_: Any) -> Any:
+        return super().form(
+            max_files=limits.FILES_PER_REQUEST,
+            max_fields=limits.FORM_FIELDS,
+            max_part_size=limits.FORM_FIELD_BYTES,
+        )
+
+
+class FormRoute(APIRoute):
+    """Reads forms within our limits; FastAPI's own allow a gigabyte of text fields."""
+
+    def get_route_handler(self) -> Callable[[HttpRequest], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_limited(request: HttpRequest) -> Response:
+            return await handle(_LimitedRequest(request.scope, request.receive))
+
+        return handle_limited
 
 
 def _chosen(files: list[Any]) -> list[Any]:

@@ -14,7 +14,7 @@ from app import limits
 from app.api.access import authorize, identify, refuse_other_origins
 from app.api.metrics import Metrics
 from app.api.problems import problem_for
-from app.errors import BusyError, UnavailableError
+from app.errors import BusyError, StalledError, UnavailableError
 from app.service import Service
 from core.decoding import TooLargeError
 
@@ -132,11 +132,16 @@ def _limited(request: Request, receive: Receive, most: int) -> Receive:
             raise TooLargeError(f"The request is larger than the limit of {most // 2**20:,} MiB.")
 
     check(int(request.headers.get("content-length", 0)))
-    received = 0
+    received, more = 0, True
 
     async def receive_counted() -> Message:
-        nonlocal received
-        message = await receive()
+        nonlocal received, more
+        try:
+            async with asyncio.timeout(limits.SILENT_SECONDS if more else None):
+                message = await receive()
+        except TimeoutError as error:
+            raise StalledError("The request's body stopped arriving.") from error
+        more = message.get("more_body", False)
         received += len(message.get("body", b""))
         check(received)
         return message

@@ -22,6 +22,7 @@ _STATUSES = {
     errors.UnauthorizedError: 401,
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
+    errors.StalledError: 408,
     errors.ConflictError: 409,
     TooLargeError: 413,
     errors.BusyError: 429,

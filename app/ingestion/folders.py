@@ -44,6 +44,11 @@ def indexable(store: Store, path: Path) -> Path:
     resolved = path.resolve()
     if _is_own(store, resolved):
         raise InputError(f"{path} is the collection's own folder; choose another, or move --data.")
+    with store.database.read() as connection:
+        known = connection.scalar(select(files.c.path).where(under(resolved)).limit(1))
+    # One that was indexed before may be on an unplugged drive; any other is a slip.
+    if not (known or resolved.exists()):
+        raise InputError(f"{path} does not exist.")
     return resolved
 
 

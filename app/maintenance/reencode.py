@@ -15,6 +15,7 @@ from app.collection.collection import Collection
 from app.collection.encoding import Encoding
 from app.collection.images import UnknownImageError
 from app.collection.pictures import Pictures
+from app.collection.replica import snapshot_path
 from app.errors import ConflictError
 from app.search.concepts import Concepts
 from app.search.searcher import Searcher
@@ -50,6 +51,7 @@ class Reencoder:
             self._stage()
             while not self._swap():
                 self._stage()
+            snapshot_path(self._collection.settings.data).unlink(missing_ok=True)
         Concepts(self._collection, Searcher(self._collection)).retrain_outdated()
 
     def _refuse_imported_codes(self) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx
 
-COMMAND = str(Path(sys.executable).with_name("likethese"))
+COMMAND = os.environ.get("TEST_COMMAND", str(Path(sys.executable).with_name("likethese")))
 
 
 def environment(**extra):

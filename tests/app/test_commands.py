@@ -74,7 +74,7 @@ def test_sigterm_lets_an_upload_in_progress_finish(tmp_path):
 
 
 def test_a_key_is_made_on_first_start_and_shown_once(tmp_path, likethese):
-    options = tmp_path / "data", "--features", "hog", "--require-key"
+    options = tmp_path / "data", "--features", "hog", "--host", "0.0.0.0"
     with ForkedServer(*options) as first:
         assert httpx.get(f"{first.url}/v1/stats", trust_env=False).status_code == 401
         ok(first.client.get("/v1/stats"))
@@ -130,6 +130,7 @@ def test_failure_is_one_line_that_names_the_cause(tmp_path, likethese):
             (["import-codes", "note.jpg"], "not a whole .npy"),
             (["backup", "cat.jpg"], "not overwritten"),
             (["restore", "cat.jpg"], "not a likethese backup"),
+            (["serve", "phtos", "--port", 0], "phtos does not exist"),
             (["reencode"], "--descriptor"),
             (["serve", "--port", taken.getsockname()[1]], "already in use"),
         ]:

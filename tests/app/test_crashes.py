@@ -147,10 +147,10 @@ def test_a_killed_migration_leaves_nothing_half_made(settings):
 
 @pytest.fixture
 def small_disk(tmp_path):
-    """A real file system of 12 MB."""
+    """A real file system of 20 MB."""
     disk = tmp_path / "disk"
     disk.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=12m", "tmpfs", disk]
+    mount = ["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", disk]
     if subprocess.run(mount, capture_output=True).returncode:
         pytest.skip("mounting a small file system needs root on Linux")
     yield disk
@@ -164,7 +164,7 @@ def test_a_full_disk_gives_507_while_searching_goes_on(small_disk):
 
     ballast = small_disk / "ballast"
     with ForkedServer(small_disk / "data", "--features", "hog") as server:
-        ballast.write_bytes(bytes(5 * 2**20))
+        ballast.write_bytes(bytes(3 * 2**20))
         replies = itertools.takewhile(lambda reply: reply.is_success, map(send, itertools.count()))
         confirmed = [reply.json()["items"][0]["id"] for reply in replies]
         assert len(confirmed) > 5
@@ -179,12 +179,16 @@ def test_a_full_disk_gives_507_while_searching_goes_on(small_disk):
         tags = {"tags": [f"{n:200}x{n}" for n in range(200)], "metadata": {"a": "x" * 60_000}}
         changes = (server.client.patch(f"/v1/images/{each}", json=tags) for each in confirmed * 20)
         refused(next(reply for reply in changes if not reply.is_success), 507, "disk is full")
-        assert set(ids_of(search(server.client, positives=confirmed[:1]))) == set(confirmed[1:])
+        assert set(ids_of(search(server.client, positives=confirmed[:1], limit=1000))) == set(
+            confirmed[1:]
+        )
         ok(server.client.post("/v1/search/upload", files={"positives": picture("rocket")}))
         server.stop(signal.SIGKILL)
 
     with ForkedServer(small_disk / "data") as server:
-        assert set(ids_of(search(server.client, positives=confirmed[:1]))) == set(confirmed[1:])
+        assert set(ids_of(search(server.client, positives=confirmed[:1], limit=1000))) == set(
+            confirmed[1:]
+        )
         ballast.unlink()
         confirmed.append(ok(send(102))["items"][0]["id"])
         assert [image["id"] for image in listed(server.client)] == confirmed

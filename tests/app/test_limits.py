@@ -92,6 +92,11 @@ def test_files_a_request(capped):
     refused(capped.post("/v1/images", files=[*files, files[0]]), 413, "1000")
 
 
+def test_form_fields(capped):
+    for fields in (["a"] * (limits.FORM_FIELDS + 1), "a" * (limits.FORM_FIELD_BYTES + 1)):
+        refused(capped.post("/v1/images", files={"files": b"x"}, data={"tags": fields}), 413)
+
+
 def test_examples_a_query(capped):
     half = limits.EXAMPLES // 2 + 1
     query = {"positives": list(range(half)), "negatives": list(range(half, 2 * half))}

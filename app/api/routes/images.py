@@ -7,12 +7,12 @@ from fastapi import APIRouter, File, Query, Response
 from app import limits
 from app.api import downloads
 from app.api.context import TheMetrics, TheService
-from app.api.forms import Upload, parse_filter
+from app.api.forms import FormRoute, Upload, parse_filter
 from app.api.schemas import Export, ImageChange, ImagePage, PathId, Tagging, Uploaded
 from app.collection.images import require_images
 from app.collection.records import Facets, Image
 
-router = APIRouter(prefix="/v1", tags=["images"])
+router = APIRouter(prefix="/v1", tags=["images"], route_class=FormRoute)
 
 
 @router.post("/images")

@@ -5,12 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, File
 
 from app.api.context import TheService
-from app.api.forms import UploadedSearch
+from app.api.forms import FormRoute, UploadedSearch
 from app.api.schemas import Search
 from app.search.records import Results
 from app.service import Service
 
-router = APIRouter(prefix="/v1/search", tags=["search"])
+router = APIRouter(prefix="/v1/search", tags=["search"], route_class=FormRoute)
 
 
 def _answer(asked: Search | UploadedSearch, service: Service) -> Results:

@@ -7,7 +7,7 @@ from fastapi import APIRouter, File, Query, Response
 from app import limits
 from app.api import downloads
 from app.api.context import TheCaller, TheService
-from app.api.forms import UploadedJudgements, UploadedSearch
+from app.api.forms import FormRoute, UploadedJudgements, UploadedSearch
 from app.api.schemas import (
     DEFAULT_LIMIT,
     Feedback,
@@ -24,7 +24,7 @@ from app.search.records import SessionRound
 from app.search.sessions import Show
 from app.service import Service
 
-router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
+router = APIRouter(prefix="/v1/sessions", tags=["sessions"], route_class=FormRoute)
 
 PageSize = Annotated[int, Query(ge=1, le=limits.PAGE_SIZE)]
 
