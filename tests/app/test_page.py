@@ -29,14 +29,16 @@ def browser():
     if path is None:
         unavailable("no browser: install chromium, or set CHROMIUM to its path")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path)
+        yield driver.chromium.launch(executable_path=path, args=["--disable-gpu"])
 
 
 @pytest.fixture
 def page(browser):
     """Fails the test on an uncaught error, a breach of the content policy or an alert."""
     faults = []
-    with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
+    with browser.new_context(
+        viewport={"width": 1280, "height": 800}, reduced_motion="reduce"
+    ) as context:
         page = context.new_page()
         page.set_default_timeout(30_000)
         page.on("pageerror", lambda error: faults.append(error.stack))
