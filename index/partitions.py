@@ -1,4 +1,4 @@
-"""Approximate search: read only the partitions whose average score is high.
+"""Approximate search: read only the partitions that promise high scores.
 
 Codes stay where they are. Each segment has lists of its rows by partition, which a background
 thread keeps up to date. The scan reads the listed rows of the chosen partitions and every row that
@@ -6,6 +6,8 @@ is not listed yet, less those that are deleted or masked, so lists that lag only
 """
 
 import math
+import os
+import sys
 import threading
 import weakref
 from collections.abc import Iterator
@@ -16,7 +18,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from index.clustering import GROUPS, Clustering
+from index.clustering import SAMPLE_PER_GROUP, Clustering, group_count
 from index.interface import Codes
 from index.passes import Probes
 from index.sampling import sample_ids
@@ -26,10 +28,9 @@ from index.weights import FixedWeights
 
 MIN_CODES = 2**16  # Fewer are scanned in well under a millisecond.
 
-_SAMPLE = 2**16
 _UNLISTED_SHARE = 1 / 512  # Of all codes; below this, listing them is not worth a sort.
 _MOST_READ = 0.3  # Scattered rows cost about twice as much as consecutive ones.
-_TARGET_RECALL = 0.97
+_TARGET_RECALL = 0.975
 _FEWEST_WANTED = 100  # The very best codes are outliers, and no easier to find than the next.
 _NORMAL = NormalDist()
 
@@ -52,8 +53,11 @@ class Partitions:
 
     @classmethod
     def fit(cls, store: Store) -> Self:
-        sample = sample_ids(_SAMPLE, store.count, store.end, store.contains, store.ids)
-        return cls(Clustering.fit(store.codes(sample)), {}, 2 * store.count)
+        groups = group_count(store.count)
+        sample = sample_ids(
+            SAMPLE_PER_GROUP * groups, store.count, store.end, store.contains, store.ids
+        )
+        return cls(Clustering.fit(store.codes(sample), groups), {}, 2 * store.count)
 
     def lists_of(self, number: int, segment: Segment) -> Lists | None:
         lists = self.lists.get(number)
@@ -74,14 +78,15 @@ class Partitions:
     def listing(self, store: Store, number: int) -> Self:
         """These partitions, with all of one segment's live rows listed."""
         segment = store.segments[number]
+        groups = len(self.clustering.centres)
         labels = np.zeros(store.segment_rows, np.int16)
         if old := self.lists_of(number, segment):
-            labels[old.rows] = np.repeat(np.arange(GROUPS), np.diff(old.starts))
+            labels[old.rows] = np.repeat(np.arange(groups), np.diff(old.starts))
         new = np.flatnonzero(unpack(self.unlisted(number, segment)))
         labels[new] = self.clustering.labels(segment.codes, new)
         rows = segment.rows()
         labels = labels[rows]
-        starts = np.concatenate([[0], np.bincount(labels, minlength=GROUPS).cumsum()])
+        starts = np.concatenate([[0], np.bincount(labels, minlength=groups).cumsum()])
         rows = rows[np.argsort(labels, kind="stable")]
         lists = Lists(
             weakref.ref(segment.codes),
@@ -138,15 +143,15 @@ class Planner:
     ) -> tuple[Probes, int] | None:
         """What to read and how many codes that is, or None if an exact scan is about as quick."""
         clustering = self.partitions.clustering
-        means = clustering.mean_scores(weights.values)
+        promise = clustering.promise(weights.values)
         if share is None:
             share = _share_needed(
-                clustering.correlation(weights.values, means),
+                clustering.correlation(weights.values, promise),
                 max(k, _FEWEST_WANTED) / max(eligible, 1),
             )
             if (share + self._unlisted) * self.store.count > _MOST_READ * eligible:
                 return None
-        order = np.argsort(-means)
+        order = np.argsort(-promise)
         chosen = order[: 1 + np.searchsorted(np.cumsum(clustering.shares[order]), share)]
         return Probes(chosen, self._table, self), int((share + self._unlisted) * self.store.count)
 
@@ -154,8 +159,8 @@ class Planner:
 def _share_needed(correlation: float, wanted: float) -> float:
     """The share of the codes to read in order to find the best `wanted` share of them.
 
-    If a code's score and its partition's mean were jointly normal, then among codes that score z
-    the partition's mean would be normal, centred on `correlation * z`. Codes without structure, or
+    If a code's score and its partition's promise were jointly normal, then among codes that score z
+    the promise would be normal, centred on `correlation * z`. Codes without structure, or
     weights unrelated to it, have a low correlation and need nearly everything read.
     """
     if not 0 < wanted < _MOST_READ:
@@ -202,6 +207,8 @@ class Partitioner:
         self.wait()
 
     def _run(self) -> None:
+        if sys.platform == "linux":  # There a thread has a priority of its own; queries come first.
+            os.nice(10)
         try:
             while True:
                 store = self._store
@@ -211,9 +218,10 @@ class Partitioner:
                 with self._state:
                     if stopping or self._store is store:
                         return self._finish()
-        except BaseException:
+        except BaseException as error:
             self._finish()
-            raise
+            if "interpreter shutdown" not in str(error):  # Thread pools refuse work by then.
+                raise
 
     def _finish(self) -> None:
         with self._state:
@@ -221,7 +229,7 @@ class Partitioner:
             self._state.notify_all()
 
     def _step(self, store: Store) -> bool:
-        """Do a fraction of a second of work, if any is left. A new clustering serves once whole."""
+        """Fit a clustering or list a segment, if need be. A new clustering serves once whole."""
         if store.count < MIN_CODES:
             return False
         draft = self._draft or self.partitions

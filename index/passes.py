@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from index.cores import Cores
 from index.interface import Ids
-from index.scan import JOB, KERNEL, LISTS, ROWS, SPARE_ADDRESSES, scan
+from index.scan import JOB, KERNEL, LISTS, ROWS, SPARE_OFFSETS, scan
 from index.store import Store
 from index.weights import COLUMN, FixedWeights, Integers, aligned
 
-_STRETCH_WORDS = 256  # 16,384 ids: short enough that threads finish together.
+_STRETCH_WORDS = 512  # 32,768 ids: short enough that threads finish together.
 _BYTES_PER_THREAD = 2**21  # Less than this is read before another thread has woken.
 _MOST_SHARING = 16  # Beyond this a pass is bound by arithmetic, and sharing only delays replies.
 
@@ -110,7 +110,7 @@ class Scanner:
         # Kernels hold bare addresses. Each thread gets `heaps`, which owns that memory, so that
         # it outlives a caller who is interrupted.
         def work(thread: int, owners: list[_Heaps] = heaps) -> None:
-            addresses = np.empty(64 * stretch + SPARE_ADDRESSES, np.int64)
+            offsets = np.empty(64 * stretch + SPARE_OFFSETS, np.int64)
             scratch = aligned(2 * ROWS * (store.size + COLUMN))
             own = jobs[thread].copy()  # Threads that write to one cache line slow each other.
             scan(
@@ -122,7 +122,7 @@ class Scanner:
                 probes.partitions,
                 own,
                 counter.ctypes.data,
-                addresses.ctypes.data,
+                offsets.ctypes.data,
                 scratch.ctypes.data,
             )
             jobs[thread] = own

@@ -16,7 +16,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from index.machine import I32, I64, emitted, inlined, lanes_within, llvm, load, pick
-from index.tiles import address, request_ahead
+from index.tiles import Tile
 from index.weights import COLUMN, Bounds, Integers, aligned, typical_top
 
 NAME = "popcount"
@@ -45,21 +45,28 @@ def bounds(weights: Integers) -> Bounds:
 
 
 @inlined
-def stage(tile: int, gap: int, size: int, scratch: int) -> int:
+def stage(base: int, entries: int, gap: int, size: int, scratch: int) -> int:
     """Codes are counted where they lie, so there is nothing to prepare."""
-    return tile
+    return base
 
 
 @emitted
 def survivors(
-    builder: Any, tile: Any, gap: Any, size: Any, table: Any, precision: Any, limit: Any
+    builder: Any,
+    base: Any,
+    entries: Any,
+    gap: Any,
+    size: Any,
+    table: Any,
+    precision: Any,
+    limit: Any,
 ) -> Any:
     """A bit for each of the tile's codes whose estimate is at most the limit."""
     # 32-bit sums hold 127 * bits, so codes of up to 2**24 bits.
     sums = [cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in range(ROWS)]
     for number, planes in enumerate(PLANES.tolist()):
         with builder.if_then(builder.icmp_signed("==", precision, I64(number))):
-            _count(builder, tile, gap, size, table, planes, sums)
+            _count(builder, Tile(base, entries, gap), size, table, planes, sums)
 
     # Adding neighbouring lanes of pairs of vectors, four times over, leaves one lane for each code.
     vectors = [builder.load(total) for total in sums]
@@ -72,9 +79,7 @@ def survivors(
     return lanes_within(builder, vectors[0], limit)
 
 
-def _count(
-    builder: Any, tile: Any, gap: Any, size: Any, table: Any, planes: int, sums: list[Any]
-) -> None:
+def _count(builder: Any, tile: Tile, size: Any, table: Any, planes: int, sums: list[Any]) -> None:
     padded = builder.and_(builder.add(size, I64(COLUMN - 1)), I64(-COLUMN))
     with cgutils.for_range_slice(builder, I64(0), padded, I64(COLUMN)) as (offset, _):
         ideal, *masks = (
@@ -82,8 +87,8 @@ def _count(
             for part in range(1 + planes)
         )
         for row, total in enumerate(sums):
-            request_ahead(builder, tile, gap, row, offset)
-            code = load(builder, address(builder, tile, gap, row), _VECTOR, offset)
+            tile.request_ahead(builder, row, offset)
+            code = tile.load(builder, row, _VECTOR, offset)
             wrong = builder.xor(code, ideal)
             estimate = _VECTOR(None)
             for mask in masks:

@@ -2,7 +2,7 @@
 
     segment   | code 0 | code 1 | code 2 | ...     packed end to end, in order of id
     wanted       1        0        1              live & allowed (& in a probed partition)
-    addresses | code 0 | code 2 | ...             cut into tiles, prefetched a few tiles ahead
+    tiles     | code 0 | code 2 | ...             of 16 or 32 codes
     tile      -> survivors of each query's bound -> exact cost -> that query's heap
 
 Threads draw stretches of ids from one counter, so a code that only ties with the worst in a full
@@ -37,7 +37,9 @@ KERNEL: Any = shuffle if _SHUFFLES else popcount
 ROWS: int = KERNEL.ROWS
 _stage, _survivors = KERNEL.stage, KERNEL.survivors
 
-SPARE_ADDRESSES = AHEAD + ROWS
+_TAKEN = ROWS // STREAMS  # Codes that a tile takes from each stream.
+_WINDOW = _TAKEN + AHEAD
+SPARE_OFFSETS = STREAMS * _WINDOW
 
 
 def _record(*fields: str) -> np.dtype[np.void]:
@@ -131,8 +133,8 @@ def _has(bitmap: int, bit: int) -> int:
 
 
 @inlined
-def _list_probed(lists: Any, probes: Integers, mask: int, codes: int, size: int, end: int) -> int:
-    """Append the addresses of the codes in the probed partitions; the new end of the list."""
+def _list_probed(lists: Any, probes: Integers, mask: int, size: int, end: int) -> int:
+    """Append the offsets of the codes in the probed partitions; the new end of the list."""
     for probe in probes:
         prefetch(lists.starts + 4 * probe)
     for probe in probes:
@@ -143,27 +145,35 @@ def _list_probed(lists: Any, probes: Integers, mask: int, codes: int, size: int,
     for probe in probes:
         for entry in range(read32(lists.starts + 4 * probe), read32(lists.starts + 4 * probe + 4)):
             row = read32(rows + 4 * entry)
-            write64(end, codes + row * size)
+            write64(end, row * size)
             if _has(listed, row) and (not mask or _has(mask, row)):
                 end += 8
     return end
 
 
 @inlined
-def _list_marked(bitmap: int, mask: int, words: int, codes: int, size: int, end: int) -> int:
-    """Append the addresses of the codes whose bits are set; the new end of the list."""
+def _marks(bitmap: int, mask: int, word: int) -> int:
+    return read64(bitmap + 8 * word) & (read64(mask + 8 * word) if mask else -1)
+
+
+@inlined
+def _is_dense(bitmap: int, mask: int, words: int) -> bool:
+    """Whether reading every code, wanted or not, is quicker than picking them out."""
+    count = 0
     for word in range(words):
-        bits = read64(bitmap + 8 * word) & (read64(mask + 8 * word) if mask else -1)
-        first = codes + 64 * word * size
-        if bits == -1:
-            for row in range(64):
-                write64(end + 8 * row, first + row * size)
-            end += 8 * 64
-            continue
+        count += count_bits(_marks(bitmap, mask, word))
+    return count > 48 * words
+
+
+@inlined
+def _list_marked(bitmap: int, mask: int, words: int, size: int, end: int) -> int:
+    """Append the offsets of the codes whose bits are set; the new end of the list."""
+    for word in range(words):
+        bits = _marks(bitmap, mask, word)
         cursor, end = end, end + 8 * count_bits(bits)
         while bits:  # Four at a time, needed or not: a mispredicted branch costs more.
             for _ in range(4):
-                write64(cursor, first + lowest_bit(bits) * size)
+                write64(cursor, (64 * word + lowest_bit(bits)) * size)
                 bits &= bits - 1
                 cursor += 8
     return end
@@ -179,7 +189,7 @@ def scan(
     probes: Integers,
     jobs: NDArray[np.void],
     counter: int,
-    addresses: int,
+    offsets: int,
     scratch: int,
 ) -> None:
     """Fill the jobs' heaps from the stretches that this thread draws; codes are `size` bytes.
@@ -199,47 +209,56 @@ def scan(
         words = min(stretch_words, segment.words - start)
         if words <= 0:
             continue
-        first_word = number * segment_words + start
-        codes = segment.codes + 64 * start * size
-
+        first_id = 64 * (number * segment_words + start)
+        codes, live = segment.codes + 64 * start * size, segment.live + 8 * start
         # A query on its own skips what its mask excludes; in a shared pass each checks survivors.
-        mask = jobs[0].allowed + 8 * first_word if len(jobs) == 1 and jobs[0].allowed else 0
-        marked, end = segment.live + 8 * start, addresses
-        if len(lists) and lists[number].listed:
-            marked = lists[number].unlisted
-            end = _list_probed(lists[number], probes, mask, codes, size, end)
-        if marked:
-            end = _list_marked(marked, mask, words, codes, size, end)
-        for spare in range(SPARE_ADDRESSES):
-            write64(end + 8 * spare, codes)
-        count = (end - addresses) // 8
+        mask = jobs[0].allowed + first_id // 8 if len(jobs) == 1 and jobs[0].allowed else 0
+        probed = len(lists) > 0 and lists[number].listed != 0
 
-        gap = (count + ROWS - 1) // ROWS * (8 * ROWS // STREAMS)
+        if not probed and _is_dense(live, mask, words):
+            count, gap, base_step, entries_step = 64 * words, 8 * _WINDOW, _TAKEN * size, 0
+            for stream in range(STREAMS):
+                for row in range(_WINDOW):
+                    place = offsets + stream * gap + 8 * row
+                    write64(place, (stream * count // STREAMS + row) * size)
+        else:
+            end = _list_probed(lists[number], probes, mask, size, offsets) if probed else offsets
+            marked = lists[number].unlisted if probed else live
+            if marked:
+                end = _list_marked(marked, mask, words, size, end)
+            for spare in range(SPARE_OFFSETS):
+                write64(end + 8 * spare, 0)
+            count = (end - offsets) // 8
+            gap, base_step, entries_step = 8 * _TAKEN * -(-count // ROWS), 0, 8 * _TAKEN
+
         for row in range(min(count, STREAMS * AHEAD)):
-            code = read64(addresses + row % STREAMS * gap + row // STREAMS * 8)
+            code = codes + read64(offsets + row % STREAMS * gap + row // STREAMS * 8)
             prefetch(code)
             prefetch(code + 64)
-        for tile in range(addresses, addresses + gap, 8 * ROWS // STREAMS):
-            staged = _stage(tile, gap, size, scratch)
+        for tile in range(-(-count // ROWS)):
+            base, entries = codes + tile * base_step, offsets + tile * entries_step
+            staged = _stage(base, entries, gap, size, scratch)
             for number in range(len(jobs)):
                 job: Any = jobs[number]
                 table = job.tables + job.precision * job.table_size
-                left = _survivors(staged, gap, size, table, job.precision, job.limit)
+                left = _survivors(staged, entries, gap, size, table, job.precision, job.limit)
                 while left:
                     row = lowest_bit(left)
                     left &= left - 1
-                    place = tile + row % STREAMS * gap + row // STREAMS * 8
-                    if place >= end:
-                        continue  # One of the spares that fill the last tile.
-                    code = read64(place)
-                    id_ = 64 * first_word + (code - codes) // size
-                    if job.allowed and not _has(job.allowed, id_):
-                        continue
-                    cost = job.cost_of_zeros - sum_where_set(code, job.weights, size)
-                    if cost < job.ceiling:
-                        _keep(job, cost, id_, 64 * first_word)
-                    else:
-                        job.wasted += 1
+                    place = entries + row % STREAMS * gap + row // STREAMS * 8
+                    if entries_step == 0 or place < offsets + 8 * count:  # Not a spare.
+                        _consider(job, base + read64(place), size, codes, live, first_id)
         stretches += 1
         for number in range(len(jobs)):
             _adapt(jobs[number], count, stretches)
+
+
+@inlined
+def _consider(job: Any, code: int, size: int, codes: int, live: int, first_id: int) -> None:
+    row = (code - codes) // size
+    if _has(live, row) and (not job.allowed or _has(job.allowed, first_id + row)):
+        cost = job.cost_of_zeros - sum_where_set(code, job.weights, size)
+        if cost < job.ceiling:
+            _keep(job, cost, first_id + row, first_id)
+        else:
+            job.wasted += 1

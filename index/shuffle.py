@@ -30,7 +30,7 @@ from index.machine import (
     load,
     pick,
 )
-from index.tiles import STREAMS, address, request_ahead
+from index.tiles import STREAMS, Tile
 from index.weights import Bounds, Integers, typical_top
 
 NAME = "shuffle"
@@ -71,19 +71,16 @@ def _interleaving(start: int) -> list[int]:
 
 
 @emitted
-def stage(builder: Any, tile: Any, gap: Any, size: Any, scratch: Any) -> Any:
+def stage(builder: Any, base: Any, entries: Any, gap: Any, size: Any, scratch: Any) -> Any:
     """Transpose the tile's codes into vectors of nibbles."""
+    tile = Tile(base, entries, gap)
     with cgutils.for_range_slice(builder, I64(0), size, I64(16)) as (offset, _):
         # Four rounds cover a cache line, so each asks for that line of a quarter of the codes.
-        quarter = builder.mul(
-            builder.lshr(builder.and_(offset, I64(48)), I64(4)), I64(2 * ROWS // STREAMS)
-        )
-        line = builder.and_(offset, I64(-64))
+        turn = builder.lshr(builder.and_(offset, I64(48)), I64(4))
+        quarter = Tile(base, builder.add(entries, builder.mul(turn, I64(2 * ROWS // STREAMS))), gap)
         for row in range(ROWS // 4):
-            request_ahead(builder, builder.add(tile, quarter), gap, row, line)
-        pieces = [
-            load(builder, address(builder, tile, gap, row), _LANE, offset) for row in range(ROWS)
-        ]
+            quarter.request_ahead(builder, row, builder.and_(offset, I64(-64)))
+        pieces = [tile.load(builder, row, _LANE, offset) for row in range(ROWS)]
         vectors = [
             pick(builder, pieces[row], pieces[row + ROWS - 16], list(range(ROWS)))
             for row in range(16)
@@ -105,7 +102,14 @@ def stage(builder: Any, tile: Any, gap: Any, size: Any, scratch: Any) -> Any:
 
 @emitted
 def survivors(
-    builder: Any, staged: Any, gap: Any, size: Any, table: Any, precision: Any, limit: Any
+    builder: Any,
+    staged: Any,
+    entries: Any,
+    gap: Any,
+    size: Any,
+    table: Any,
+    precision: Any,
+    limit: Any,
 ) -> Any:
     """A bit for each of the tile's codes whose estimate is at most the limit."""
     pairs = ROWS // 2

@@ -24,11 +24,10 @@ from app.bench.measuring import (
 )
 from core import query
 from core.query.corpus import Scores
-from index.clustering import GROUPS
 from index.interface import Codes, Ids, Ranking, Weights
 from index.local import LocalIndex
 
-_PROBES = (5, 10, 20, 40, 80, 160)
+_SHARES = (0.005, 0.01, 0.02, 0.04, 0.08, 0.16)
 _HUGE = 10  # Times --size.
 
 
@@ -61,21 +60,21 @@ def _trade_off(index: LocalIndex, source: Source, count: int) -> tuple[Figures, 
     def reading(share: float) -> baselines.Ranker:
         return lambda weights: default(weights, share=share).ids
 
-    rankers = {("likethese", probes): reading(probes / GROUPS) for probes in _PROBES}
+    rankers = {("likethese", share): reading(share) for share in _SHARES}
     if baselines.has_faiss() and not isinstance(source, RandomCodes):
         probing = baselines.inverted_fast_scan(index)
-        rankers |= {("IndexIVFPQFastScan", probes): probing(probes) for probes in _PROBES}
+        rankers |= {("IndexIVFPQFastScan", share): probing(share) for share in _SHARES}
     contenders: dict[str, Callable[[Weights], object]] = {"exact": exact, "default": default}
     times = race(contenders, asked)
     curve = [
         {
             "codes": source.name,
             "method": method,
-            "probes": probes,
+            "share": share,
             "ms": race({method: ranker}, asked)[method],
             "recall": recall(truths, [ranker(each) for each in asked]),
         }
-        for (method, probes), ranker in rankers.items()
+        for (method, share), ranker in rankers.items()
     ]
     summary = {
         "codes": source.name,

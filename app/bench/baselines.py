@@ -15,14 +15,14 @@ from tqdm import tqdm
 
 from app.bench.codes import signs
 from app.bench.measuring import K, MissingInputError
-from index.clustering import GROUPS
+from index.clustering import group_count
 from index.cores import Cores
 from index.interface import Codes, Ids, Weights
 from index.local import LocalIndex
 
 Ranker = Callable[[Weights], Ids]
 
-_TRAINING = 40 * GROUPS
+_TRAINING_PER_LIST = 40
 _BATCH = 2**14
 
 
@@ -52,12 +52,12 @@ def exact_pq(index: LocalIndex) -> Ranker:
     return _ranker(_product_quantised(index, 8))
 
 
-def inverted_fast_scan(index: LocalIndex) -> Callable[[int], Ranker]:
-    """IndexIVFPQFastScan on FAISS's own k-means, as a ranker for each number of lists probed."""
+def inverted_fast_scan(index: LocalIndex) -> Callable[[float], Ranker]:
+    """IndexIVFPQFastScan on FAISS's own k-means, as a ranker for each share of lists probed."""
     faiss, bits = import_faiss(), index.bits
-    lists = min(GROUPS, len(index) // 40 + 1)
+    lists = min(group_count(len(index)), len(index) // _TRAINING_PER_LIST)
     means = faiss.Kmeans(bits, lists, niter=10, spherical=True)
-    means.train(signs(index.codes(index.sample(_TRAINING))))
+    means.train(signs(index.codes(index.sample(_TRAINING_PER_LIST * lists))))
     inverted = faiss.IndexIVFPQ(means.index, bits, lists, bits // 4, 4, faiss.METRIC_INNER_PRODUCT)
     _set_centroids(inverted, 4)
     inverted.by_residual = False
@@ -68,8 +68,8 @@ def inverted_fast_scan(index: LocalIndex) -> Callable[[int], Ranker]:
     fast = faiss.IndexIVFPQFastScan(inverted)
     fast.kept = means  # It owns the quantiser.
 
-    def probing(count: int) -> Ranker:
-        return _ranker(fast, params=faiss.SearchParametersIVF(nprobe=count))
+    def probing(share: float) -> Ranker:
+        return _ranker(fast, params=faiss.SearchParametersIVF(nprobe=max(1, round(share * lists))))
 
     return probing
 

@@ -25,7 +25,7 @@ _ROWS = {
     "memory": "service.memory",
     "restart": "service.restart",
     "busy": "service.busy",
-    "ingestion": "service.ingestion",
+    "ingestion": "ingestion.ingestion",
     "shards": "exact.shards",
 }
 
