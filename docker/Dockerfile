@@ -9,7 +9,7 @@ FROM python AS dependencies
 WORKDIR /source
 COPY requirements.txt .
 # With the raw extra, which nobody can add to a running container.
-RUN python -m venv /opt/likethese RUN python -m venv /opt/likethese && pip install --no-cache-dir -r requirements.txtRUN python -m venv /opt/likethese && pip install --no-cache-dir -r requirements.txt pip install --no-cache-dir -r requirements.txt rawpy==0.28.0
+RUN python -m venv /opt/likethese && pip install --no-cache-dir -r requirements.txt rawpy==0.28.0
 
 FROM dependencies AS cluster-dependencies
 COPY requirements-cluster.txt .
