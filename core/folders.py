@@ -20,6 +20,8 @@ _PICTURES = _suffixes(
 )
 # Some sidecars, such as a video's .thm, are pictures by their content.
 _SIDECARS = _suffixes("xmp aae thm pp3 dop on1 lrv")
+# Never opened: closing a file drops this process's locks on it, and it may be our own database.
+_DATABASES = _suffixes("sqlite sqlite-shm sqlite-wal db db-shm db-wal")
 _VIDEOS = _suffixes("mp4 m4v mov avi mkv webm mpg mpeg mts m2ts 3gp wmv flv")
 _SYSTEM_FOLDERS = frozenset(
     {
@@ -114,6 +116,8 @@ def _skip_by_content(path: Path, status: os.stat_result, *, named: bool) -> str 
     suffix = path.suffix.lower()
     if suffix in _SIDECARS and not named:
         return "sidecar"
+    if suffix in _DATABASES and not named:
+        return "not a picture"
     with path.open("rb") as file:
         header = file.read(HEADER_BYTES)
     if named or suffix in _PICTURES or _is_picture(header):

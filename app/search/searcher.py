@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ from index.interface import Ids
 _PIN_SECONDS = 1800
 _PINNED_BYTES = 64 * 2**20
 _MASKS = 16
+_TEXTS = 256
 _BITS_REPORTED = 10
 
 _SHOWN = select(*images.c["id", "name", "width", "height", "taken_at"]).where(
@@ -69,6 +71,8 @@ class Searcher:
         self._pins: TTLCache[Question, _Pin] = TTLCache(
             _PINNED_BYTES, _PIN_SECONDS, getsizeof=lambda pin: pin.size
         )
+        # Every round of a session asks for the same words.
+        self._text_vector = lru_cache(_TEXTS)(_text_vector)
         self._masks: LRUCache[str, tuple[int, bitarray | None]] = LRUCache(_MASKS)
 
     def search(self, question: Question, offset: int, limit: int) -> Results:
@@ -101,7 +105,7 @@ class Searcher:
         with self._lock:
             pin = None if first_page else self._pins.get(question)
         before_text = time.perf_counter()
-        text = None if pin else _text_vector(view.encoding, question.options.text)
+        text = None if pin else self._text_vector(view.encoding, question.options.text)
         before_training = time.perf_counter()
         if pin:
             classifier = pin.classifier

@@ -1,5 +1,6 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -137,3 +138,11 @@ def test_a_collection_inside_the_folder_does_not_index_itself(embedded, photos):
         with running(embedded, [photos.parent]) as client:
             in_step(client)
             assert len(listed(client)) == 4
+
+
+@pytest.mark.skipif(not Path("/proc/locks").exists(), reason="reads Linux's table of locks")
+def test_walking_past_the_database_leaves_its_locks_alone(embedded, photos):
+    with running(embedded, [photos.parent]) as client:
+        in_step(client)
+        for name in ("collection.sqlite", "collection.sqlite-shm"):
+            assert f":{(embedded.data / name).stat().st_ino} " in Path("/proc/locks").read_text()
