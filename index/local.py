@@ -55,6 +55,10 @@ class LocalIndex:
         """The present content, which later writes leave as it is."""
         return self._store
 
+    @property
+    def partitions(self) -> Partitions | None:
+        return self._partitioner.partitions
+
     def __len__(self) -> int:
         return self._store.count
 
@@ -103,7 +107,7 @@ class LocalIndex:
         return _ranking(search, self._scan(search, eligible), exact=True)
 
     def save(self, path: Path, label: str) -> None:
-        store, partitions = self._store, self._partitioner.partitions
+        store, partitions = self._store, self.partitions
         snapshot.write(path, store, label, partitions.arrays(store) if partitions else ())
 
     def settle(self) -> None:

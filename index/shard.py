@@ -31,13 +31,13 @@ class Slice:
     shards: int
 
     def holds(self, ids: Ids) -> NDArray[np.bool_]:
-        return (ids >> 3) % self.shards == self.number
+        return np.equal((ids >> 3) % self.shards, self.number)
 
     def inward(self, ids: Ids) -> Ids:
         return (ids >> 3) // self.shards << 3 | ids & 7
 
     def outward(self, ids: Ids) -> Ids:
-        return (ids >> 3) * self.shards + self.number << 3 | ids & 7
+        return np.asarray((ids >> 3) * self.shards + self.number << 3 | ids & 7)
 
     def mask(self, allowed: bytes | None) -> bytes | None:
         return None if allowed is None else allowed[self.number :: self.shards]

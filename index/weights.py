@@ -39,7 +39,7 @@ class FixedWeights:
         self.cost_of_zeros = (self.total + int(self.values.sum())) // 2
 
     def scores(self, costs: Integers) -> NDArray[np.float64]:
-        return (self.total - 2 * costs) * self.unit
+        return (self.total - 2 * costs).astype(np.float64) * self.unit
 
     def ceiling(self, threshold: float) -> int:
         """Exactly the codes that cost less than this score more than the threshold."""

@@ -16,7 +16,6 @@ from app.bench.measuring import (
     Setup,
     at_least,
     at_most,
-    filled,
     grow,
     race,
     recall,
@@ -35,13 +34,13 @@ def approximate(setup: Setup) -> Figures:
     """`exact: false` on realistic, real and random codes, and its curve beside FAISS's IVF."""
     require_memory(setup.realistic, setup.size, 4.5)
     cases = []
-    with filled(setup.realistic, setup.size) as index:
+    with setup.index(setup.realistic) as index:
         cases.append(_trade_off(index, setup.realistic, setup.queries))
     with closing(LocalIndex(setup.real.bits)) as index:
         index.add(np.arange(len(setup.real.codes)) + 1, setup.real.codes)
         index.settle()
         cases.append(_trade_off(index, setup.real, setup.queries))
-    with filled(RandomCodes(), setup.size) as index:
+    with setup.index(RandomCodes()) as index:
         cases.append(_trade_off(index, RandomCodes(), setup.queries))
     table = [summary for summary, _ in cases]
     realistic = table[0]
@@ -61,8 +60,8 @@ def _trade_off(index: LocalIndex, source: Source, count: int) -> tuple[Figures, 
         return lambda weights: default(weights, share=share).ids
 
     rankers = {("likethese", share): reading(share) for share in _SHARES}
-    if baselines.has_faiss() and not isinstance(source, RandomCodes):
-        probing = baselines.inverted_fast_scan(index)
+    if baselines.has_faiss() and index.partitions:
+        probing = baselines.inverted_fast_scan(index, index.partitions.clustering)
         rankers |= {("IndexIVFPQFastScan", share): probing(share) for share in _SHARES}
     contenders: dict[str, Callable[[Weights], object]] = {"exact": exact, "default": default}
     times = race(contenders, asked)
@@ -122,10 +121,10 @@ def huge(setup: Setup) -> Figures:
     require_memory(source, size, 1.1)
     random = np.random.default_rng(3)
     asked = [source.examples(random) for _ in range(setup.queries)]
-    with PeakMemory() as peak, filled(source, setup.size) as large:
+    with PeakMemory() as peak, setup.index(source) as large:
         started = time.perf_counter()
         # The smaller collection is the first tenth of the larger, in the same memory.
-        with closing(LocalIndex.of(large.store)) as small:
+        with closing(LocalIndex.of(large.store, large.partitions)) as small:
             grow(large, source, size)
             small.settle()
             seconds = time.perf_counter() - started

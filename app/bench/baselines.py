@@ -11,19 +11,17 @@ from typing import Any
 import numba
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from app.bench.codes import signs
 from app.bench.measuring import K, MissingInputError
-from index.clustering import group_count
+from index.clustering import Clustering
 from index.cores import Cores
 from index.interface import Codes, Ids, Weights
 from index.local import LocalIndex
 
 Ranker = Callable[[Weights], Ids]
 
-_TRAINING_PER_LIST = 40
-_BATCH = 2**14
+_BATCH = 2**17
 
 
 def has_faiss() -> bool:
@@ -52,21 +50,22 @@ def exact_pq(index: LocalIndex) -> Ranker:
     return _ranker(_product_quantised(index, 8))
 
 
-def inverted_fast_scan(index: LocalIndex) -> Callable[[float], Ranker]:
-    """IndexIVFPQFastScan on FAISS's own k-means, as a ranker for each share of lists probed."""
-    faiss, bits = import_faiss(), index.bits
-    lists = min(group_count(len(index)), len(index) // _TRAINING_PER_LIST)
-    means = faiss.Kmeans(bits, lists, niter=10, spherical=True)
-    means.train(signs(index.codes(index.sample(_TRAINING_PER_LIST * lists))))
-    inverted = faiss.IndexIVFPQ(means.index, bits, lists, bits // 4, 4, faiss.METRIC_INNER_PRODUCT)
+def inverted_fast_scan(index: LocalIndex, clustering: Clustering) -> Callable[[float], Ranker]:
+    """IndexIVFPQFastScan over our partitions, as a ranker for each share of lists probed.
+
+    Left to itself FAISS would place each code with 4 million multiplications.
+    """
+    faiss, bits, lists = import_faiss(), index.bits, len(clustering.centres)
+    quantiser = faiss.IndexFlatIP(bits)
+    quantiser.add(clustering.directions.astype(np.float32))
+    inverted = faiss.IndexIVFPQ(quantiser, bits, lists, bits // 4, 4, faiss.METRIC_INNER_PRODUCT)
     _set_centroids(inverted, 4)
     inverted.by_residual = False
-    for ids, codes in tqdm(_batches(index), "FAISS", len(index) // _BATCH, False, disable=None):
-        nearest = (signs(codes) @ means.centroids.T).argmax(axis=1).astype("<u4")
-        prefix = nearest.view(np.uint8).reshape(-1, 4)[:, : inverted.coarse_code_size()]
-        inverted.add_sa_codes(np.hstack([prefix, codes]), ids - 1)
+    for ids, codes in _batches(index):
+        labels = clustering.labels(codes, np.arange(len(codes))).astype("<u2")
+        inverted.add_sa_codes(np.hstack([labels[:, None].view(np.uint8), codes]), ids - 1)
     fast = faiss.IndexIVFPQFastScan(inverted)
-    fast.kept = means  # It owns the quantiser.
+    fast.referenced_objects = [quantiser]
 
     def probing(share: float) -> Ranker:
         return _ranker(fast, params=faiss.SearchParametersIVF(nprobe=max(1, round(share * lists))))

@@ -58,7 +58,9 @@ class RandomCodes:
     """Uniformly random bits: nothing to prune by, so the worst case."""
 
     name = "random"
-    bits = 1024
+
+    def __init__(self, bits: int = 1024) -> None:
+        self.bits = bits
 
     def draw(self, count: int, random: np.random.Generator) -> Codes:
         return random.bit_generator.random_raw((count, self.bits // 64)).view(np.uint8)
@@ -131,4 +133,4 @@ class RealisticCodes:
             values += thirds[second]
             values += thirds[third]
             parts.append(np.packbits(values > 0, axis=1, bitorder="little"))
-        return np.concatenate(parts).take(random.permutation(count), axis=0)
+        return np.take(np.concatenate(parts), random.permutation(count), axis=0)

@@ -17,7 +17,6 @@ from app.bench.measuring import (
     Setup,
     at_least,
     at_most,
-    filled,
     grow,
     race,
     recall,
@@ -30,7 +29,7 @@ from index.local import LocalIndex
 from index.machine import FEATURES
 from index.sharded import ShardedIndex, connect
 
-_SHARDS = (1, 2, 3)
+_SHARDS = (2, 3)
 _SMALLEST = 100_000
 _AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
@@ -59,10 +58,10 @@ def scan(setup: Setup) -> Figures:
 def _scan(setup: Setup, source: Source) -> Figures:
     require_memory(source, setup.size, 4.5 if baselines.has_faiss() else 1.2)
     asked = queries(source, setup.queries)
-    with filled(source, setup.size) as index:
-        peers = _faiss_scans(index) if baselines.has_faiss() else {}
+    with setup.index(source) as index:
+        peers = _faiss_scans(index)
         ours = partial(index.top_k, k=K)
-        times = race({"likethese": ours, "plain_read": baselines.plain_read(index)} | peers, asked)
+        times = race({"likethese": ours, "plain_read": baselines.plain_read(index), **peers}, asked)
         truths = [ours(weights).ids for weights in asked[:5]]
         recalls = {name: recall(truths, [*map(peer, asked[:5])]) for name, peer in peers.items()}
     return {
@@ -73,6 +72,8 @@ def _scan(setup: Setup, source: Source) -> Figures:
 
 
 def _faiss_scans(index: LocalIndex) -> dict[str, baselines.Ranker]:
+    if not baselines.has_faiss():
+        return {}
     return {"IndexPQFastScan": baselines.fast_scan(index), "IndexPQ": baselines.exact_pq(index)}
 
 
@@ -105,7 +106,7 @@ def scaling(setup: Setup) -> Figures:
         }
         for size in [*(step for step in steps if step < setup.size), setup.size]:
             grow(index, source, size)
-            times = race(ours | (_faiss_scans(index) if baselines.has_faiss() else {}), asked)
+            times = race({**ours, **_faiss_scans(index)}, asked)
             table.append({"size": size, **{f"{name}_ms": time for name, time in times.items()}})
     return {"codes": source.name, "table": table}
 
@@ -119,17 +120,15 @@ def shards(setup: Setup) -> Figures:
     source = setup.source
     require_memory(source, setup.size, 3)
     asked, table = queries(source, setup.queries), []
-    with filled(source, setup.size) as local:
+    with setup.index(source) as local:
         for count in _SHARDS:
             stream = partial(chunks, source, 0, setup.size)
             sharded = ShardedIndex(source.bits, address="local", shards=count, source=stream)
             with closing(sharded):
                 sharded.settle()
-                contenders = {"local": local, "sharded": sharded}
-                times = race({name: partial(i.top_k, k=K) for name, i in contenders.items()}, asked)
-                same = all(
-                    np.array_equal(local.top_k(w, K)[:2], sharded.top_k(w, K)[:2]) for w in asked
-                )
+                whole, parted = partial(local.top_k, k=K), partial(sharded.top_k, k=K)
+                times = race({"local": whole, "sharded": parted}, asked)
+                same = all(np.array_equal(whole(each)[:2], parted(each)[:2]) for each in asked)
             times = {f"{name}_ms": time for name, time in times.items()}
             table.append({"shards": count, **times, "identical": same})
     targets = [

@@ -5,15 +5,17 @@ import re
 import statistics
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import psutil
+import xxhash
 from tqdm import tqdm
 
 from app.bench.codes import RandomCodes, RealCodes, RealisticCodes, Source, chunks
@@ -21,6 +23,7 @@ from core.errors import InputError
 from index.cores import available_cores
 from index.local import LocalIndex
 from index.scan import KERNEL
+from index.snapshot import SnapshotError
 
 K = 100
 
@@ -57,6 +60,21 @@ class Setup:
     @property
     def source(self) -> Source:
         return self.realistic if self.codes else RandomCodes()
+
+    def place(self, source: Source) -> Path:
+        """Where --size codes of this source are kept for later rows and runs."""
+        content = xxhash.xxh32_hexdigest(source.draw(16, np.random.default_rng(0)).data)
+        return self.work / f"{source.name}-{self.size}-{content}"
+
+    def index(self, source: Source) -> closing[LocalIndex]:
+        snapshot = self.place(source).with_suffix(".snapshot")
+        try:
+            index, _ = LocalIndex.load(snapshot)
+        except SnapshotError:
+            index = LocalIndex(source.bits)
+            grow(index, source, self.size)
+            index.save(snapshot, "")
+        return closing(index)
 
     def pictures(self) -> Path:
         if self.images is None:
@@ -110,13 +128,6 @@ def grow(index: LocalIndex, source: Source, size: int) -> None:
             index.add(ids, codes)
             bar.update(len(ids))
     index.settle()
-
-
-@contextmanager
-def filled(source: Source, size: int) -> Iterator[LocalIndex]:
-    with closing(LocalIndex(source.bits)) as index:
-        grow(index, source, size)
-        yield index
 
 
 class PeakMemory:

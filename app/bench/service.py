@@ -11,7 +11,6 @@ from pathlib import Path
 import httpx
 import numpy as np
 import psutil
-import xxhash
 
 from app.bench import baselines
 from app.bench.codes import queries
@@ -20,7 +19,6 @@ from app.bench.measuring import (
     Setup,
     at_least,
     at_most,
-    filled,
     milliseconds,
     race,
     recall,
@@ -40,7 +38,7 @@ _UPLOAD_BATCH = 16
 
 def _collection(setup: Setup) -> Path:
     """A collection of --size imported codes with a snapshot, made once for each --work folder."""
-    data = _place(setup)
+    data = setup.place(setup.source)
     if not data.exists():
         with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
             import_codes(Path(scratch, "data"), setup.source, 0, setup.size)
@@ -49,11 +47,6 @@ def _collection(setup: Setup) -> Path:
         with serving(data):
             _await_snapshot(data)
     return data
-
-
-def _place(setup: Setup) -> Path:
-    content = xxhash.xxh32_hexdigest(setup.source.draw(16, np.random.default_rng(0)).data)
-    return setup.work / f"{setup.source.name}-{setup.size}-{content}"
 
 
 def _await_snapshot(data: Path) -> None:
@@ -70,8 +63,8 @@ def importing(setup: Setup) -> Figures:
     for rows in (setup.size // 10, setup.size):
         with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
             seconds, peak = import_codes(Path(scratch, "data"), setup.source, 0, rows)
-            if rows == setup.size and not _place(setup).exists():
-                Path(scratch, "data").rename(_place(setup))
+            if rows == setup.size and not setup.place(setup.source).exists():
+                Path(scratch, "data").rename(setup.place(setup.source))
         table.append({"rows": rows, "seconds": seconds, "peak_memory_mb": peak / 1e6})
     tenth, whole = table
     memory = whole["peak_memory_mb"] / tenth["peak_memory_mb"]
@@ -86,7 +79,7 @@ def http(setup: Setup) -> Figures:
     """A whole query over HTTP (train, scan, fetch names, reply) beside FAISS's scan alone."""
     baselines.import_faiss()
     require_memory(setup.source, setup.size, 4.5)
-    with filled(setup.source, setup.size) as index:
+    with setup.index(setup.source) as index:
         peer = baselines.fast_scan(index)
     weights = queries(setup.source, setup.queries)
     with serving(_collection(setup)) as server, server.client() as client:

@@ -61,7 +61,7 @@ _ROWS = {
 @click.option(
     "--work",
     type=UserPath(file_okay=False),
-    help="Keep the benchmark's collections here and reuse them.",
+    help="Keep the benchmark's indexes and collections here and reuse them.",
     show_default="a temporary folder",
 )
 @click.option("--plots", type=UserPath(file_okay=False), help="Draw plots in this folder.")

@@ -1,17 +1,9 @@
-import importlib.util
 from contextlib import ExitStack, closing
 
 import numpy as np
 import pytest
 
-from index.sharded import ShardedIndex, connect
-
-
-@pytest.fixture(scope="session")
-def cluster():
-    if not importlib.util.find_spec("ray"):
-        pytest.skip("Ray is not installed: add the `cluster` extra")
-    return connect("local")
+from index.sharded import ShardedIndex
 
 
 class Truth:

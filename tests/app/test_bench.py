@@ -1,0 +1,89 @@
+"""The benchmarks measure the right things. Nothing here depends on how fast the machine is."""
+
+import json
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from app.bench import baselines
+from app.bench.codes import RandomCodes, RealCodes, RealisticCodes, chunks, queries, signs
+from app.bench.measuring import K, at_least, at_most, grow, recall
+from core.errors import InputError
+from index.local import LocalIndex
+from tests.app.processes import run
+from tests.index.oracle import clustered_codes, random_codes
+
+needs_faiss = pytest.mark.skipif(not baselines.has_faiss(), reason="FAISS is not installed")
+
+
+@pytest.fixture(scope="module")
+def codes_file(tmp_path_factory):
+    random = np.random.default_rng(0)
+    centres = random_codes(random, 4, 128)
+    codes = np.concatenate([clustered_codes(random, 300, centre[None]) for centre in centres])
+    path = tmp_path_factory.mktemp("bench") / "codes.npz"
+    np.savez(path, codes=codes, labels=np.repeat(np.arange(4), 300))
+    return path
+
+
+def test_realistic_codes_are_new_but_have_the_real_ones_correlations(codes_file):
+    real = RealCodes(codes_file)
+    made = np.concatenate([codes for _, codes in chunks(RealisticCodes(real), 0, 3000)])
+    ours, theirs = (signs(codes).T @ signs(codes) / len(codes) for codes in (made, real.codes))
+    assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.95
+    assert len({*map(bytes, made)} - {*map(bytes, real.codes)}) > 1500
+
+
+@pytest.mark.parametrize("arrays", [{"codes": np.zeros((9, 4))}, {"codes": [1], "labels": [1]}])
+def test_a_wrong_codes_file_is_named(tmp_path, arrays):
+    np.savez(tmp_path / "wrong.npz", **arrays)
+    with pytest.raises(InputError, match=r"wrong\.npz.*`labels`"):
+        RealCodes(tmp_path / "wrong.npz")
+
+
+@needs_faiss
+def test_faiss_is_given_the_same_job():
+    source = RandomCodes(256)
+    asked = queries(source, 3)
+    with closing(LocalIndex(source.bits)) as index:
+        grow(index, source, 70_000)
+        truths = [index.top_k(weights, K).ids for weights in asked]
+        every_list = baselines.inverted_fast_scan(index, index.partitions.clustering)(1)
+        assert recall(truths, [*map(baselines.exact_pq(index), asked)]) >= 0.99  # Near-ties.
+        assert recall(truths, [*map(baselines.fast_scan(index), asked)]) > 0.95
+        assert recall(truths, [*map(every_list, asked)]) > 0.95
+
+
+def test_recall_and_targets_can_fall_short():
+    assert recall([[1, 2], [3, 4]], [[2, 9], [4, 3]]) == 0.75
+    assert [at_most("", 2, 1)["met"], at_least("", 1, 2)["met"]] == [False, False]
+    assert [at_most("", 1, 1)["met"], at_least("", 1, 1)["met"]] == [True, True]
+
+
+def test_index_rows_print_json_and_draw_plots(codes_file, tmp_path):
+    rows = ["scan", "scaling", "approximate", "huge"]
+    options = ["--size", 1000, "--queries", 2, "--codes", codes_file, "--plots", tmp_path]
+    report = json.loads(run("bench", *rows, *options, "--json").stdout)
+    assert list(report["rows"]) == rows
+    assert [row["codes"] for row in report["rows"]["scan"]["table"]] == ["random", "realistic"]
+    assert [row["recall"] for row in report["rows"]["approximate"]["table"]] == [1, 1, 1]
+    assert report["rows"]["huge"]["huge_size"] == 10_000
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "performance-recall.png",
+        "performance-size.png",
+    ]
+
+
+def test_service_rows_drive_a_server_and_leave_the_users_collection_alone(tmp_path):
+    theirs = {"LIKETHESE_DATA": str(tmp_path / "theirs"), "LIKETHESE_DATABASE": "not a URL"}
+    printed = run("bench", "import", "clients", "--size", 1000, "--queries", 2, env=theirs).stdout
+    assert "peak memory mb" in printed
+    assert "eight clients / one" in printed
+    assert not (tmp_path / "theirs").exists()
+
+
+def test_a_row_that_lacks_its_input_says_which():
+    done = run("bench", "approximate", check=False)
+    assert done.returncode == 1
+    assert "approximate: this row needs --codes" in done.stderr
