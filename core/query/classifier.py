@@ -2,23 +2,31 @@
 
 Saved concepts hold its bytes, so every later release must read every version. Version 1 is an
 `.npz` archive without pickles: `version`, `weights` and `cutoff`; with a rescorer, `gate`,
-`on_features`, `centre`, `rows`, `coefficients`, `sharpness`, `outputs` and `scores`.
+`on_features`, `centre`, `linear`, `rows`, `coefficients`, `sharpness`, `outputs` and `scores`.
 """
 
 import io
 import zipfile
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from core.errors import InputError
-from core.query.corpus import Examples, Scores, Vectors, signs
+from core.query.corpus import Examples, Ids, Scores, Vectors, scan_scores
 from core.query.rescoring import Model, Rescorer, Space
 
 VERSION = 1
 ROWS_AT_ONCE = 2048
+
+
+class Rescored(NamedTuple):
+    """The pictures above the gate, in the scan's order."""
+
+    ids: Ids
+    scan_scores: Scores
+    scores: Scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +36,8 @@ class Classifier:
     cutoff: float
     """Pictures that score more are estimated to match."""
     rescorer: Rescorer | None = None
+    rescored: Rescored | None = None
+    """Left from training and not saved: it spares the first ranking the same work."""
 
     def accepts(self, examples: Examples) -> NDArray[np.bool_]:
         accepted = np.empty(len(examples), np.bool_)
@@ -38,7 +48,7 @@ class Classifier:
 
     def scores(self, examples: Examples) -> Scores:
         """What `rank` gives these pictures."""
-        scores = signs(examples.codes, len(self.weights)) @ self.weights.astype(np.float64)
+        scores = scan_scores(examples.codes, self.weights)
         if self.rescorer is not None:
             head = scores > self.rescorer.gate
             scores[head] = self.rescorer.rescore(examples.take(head), scores[head])
@@ -64,7 +74,12 @@ class Classifier:
                     rescorer = Rescorer(
                         float(stored["gate"]),
                         Space(bool(stored["on_features"]), stored["centre"]),
-                        Model(stored["rows"], stored["coefficients"], float(stored["sharpness"])),
+                        Model(
+                            stored["linear"],
+                            stored["rows"],
+                            stored["coefficients"],
+                            float(stored["sharpness"]),
+                        ),
                         stored["outputs"],
                         stored["scores"],
                     )

@@ -62,6 +62,13 @@ def signs(codes: Codes, bits: int, size: float = 1) -> Vectors:
     return values.take(codes, axis=0).reshape(len(codes), 8 * codes.shape[1])[:, :bits]
 
 
+def scan_scores(codes: Codes, weights: Vectors) -> Scores:
+    """What the index gives these codes, from a table of what each value of each byte adds."""
+    by_byte = np.pad(weights.astype(np.float64), (0, -len(weights) % 8)).reshape(-1, 8)
+    table = by_byte @ _SIGNS_OF_BYTE.T
+    return np.asarray(table.take(codes + np.arange(0, table.size, 256)).sum(axis=1))
+
+
 def unit(vectors: Vectors) -> Vectors:
     lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None]
     return np.asarray(vectors / np.maximum(lengths, np.float32(1e-12)))

@@ -11,7 +11,7 @@ from core.query.corpus import Scores
 
 # What is assumed until the collection or the examples say otherwise. Scores are cosines.
 USUAL_DEVIATION = 0.06
-_USUAL_GAP = 4.25  # From the rest to the matches, in deviations.
+_USUAL_GAP = 3.75  # From the rest to the matches, in deviations.
 _LEAST_GAP = 2
 _ASSUMED_PICTURES = 4
 

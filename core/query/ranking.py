@@ -58,9 +58,13 @@ def _rescored(
         return ids, scores
     head = int((scores > rescorer.gate).sum())
     ids, scores = ids.copy(), scores.copy()
-    for start in range(0, head, ROWS_AT_ONCE):
-        rows = slice(start, min(head, start + ROWS_AT_ONCE))
-        scores[rows] = rescorer.rescore(rescorer.space.fetch(corpus, ids[rows]), scores[rows])
+    known = classifier.rescored
+    if known and np.array_equal((known.ids, known.scan_scores), (ids[:head], scores[:head])):
+        scores[:head] = known.scores
+    else:
+        for start in range(0, head, ROWS_AT_ONCE):
+            rows = slice(start, min(head, start + ROWS_AT_ONCE))
+            scores[rows] = rescorer.rescore(rescorer.space.fetch(corpus, ids[rows]), scores[rows])
     order = np.lexsort((ids[:head], -scores[:head]))
     ids[:head], scores[:head] = ids[order], scores[order]
     return ids, scores

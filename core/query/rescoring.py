@@ -41,28 +41,32 @@ class Space:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A weighted sum of kernels on unit vectors: Gaussian, or linear where `sharpness` is 0."""
+    """A linear function plus a weighted sum of Gaussian kernels, on unit vectors."""
 
+    linear: Vectors
     rows: Vectors
     coefficients: Vectors
-    sharpness: float
+    sharpness: float = _SHARPNESS
 
     @classmethod
-    def fit(cls, method: Method, rows: Vectors, positives: int, costs: Costs) -> "Model":
-        """The first `positives` rows match and the rest do not."""
+    def fit(
+        cls, method: Method, rows: Vectors, positives: int, costs: Costs, prior: Vectors
+    ) -> "Model":
+        """The first `positives` rows match and the rest do not. The model adds to `prior`."""
         if method == "svm":
-            return cls((fit_svm(rows, positives, costs) @ rows)[None], np.ones(1, np.float32), 0)
+            return cls(prior + fit_svm(rows, positives, costs) @ rows, rows[:0], prior[:0])
         from scipy.linalg import cho_factor, cho_solve
 
         gram = _kernel(rows, rows, _SHARPNESS)
         gram[np.diag_indices_from(gram)] += _RIDGE / costs
         # Targets of 1 and 0: a picture that is like no example is taken for no match.
-        targets = (np.arange(len(rows)) < positives).astype(np.float32)
+        targets = (np.arange(len(rows)) < positives) - rows @ prior
         factor = cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
-        return cls(rows, cho_solve(factor, targets, check_finite=False), _SHARPNESS)
+        return cls(prior, rows, cho_solve(factor, targets.astype(np.float32), check_finite=False))
 
     def predict(self, vectors: Vectors) -> Scores:
-        return (_kernel(vectors, self.rows, self.sharpness) @ self.coefficients).astype(np.float64)
+        kernels = _kernel(vectors, self.rows, self.sharpness)
+        return (vectors @ self.linear + kernels @ self.coefficients).astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,5 +94,4 @@ class Rescorer:
 
 
 def _kernel(left: Vectors, right: Vectors, sharpness: float) -> Vectors:
-    cosines = left @ right.T
-    return np.asarray(np.exp(sharpness * (cosines - 1))) if sharpness else cosines
+    return np.asarray(np.exp(sharpness * (left @ right.T - 1)))

@@ -33,7 +33,7 @@ def fit_svm(rows: Vectors, positives: int, costs: Costs) -> Vectors:
 
     labels = np.arange(len(rows)) < positives
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        svm = SVC(kernel="precomputed", tol=1e-2, random_state=0).fit(rows @ rows.T, labels, costs)
+        svm = SVC(kernel="precomputed", tol=1e-2).fit(rows @ rows.T, labels, costs)
     coefficients = np.zeros(len(rows), np.float32)
     coefficients[svm.support_] = svm.dual_coef_[0]
     return coefficients

@@ -184,7 +184,7 @@ def test_the_ridge_model_is_scikit_learns():
     theirs = KernelRidge(alpha=0.125, kernel="rbf", gamma=1).fit(
         rows[:30], np.arange(30) < 5, costs
     )
-    ours = Model.fit("ridge", rows[:30], 5, costs)
+    ours = Model.fit("ridge", rows[:30], 5, costs, prior=0 * rows[0])
     assert np.allclose(ours.predict(rows), theirs.predict(rows), atol=1e-4)
 
 
@@ -213,7 +213,7 @@ def test_saved_bytes_that_cannot_be_read():
 def test_a_version_1_concept_still_tags():
     saved = io.BytesIO()
     first = {"version": 1, "weights": np.float32([1, 1]), "cutoff": 1.5, "gate": -1.0}
-    space = {"on_features": True, "centre": np.float32([0, 0])}
+    space = {"on_features": True, "centre": np.float32([0, 0]), "linear": np.float32([0, 0])}
     model = {"rows": np.float32([[1, 0]]), "coefficients": np.float32([1]), "sharpness": 2.0}
     np.savez(saved, **first, **space, **model, outputs=[0.2, 0.9], scores=[0.0, 2.0])
     examples = Examples(np.uint8([[1], [3], [0]]), np.float32([[1, 0], [0, 1], [1, 0]]))
