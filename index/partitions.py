@@ -30,7 +30,7 @@ MIN_CODES = 2**16  # Fewer are scanned in well under a millisecond.
 
 _UNLISTED_SHARE = 1 / 512  # Of all codes; below this, listing them is not worth a sort.
 _MOST_READ = 0.3  # Scattered rows cost about twice as much as consecutive ones.
-_TARGET_RECALL = 0.975
+_TARGET_RECALL = 0.965
 _FEWEST_WANTED = 100  # The very best codes are outliers, and no easier to find than the next.
 _NORMAL = NormalDist()
 

@@ -6,7 +6,7 @@ Each |weight| is rounded to a few bits, and bit p of every weight makes plane p:
     estimate  = sum over p of  2**p * popcount((code ^ ideal) & plane p)
 
 The XOR accounts for the signs, so D planes have the precision of D + 1 bits. With AVX-512 a plane
-costs three instructions for 512 bits: vpternlog, vpopcnt, vpadd.
+costs three instructions for 512 bits: vpternlog, vpopcnt, vpdpwssd.
 """
 
 from typing import Any
@@ -14,8 +14,21 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
+from numpy.typing import NDArray
 
-from index.machine import I32, I64, emitted, inlined, lanes_within, llvm, load, pick
+from index.machine import (
+    FEATURES,
+    I16,
+    I32,
+    I64,
+    compiled,
+    emitted,
+    inlined,
+    lanes_within,
+    llvm,
+    load,
+    pick,
+)
 from index.tiles import Tile
 from index.weights import COLUMN, Bounds, Integers, aligned, typical_top
 
@@ -23,25 +36,47 @@ NAME = "popcount"
 ROWS = 16
 
 _VECTOR = ir.VectorType(I32, COLUMN // 4)
+_POPCOUNT = "llvm.ctpop.v16i32"
 PLANES = np.array([2, 3, 4, 5, 7])
 # Weights past this multiple of the typical top are clipped, which only lowers an estimate.
 _REACH = np.array([1.0, 1.3, 1.6, 1.9, 3.5])
-_LARGEST = 2**PLANES - 1
-_PLANE_BITS = ((1 << PLANES[:, None] - 1) >> np.arange(PLANES[-1])).astype(np.uint8)
 
 
 def bounds(weights: Integers) -> Bounds:
-    magnitudes = np.abs(weights)
-    clips = np.minimum(_REACH * typical_top(magnitudes), magnitudes.max())
-    steps = np.maximum(clips / _LARGEST, 1).astype(np.int64)
-    levels = np.minimum(np.rint(magnitudes / steps[:, None]), _LARGEST[:, None]).astype(np.uint8)
-    # An estimate is too high by at most the sum of the amounts by which weights were rounded up.
-    slacks = np.maximum(levels * steps[:, None] - magnitudes, 0).sum(axis=1)
-    shape = (len(PLANES), 1 + PLANES[-1], len(weights) // 8)
-    tables = aligned(shape[0] * shape[1] * shape[2]).reshape(shape)
-    tables[:, 0] = np.packbits(weights > 0, bitorder="little")
-    tables[:, 1:] = np.packbits(levels[:, None] & _PLANE_BITS[..., None], -1, bitorder="little")
-    return Bounds(tables.reshape(len(PLANES), -1), steps, slacks)
+    rows, size = 1 + int(PLANES[-1]), len(weights) // 8
+    tables = aligned(len(PLANES) * rows * size).reshape(len(PLANES), rows * size)
+    found = Bounds(tables, np.empty(len(PLANES), np.int64), np.empty(len(PLANES), np.int64))
+    _quantise(weights, typical_top(np.abs(weights)), *found)
+    return found
+
+
+@compiled
+def _quantise(
+    weights: Integers, typical: int, tables: NDArray[np.uint8], steps: Integers, slacks: Integers
+) -> None:
+    size, top = len(weights) // 8, 0
+    for weight in weights:
+        top = max(top, abs(weight))
+    for precision in range(len(PLANES)):
+        table, planes = tables[precision], PLANES[precision]
+        largest = (1 << planes) - 1
+        step = max(int(min(_REACH[precision] * typical, top) / largest), 1)
+        slack = 0
+        for byte in range(size):
+            levels = ideal = 0
+            for bit in range(8):
+                weight = weights[8 * byte + bit]
+                level = int(min(abs(weight) / step + 0.5, largest))
+                # An estimate is too high by at most the amounts by which weights were rounded up.
+                slack += max(level * step - abs(weight), 0)
+                levels |= level << 8 * bit
+                ideal |= (weight > 0) << bit
+            table[byte] = ideal
+            for plane in range(planes):
+                # The product gathers the low bits of eight bytes in its top byte.
+                low_bits = levels >> plane & 0x0101010101010101
+                table[(planes - plane) * size + byte] = low_bits * 0x0102040810204080 >> 56
+        steps[precision], slacks[precision] = step, slack
 
 
 @inlined
@@ -89,9 +124,29 @@ def _count(builder: Any, tile: Tile, size: Any, table: Any, planes: int, sums: l
         for row, total in enumerate(sums):
             tile.request_ahead(builder, row, offset)
             code = tile.load(builder, row, _VECTOR, offset)
-            wrong = builder.xor(code, ideal)
-            estimate = _VECTOR(None)
-            for mask in masks:
-                counts = llvm(builder, "llvm.ctpop.v16i32", _VECTOR, builder.and_(wrong, mask))
-                estimate = builder.add(builder.add(estimate, estimate), counts)
-            builder.store(builder.add(builder.load(total), estimate), total)
+            add = _add_with_avx512 if {"avx512bw", "avx512vnni"} <= FEATURES else _add
+            builder.store(add(builder, builder.load(total), code, ideal, masks[::-1]), total)
+
+
+def _add(builder: Any, estimate: Any, code: Any, ideal: Any, planes: list[Any]) -> Any:
+    for power, plane in enumerate(planes):
+        counts = llvm(builder, _POPCOUNT, _VECTOR, builder.and_(builder.xor(code, ideal), plane))
+        estimate = builder.add(estimate, builder.shl(counts, _VECTOR([power] * _VECTOR.count)))
+    return estimate
+
+
+def _add_with_avx512(builder: Any, estimate: Any, code: Any, ideal: Any, planes: list[Any]) -> Any:
+    halves = ir.VectorType(I16, 2 * _VECTOR.count)
+    for power, plane in enumerate(planes):
+        xor_and = I32((0xF0 ^ 0xCC) & 0xAA)
+        wrong = llvm(
+            builder, "llvm.x86.avx512.pternlog.d.512", _VECTOR, code, ideal, plane, xor_and
+        )
+        counts = llvm(builder, _POPCOUNT, _VECTOR, wrong)
+        if power:  # LLVM fuses this multiplication and the addition into one vpdpwssd.
+            factors = builder.bitcast(counts, halves), halves([1 << power] * halves.count)
+            counts = llvm(builder, "llvm.x86.avx512.pmaddw.d.512", _VECTOR, *factors)
+        estimate = builder.add(estimate, counts)
+    # An empty statement that pins the order. Without it LLVM bunches the prefetches, loads all
+    # sixteen codes first, and runs out of registers.
+    return builder.asm(ir.FunctionType(_VECTOR, [_VECTOR]), "", "=v,0,~{memory}", [estimate], True)

@@ -32,7 +32,8 @@ class FixedWeights:
 
     def __init__(self, weights: Weights, bits: int) -> None:
         real = checked_weights(weights, bits).astype(np.float64)
-        self.unit = math.ldexp(1, math.frexp(math.fsum(np.abs(real).tolist()))[1] - 52)
+        size = np.abs(real).cumsum()[-1]  # Unlike `sum`, it adds in the same order on every CPU.
+        self.unit = math.ldexp(1, math.frexp(size)[1] - 52)
         self.values = aligned(-(-bits // (8 * COLUMN)) * 8 * COLUMN * 8).view(np.int64)
         self.values[:bits] = np.rint(real / self.unit)
         self.total = int(np.abs(self.values).sum())
