@@ -75,15 +75,21 @@ class Graph:
     def gelu(self, x: str) -> str:
         return self.op("Gelu", x, approximate=self._gelu)
 
-    def encoder(self, x: str, blocks: Sequence[Block], only: int | None = None) -> str:
-        """`[batch, tokens, width]` through the blocks; the last computes `only` that token."""
-        for block in blocks:
+    def encoder(
+        self, x: str, blocks: Sequence[Block], only: int | None = None, precise: int = 0
+    ) -> str:
+        """`[batch, tokens, width]` through the blocks.
+
+        The last block computes `only` that token. The first `precise` are never quantised.
+        """
+        for number, block in enumerate(blocks):
+            form = Graph if number < precise else type(self)
             normed = asking = self.norm(x, block.attention_norm)
             if only is not None and block is blocks[-1]:
                 position = np.array([only], np.int64)
                 x, asking = (self.op("Gather", tokens, position, axis=1) for tokens in (x, normed))
-            x = self.op("Add", x, self._attention(asking, normed, block))
-            x = self.op("Add", x, self._mlp(self.norm(x, block.mlp_norm), block))
+            x = self.op("Add", x, form._attention(self, asking, normed, block))
+            x = self.op("Add", x, form._mlp(self, self.norm(x, block.mlp_norm), block))
         return x
 
     def model(self, given: onnx.ValueInfoProto, result: str) -> onnx.ModelProto:

@@ -15,7 +15,7 @@ from core.features.runtime import Session, accelerators
 from core.features.weights import CHECKPOINT, SIDE, Weights, made_once, remembered_hash
 
 # Raise this whenever the builders change, so that cached graphs are not used.
-_GRAPH_VERSION = 1
+_GRAPH_VERSION = 2
 _RESAMPLING = {"dinov2": Image.Resampling.BICUBIC, "siglip": Image.Resampling.BILINEAR}
 _BATCH = 32
 

@@ -56,7 +56,8 @@ def siglip_image(weights: Checkpoint, form: type[Graph]) -> onnx.ModelProto:
     graph = form(width, gelu="tanh")
     x = _patches(graph, projection, mean=(0.5, 0.5, 0.5), deviation=(0.5, 0.5, 0.5))
     x = graph.op("Add", x, weights["vision_model.embeddings.position_embedding.weight"])
-    x = graph.encoder(x, _siglip_blocks(weights, "vision_model"))
+    # Rounding in the first block costs pictures with large blank areas a cosine of 0.01.
+    x = graph.encoder(x, _siglip_blocks(weights, "vision_model"), precise=1)
     x = graph.norm(x, weights.affine("vision_model.post_layernorm"))
 
     head = "vision_model.head"
