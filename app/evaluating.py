@@ -78,15 +78,16 @@ class Subject:
         names = [name.replace("_", " ") for name in self.dataset.classes]
         return encoder.encode(names), encoder.mean
 
-    def variants(self, extractor: "Extractor", ids: "Ids") -> "Examples":
+    def variants(self, extractor: "Extractor", ids: "Ids", *, pooled: bool) -> "Examples":
         """What `extractor`, which gives several vectors a picture, makes of these pictures."""
         import numpy as np
 
         from core.features.cache import cached_features
-        from core.query import Examples
+        from core.query import Examples, pool_copies
 
         rows = cached_features(extractor, [self.dataset.paths[each - 1] for each in ids])
-        rows = rows.reshape(-1, sum(self.extractor.channels))
+        groups = rows.reshape(len(ids), -1, sum(self.extractor.channels))
+        rows = np.concatenate([pool_copies(g) if pooled else g for g in groups], dtype=np.float32)
         codes = np.packbits(self.descriptor.binary(rows), axis=1, bitorder="little")
         return Examples(codes, None if self.pictures.features is None else rows)
 

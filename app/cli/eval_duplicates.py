@@ -23,7 +23,7 @@ def command(seed: int, as_json: bool, **data: Any) -> None:
 
     subject = load_subject(1, **data)
     ids = np.concatenate([trial.positives for trial in draw_trials(subject.pictures, 1, 1, seed)])
-    copies = subject.variants(EditedFeatures(subject.extractor), ids).codes
+    copies = subject.variants(EditedFeatures(subject.extractor), ids, pooled=False).codes
     table = folding_quality(subject.pictures, ids, copies.reshape(len(ids), len(EDITS), -1))
     lines = [headline(subject.heading), *table_lines("copy", table)]
     report(subject.heading | {"copies": table}, lines, as_json=as_json)

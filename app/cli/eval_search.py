@@ -36,10 +36,9 @@ def command(
     trials = search.draw_trials(pictures, examples, queries, seed)
     table = search.by_example(pictures, subject.features, trials)
     if augment:
-        copier = AugmentedFeatures(subject.extractor, KINDS)
-        # All at once first, for one progress bar.
-        subject.variants(copier, np.concatenate([trial.positives for trial in trials]))
-        table |= search.with_copies(pictures, trials, lambda ids: subject.variants(copier, ids))
+        ids = np.concatenate([trial.positives for trial in trials])
+        pooled = subject.variants(AugmentedFeatures(subject.extractor, KINDS), ids, pooled=True)
+        table |= search.augmented(pictures, trials, pooled)
     heading = subject.heading | {"examples": examples, "queries": len(trials)}
     figures: dict[str, Any] = {"by_example": table}
     lines = [headline(heading), *table_lines("by example", table)]

@@ -6,7 +6,7 @@ from core.evaluation.labelled import Labelled
 from core.query.corpus import Ids, Vectors, unit
 from core.query.training import BACKGROUND
 
-SVM_WEIGHTS = (1, 4, 16)
+SVM_WEIGHTS = (1, 4, 16, 64)
 """Each side's total C. Evaluations report whichever does best."""
 
 

@@ -90,14 +90,13 @@ def by_words(
     )
 
 
-def with_copies(
-    pictures: Labelled, trials: Sequence[Trial], copies: Callable[[Ids], Examples]
-) -> Table:
-    """`copies` gives the examples together with their augmented copies."""
+def augmented(pictures: Labelled, trials: Sequence[Trial], pooled: Examples) -> Table:
+    """`pooled` holds each trial's examples in turn, each pooled with its copies."""
 
     def ranker(trial: Trial) -> Ids:
         query, corpus = pictures.ask(trial.positives)
-        query = replace(query, positives=copies(trial.positives))
+        start = trials.index(trial) * len(trial.positives)
+        query = replace(query, positives=pooled.take(slice(start, start + len(trial.positives))))
         return rank(train(query, corpus, pictures.descriptor), corpus, len(pictures.labels))[0]
 
     return _table(pictures, trials, {f"{OURS}, augmented examples": ranker})

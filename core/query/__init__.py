@@ -1,5 +1,6 @@
 """From examples and words to a ranking: train a classifier, scan once, rescore the best."""
 
+from core.query.augmenting import augment, pool_copies
 from core.query.classifier import Classifier
 from core.query.corpus import Corpus, Examples, Query
 from core.query.duplicates import fold
@@ -11,8 +12,10 @@ __all__ = [
     "Corpus",
     "Examples",
     "Query",
+    "augment",
     "fold",
     "matches",
+    "pool_copies",
     "rank",
     "suggest",
     "train",

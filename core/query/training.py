@@ -36,7 +36,9 @@ _WORDS_IN_SCAN = 6.0
 _WORDS_IN_HEAD = 2.0
 # The best results that pass the cut-off join the positives, with shares falling from this to 0.
 _LIKELY_SHARES = np.linspace(0.6, 0, 16, endpoint=False)
-# Their values before the sign are centred and of one scale, so they are a finer form of the code.
+# Results from this rank on that fail the cut-off join the background: they are its hardest cases.
+_NEAR_MISSES_FROM = 120
+# These methods' values before the sign are centred and of one scale: a finer form of the code.
 _ROTATIONS = ("lsh", "itq")
 
 _Number = TypeVar("_Number", np.float32, np.float64)
@@ -75,10 +77,10 @@ def train(
     ids, scores = ids[scores > gate], scores[scores > gate]
     if len(ids) < 2:
         return Classifier(weights, cutoff)
-    likely = min(len(_LIKELY_SHARES), int((scores > cutoff).sum()))
+    matching = int((scores > cutoff).sum())
     rest = corpus.background(_HEAD_BACKGROUND)
     rest = rest[scan_scores(corpus.codes(rest), weights) <= cutoff]
-    space, model, outputs = _train_head(rerank, query, words, corpus, ids, likely, rest)
+    space, model, outputs = _train_head(rerank, query, words, corpus, ids, matching, rest)
     levels, places = np.unique(np.sort(outputs), return_index=True)
     rescorer = Rescorer(gate, space, model, levels, scores[::-1][places])
     rescored = Rescored(ids, scores, np.interp(outputs, rescorer.outputs, rescorer.scores))
@@ -134,9 +136,15 @@ def _trust_in_words(query: Query) -> float:
 
 
 def _train_head(
-    method: Method, query: Query, words: Vectors, corpus: Corpus, head: Ids, likely: int, rest: Ids
+    method: Method,
+    query: Query,
+    words: Vectors,
+    corpus: Corpus,
+    head: Ids,
+    matching: int,
+    rest: Ids,
 ) -> tuple[Space, Model, Scores]:
-    """The second model, and its outputs for `head`, whose first `likely` are taken to match."""
+    """The second model, and its outputs for `head`, whose first `matching` pass the cut-off."""
     ids = np.concatenate([head, rest])
     judged = [side for side in (query.positives, query.negatives) if len(side)]
     with_features = all(side.features is not None for side in judged)
@@ -145,7 +153,8 @@ def _train_head(
     raw = signs(pictures.codes, corpus.bits) if pictures.features is None else pictures.features
     space = Space(on_features, _made_up(raw[len(head) :]).mean(axis=0))
     candidates, unjudged = np.split(unit(raw - space.centre), [len(head)])
-    unjudged = _made_up(unjudged)
+    unjudged = _made_up(np.vstack([unjudged, candidates[max(matching, _NEAR_MISSES_FROM) :]]))
+    likely = min(matching, len(_LIKELY_SHARES))
 
     positives = np.vstack([space.place(query.positives), candidates[:likely]])
     shares = np.concatenate([np.ones(len(query.positives)), _LIKELY_SHARES[:likely]])

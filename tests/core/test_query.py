@@ -4,12 +4,24 @@ from itertools import product
 
 import numpy as np
 import pytest
+from PIL import Image
 from sklearn.kernel_ridge import KernelRidge
 
 from core.descriptor import Descriptor, random_hyperplanes, through
 from core.errors import InputError
 from core.evaluation.labelled import Labelled
-from core.query import Classifier, Examples, fold, matches, rank, suggest, train, warm_up
+from core.query import (
+    Classifier,
+    Examples,
+    augment,
+    fold,
+    matches,
+    pool_copies,
+    rank,
+    suggest,
+    train,
+    warm_up,
+)
 from core.query.corpus import unit
 from core.query.rescoring import HEAD, Model
 from index.local import LocalIndex
@@ -241,3 +253,12 @@ def test_distinct_pictures_with_close_codes_do_not_fold():
     codes = narrow.codes[[0, 1, 2, 1]]
     assert fold(codes, 1024).tolist() == [0, 0, 0, 0]
     assert fold(codes, 1024, narrow.ask([])[1]).tolist() == [0, 1, 2, 1]
+
+
+def test_copies_pool_into_one_example_of_the_usual_length():
+    image = Image.radial_gradient("L").convert("RGB").crop((0, 0, 90, 60))
+    first, mirrored, *_ = augment(image)
+    assert np.array_equal(first, image)
+    assert np.array_equal(mirrored, np.asarray(image)[:, ::-1])
+    assert np.allclose(pool_copies(np.float16([[2, 0], [0, 2]])), [[2**0.5] * 2], atol=1e-3)
+    assert not pool_copies(np.zeros((4, 3), np.float16)).any()
