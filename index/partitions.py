@@ -49,7 +49,7 @@ class Lists:
 class Partitions:
     clustering: Clustering
     lists: dict[int, Lists]
-    budget: int  # Rows that may still be listed before the clustering is out of date.
+    credit: int  # Codes at the time of fitting, less all that have been listed since.
 
     @classmethod
     def fit(cls, store: Store) -> Self:
@@ -57,7 +57,7 @@ class Partitions:
         sample = sample_ids(
             SAMPLE_PER_GROUP * groups, store.count, store.end, store.contains, store.ids
         )
-        return cls(Clustering.fit(store.codes(sample), groups), {}, 2 * store.count)
+        return cls(Clustering.fit(store.codes(sample), groups), {}, store.count)
 
     def lists_of(self, number: int, segment: Segment) -> Lists | None:
         lists = self.lists.get(number)
@@ -95,12 +95,12 @@ class Partitions:
             rows.astype(np.uint32),
         )
         kept = {n: each for n, each in self.lists.items() if n in store.segments}
-        return replace(self, lists=kept | {number: lists}, budget=self.budget - len(new))
+        return replace(self, lists=kept | {number: lists}, credit=self.credit - len(new))
 
     def arrays(self, store: Store) -> Iterator[NDArray[Any]]:
         """What a snapshot of the store needs, besides the store, to bring these back."""
         valid = {n: lists for n, s in store.segments.items() if (lists := self.lists_of(n, s))}
-        yield np.array([self.budget, *valid])
+        yield np.array([self.credit, *valid])
         yield from (getattr(self.clustering, field.name) for field in fields(Clustering))
         for number, lists in valid.items():
             # A snapshot drops deleted rows, and their places may then get other codes.
@@ -109,7 +109,7 @@ class Partitions:
     @classmethod
     def from_arrays(cls, store: Store, arrays: list[NDArray[Any]]) -> Self:
         rest = iter(arrays)
-        budget, *numbers = next(rest).tolist()
+        credit, *numbers = next(rest).tolist()
         clustering = Clustering(*(next(rest) for _ in fields(Clustering)))
         lists = {}
         for number in numbers:
@@ -117,7 +117,7 @@ class Partitions:
             if np.array_equal(covered, segment.live):
                 covered = segment.live
             lists[number] = Lists(weakref.ref(segment.codes), covered, next(rest), next(rest))
-        return cls(clustering, lists, budget)
+        return cls(clustering, lists, credit)
 
 
 class Planner:
@@ -234,7 +234,8 @@ class Partitioner:
             return False
         draft = self._draft or self.partitions
         backlog = draft.backlog(store) if draft else {}
-        if draft is None or draft.budget < sum(backlog.values()):
+        # Fit again once half the codes are newer than the clustering.
+        if draft is None or sum(backlog.values()) - draft.credit > store.count // 2:
             self._draft = Partitions.fit(store)
         elif sum(backlog.values()) > store.count * _UNLISTED_SHARE:
             self._draft = draft.listing(store, max(backlog, key=backlog.__getitem__))

@@ -104,6 +104,15 @@ def test_partitions_follow_a_collection_whose_content_changes(index):
         assert_close(index, liking(centre))
 
 
+def test_a_collection_that_is_emptied_and_refilled_is_clustered_afresh(index):
+    before = index.partitions.clustering
+    index.remove(IDS)
+    index.add(IDS[:66_000] + 1, ~CODES[:66_000])
+    index.settle()
+    assert index.partitions.clustering is not before
+    assert_close(index, liking(~CENTRES[0]))
+
+
 def test_damaged_partitions_are_noticed(snapshot, tmp_path):
     whole = snapshot.read_bytes()
     (tmp_path / "damaged").write_bytes(whole[:-1] + bytes([whole[-1] ^ 1]))

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 import subprocess
 import sys
 
@@ -44,3 +45,20 @@ def test_other_cpus(cpu, feature, kernel, request):
         text=True,
     )
     assert done.stdout.strip() == kernel, done.stderr
+
+
+def test_it_runs_with_nowhere_to_keep_compiled_code(request, tmp_path):
+    copy = tmp_path / "index"
+    shutil.copytree(request.config.rootpath / "index", copy, ignore=lambda *_: ["__pycache__"])
+    # A file in a folder's place cannot be written into, even by root.
+    (copy / "__pycache__").touch()
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], f"{copy}/__pycache__")
+    script = "from index import store; print(store.__file__, store.Store(8).contains([1]))"
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | nowhere,
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout == f"{copy}/store.py [False]\n", done.stderr
