@@ -1,11 +1,13 @@
 """Running one job on several cores."""
 
+import ctypes
 import os
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 _CAN_PIN = hasattr(os, "sched_setaffinity")
+_current_core: Callable[[], int] = ctypes.PyDLL(None).sched_getcpu if _CAN_PIN else lambda: -1
 
 
 def available_cores() -> list[int]:
@@ -25,23 +27,22 @@ class Cores:
     def __init__(self, most: int | None = None) -> None:
         cores = available_cores()
         self.count = min(most or len(cores), len(cores))
-        self._threads = [ThreadPoolExecutor(1, "scan", _pin, (core,)) for core in cores]
-        self._next = os.getpid()  # So that short jobs do not all choose the first cores.
+        self._threads = {core: ThreadPoolExecutor(1, "scan", _pin, (core,)) for core in cores}
 
     def run(self, work: Callable[[int], None], count: int) -> None:
-        """Call `work(0)` to `work(count - 1)` at once. They draw on one supply of work, so when any
-        returns, those that have not begun are not needed."""
-        if count == 1:
+        """Call `work(0)` here and up to `work(count - 1)` on other cores. They draw on one supply
+        of work, so once the first returns, those that have not begun are not needed."""
+        here = _current_core()
+        # The cores after this one, so that short jobs do not all choose the first cores.
+        others = sorted(self._threads, key=lambda core: (core <= here, core))[: count - 1]
+        calls = [self._threads[core].submit(work, n) for n, core in enumerate(others, 1)]
+        try:
             work(0)
-            return
-        first = self._next = self._next + count
-        threads = [self._threads[(first + n) % len(self._threads)] for n in range(count)]
-        calls = [thread.submit(work, number) for number, thread in enumerate(threads)]
-        wait(calls, return_when=FIRST_COMPLETED)
-        for call in [call for call in calls if not call.cancel()]:
-            call.result()
+        finally:
+            for call in [call for call in calls if not call.cancel()]:
+                call.result()
 
     def close(self) -> None:
         self.count = 1
-        for thread in self._threads:
+        for thread in self._threads.values():
             thread.shutdown()

@@ -135,8 +135,9 @@ class Planner:
                     listed, rest = segment.live & listed, segment.live & ~listed
                     self._bitmaps += [listed, rest]
                     unlisted = rest.ctypes.data if rest.any() else 0
+                stale = listed is not segment.live or len(lists.rows) != segment.count
                 parts = (lists.starts.ctypes.data, lists.rows.ctypes.data)
-                self._table[number] = (listed.ctypes.data, unlisted, *parts)
+                self._table[number] = (listed.ctypes.data, unlisted, stale, *parts)
 
     def plan(
         self, weights: FixedWeights, k: int, eligible: int, share: float | None

@@ -20,6 +20,8 @@ _STRETCH_WORDS = 512  # 32,768 ids: short enough that threads finish together.
 _BYTES_PER_THREAD = 2**21  # Less than this is read before another thread has woken.
 _MOST_SHARING = 16  # Beyond this a pass is bound by arithmetic, and sharing only delays replies.
 
+_own = threading.local()
+
 
 def checked_k(k: int) -> int:
     if k < 0:
@@ -110,8 +112,9 @@ class Scanner:
         # Kernels hold bare addresses. Each thread gets `heaps`, which owns that memory, so that
         # it outlives a caller who is interrupted.
         def work(thread: int, owners: list[_Heaps] = heaps) -> None:
-            offsets = np.empty(64 * stretch + SPARE_OFFSETS, np.int64)
-            scratch = aligned(2 * ROWS * (store.size + COLUMN))
+            offsets, scratch = _workspace(
+                64 * stretch + SPARE_OFFSETS, 2 * ROWS * (store.size + COLUMN)
+            )
             own = jobs[thread].copy()  # Threads that write to one cache line slow each other.
             scan(
                 store.table,
@@ -122,13 +125,22 @@ class Scanner:
                 probes.partitions,
                 own,
                 counter.ctypes.data,
-                offsets.ctypes.data,
-                scratch.ctypes.data,
+                offsets,
+                scratch,
             )
             jobs[thread] = own
 
         self._cores.run(work, threads)
         return [each.merge for each in heaps]
+
+
+def _workspace(offsets: int, scratch_bytes: int) -> tuple[int, int]:
+    """The addresses of this thread's two buffers. Fresh pages would cost a fault each."""
+    size = scratch_bytes + 8 * offsets
+    if len(getattr(_own, "memory", ())) < size:
+        _own.memory = aligned(size)
+        _own.address = _own.memory.ctypes.data
+    return _own.address + scratch_bytes, _own.address
 
 
 class _Heaps:

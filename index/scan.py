@@ -65,8 +65,8 @@ JOB = _record(
     "wasted",  # Exact sums that came to nothing, in this stretch.
 )
 # A segment's rows by partition. Two bitmaps split its live rows into `listed` and `unlisted`;
-# either is 0 if it would be empty.
-LISTS = _record("listed", "unlisted", "starts", "rows")
+# either is 0 if it would be empty. `stale` says that the lists also name rows that are not listed.
+LISTS = _record("listed", "unlisted", "stale", "starts", "rows")
 
 
 @inlined
@@ -141,12 +141,12 @@ def _list_probed(lists: Any, probes: Integers, mask: int, size: int, end: int) -
         start = lists.rows + 4 * read32(lists.starts + 4 * probe)
         for line in range(4):
             prefetch(start + 64 * line)
-    listed, rows = lists.listed, lists.rows
+    listed, rows, stale = lists.listed, lists.rows, lists.stale
     for probe in probes:
         for entry in range(read32(lists.starts + 4 * probe), read32(lists.starts + 4 * probe + 4)):
             row = read32(rows + 4 * entry)
             write64(end, row * size)
-            if _has(listed, row) and (not mask or _has(mask, row)):
+            if (not stale or _has(listed, row)) and (not mask or _has(mask, row)):
                 end += 8
     return end
 
