@@ -98,6 +98,7 @@ def upgrade() -> None:
         sa.Column("filter", sa.JSON(none_as_null=True)),
         sa.Column("exact", sa.Boolean(), nullable=False),
         sa.Column("fold_duplicates", sa.Boolean(), nullable=False),
+        sa.Column("rerank", sa.Boolean(), nullable=False),
         sa.Column("owner", sa.BigInteger()),
         sa.Column("updated_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id"),

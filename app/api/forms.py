@@ -122,6 +122,7 @@ class UploadedJudgements(Request):
     )
     positive_ids: Listed = []
     negative_ids: Listed = []
+    augment: bool = False
     limit: Limit = DEFAULT_LIMIT
 
     def given(self) -> Given:
@@ -134,6 +135,7 @@ class UploadedJudgements(Request):
         return Given(
             _listed("positive_ids", _IDS, self.positive_ids),
             _listed("negative_ids", _IDS, self.negative_ids),
+            augment=self.augment,
             files=[
                 ExampleFile(
                     _name(file), _reader(file), file.size or 0, at < len(self.positives), box
@@ -149,6 +151,9 @@ class UploadedSearch(UploadedJudgements):
     offset: Offset = 0
     exact: bool = True
     fold_duplicates: bool = False
+    rerank: bool = True
 
     def options(self) -> Options:
-        return Options(self.text, parse_filter(self.filter), self.exact, self.fold_duplicates)
+        return Options(
+            self.text, parse_filter(self.filter), self.exact, self.fold_duplicates, self.rerank
+        )

@@ -85,10 +85,11 @@ class Judgements(Request):
     positives: ExampleIds = []
     negatives: ExampleIds = []
     crops: list[Crop] = Field([], max_length=limits.PICTURE_EXAMPLES)
+    augment: bool = Field(False, description="Pool each crop with altered copies of itself.")
     limit: Limit = DEFAULT_LIMIT
 
     def given(self) -> Given:
-        return Given(self.positives, self.negatives, self.crops)
+        return Given(self.positives, self.negatives, self.crops, augment=self.augment)
 
 
 class Search(Judgements):
@@ -97,9 +98,10 @@ class Search(Judgements):
     offset: Offset = 0
     exact: bool = Field(True, description="False allows a faster ranking that may miss a few.")
     fold_duplicates: bool = Field(False, description="Fold near-duplicates into one result.")
+    rerank: bool = Field(True, description="Reorder the best results with a kernel ridge model.")
 
     def options(self) -> Options:
-        return Options(self.text, self.filter, self.exact, self.fold_duplicates)
+        return Options(self.text, self.filter, self.exact, self.fold_duplicates, self.rerank)
 
 
 class Feedback(Judgements):
@@ -116,6 +118,7 @@ class SessionChange(Request):
     filter: Filter | None = None
     exact: bool = True
     fold_duplicates: bool = False
+    rerank: bool = True
     limit: Limit = DEFAULT_LIMIT
 
 

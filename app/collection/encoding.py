@@ -18,7 +18,7 @@ from core.encoder import Encoder, Stored
 from core.features.catalog import load_text_encoder
 from core.features.extractor import Features
 from core.features.text import TextEncoder
-from core.query import Examples
+from core.query import Examples, augment, pool_copies
 
 THUMBNAIL_SIDE = 384
 _VECTOR = np.dtype("<f2")
@@ -88,9 +88,12 @@ class Encoding:
         """Stored pictures and query examples are decoded alike, so that their codes agree."""
         return max(self.encoder.min_side, THUMBNAIL_SIDE)
 
-    def encode(self, image: Image.Image) -> tuple[bytes, bytes]:
-        """Its code and its packed features."""
-        stored = self.encoder.extract([self.encoder.prepare(image)])
+    def encode(self, image: Image.Image, *, augmented: bool = False) -> tuple[bytes, bytes]:
+        """Its code and its packed features; if `augmented`, pooled with altered copies."""
+        copies = augment(image) if augmented else [image]
+        stored = self.encoder.extract([self.encoder.prepare(copy) for copy in copies])
+        if augmented:
+            stored = pool_copies(stored)
         return self.encoder.codes(stored)[0].tobytes(), pack_vector(stored[0])
 
     def load_model(self) -> None:

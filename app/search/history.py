@@ -39,6 +39,7 @@ def option_columns(options: Options) -> dict[str, Any]:
         "filter": options.filter and options.filter.model_dump(mode="json"),
         "exact": options.exact,
         "fold_duplicates": options.fold_duplicates,
+        "rerank": options.rerank,
         "updated_at": now(),
     }
 
@@ -54,7 +55,13 @@ def read_session(connection: Connection, session_id: int) -> Session:
         frozenset(mark.image_id for mark in whole if mark.positive),
         frozenset(mark.image_id for mark in whole if not mark.positive),
         tuple(Example(m.positive, m.code, m.vector, m.image_id) for m in rows if m.picture),
-        Options(row.text, row.filter and Filter(**row.filter), row.exact, row.fold_duplicates),
+        Options(
+            row.text,
+            row.filter and Filter(**row.filter),
+            row.exact,
+            row.fold_duplicates,
+            row.rerank,
+        ),
     )
     if question.empty:
         # Every positive has been deleted; their bare codes keep the session working.

@@ -46,6 +46,7 @@ class Given:
     negatives: Sequence[int] = ()
     crops: Sequence[Crop] = ()
     files: Sequence[ExampleFile] = ()
+    augment: bool = False
 
     def __post_init__(self) -> None:
         if both := set(self.positives) & set(self.negatives):
@@ -60,6 +61,7 @@ class Options:
     filter: Filter | None = field(default=None, hash=False)
     exact: bool = True
     fold_duplicates: bool = False
+    rerank: bool = True
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ def encode_examples(
     """The crops and files as examples, and the seconds that took."""
     started = time.perf_counter()
     files = [*given.files, *(_as_file(pictures, each) for each in given.crops)]
-    examples = tuple(_encode_file(encoding, file) for file in files)
+    examples = tuple(_encode_file(encoding, file, given.augment) for file in files)
     positives = {each.vector for each in examples if each.positive}
     for file, example in zip(files, examples, strict=True):
         if not example.positive and example.vector in positives:
@@ -113,7 +115,7 @@ def _as_file(pictures: Pictures, part: Crop) -> ExampleFile:
     )
 
 
-def _encode_file(encoding: Encoding, file: ExampleFile) -> Example:
+def _encode_file(encoding: Encoding, file: ExampleFile, augment: bool) -> Example:
     with whole_files:
         try:
             check_bytes(file.size)
@@ -121,7 +123,7 @@ def _encode_file(encoding: Encoding, file: ExampleFile) -> Example:
         except InputError as error:
             kind = TooLargeError if isinstance(error, TooLargeError) else InputError
             raise kind(f"{file.name}: {error}") from error
-        code, vector = encoding.encode(image)
+        code, vector = encoding.encode(image, augmented=augment)
         return Example(file.positive, code, vector, file.image_id, thumbnail(image, THUMBNAIL_SIDE))
 
 

@@ -97,6 +97,7 @@ class SessionRound(Results):
     text: str | None
     filter: Filter | None
     fold_duplicates: bool
+    rerank: bool
     marks: list[Mark] = Field(description="The examples and judgements in force.")
     matches: int = Field(description="Estimated matches, with the pictures marked right.")
     suggestions: list[Result] = Field(description="The pictures that would teach it most.")

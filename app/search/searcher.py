@@ -113,7 +113,12 @@ class Searcher:
             sides = (_side(question, view.encoding, corpus, side) for side in (True, False))
             positives, negatives = sides
             asked = query.Query(positives, negatives, text)
-            classifier = query.train(asked, corpus, view.encoding.descriptor)
+            classifier = query.train(
+                asked,
+                corpus,
+                view.encoding.descriptor,
+                rerank="ridge" if question.options.rerank else None,
+            )
         return Run(
             question,
             view,

@@ -179,6 +179,7 @@ sessions = Table(
     Column("filter", Json),
     Column("exact", Boolean, nullable=False),
     Column("fold_duplicates", Boolean, nullable=False),
+    Column("rerank", Boolean, nullable=False),
     Column("owner", BigInteger),  # The key that started it.
     Column("updated_at", DateTime, nullable=False),
     sqlite_autoincrement=True,

@@ -21,6 +21,10 @@ def test_examples_find_their_subject(dinov2):
     reply = ok(dinov2.post("/v1/search/upload", files=files, data={"limit": 3}))
     assert set(ids_of(reply)) == set(ids["chelsea"])
     assert len(listed(dinov2)) == 12
+    for option in ({"augment": True}, {"rerank": False}):
+        other = ok(dinov2.post("/v1/search/upload", files=files, data={"limit": 3, **option}))
+        assert set(ids_of(other)) == set(ids["chelsea"])
+        assert other["results"] != reply["results"]
 
 
 def test_a_crop_finds_what_it_shows(dinov2):

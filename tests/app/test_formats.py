@@ -1,0 +1,119 @@
+"""Whatever a release stored, every later release opens, whole and with the same rankings.
+
+Running this file adds a sample of the current format to formats/. Old samples never change.
+"""
+
+import hashlib
+import json
+import shutil
+import tempfile
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from app.collection.collection import Collection
+from app.maintenance.archive import backup, restore
+from app.maintenance.check import Checker
+from app.settings import Settings
+from app.storage.database import FORMAT
+from core.descriptor import default_descriptor
+from core.features.catalog import feature_mean, load_extractor
+from tests.app.api import ids_of, listed, ok, running, search, upload
+from tests.app.pictures import SUBJECTS, picture
+
+SAMPLES = Path(__file__).with_name("formats")
+FORMATS = sorted(path.stem for path in SAMPLES.glob("*.zip"))
+
+
+def observe(client):
+    """Stored data and the order of results. Scores may differ in their last digits by CPU."""
+    images = listed(client)
+    session = ok(client.get("/v1/sessions/1"))
+    queries = [{"positives": [1]}, {"positives": [4, 8], "negatives": [9]}]
+    queries.append({"positives": [1], "filter": {"tags": ["été"], "metadata": {"n": 1}}})
+    return {
+        "images": images,
+        "codes": [client.get(f"/v1/images/{each['id']}/code").content.hex() for each in images],
+        "rankings": [ids_of(search(client, **query)) for query in queries],
+        "session": [ids_of(session), session["round"], session["marks"]],
+        "concepts": ok(client.get("/v1/concepts"))["items"],
+    }
+
+
+def is_within(old, new):
+    """A later release may add fields."""
+    if isinstance(old, dict):
+        return all(key in new and is_within(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(is_within, old, new))
+    return old == new
+
+
+def assert_opens(settings, expected):
+    with running(settings, key_required=True) as client:
+        client.headers["Authorization"] = f"Bearer {expected.pop('key')}"
+        found = observe(client)
+        assert is_within(expected, found), found
+        for image in found["images"]:
+            original = ok(client.get(f"/v1/images/{image['id']}/file")).content
+            assert hashlib.sha256(original).hexdigest() == image["sha256"]
+        cat, rocket = upload(client, {"a": picture("chelsea", 7), "b": picture("rocket", 7)})
+        assert cat["id"] == 13
+        tagged = [ok(client.get(f"/v1/images/{each['id']}"))["concepts"] for each in (cat, rocket)]
+        assert tagged == [["cats"], []]
+        assert ok(client.post("/v1/sessions/1/undo"))["round"] == 0
+    with Collection(settings) as collection:
+        assert Checker(collection).run(repair=False).problems == []
+
+
+def test_the_current_format_has_a_sample():
+    assert FORMAT in FORMATS
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_data_folder_opens(name, tmp_path):
+    with zipfile.ZipFile(SAMPLES / f"{name}.zip") as archive:
+        archive.extractall(tmp_path)
+    assert_opens(Settings(tmp_path), json.loads((SAMPLES / f"{name}.json").read_text()))
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_backup_restores(name, settings):
+    settings = replace(settings, features=None)
+    restore(SAMPLES / f"{name}.zip", settings)
+    assert_opens(settings, json.loads((SAMPLES / f"{name}.json").read_text()))
+
+
+def write_sample(folder):
+    """A backup, with the snapshot added so that it also unpacks to a whole data folder."""
+    sample = SAMPLES / f"{FORMAT}.zip"
+    assert not sample.exists(), f"{sample} exists, and must never be rewritten"
+    descriptor = default_descriptor(load_extractor("dinov2"), feature_mean("dinov2"), bits=128)
+    descriptor.save(folder / "descriptor")
+    with running(Settings(folder / "data", descriptor=folder / "descriptor")) as client:
+        for n in range(3):
+            files = {
+                f"{s}/{n}.jpg": picture(s, n, taken=f"2024:06:0{n + 1} 12:00:00") for s in SUBJECTS
+            }
+            upload(client, files, tags=["été"] * (n % 2), metadata=json.dumps({"n": n}))
+        ok(client.post("/v1/sessions", json={"positives": [2, 6]}))
+        crop = {"id": 2, "box": [0.1, 0.1, 0.9, 0.9]}
+        ok(client.post("/v1/sessions/1/feedback", json={"negatives": [1, 3, 12], "crops": [crop]}))
+        ok(client.delete("/v1/images/12"))
+        ok(client.post("/v1/concepts", json={"name": "cats", "session_id": 1}))
+        expected = observe(client) | {"key": client.service.keys.create_first()}
+        backup(client.service.collection.store, folder / "backup.zip")
+    unpacked = folder / "unpacked"
+    shutil.unpack_archive(folder / "backup.zip", unpacked)
+    with running(Settings(unpacked)):
+        pass  # Stopping writes the snapshot.
+    SAMPLES.mkdir(exist_ok=True)
+    shutil.make_archive(SAMPLES / FORMAT, "zip", unpacked)
+    sample.with_suffix(".json").write_text(json.dumps(expected) + "\n")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        write_sample(Path(scratch))
