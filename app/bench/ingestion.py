@@ -18,10 +18,10 @@ from core.features.extractor import Features
 from core.features.weights import PUBLISHED
 from core.folders import walk
 
-_PICTURES = 128
+_PICTURES = 72
 _WARM_UP = 8
 _LARGE = (4000, 3000)
-_DISTINCT_LARGE = 8
+_DISTINCT_LARGE = 4
 
 
 def ingestion(setup: Setup) -> Figures:

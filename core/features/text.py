@@ -61,7 +61,8 @@ class TextEncoder:
         path = self._weights.file(TOKENIZER, self._models)
         try:
             # Memory-mapped: the table is 786 MB, and a query reads a few rows of it.
-            self._vocabulary = safe_open(checkpoint, "np").get_slice(_VOCABULARY)
+            tensors: Any = safe_open(checkpoint, "np")
+            self._vocabulary = tensors.get_slice(_VOCABULARY)
             self._tokenizer = Tokenizer.from_file(path).compile()
         except (OSError, SafetensorError, ValueError) as error:
             raise InputError(f"cannot read the text model in {path.parent}: {error}") from error

@@ -1,6 +1,7 @@
 """The three towers, each mapped from its checkpoint's tensor names onto one graph builder."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -15,7 +16,7 @@ class Checkpoint:
     """The tensors of a safetensors file, read on demand."""
 
     def __init__(self, path: Path) -> None:
-        self._file = safe_open(path, "np")
+        self._file: Any = safe_open(path, "np")
 
     def __getitem__(self, name: str) -> Array:
         return np.asarray(self._file.get_tensor(name), np.float32)
@@ -76,7 +77,7 @@ def siglip_text(weights: Checkpoint, form: type[Graph]) -> onnx.ModelProto:
     x = graph.op("Add", "tokens", positions)
     x = graph.encoder(x, _siglip_blocks(weights, "text_model"), only=TEXT_TOKENS - 1)
     x = graph.norm(graph.reshape(x, 0, width), weights.affine("text_model.final_layer_norm"))
-    shape = ["batch", TEXT_TOKENS, width]
+    shape = ("batch", TEXT_TOKENS, width)
     tokens = helper.make_tensor_value_info("tokens", onnx.TensorProto.FLOAT, shape)
     return graph.model(tokens, graph.linear(x, weights.affine("text_model.head")))
 

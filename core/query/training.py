@@ -106,7 +106,7 @@ def _train_scan(
     costs = balanced_costs(np.ones(wanted), len(negatives), len(unjudged), caution=0.5)
     coefficients = fit_svm(rows, wanted, costs)
     coefficients[: len(words)] += _WORDS_IN_SCAN * _trust_in_words(query)
-    coefficients /= max(np.linalg.norm(coefficients @ rows), 1e-6)
+    coefficients /= max(float(np.linalg.norm(coefficients @ rows)), 1e-6)
     normal = coefficients @ rows
     weights = normal * np.float32(size)
 

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from PIL import Image
+from PIL import Image, ImageOps
 
 from core.errors import InputError
 from core.features import towers
@@ -75,6 +75,21 @@ def test_the_accelerators_graph_agrees_with_transformers(name, photos, tmp_path)
     found = Session(tmp_path / "graph.onnx").run(batch)
     found /= np.linalg.norm(found, axis=1, keepdims=True)
     assert np.allclose(found, np.load(VECTORS)[name][:2], atol=1e-3)
+
+
+@pytest.mark.siglip2
+def test_8_bits_hold_on_a_white_ground(photos, tmp_path):
+    onnx.save(towers.build("siglip", checkpoint("siglip2"), quantised=False), tmp_path / "f.onnx")
+    exact = Session(tmp_path / "f.onnx")
+    small = [np.asarray(ImageOps.expand(photos[n].resize((64, 64)), 80, "white")) for n in (6, 8)]
+    cosines = (load_extractor("siglip2").extract(small) * exact.vectors(small, exact.run)).sum(1)
+    assert cosines.min() >= 0.998
+
+
+def test_the_kernel_for_cpus_without_vnni_gives_the_same_features(photos, monkeypatch):
+    usual = features(load_extractor("dinov2"), photos[:1])
+    monkeypatch.setattr("core.features.runtime.products_saturate", lambda: True)
+    assert np.array_equal(features(load_extractor("dinov2"), photos[:1]), usual)
 
 
 @pytest.mark.siglip2

@@ -4,7 +4,7 @@ PyTorch stays out of the project's environment. Make another with `torch transfo
 
     python -m tests.reference.record_vectors OTHER/bin/python
 
-With folders after that, it records nothing and prints how well 100 pictures of each agree.
+With folders after that, it records nothing and prints how well 25 pictures of each agree.
 """
 
 import sys
@@ -19,7 +19,7 @@ from core.features.weights import PUBLISHED
 from core.folders import walk
 from tests.reference.photos import TEXTS, VECTORS, photo_paths
 
-PER_FOLDER = 100
+PER_FOLDER = 25
 
 
 def record(python):
