@@ -32,6 +32,7 @@ _UNLISTED_SHARE = 1 / 512  # Of all codes; below this, listing them is not worth
 _MOST_READ = 0.3  # Scattered rows cost about twice as much as consecutive ones.
 _TARGET_RECALL = 0.965
 _FEWEST_WANTED = 100  # The very best codes are outliers, and no easier to find than the next.
+_PLATEAU = 2**23  # Past this many codes partitions get no finer, so the share to read stays.
 _NORMAL = NormalDist()
 
 
@@ -146,10 +147,8 @@ class Planner:
         clustering = self.partitions.clustering
         promise = clustering.promise(weights.values)
         if share is None:
-            share = _share_needed(
-                clustering.correlation(weights.values, promise),
-                max(k, _FEWEST_WANTED) / max(eligible, 1),
-            )
+            wanted = max(k, _FEWEST_WANTED) / min(max(eligible, 1), _PLATEAU)
+            share = _share_needed(clustering.correlation(weights.values, promise), wanted)
             if (share + self._unlisted) * self.store.count > _MOST_READ * eligible:
                 return None
         order = np.argsort(-promise)

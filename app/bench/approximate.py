@@ -59,22 +59,20 @@ def _trade_off(index: LocalIndex, source: Source, count: int) -> tuple[Figures, 
     def reading(share: float) -> baselines.Ranker:
         return lambda weights: default(weights, share=share).ids
 
-    rankers = {("likethese", share): reading(share) for share in _SHARES}
-    if baselines.has_faiss() and index.partitions:
-        probing = baselines.inverted_fast_scan(index, index.partitions.clustering)
-        rankers |= {("IndexIVFPQFastScan", share): probing(share) for share in _SHARES}
     contenders: dict[str, Callable[[Weights], object]] = {"exact": exact, "default": default}
     times = race(contenders, asked)
-    curve = [
-        {
-            "codes": source.name,
-            "method": method,
-            "share": share,
-            "ms": race({method: ranker}, asked)[method],
-            "recall": recall(truths, [ranker(each) for each in asked]),
-        }
-        for (method, share), ranker in rankers.items()
-    ]
+    methods: dict[str, Callable[[float], baselines.Ranker]] = {"likethese": reading}
+    if baselines.has_faiss() and index.partitions:
+        clustering = index.partitions.clustering
+        methods["IndexIVFPQFastScan"] = baselines.inverted_fast_scan(index, clustering)
+    curve = []
+    for share in _SHARES:
+        rankers = {name: method(share) for name, method in methods.items()}
+        for name, ms in race(rankers, asked).items():
+            found = recall(truths, [*map(rankers[name], asked)])
+            curve.append(
+                {"codes": source.name, "method": name, "share": share, "ms": ms, "recall": found}
+            )
     summary = {
         "codes": source.name,
         "size": len(index),
