@@ -29,7 +29,7 @@ FORMAT = "likethese-descriptor"
 VERSION = 1
 MAX_FILE_BYTES = 2**31
 _ARRAYS = ("matrix", "platt", "hashing")
-_ROWS_AT_ONCE = 1024
+_VALUES_AT_ONCE = 2**22
 
 Matrix = NDArray[np.float32]
 
@@ -106,7 +106,8 @@ class Descriptor:
     def binary(self, features: NDArray[Any]) -> NDArray[np.bool_]:
         """`[n, regions * D]` to `bool[n, bits]`."""
         bits = np.empty((len(features), self.bits), np.bool_)
-        step = max(1, _ROWS_AT_ONCE // self.layout.regions)
+        widest = max(*self.matrix.shape, self.bits // len(self.layout.blocks))
+        step = max(1, _VALUES_AT_ONCE // (widest * self.layout.regions))
         for start in range(0, len(features), step):
             regions = self._regions(features[start : start + step])
             # BLAS sums in an order that depends on the batch: in float32 that flips a few bits.

@@ -96,8 +96,6 @@ def command(
     report: dict[str, Any] = {"features": extractor.name}
     if basis:
         options.require_classes(basis, exclude)
-        for method in methods:
-            check_length(method, max(bits), sum(extractor.channels))
         tested = [name for trial in trials for name in trial.classes]
         everything = load_dataset(basis).classes
         omitted = overlapping(everything, tested).union(exclude)
@@ -107,6 +105,8 @@ def command(
             )
         fewest = max(FEWEST_PICTURES[method] for method in methods)
         dataset = load_dataset(basis, min_per_class=fewest, exclude=omitted)
+        for method in methods:
+            check_length(method, max(bits), sum(extractor.channels), len(dataset.classes))
         field += entrants(Learner.on(dataset, extractor, seed), methods, sorted(bits), thresholds)
         report |= {"basis_classes": len(dataset.classes), "left_out": sorted(omitted)}
     chosen = [Layout.of(encoding, levels, windows) for encoding in encodings or ()]

@@ -35,7 +35,7 @@ from core.local_encoding import ENCODINGS, Layout
 @click.option(
     "--cost",
     "costs",
-    type=options.Several(click.FloatRange(0.01, 10_000)),
+    type=options.Several(click.IntRange(1, 10_000)),
     default="50",
     show_default=True,
     help="How hard picodes fits the classes. Of several, the best on held-out pictures is kept.",
@@ -100,10 +100,10 @@ def command(
     else:
         options.require_classes(folder, exclude)
         extractor = load_extractor(features)
-        check_length(method, bits, sum(extractor.channels))
         dataset = load_dataset(
             folder, min_per_class=FEWEST_PICTURES[method], per_class=per_class, exclude=exclude
         )
+        check_length(method, bits, sum(extractor.channels), len(dataset.classes))
         learner = Learner.on(dataset, extractor, seed)
         descriptor = learner.learn(method, bits, threshold, Settings(costs, rounds))
     if method in NAMED_METHODS and bits and descriptor.bits < bits:

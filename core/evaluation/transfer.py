@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -80,12 +81,16 @@ def measure(
         qualities.append(quality(scores, answers))
         averages.append(classify.mean_average_precision(scores, answers))
         hits = classify.ranked_hits(scores, answers)
-        precisions.append([hits[:depth].mean() for depth in DEPTHS if depth <= len(hits)])
+        deepest = hits.sum(0).max()  # Past this, precision falls however good the ranking.
+        precisions.append({depth: hits[:depth].mean() for depth in DEPTHS if depth <= deepest})
     return {
         "examples": examples if trial.one_class_each else None,
         "accuracy": float(np.mean(qualities)) if trial.one_class_each else None,
         "map": float(np.mean(averages)),
-        "precision": dict(zip(DEPTHS, np.mean(precisions, axis=0).tolist(), strict=False)),
+        "precision": {
+            depth: float(np.mean([each[depth] for each in precisions]))
+            for depth in min(precisions, key=len)
+        },
         "each_repeat": qualities,
     }
 
@@ -104,15 +109,16 @@ def overlapping(basis: Iterable[str], tested: Collection[str]) -> set[str]:
 
 def _read_labels(path: Path) -> list[tuple[str, str]]:
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.reader(file, skipinitialspace=True, strict=True)
-            rows = [(reader.line_num, [" ".join(c.split()) for c in row]) for row in reader]
+        text = path.read_text(encoding="utf-8-sig")
+        delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+        reader = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except (OSError, UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"cannot read {path} as a UTF-8 CSV file: {error}") from error
     rows = [(line, cells) for line, cells in rows if any(cells)]
     header = [cell.casefold() for cell in rows[0][1]] if rows else []
     if header.count("file") != 1 or header.count("label") != 1:
-        raise InputError(f"{path} must start with the comma-separated header file,label")
+        raise InputError(f"{path} must start with the header file,label")
     pairs = []
     for line, cells in rows[1:]:
         named = dict(zip(header, cells, strict=False))
@@ -120,5 +126,5 @@ def _read_labels(path: Path) -> list[tuple[str, str]]:
             raise InputError(f"{path}, line {line}: expected one file and one label")
         if not (path.parent / named["file"]).is_file():
             raise InputError(f"{path}, line {line}: there is no file {named['file']!r}")
-        pairs.append((named["file"], named["label"].casefold()))
+        pairs.append((named["file"], " ".join(named["label"].casefold().split())))
     return pairs

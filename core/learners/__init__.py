@@ -20,10 +20,12 @@ MAX_OPTIMISED_BITS = 2**14
 MAX_RANDOM_BITS = 2**18
 
 
-def check_length(method: str, bits: int | None, dimensions: int) -> None:
+def check_length(method: str, bits: int | None, dimensions: int, classes: int) -> None:
     """Refuses, before any work, a length that could not be learned or stored."""
     most = MAX_RANDOM_BITS if method in ("lsh", "mc-lsh") else MAX_OPTIMISED_BITS
-    if method != "mc-lsh":
-        most = min(most, MAX_FILE_BYTES // (4 * (dimensions + 2)))
+    room = MAX_FILE_BYTES // 4
+    if method == "mc-lsh":
+        room, dimensions = room - 2 * classes * (dimensions + 3), 2 * classes
+    most = min(most, room // (dimensions + 2))
     if bits and bits > most and method not in NAMED_METHODS:
         raise InputError(f"{method} can have at most {most:,} bits on these features, not {bits:,}")

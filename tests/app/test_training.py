@@ -125,13 +125,13 @@ def test_descriptors_are_compared_on_classes_left_out_of_the_basis(run, shapes, 
 
 
 def test_several_labels_a_picture_give_map_for_each_encoding(run, tmp_path):
-    lines = ["\ufeffLabel,File", ""]
+    lines = ["\ufeffLabel;File", ""]
     for number in range(24):
         names = [CLASSES[number % 2], CLASSES[2 + number // 2 % 2]]
         halves = np.hstack([shape(name, number) for name in names])
         Image.fromarray(halves).save(tmp_path / f"{number}.png")
-        lines += [f"{name}, {number}.png" for name in names]
-    (tmp_path / "labels.csv").write_text("\r\n".join([*lines, "rare,0.png"]), "utf-8")
+        lines += [f"{name}; {number}.png" for name in names]
+    (tmp_path / "labels.csv").write_text("\r\n".join([*lines, "rare;0.png"]), "utf-8")
     assert load_trial(tmp_path, examples=5).classes == CLASSES[:4]
     options = ("--features", "hog", "--encodings", "whole,spcat", "--plot", tmp_path / "plot.svg")
     whole, pyramid = run("eval", "descriptors", tmp_path, *options)["results"]
