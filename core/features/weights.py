@@ -19,6 +19,12 @@ TEXT_TOKENS = 64
 CHECKPOINT = "model.safetensors"
 TOKENIZER = "tokenizer.json"
 
+# What the graph builders take for granted, in the terms of a config.json.
+_ASSUMED: dict[str, dict[str, object]] = {
+    "dinov2": {"hidden_act": "gelu", "use_swiglu_ffn": False},
+    "siglip": {"hidden_act": "gelu_pytorch_tanh", "image_size": SIDE},
+}
+
 
 @dataclass(frozen=True)
 class Weights:
@@ -93,13 +99,12 @@ def from_folder(folder: Path, models: Path) -> Weights:
     family = config.get("model_type", "")
     try:
         vision = config.get("vision_config", config)
-        width = vision.get("hidden_size", 768)
+        width = int(vision.get("hidden_size", 768))
         words = config.get("text_config", {}).get("vocab_size") == 256_000
-        known = width == 64 * vision.get("num_attention_heads", 12) and (
-            (family == "siglip" and vision.get("image_size", SIDE) == SIDE)
-            or (family == "dinov2" and not vision.get("use_swiglu_ffn"))
-        )
-    except (AttributeError, TypeError):
+        assumed = {**_ASSUMED[family], "num_attention_heads": width / 64, "layer_norm_eps": 1e-6}
+        stated = {"num_attention_heads": 12, **vision}
+        known = all(stated.get(key, value) == value for key, value in assumed.items())
+    except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
         known = False
     if not known:
         raise InputError(

@@ -151,6 +151,7 @@ def test_a_folder_of_the_same_weights_is_the_same_model(tmp_path, photos, encodi
         (None, "cannot read .*config.json"),
         ("{", "not valid JSON"),
         ('{"model_type": "bert"}', "export it to ONNX"),
+        ('{"model_type": "dinov2", "hidden_act": "relu"}', "export it to ONNX"),
         ('{"model_type": "dinov2", "vision_config": 3}', "export it to ONNX"),
         ('{"model_type": "dinov2", "num_attention_heads": null}', "export it to ONNX"),
         ('{"model_type": "dinov2"}', "does not hold the expected weights"),
