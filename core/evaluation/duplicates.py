@@ -68,7 +68,9 @@ def folding_quality(pictures: Labelled, originals: Ids, copies: Codes) -> Table:
     codes = pictures.codes[originals - 1]
     table = {}
     for name, edited in zip(EDITS, copies.swapaxes(0, 1), strict=True):
-        into = fold(np.concatenate([codes, edited]), bits, corpus).reshape(2, -1)
+        into = fold(np.concatenate([codes, edited]), bits, corpus, pictures.descriptor).reshape(
+            2, -1
+        )
         distances = np.bitwise_count(codes ^ edited).sum(axis=1)
         table[name] = {
             "folded": np.mean(into[0] == into[1]),
@@ -76,7 +78,10 @@ def folding_quality(pictures: Labelled, originals: Ids, copies: Codes) -> Table:
         }
     nearest = [np.sort(np.bitwise_count(pictures.codes ^ code).sum(axis=1))[1] for code in codes]
     table["nearest other picture"] = {
-        "folded": np.mean(fold(pictures.codes, bits, corpus) != np.arange(len(pictures.codes))),
+        "folded": np.mean(
+            fold(pictures.codes, bits, corpus, pictures.descriptor)
+            != np.arange(len(pictures.codes))
+        ),
         "distance": np.median(nearest) / usual,
     }
     return table

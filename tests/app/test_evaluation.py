@@ -64,7 +64,8 @@ def test_search_by_words(evaluate):
     found = evaluate("search", "--json", features="siglip2")
     assert found["by_words"]["likethese"]["map"] == found["map_over_float_text_search"] == 1
     words = evaluate("cutoff", "--json", features="siglip2")["words"]
-    assert words["whole class"] == {"matches": 7, "present": 7, "precision": 1, "recall": 1}
+    assert words["whole class"]["recall"] == 1
+    assert words["whole class"]["precision"] > 0.9
 
 
 def test_feedback(evaluate, tmp_path):

@@ -7,9 +7,10 @@ import pytest
 from PIL import Image
 from sklearn.kernel_ridge import KernelRidge
 
-from core.descriptor import Descriptor, random_hyperplanes, through
+from core.descriptor import Descriptor, default_descriptor, random_hyperplanes, through
 from core.errors import InputError
 from core.evaluation.labelled import Labelled
+from core.features.catalog import load_extractor
 from core.query import (
     Classifier,
     Examples,
@@ -262,3 +263,10 @@ def test_copies_pool_into_one_example_of_the_usual_length():
     assert np.array_equal(mirrored, np.asarray(image)[:, ::-1])
     assert np.allclose(pool_copies(np.float16([[2, 0], [0, 2]])), [[2**0.5] * 2], atol=1e-3)
     assert not pool_copies(np.zeros((4, 3), np.float16)).any()
+
+
+@pytest.mark.parametrize(("name", "into"), [("dinov2", [0, 1]), ("siglip2", [0, 0])])
+def test_siglip2_copies_may_differ_more(name, into):
+    codes = np.packbits(np.arange(1024) < np.array([[0], [115]]), axis=1)
+    descriptor = default_descriptor(load_extractor(name), None)
+    assert fold(codes, 1024, descriptor=descriptor).tolist() == into
