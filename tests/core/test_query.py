@@ -267,6 +267,6 @@ def test_copies_pool_into_one_example_of_the_usual_length():
 
 @pytest.mark.parametrize(("name", "into"), [("dinov2", [0, 1]), ("siglip2", [0, 0])])
 def test_siglip2_copies_may_differ_more(name, into):
-    codes = np.packbits(np.arange(1024) < np.array([[0], [115]]), axis=1)
+    codes = np.packbits(np.arange(1024) % 9 < np.array([[0], [1]]), axis=1)
     descriptor = default_descriptor(load_extractor(name), None)
     assert fold(codes, 1024, descriptor=descriptor).tolist() == into
