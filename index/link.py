@@ -108,6 +108,7 @@ class Link:
             max_restarts=-1,
             max_concurrency=_CONCURRENT_CALLS,
             num_cpus=0,
+            enable_task_events=False,
             scheduling_strategy="SPREAD",
         )
         session = Session(options.remote(self._bits, self._part))

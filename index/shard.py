@@ -8,17 +8,20 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import ray
 from bitarray import bitarray
 from numpy.typing import NDArray
 
-from index.interface import Codes, Ids, Ranking, Weights
+from index.interface import Codes, Ids, Ranking
 from index.local import LocalIndex, warm_up
 from index.store import Store
 
 Source = Callable[[], Iterator[tuple[Ids, Codes]]]
+# Ids, scores and exactness. Ray sends lists of bytes as they are, but pickles arrays and tuples.
+PackedRanking = list[Any]
 
 _FORGET_SECONDS = 60  # A client that is silent for this long has gone.
 
@@ -130,16 +133,18 @@ class Shard:
         return self._index.codes(ids)
 
     def top_k(
-        self, client: str, weights: Weights, k: int, allowed: bytes | None, exact: bool
-    ) -> Ranking:
+        self, client: str, weights: bytes, k: int, allowed: bytes | None, exact: bool
+    ) -> PackedRanking:
         self.ping(client)
-        return self._index.top_k(weights, k, allowed=_as_mask(allowed), exact=exact)
+        unpacked = np.frombuffer(weights, np.float32)
+        return _packed(self._index.top_k(unpacked, k, allowed=_as_mask(allowed), exact=exact))
 
     def above(
-        self, client: str, weights: Weights, threshold: float, allowed: bytes | None
-    ) -> Ranking:
+        self, client: str, weights: bytes, threshold: float, allowed: bytes | None
+    ) -> PackedRanking:
         self.ping(client)
-        return self._index.above(weights, threshold, allowed=_as_mask(allowed))
+        unpacked = np.frombuffer(weights, np.float32)
+        return _packed(self._index.above(unpacked, threshold, allowed=_as_mask(allowed)))
 
     def _forget(self, ids: Ids) -> None:
         nothing = np.zeros((len(ids), 1), np.uint8)
@@ -158,6 +163,10 @@ class Shard:
                     self._heard.pop(client, None)
             if not self._heard:
                 ray.kill(self._actor)
+
+
+def _packed(ranking: Ranking) -> PackedRanking:
+    return [ranking.ids.tobytes(), ranking.scores.tobytes(), ranking.exact]
 
 
 def _as_mask(allowed: bytes | None) -> bitarray | None:

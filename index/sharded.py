@@ -21,7 +21,7 @@ from index.store import ID_LIMIT, Store, as_ids, checked_rows
 from index.weights import FixedWeights, checked_weights
 
 if TYPE_CHECKING:
-    from index.shard import Slice, Source
+    from index.shard import PackedRanking, Slice, Source
 
 __all__ = ["ShardedIndex", "connect"]
 
@@ -120,15 +120,16 @@ class ShardedIndex:
     def top_k(
         self, weights: Weights, k: int, *, allowed: bitarray | None = None, exact: bool = True
     ) -> Ranking:
-        weights, k, mask = checked_weights(weights, self.bits), checked_k(k), mask_bytes(allowed)
-        return _merge(self._read("top_k", lambda part: (weights, k, part.mask(mask), exact)), k)
+        packed, mask = checked_weights(weights, self.bits).tobytes(), mask_bytes(allowed)
+        k = min(checked_k(k), ID_LIMIT)
+        return _merge(self._read("top_k", lambda part: (packed, k, part.mask(mask), exact)), k)
 
     def above(
         self, weights: Weights, threshold: float, *, allowed: bitarray | None = None
     ) -> Ranking:
         FixedWeights(weights, self.bits).ceiling(threshold)  # A bad query must not fail a shard.
-        mask = mask_bytes(allowed)
-        return _merge(self._read("above", lambda part: (weights, threshold, part.mask(mask))), None)
+        packed, mask = checked_weights(weights, self.bits).tobytes(), mask_bytes(allowed)
+        return _merge(self._read("above", lambda part: (packed, threshold, part.mask(mask))), None)
 
     def save(self, path: Path, label: str) -> None:
         """Gather all codes in this process, and write a snapshot that a LocalIndex can load."""
@@ -204,8 +205,10 @@ class ShardedIndex:
         return IndexUnavailableError(f"shard {part.number} is unavailable: {trouble}")
 
 
-def _merge(rankings: dict["Slice", Ranking], k: int | None) -> Ranking:
-    ids = np.concatenate([part.outward(ranking.ids) for part, ranking in rankings.items()])
-    scores = np.concatenate([ranking.scores for ranking in rankings.values()])
+def _merge(rankings: dict["Slice", "PackedRanking"], k: int | None) -> Ranking:
+    held, packed_scores, exact = zip(*rankings.values(), strict=True)
+    parts = zip(rankings, held, strict=True)
+    ids = np.concatenate([part.outward(np.frombuffer(each, np.int64)) for part, each in parts])
+    scores = np.frombuffer(b"".join(packed_scores), np.float64)
     order = best_first(-scores, ids)[:k]
-    return Ranking(ids[order], scores[order], all(ranking.exact for ranking in rankings.values()))
+    return Ranking(ids[order], scores[order], all(exact))

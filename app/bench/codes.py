@@ -133,4 +133,5 @@ class RealisticCodes:
             values += thirds[second]
             values += thirds[third]
             parts.append(np.packbits(values > 0, axis=1, bitorder="little"))
-        return np.take(np.concatenate(parts), random.permutation(count), axis=0)
+        shuffled: Codes = np.concatenate(parts).take(random.permutation(count), axis=0)
+        return shuffled

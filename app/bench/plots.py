@@ -57,7 +57,7 @@ def _by_recall(row: Figures) -> Figure:
         )
         axes.plot(case["exact_ms"], 1, "D", color="black", markersize=5, label="exact")
         axes.set(title=f"{case['size']:,} {case['codes']} codes", xlabel="milliseconds")
-        axes.xaxis.get_major_locator().set_params(subs=(1, 2, 5))
+        axes.xaxis.get_major_locator().set_params(subs=(1, 2, 3, 5, 7))
         axes.xaxis.set_major_formatter(_PLAIN)
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.grid(alpha=0.3)
