@@ -95,7 +95,7 @@ class RealCodes:
 
     def examples(self, random: np.random.Generator) -> Codes:
         rows = self.classes[random.integers(len(self.classes))]
-        return self.codes[random.choice(rows, _EXAMPLES, replace=False)]
+        return np.asarray(self.codes[random.choice(rows, _EXAMPLES, replace=False)])
 
 
 class RealisticCodes:
