@@ -78,7 +78,7 @@ class IndexCorpus:
     def background(self, count: int) -> Ids:
         view = self._view
         if count not in view.samples:
-            ids = view.index.sample(count)
+            ids = np.sort(view.index.sample(count))
             view.sample_codes.update(zip(ids.tolist(), map(bytes, self.codes(ids)), strict=True))
             view.sample_vectors.update(self._read_vectors(ids.tolist()))
             view.samples[count] = ids

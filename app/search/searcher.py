@@ -212,7 +212,9 @@ class Searcher:
         if not run.question.options.fold_duplicates:
             return ranking
         ids, scores = ranking[0][: limits.FOLDED_RESULTS], ranking[1][: limits.FOLDED_RESULTS]
-        leaders = query.fold(run.corpus.codes(ids), run.corpus.bits, run.corpus)
+        leaders = query.fold(
+            run.corpus.codes(ids), run.corpus.bits, run.corpus, run.view.encoding.descriptor
+        )
         leads = leaders == np.arange(len(ids))
         if len(ids) < len(ranking[0]) and leads.sum() < count:
             raise InputError(

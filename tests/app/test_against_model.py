@@ -123,8 +123,7 @@ class Model:
         assert sorted(ids_of(reply)) == sorted(expected)
         scores = [result["score"] for result in reply["results"]]
         assert scores == sorted(scores, reverse=True)
-        # The solver stops within a tolerance, and sees the background in another order.
-        np.testing.assert_allclose(scores, [expected[each] for each in ids_of(reply)], atol=0.01)
+        np.testing.assert_allclose(scores, [expected[each] for each in ids_of(reply)], atol=1e-4)
 
     def judgements(self):
         return {
