@@ -78,7 +78,7 @@ class Classifier:
                             stored["linear"],
                             stored["rows"],
                             stored["coefficients"],
-                            float(stored["sharpness"]),
+                            stored["sharpness"],
                         ),
                         stored["outputs"],
                         stored["scores"],

@@ -15,6 +15,8 @@ HEAD = 200
 
 _SHARPNESS = 2.0
 _RIDGE = 0.125
+_COPY_BONUS = 4.0  # Beyond the span of any output.
+_COPY_SHARPNESS = 4000.0  # At a cosine of 0.998, a thousandth of the bonus is left.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,8 @@ class Model:
     linear: Vectors
     rows: Vectors
     coefficients: Vectors
-    sharpness: float = _SHARPNESS
+    sharpness: Vectors | float = _SHARPNESS
+    """One for all the rows, or one for each."""
 
     @classmethod
     def fit(
@@ -63,6 +66,17 @@ class Model:
         targets = (np.arange(len(rows)) < positives) - rows @ prior
         factor = cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
         return cls(prior, rows, cho_solve(factor, targets.astype(np.float32), check_finite=False))
+
+    def putting_first(self, examples: Vectors) -> "Model":
+        """With a narrow peak on each example. Else a more typical picture can outrank its copy."""
+        ones = np.ones(len(examples), np.float32)
+        own = np.full(len(self.rows), self.sharpness, np.float32)
+        return Model(
+            self.linear,
+            np.vstack([self.rows, examples]),
+            np.concatenate([self.coefficients, _COPY_BONUS * ones]),
+            np.concatenate([own, _COPY_SHARPNESS * ones]),
+        )
 
     def predict(self, vectors: Vectors) -> Scores:
         kernels = _kernel(vectors, self.rows, self.sharpness)
@@ -93,5 +107,5 @@ class Rescorer:
         return np.where(outputs > self.outputs[-1], np.maximum(scores, scan_scores), scores)
 
 
-def _kernel(left: Vectors, right: Vectors, sharpness: float) -> Vectors:
+def _kernel(left: Vectors, right: Vectors, sharpness: Vectors | float) -> Vectors:
     return np.asarray(np.exp(sharpness * (left @ right.T - 1)))

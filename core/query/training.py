@@ -166,6 +166,7 @@ def _train_head(
     rows = np.vstack([positives, space.place(query.negatives), unjudged])
     costs = balanced_costs(shares, len(query.negatives), len(unjudged), caution=1)
     model = Model.fit(method, rows, len(positives), costs, prior)
+    model = model.putting_first(positives[: len(query.positives)])
     return space, model, model.predict(candidates)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.app.api import ids_of, listed, ok, refused, running, search, upload, upload_subjects
 from tests.app.codes import clustered_codes, collection_of
-from tests.app.pictures import picture, side_by_side
+from tests.app.pictures import SUBJECTS, picture, side_by_side
 
 
 def test_examples_find_their_subject(dinov2):
@@ -37,6 +37,15 @@ def test_a_crop_finds_what_it_shows(dinov2):
         form = {"boxes": json.dumps([box]), "negative_ids": item["id"], "limit": 2}
         reply = ok(dinov2.post("/v1/search/upload", files={"positives": both}, data=form))
         assert set(ids_of(reply)) == set(ids[subject])
+
+
+def test_a_stored_picture_is_the_first_result_for_its_own_file(embedded):
+    files = {f"{name}{n}.jpg": picture(name, n) for name in SUBJECTS for n in range(12)}
+    with running(embedded) as client:
+        upload(client, files)
+        for name, content in files.items():
+            reply = ok(client.post("/v1/search/upload", files={"positives": content}))
+            assert reply["results"][0]["name"] == name
 
 
 def test_collections_of_none_one_and_two(client):
