@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import sys
 import tempfile
+from contextlib import suppress
 
 from tests.app.processes import Server
 
@@ -42,7 +43,9 @@ class _Process:
 
     def send_signal(self, how):
         if self.poll() is None:
-            os.kill(self.pid, how)
+            # Its parent may have reaped it without our having heard yet.
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, how)
 
     def wait(self, seconds):
         self._process.join(seconds)
