@@ -29,7 +29,7 @@ from core.errors import InputError
 from index.interface import Ids
 
 _PIN_SECONDS = 1800
-_PINNED_BYTES = 64 * 2**20
+_PINNED_BYTES = 128 * 2**20
 _MASKS = 16
 _TEXTS = 256
 _BITS_REPORTED = 10
@@ -201,7 +201,7 @@ class Searcher:
             len(each.vector or b"") + len(each.picture or b"") for each in run.question.examples
         )
         judged = len(run.question.positives) + len(run.question.negatives)
-        size = 2**16 + 8 * run.corpus.bits + 16 * len(ranking[0]) + 100 * judged + examples
+        size = 2**16 + run.classifier.size + 16 * len(ranking[0]) + 100 * judged + examples
         with self._lock:
             self._pins.pop(run.question, None)
             if size <= _PINNED_BYTES:

@@ -39,6 +39,11 @@ class Classifier:
     rescored: Rescored | None = None
     """Left from training and not saved: it spares the first ranking the same work."""
 
+    @property
+    def size(self) -> int:
+        """About how many bytes it holds."""
+        return self.weights.nbytes + (self.rescorer.model.rows.nbytes if self.rescorer else 0)
+
     def accepts(self, examples: Examples) -> NDArray[np.bool_]:
         accepted = np.empty(len(examples), np.bool_)
         for start in range(0, len(examples), ROWS_AT_ONCE):

@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -174,3 +175,16 @@ def test_the_default_model_understands_words(embedded):
         feedback = {"positives": ids["rocket"][:1], "negatives": ids["astronaut"][:1], "limit": 2}
         reply = ok(client.post(f"/v1/sessions/{session['id']}/feedback", json=feedback))
         assert set(ids_of(reply)) == set(ids["rocket"][1:])
+
+
+def test_remembered_rankings_stay_within_their_memory(embedded, tmp_path, monkeypatch):
+    monkeypatch.setattr("app.search.searcher._PINNED_BYTES", 4 * 2**20)
+    codes, _ = clustered_codes(400, classes=10)
+    with running(collection_of(codes, embedded, tmp_path)) as client:
+        search(client, positives=[1])
+        tracemalloc.start()
+        for example in range(2, 30):
+            search(client, positives=[example], limit=1)
+        held, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert held < 6 * 2**20
