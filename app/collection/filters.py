@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from bitarray import bitarray
 from pydantic import Field, model_validator
-from sqlalchemy import ColumnElement, Connection, Select, func, or_, select
+from sqlalchemy import Column, ColumnElement, Connection, func, or_, select
 
 from app import limits
 from app.errors import NotFoundError
@@ -66,23 +66,29 @@ def _in_folder(folder: str) -> ColumnElement[bool]:
     return images.c.id.in_(select(files.c.image_id).where(on_disk).union(uploaded.correlate(None)))
 
 
+def _has_all(column: Column[Any], values: set[Any]) -> ColumnElement[bool]:
+    # One subquery however many values: PostgreSQL takes minutes to plan hundreds of joins.
+    image_id = column.table.c.image_id
+    holders = select(image_id).where(column.in_(values))
+    if len(values) > 1:
+        holders = holders.group_by(image_id).having(func.count() == len(values))
+    return images.c.id.in_(holders)
+
+
 def conditions(connection: Connection, wanted: Filter | None) -> list[ColumnElement[bool]]:
     """The filter as conditions on the images table."""
     if wanted is None:
         return []
-    lists: list[Select[Any]] = [
-        select(tags.c.image_id).where(tags.c.tag == tag) for tag in wanted.tags
+    named = select(concepts.c.name, concepts.c.id).where(concepts.c.name.in_(wanted.concepts))
+    saved = dict(connection.execute(named).all()) if wanted.concepts else {}
+    if unknown := set(wanted.concepts).difference(saved):
+        raise NotFoundError(f"There is no concept named {min(unknown)!r}.")
+    required: list[tuple[Column[Any], set[Any]]] = [
+        (tags.c.tag, set(wanted.tags)),
+        (attributes.c.digest, {attribute_digest(*entry) for entry in wanted.metadata.items()}),
+        (members.c.concept_id, set(saved.values())),
     ]
-    lists += [
-        select(attributes.c.image_id).where(attributes.c.digest == attribute_digest(*entry))
-        for entry in wanted.metadata.items()
-    ]
-    for name in wanted.concepts:
-        concept_id = connection.scalar(select(concepts.c.id).where(concepts.c.name == name))
-        if concept_id is None:
-            raise NotFoundError(f"There is no concept named {name!r}.")
-        lists.append(select(members.c.image_id).where(members.c.concept_id == concept_id))
-    found: list[ColumnElement[bool]] = [images.c.id.in_(ids) for ids in lists]
+    found = [_has_all(column, values) for column, values in required if values]
     if wanted.folder:
         found.append(_in_folder(wanted.folder))
     if wanted.taken_from:

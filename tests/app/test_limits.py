@@ -131,14 +131,19 @@ def test_work_queued(server, capped):
     def status(path, **body):
         return capped.post(path, **body).status_code
 
+    def fill(path, content_type, places, **body):
+        def hold():
+            return held.enter_context(begin_request(server, path, content_type, 100))
+
+        for _ in range(places):
+            hold()
+        # A probe may take the place meant for a held request, so each comes with one more.
+        wait_until(lambda: hold() and status(path, **body) == 429)
+
     with ExitStack() as held:
-        for _ in range(limits.UPLOADS_AT_ONCE):
-            held.enter_context(begin_request(server, "/v1/images", MULTIPART, 100))
-        wait_until(lambda: status("/v1/images", files={"files": b"x"}) == 429)
+        fill("/v1/images", MULTIPART, limits.UPLOADS_AT_ONCE, files={"files": b"x"})
         assert status("/v1/search", json={"positives": [1]}) == 200
-        for _ in range(limits.REQUESTS_AT_ONCE):
-            held.enter_context(begin_request(server, "/v1/search", "application/json", 100))
-        wait_until(lambda: status("/v1/search", json={"positives": [1]}) == 429)
+        fill("/v1/search", "application/json", limits.REQUESTS_AT_ONCE, json={"positives": [1]})
         assert capped.get("/v1/stats").headers["retry-after"] == "1"
         ok(capped.get("/healthz"))
     wait_until(lambda: status("/v1/images", files={"files": b"x"}) == 200)

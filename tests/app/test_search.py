@@ -133,6 +133,8 @@ def test_filters(client):
         ({"tags": ["sea", "boat"]}, {june}),
         ({"tags": ["caf\u00e9"]}, {cafe}),
         ({"tags": ["none"]}, set()),
+        ({"tags": ["sea"] * 256}, {june, july}),
+        ({"tags": ["sea", *map(str, range(255))]}, set()),
         ({"folder": "trips"}, {june, july}),
         ({"folder": "trips/oslo/"}, {june}),
         ({"folder": "Trips"}, set()),
