@@ -35,7 +35,12 @@ def commands():
         "The folders of `serve` can also be given as `LIKETHESE_FOLDERS`.\n"
     )
     return "\n".join(
-        [title, *command_sections(likethese, click.Context(likethese, None, "likethese"))]
+        [
+            title,
+            *command_sections(
+                likethese, click.Context(likethese, None, "likethese", **likethese.context_settings)
+            ),
+        ]
     )
 
 
