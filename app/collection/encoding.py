@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 from sqlalchemy import Connection, select
 
-from app.errors import ConflictError, ReencodedError
+from app.errors import ConflictError
 from app.storage.schema import collection, encodings
-from app.storage.store import log_change, read_state
+from app.storage.store import log_change, read_state, require_epoch
 from core.descriptor import Descriptor
 from core.encoder import Encoder, Stored
 from core.features.catalog import load_text_encoder
@@ -67,9 +67,7 @@ class Encoding:
         log_change(writing, range(1, read_state(writing).next_id))
 
     def require_current(self, writing: Connection) -> None:
-        """Codes of two encodings must never mix."""
-        if read_state(writing).epoch != self.epoch:
-            raise ReencodedError
+        require_epoch(writing, self.epoch)
 
     @cached_property
     def encoder(self) -> Encoder:

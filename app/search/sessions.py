@@ -11,7 +11,7 @@ from sqlalchemy import Connection, select
 
 from app.collection.collection import Collection
 from app.collection.filters import conditions
-from app.errors import ConflictError, ForbiddenError, NotFoundError, ReencodedError
+from app.errors import ConflictError, ForbiddenError, NotFoundError
 from app.keys import Caller
 from app.search.concepts import list_concepts
 from app.search.corpus import Scored
@@ -29,7 +29,7 @@ from app.search.records import Result, SessionRound, SessionSummary, Timings
 from app.search.searcher import Run, Searcher
 from app.storage.database import AnyRow, in_chunks
 from app.storage.schema import concepts, images, marks, sessions
-from app.storage.store import read_state
+from app.storage.store import require_epoch
 from core import query
 
 Show = Literal["ranking", "matches", "newest", "oldest"]
@@ -48,7 +48,7 @@ class Sessions:
         question.require_something()
         new = sessions.insert().values(round=0, owner=caller.key_id)
         with self._database.write() as connection:
-            _require_epoch(connection, question)
+            require_epoch(connection, question.epoch)
             conditions(connection, question.options.filter)
             session_id: int = connection.execute(
                 new.values(option_columns(question.options)).returning(sessions.c.id)
@@ -65,7 +65,7 @@ class Sessions:
         forget_marks: Sequence[int] = (),
     ) -> None:
         with self._changing(session_id, caller) as (connection, row):
-            _require_epoch(connection, judged)
+            require_epoch(connection, judged.epoch)
             if judged.positives or judged.negatives or judged.examples or forget or forget_marks:
                 record_round(connection, session_id, row.round + 1, judged, forget, forget_marks)
                 read_session(connection, session_id).question.require_something()
@@ -165,11 +165,6 @@ class Sessions:
                     "A read-only key can change only the sessions that it started."
                 )
             yield connection, row
-
-
-def _require_epoch(writing: Connection, question: Question) -> None:
-    if read_state(writing).epoch != question.epoch:
-        raise ReencodedError
 
 
 # A session whose examples were all deleted and then re-encoded away waits for new ones.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from app import limits
-from app.errors import ConflictError, DiskFullError, NotFoundError
+from app.errors import ConflictError, DiskFullError, NotFoundError, ReencodedError
 from app.settings import Settings
 from app.storage.blobs import (
     Blobs,
@@ -39,6 +39,12 @@ class State(NamedTuple):
 
 def read_state(connection: Connection) -> State:
     return State(*connection.execute(select(collection)).one())
+
+
+def require_epoch(connection: Connection, epoch: str) -> None:
+    """Codes of two encodings must never mix."""
+    if read_state(connection).epoch != epoch:
+        raise ReencodedError
 
 
 def log_change(connection: Connection, changed: range = range(0)) -> None:
