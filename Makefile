@@ -5,7 +5,7 @@ PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no
 # Read by the shell, never pasted into it, so that any folder name works.
 export LIKETHESE_RUN_IMAGES = $(value IMAGES)
 
-.PHONY: run setup test test-siglip2 lint reference requirements
+.PHONY: run setup test trials test-siglip2 lint reference requirements
 
 run: setup
 	$(BIN)/likethese serve $(ARGS) $${LIKETHESE_RUN_IMAGES:+"$$LIKETHESE_RUN_IMAGES"}
@@ -14,6 +14,9 @@ setup: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)
+
+trials: .venv/installed-dev
+	$(BIN)/pytest -m 'trial and not siglip2' $(ARGS)
 
 test-siglip2: .venv/installed-dev
 	$(BIN)/pytest -m siglip2 $(ARGS)

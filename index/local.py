@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from index import snapshot
 from index.cores import Cores, available_cores
 from index.interface import Codes, Ids, Ranking, Weights
-from index.partitions import Partitioner, Partitions
-from index.passes import Found, Scanner, Search, checked_k, mask_bytes
+from index.kernels.weights import FixedWeights
+from index.partitions.planning import Partitioner, Partitions
 from index.sampling import sample_ids
-from index.store import ID_LIMIT, Store
-from index.weights import FixedWeights
+from index.scanner import Found, Scanner, Search, checked_k, mask_bytes
+from index.segments import ID_LIMIT, Store
 
 # A search that reads less than this, or under a quarter of the codes, gains nothing by sharing.
 _SHARED_BYTES = 2**24

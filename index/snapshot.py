@@ -23,7 +23,7 @@ import xxhash
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from index.store import Segment, Store, unpack
+from index.segments import Segment, Store, unpack
 
 _MAGIC = b"likethese index\n"
 _VERSION = 1

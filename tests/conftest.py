@@ -2,7 +2,16 @@ import importlib.util
 
 import pytest
 
-from index.cluster import connect
+from index.ray.cluster import connect
+
+OUTSIDE_SERVERS = {"browser", "cluster", "postgres", "s3"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if OUTSIDE_SERVERS.intersection(item.fixturenames):
+            item.add_marker("trial")
 
 
 @pytest.fixture(scope="session")

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from app.bench.codes import signs
 from app.bench.measuring import K, MissingInputError
-from index.clustering import Clustering
 from index.cores import Cores
 from index.interface import Codes, Ids, Weights
 from index.local import LocalIndex
+from index.partitions.clustering import Clustering
 
 Ranker = Callable[[Weights], Ids]
 

@@ -25,9 +25,9 @@ from app.bench.measuring import (
 from app.bench.server import LIKETHESE
 from core.errors import InputError
 from index.interface import IndexUnavailableError
+from index.kernels.intrinsics import FEATURES
 from index.local import LocalIndex
-from index.machine import FEATURES
-from index.sharded import ShardedIndex, connect
+from index.ray.sharded import ShardedIndex, connect
 
 _SHARDS = (2, 3)
 _SMALLEST = 100_000

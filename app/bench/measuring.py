@@ -21,8 +21,8 @@ from tqdm import tqdm
 from app.bench.codes import RandomCodes, RealCodes, RealisticCodes, Source, chunks
 from core.errors import InputError
 from index.cores import available_cores
+from index.kernels.scan import KERNEL
 from index.local import LocalIndex
-from index.scan import KERNEL
 from index.snapshot import SnapshotError
 
 K = 100

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from app import training_options as options
 from app.cli import output
+from app.cli import training_options as options
 from app.cli.options import as_json as json_option
 from core.errors import InputError
 
@@ -56,11 +56,11 @@ def command(
     """Measure classification accuracy. TRAIN is a folder of class folders."""
     import numpy as np
 
-    from core.augmentation import AugmentedFeatures, parse_kinds
-    from core.descriptor import Descriptor
-    from core.encoder import Encoder
+    from core.descriptors.descriptor import Descriptor
+    from core.descriptors.encoder import Encoder
     from core.evaluation.classify import accuracy, classify
     from core.evaluation.datasets import train_and_test
+    from core.features.augmentation import AugmentedFeatures, parse_kinds
     from core.features.cache import cached_features
     from core.features.catalog import load_extractor
 

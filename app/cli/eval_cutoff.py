@@ -4,8 +4,14 @@ from typing import Any
 
 import click
 
+from app.cli.evaluation_options import (
+    headline,
+    load_subject,
+    queries_option,
+    shared_options,
+    table_lines,
+)
 from app.cli.output import report
-from app.evaluating import headline, load_subject, queries_option, shared_options, table_lines
 
 _EXAMPLES = {"one example": 1, "five examples": 5}
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from app import training_options as options
 from app.cli import output
+from app.cli import training_options as options
 from app.cli.options import as_json as json_option
-from app.training_options import Several
+from app.cli.training_options import Several
+from core.descriptors.learners import FEWEST_PICTURES, METHODS, check_length
+from core.descriptors.local_encoding import ENCODINGS, Layout
 from core.errors import InputError
-from core.learners import FEWEST_PICTURES, METHODS, check_length
-from core.local_encoding import ENCODINGS, Layout
 
 _COUNTS = Several(click.IntRange(1))
 
@@ -74,13 +74,13 @@ def command(
     A folder holds class folders, or pictures and a labels.csv with the columns file and label.
     Basis classes that are named like a tested class are left out. Lists are comma-separated.
     """
-    from core.descriptor import Descriptor
-    from core.encoder import Encoder
+    from core.descriptors.descriptor import Descriptor
+    from core.descriptors.encoder import Encoder
+    from core.descriptors.learners.catalog import Learner
     from core.evaluation.comparison import Entrant, compare, entrants
     from core.evaluation.datasets import load_dataset
     from core.evaluation.transfer import load_trial, overlapping
     from core.features.catalog import load_extractor
-    from core.learners.catalog import Learner
 
     if plot:
         options.require_parent(plot)

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
+from app.cli.evaluation_options import headline, load_subject, shared_options, table_lines
 from app.cli.output import report
-from app.evaluating import headline, load_subject, shared_options, table_lines
 
 
 @click.command("duplicates")

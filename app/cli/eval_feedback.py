@@ -5,9 +5,15 @@ from typing import Any
 
 import click
 
+from app.cli.evaluation_options import (
+    headline,
+    load_subject,
+    queries_option,
+    shared_options,
+    table_lines,
+)
 from app.cli.output import report
-from app.evaluating import headline, load_subject, queries_option, shared_options, table_lines
-from app.training_options import NEW_FILE, require_parent
+from app.cli.training_options import NEW_FILE, require_parent
 
 
 @click.command("feedback")

@@ -4,8 +4,14 @@ from typing import Any
 
 import click
 
+from app.cli.evaluation_options import (
+    headline,
+    load_subject,
+    queries_option,
+    shared_options,
+    table_lines,
+)
 from app.cli.output import report
-from app.evaluating import headline, load_subject, queries_option, shared_options, table_lines
 
 
 @click.command("search")
@@ -28,8 +34,8 @@ def command(
     """
     import numpy as np
 
-    from core.augmentation import KINDS, AugmentedFeatures
     from core.evaluation import search
+    from core.features.augmentation import KINDS, AugmentedFeatures
 
     subject = load_subject(examples + 1, **data)
     pictures = subject.pictures

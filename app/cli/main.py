@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-_NOT_COMMANDS = ("main", "options", "output")
+_NOT_COMMANDS = ("main", "options", "output", "evaluation_options", "training_options")
 _EVAL = "eval_"
 
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
-from app import training_options as options
 from app.cli import output
+from app.cli import training_options as options
 from app.cli.options import as_json as json_option
-from core.descriptor import Descriptor
+from core.descriptors.descriptor import Descriptor
+from core.descriptors.learners import FEWEST_PICTURES, METHODS, NAMED_METHODS, check_length
+from core.descriptors.local_encoding import ENCODINGS, Layout
 from core.errors import InputError
-from core.learners import FEWEST_PICTURES, METHODS, NAMED_METHODS, check_length
-from core.local_encoding import ENCODINGS, Layout
 
 
 @click.command()
@@ -83,10 +83,10 @@ def command(
     Use the result with `serve --descriptor` or `reencode --descriptor`. Classemes have one bit
     for each class and metaclass twice that, less one; a smaller --bits keeps the most useful.
     """
+    from core.descriptors.learners.catalog import Learner
+    from core.descriptors.learners.picodes import Settings
     from core.evaluation.datasets import load_dataset
     from core.features.catalog import load_extractor
-    from core.learners.catalog import Learner
-    from core.learners.picodes import Settings
 
     options.require_parent(out)
     if words is not None:
@@ -125,9 +125,9 @@ def _from_words(path: Path, features: str, bits: int | None) -> Descriptor:
     import numpy as np
     from tqdm import tqdm
 
+    from core.descriptors.learners.classemes import word_classemes
+    from core.descriptors.learners.word_list import read_words
     from core.features.catalog import feature_mean, load_extractor, load_text_encoder
-    from core.learners.classemes import word_classemes
-    from core.learners.word_list import read_words
 
     words = read_words(path)
     if bits and bits < len(words):

@@ -10,8 +10,8 @@ from app.collection.replica import Replica
 from app.errors import ConflictError, NotFoundError
 from app.settings import Settings
 from app.storage.store import State, Store, read_state
-from core.descriptor import Descriptor
-from core.encoder import Encoder
+from core.descriptors.descriptor import Descriptor
+from core.descriptors.encoder import Encoder
 from core.features.catalog import load_extractor
 from index.interface import Ids, Index
 

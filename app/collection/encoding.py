@@ -13,8 +13,8 @@ from sqlalchemy import Connection, select
 from app.errors import ConflictError
 from app.storage.schema import collection, encodings
 from app.storage.store import log_change, read_state, require_epoch
-from core.descriptor import Descriptor
-from core.encoder import Encoder, Stored
+from core.descriptors.descriptor import Descriptor
+from core.descriptors.encoder import Encoder, Stored
 from core.features.catalog import load_text_encoder
 from core.features.extractor import Features
 from core.features.text import TextEncoder

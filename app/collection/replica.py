@@ -131,7 +131,7 @@ class Replica:
         # Read first: replaying a change that the index already holds does no harm.
         state = self._store.state()
         if settings.ray:
-            from index.sharded import ShardedIndex
+            from index.ray.sharded import ShardedIndex
 
             return ShardedIndex(
                 bits,

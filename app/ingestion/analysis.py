@@ -5,7 +5,7 @@ from typing import Any
 
 from app.collection.encoding import THUMBNAIL_SIDE, Encoding
 from core.decoding import decode, thumbnail
-from core.encoder import Encoder, Prepared, Stored
+from core.descriptors.encoder import Encoder, Prepared, Stored
 
 
 @dataclass

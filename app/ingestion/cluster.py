@@ -34,7 +34,7 @@ def _analyse_on_worker(references: list[Any], content: bytes) -> Analysis | str:
 
 
 def cluster_pipeline(collection: Collection) -> Pipeline:
-    from index.sharded import connect
+    from index.ray.sharded import connect
 
     connect(str(collection.settings.ray))
     import ray

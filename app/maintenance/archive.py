@@ -20,9 +20,10 @@ from app.maintenance.copying import (
     require_empty,
 )
 from app.settings import Settings
-from app.storage.blobs import atomic_file, make_folder, read_blob
+from app.storage.blobs import read_blob
 from app.storage.database import FILE_NAME
 from app.storage.store import Store
+from core.durable import atomic_path, make_folder
 from core.errors import InputError
 
 _STORED_FILE = re.compile(r"(originals|thumbnails)/[0-9a-f]{2}/[0-9a-f]{64}(\.jpg)?")
@@ -47,7 +48,7 @@ def backup(source: Store, file: Path) -> Copied:
     make_folder(file.absolute().parent)
     with (
         _scratch(file.parent) as scratch,
-        atomic_file(file) as output,
+        atomic_path(file) as output,
         zipfile.ZipFile(output, "w") as archive,
     ):
         with closing(Store(scratch)) as copy:

@@ -15,11 +15,12 @@ from app.collection.encoding import THUMBNAIL_SIDE, Encoding
 from app.collection.pictures import Pictures, content_hash, picture_rows, stored_keys
 from app.collection.replica import read_codes, snapshot_path
 from app.errors import UnavailableError
-from app.storage.blobs import atomic_file, make_folder, original_key, read_blob, thumbnail_key
+from app.storage.blobs import original_key, read_blob, thumbnail_key
 from app.storage.database import AnyRow
 from app.storage.schema import features, images
 from app.storage.store import log_change
 from core.decoding import decode
+from core.durable import atomic_path, make_folder
 from core.errors import InputError
 
 UNLISTED = "unlisted"
@@ -189,6 +190,6 @@ class Checker:
         if is_original and (content := read_blob(self._blobs, key)):
             folder = self._store.settings.data / UNLISTED
             make_folder(folder)
-            with atomic_file(folder / PurePosixPath(key).name) as file:
-                file.write(content)
+            with atomic_path(folder / PurePosixPath(key).name) as partial:
+                partial.write_bytes(content)
         self._blobs.delete(key)

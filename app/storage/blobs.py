@@ -1,9 +1,8 @@
 """Originals and thumbnails, by content hash: in a folder, in object storage or in the database."""
 
 import os
-import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import IO, Protocol
@@ -16,6 +15,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from app.storage.database import Database
 from app.storage.schema import blobs
+from core.durable import atomic_path, make_folder
 from core.errors import InputError
 
 _KINDS = ("originals", "thumbnails")
@@ -55,38 +55,6 @@ def read_chunks(file: IO[bytes]) -> Iterator[bytes]:
             yield chunk
 
 
-def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def make_folder(folder: Path) -> None:
-    """Create a folder and its parents, private to the user and synced to disk."""
-    if not folder.is_dir():
-        make_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
-        _sync_folder(folder.parent)
-
-
-@contextmanager
-def atomic_file(path: Path) -> Iterator[IO[bytes]]:
-    """A file that appears at `path`, synced to disk, only if the block completes."""
-    partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
-    try:
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-        _sync_folder(path.parent)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 class FolderBlobs:
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -98,8 +66,8 @@ class FolderBlobs:
     def put(self, key: str, content: bytes) -> None:
         path = self.root / key
         make_folder(path.parent)
-        with atomic_file(path) as file:
-            file.write(content)
+        with atomic_path(path) as partial:
+            partial.write_bytes(content)
 
     def stream(self, key: str) -> Iterator[bytes] | None:
         with suppress(FileNotFoundError):

@@ -14,13 +14,13 @@ from app.settings import Settings
 from app.storage.blobs import (
     Blobs,
     DatabaseBlobs,
-    make_folder,
     open_blobs,
     original_key,
     thumbnail_key,
 )
 from app.storage.database import Database, database_url
 from app.storage.schema import changes, collection, images, trash
+from core.durable import make_folder
 
 _RESERVED_BYTES = 64 * 2**20
 

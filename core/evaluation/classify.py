@@ -6,10 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from core.descriptors.learners.lp_beta import fit_lp_beta
+from core.descriptors.learners.svm import (
+    Array,
+    one_against_rest,
+    standardise,
+    unstandardise,
+    with_bias,
+)
 from core.evaluation.datasets import Labels, places_in_class
 from core.kernel_ridge import grid_search, one_against_all
-from core.learners.lp_beta import fit_lp_beta
-from core.learners.svm import Array, one_against_rest, standardise, unstandardise, with_bias
 
 Members = NDArray[np.bool_]
 """`[n, classes]`; a picture may be in several classes."""

@@ -7,13 +7,13 @@ from typing import Any
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from core.descriptor import Descriptor
+from core.descriptors.descriptor import Descriptor
+from core.descriptors.learners import NAMED_METHODS
+from core.descriptors.learners.catalog import Learner
+from core.descriptors.local_encoding import Layout, over_regions
 from core.evaluation.transfer import Trial, measure
 from core.features.cache import cached_features
 from core.features.extractor import Extractor, Features
-from core.learners import NAMED_METHODS
-from core.learners.catalog import Learner
-from core.local_encoding import Layout, over_regions
 
 Row = dict[str, Any]
 

@@ -8,7 +8,7 @@ import numpy as np
 from bitarray import bitarray
 from numpy.typing import NDArray
 
-from core.descriptor import Descriptor
+from core.descriptors.descriptor import Descriptor
 from core.evaluation.datasets import Labels
 from core.query import Examples, Query
 from core.query.corpus import Codes, Ids, Scores, Vectors

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from core import augmentation
+from core.features import augmentation
 
 
 def augment(image: Image.Image) -> list[Image.Image]:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from core.descriptor import Descriptor
+from core.descriptors.descriptor import Descriptor
 from core.query.corpus import Codes, Corpus, signs
 
 NEAR = 0.2

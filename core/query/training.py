@@ -5,7 +5,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from core.descriptor import Descriptor
+from core.descriptors.descriptor import Descriptor
 from core.errors import InputError
 from core.query.classifier import Classifier, Rescored
 from core.query.corpus import (

@@ -25,7 +25,7 @@ def embedded(tmp_path):
     return Settings(tmp_path / "data", features="hog")
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.trial)])
 def settings(request, embedded):
     if request.param == "sqlite":
         return embedded

@@ -10,7 +10,7 @@ import numpy as np
 
 from core import query
 from core.decoding import decode
-from core.encoder import Encoder
+from core.descriptors.encoder import Encoder
 from tests.app.api import ids_of, listed, ok, refused, running, search, upload
 from tests.app.pictures import noise
 

@@ -18,7 +18,7 @@ from app.maintenance.archive import backup, restore
 from app.maintenance.check import Checker
 from app.settings import Settings
 from app.storage.database import FORMAT
-from core.descriptor import default_descriptor
+from core.descriptors.descriptor import default_descriptor
 from core.features.catalog import feature_mean, load_extractor
 from tests.app.api import ids_of, listed, ok, running, search, upload
 from tests.app.pictures import SUBJECTS, picture

@@ -21,7 +21,7 @@ from app.storage import schema
 from app.storage.blobs import original_key, thumbnail_key
 from app.storage.database import FORMAT, migrations_folder
 from app.storage.store import Store
-from core.descriptor import default_descriptor
+from core.descriptors.descriptor import default_descriptor
 from core.errors import InputError
 from core.features.catalog import load_extractor
 from tests.app.api import ids_of, listed, ok, running, search, upload, upload_subjects

@@ -10,13 +10,13 @@ from PIL import Image
 from sklearn import metrics
 
 from app.cli.main import likethese
-from core.descriptor import Descriptor
-from core.encoder import Encoder
+from core.descriptors.descriptor import Descriptor
+from core.descriptors.encoder import Encoder
+from core.descriptors.learners import METHODS
+from core.descriptors.learners.word_list import read_words
 from core.errors import InputError
 from core.evaluation import classify
 from core.evaluation.transfer import load_trial, overlapping
-from core.learners import METHODS
-from core.learners.word_list import read_words
 from tests.core.shapes import CLASSES, class_folders, shape
 
 

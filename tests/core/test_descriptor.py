@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from core.descriptor import Descriptor, default_descriptor
-from core.encoder import Encoder
+from core.descriptors.descriptor import Descriptor, default_descriptor
+from core.descriptors.encoder import Encoder
+from core.descriptors.local_encoding import Layout
+from core.descriptors.proposals import propose
 from core.errors import InputError
 from core.features.catalog import load_extractor
-from core.local_encoding import Layout
-from core.proposals import propose
 from tests.core.shapes import CLASSES, shape
 
 IDENTITY = Descriptor("made-up", "1", "test", np.eye(3, 2), labels=("cat", "dog"))

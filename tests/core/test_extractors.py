@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from core.augmentation import KINDS, AugmentedFeatures
-from core.encoder import Encoder
+from core.descriptors.encoder import Encoder
+from core.descriptors.local_encoding import Layout, RegionFeatures
+from core.features.augmentation import KINDS, AugmentedFeatures
 from core.features.catalog import load_extractor
 from core.features.classic import explicit_map, histograms, local_points
 from core.features.classic.gist import gist
 from core.features.classic.vocabulary import dead_leaves
 from core.features.gradients import cell_histograms, strongest_gradient
-from core.local_encoding import Layout, RegionFeatures
 from tests.core.shapes import shape
 
 WRAPPED = {

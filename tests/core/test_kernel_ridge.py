@@ -3,8 +3,8 @@ import pytest
 from PIL import ImageOps
 from sklearn import kernel_ridge, metrics, model_selection
 
-from core.augmentation import augment, parse_kinds
 from core.errors import InputError
+from core.features.augmentation import augment, parse_kinds
 from core.kernel_ridge import KERNELS, PENALTIES, WIDTHS, KernelRidge, grid_search, one_against_all
 from tests.core.shapes import shape
 

@@ -10,15 +10,15 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from core.descriptor import Descriptor
-from core.learners import FEWEST_PICTURES, METHODS, NAMED_METHODS, picodes
-from core.learners.basis import Basis
-from core.learners.catalog import Learner
-from core.learners.hashing import canonical_axes, quantising_rotation
-from core.learners.lp_beta import fit_lp_beta, mixing_weights
-from core.learners.metaclasses import label_tree, platt_scaling
-from core.learners.selection import eliminate
-from core.learners.svm import balanced, fit_svm, with_bias
+from core.descriptors.descriptor import Descriptor
+from core.descriptors.learners import FEWEST_PICTURES, METHODS, NAMED_METHODS, picodes
+from core.descriptors.learners.basis import Basis
+from core.descriptors.learners.catalog import Learner
+from core.descriptors.learners.hashing import canonical_axes, quantising_rotation
+from core.descriptors.learners.lp_beta import fit_lp_beta, mixing_weights
+from core.descriptors.learners.metaclasses import label_tree, platt_scaling
+from core.descriptors.learners.selection import eliminate
+from core.descriptors.learners.svm import balanced, fit_svm, with_bias
 
 
 def clusters(classes, each, channels=(24,), seed=0, centres=None):

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from sklearn.kernel_ridge import KernelRidge
 
-from core.descriptor import Descriptor, default_descriptor, random_hyperplanes, through
+from core.descriptors.descriptor import Descriptor, default_descriptor, random_hyperplanes, through
 from core.errors import InputError
 from core.evaluation.labelled import Labelled
 from core.features.catalog import load_extractor

@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 import numpy as np
 import pytest
 
-from index.sharded import ShardedIndex
+from index.ray.sharded import ShardedIndex
 
 
 class Truth:

@@ -8,7 +8,7 @@ import pytest
 from bitarray import bitarray
 
 from index.local import LocalIndex
-from index.sharded import ShardedIndex
+from index.ray.sharded import ShardedIndex
 from tests.index.oracle import WEIGHTS, assert_ranks, mask_of, random_codes, random_weights, rank
 
 BITS = 203

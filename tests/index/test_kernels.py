@@ -8,13 +8,13 @@ import sys
 
 import pytest
 
+from index.kernels.intrinsics import FEATURES
 from index.local import LocalIndex
-from index.machine import FEATURES
 from tests.index.oracle import LENGTHS, check_against_oracle
 
 CHECK = """
 from index.local import LocalIndex
-from index.scan import KERNEL
+from index.kernels.scan import KERNEL
 from tests.index.oracle import LENGTHS, check_against_oracle
 for bits in LENGTHS:
     check_against_oracle(LocalIndex, bits, seed=1)
@@ -53,7 +53,7 @@ def test_it_runs_with_nowhere_to_keep_compiled_code(request, tmp_path):
     # A file in a folder's place cannot be written into, even by root.
     (copy / "__pycache__").touch()
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], f"{copy}/__pycache__")
-    script = "from index import store; print(store.__file__, store.Store(8).contains([1]))"
+    script = "from index import segments; print(segments.__file__, segments.Store(8).contains([1]))"
     done = subprocess.run(
         [sys.executable, "-c", script],
         env=os.environ | nowhere,
@@ -61,4 +61,4 @@ def test_it_runs_with_nowhere_to_keep_compiled_code(request, tmp_path):
         capture_output=True,
         text=True,
     )
-    assert done.stdout == f"{copy}/store.py [False]\n", done.stderr
+    assert done.stdout == f"{copy}/segments.py [False]\n", done.stderr

@@ -5,11 +5,11 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from index import popcount, shuffle
 from index.cores import Cores
+from index.kernels import popcount, shuffle
+from index.kernels.weights import FixedWeights
 from index.local import LocalIndex
-from index.passes import Scanner, Search
-from index.weights import FixedWeights
+from index.scanner import Scanner, Search
 from tests.index.oracle import WEIGHTS, assert_ranks, mask_of, random_codes, random_weights, rank
 
 BITS = 128

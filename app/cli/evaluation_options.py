@@ -1,0 +1,145 @@
+"""What the commands that evaluate search share: their options, their data and their tables."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from app.cli import training_options
+from app.cli.options import as_json
+from core.errors import InputError
+
+if TYPE_CHECKING:
+    from core.descriptors.descriptor import Descriptor
+    from core.evaluation.datasets import Dataset
+    from core.evaluation.labelled import Labelled
+    from core.features.extractor import Extractor, Features
+    from core.query import Examples
+    from core.query.corpus import Ids
+
+_OPTIONS = (
+    click.argument("folder", type=training_options.FOLDER),
+    click.option("--features", help="As for serve. [default: siglip2]"),
+    click.option(
+        "--descriptor",
+        type=training_options.FILE,
+        help="A descriptor from `train`, instead of the default 1,024 bits.",
+    ),
+    click.option("--classes", type=click.IntRange(2), help="Use only the first classes, by name."),
+    training_options.per_class_option,
+    training_options.seed_option,
+    as_json,
+)
+
+queries_option = click.option(
+    "--queries",
+    type=click.IntRange(1, 1000),
+    default=1,
+    show_default=True,
+    help="Random queries for each class.",
+)
+
+
+def shared_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A labelled folder, encoded and indexed as the service would."""
+
+    dataset: "Dataset"
+    extractor: "Extractor"
+    descriptor: "Descriptor"
+    pictures: "Labelled"
+    features: "Features"
+    """Of the whole pictures, for the baselines."""
+
+    @property
+    def heading(self) -> dict[str, Any]:
+        return {
+            "features": self.descriptor.features,
+            "descriptor": self.descriptor.method,
+            "bits": self.descriptor.bits,
+            "images": len(self.dataset.paths),
+            "classes": len(self.dataset.classes),
+        }
+
+    def class_words(self) -> "tuple[Features, Features] | None":
+        """A vector for each class's name, and the mean of all texts; None without a text tower."""
+        from core.features.catalog import load_text_encoder
+
+        if (encoder := load_text_encoder(self.descriptor.features)) is None:
+            return None
+        names = [name.replace("_", " ") for name in self.dataset.classes]
+        return encoder.encode(names), encoder.mean
+
+    def variants(self, extractor: "Extractor", ids: "Ids", *, pooled: bool) -> "Examples":
+        """What `extractor`, which gives several vectors a picture, makes of these pictures."""
+        import numpy as np
+
+        from core.features.cache import cached_features
+        from core.query import Examples, pool_copies
+
+        rows = cached_features(extractor, [self.dataset.paths[each - 1] for each in ids])
+        groups = rows.reshape(len(ids), -1, sum(self.extractor.channels))
+        rows = np.concatenate([pool_copies(g) if pooled else g for g in groups], dtype=np.float32)
+        codes = np.packbits(self.descriptor.binary(rows), axis=1, bitorder="little")
+        return Examples(codes, None if self.pictures.features is None else rows)
+
+
+def load_subject(
+    least_per_class: int,
+    folder: Path,
+    features: str | None,
+    descriptor: Path | None,
+    classes: int | None,
+    per_class: int | None,
+) -> Subject:
+    import numpy as np
+
+    from core.descriptors.descriptor import Descriptor
+    from core.descriptors.encoder import Encoder
+    from core.evaluation.datasets import load_dataset
+    from core.evaluation.labelled import Labelled
+    from core.features.cache import cached_features
+    from core.query import warm_up
+    from index.local import LocalIndex
+
+    dataset = load_dataset(folder, min_per_class=least_per_class, per_class=per_class)
+    if classes:
+        dataset = load_dataset(folder, per_class=per_class, exclude=dataset.classes[classes:])
+    if descriptor is None:
+        encoder = Encoder.default(features or "siglip2")
+    else:
+        encoder = Encoder(Descriptor.load(descriptor))
+        if features not in (None, made_for := encoder.descriptor.features):
+            raise InputError(f"{descriptor} is for {made_for} features, not {features}")
+    stored = cached_features(encoder.extractor, dataset.paths)
+    pictures = Labelled.of(dataset.labels, stored, encoder.descriptor, LocalIndex)
+    whole = np.ascontiguousarray(stored[:, : encoder.descriptor.dimensions])
+    warm_up()
+    return Subject(dataset, encoder.extractor, encoder.descriptor, pictures, whole)
+
+
+def headline(heading: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in heading.items())
+
+
+def table_lines(title: str, table: Mapping[str, Mapping[str, float]]) -> Iterator[str]:
+    """Aligned text, after an empty line."""
+    columns = list(dict.fromkeys(column for row in table.values() for column in row))
+    rows = [[title, *(column.replace("_", " ").replace("map", "mAP") for column in columns)]]
+    rows += [[name, *(_cell(row.get(column)) for column in columns)] for name, row in table.items()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield ""
+    for name, *cells in rows:
+        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+
+
+def _cell(value: float | None) -> str:
+    return "" if value is None else str(value) if isinstance(value, int) else f"{value:.3f}"

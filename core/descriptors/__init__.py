@@ -1,0 +1,1 @@
+"""Features to bits: descriptors, their learners and their local encodings."""

@@ -1,0 +1,1 @@
+"""The compiled scan, and the instructions that it is made of."""

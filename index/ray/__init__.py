@@ -1,0 +1,1 @@
+"""The index spread over a Ray cluster."""

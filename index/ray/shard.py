@@ -1,0 +1,173 @@
+"""One shard: a local index of every n-th run of eight ids, served to any number of clients.
+
+A client must `join` and then ask for a `reload` before it reads. A restarted shard knows no
+clients, so it cannot answer from an index that is empty or half loaded.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import ray
+from bitarray import bitarray
+from numpy.typing import NDArray
+
+from index.interface import Codes, Ids, Ranking
+from index.local import LocalIndex, warm_up
+from index.segments import Store
+
+Source = Callable[[], Iterator[tuple[Ids, Codes]]]
+# Ids, scores and exactness. Ray sends lists of bytes as they are, but pickles arrays and tuples.
+PackedRanking = list[Any]
+
+_FORGET_SECONDS = 60  # A client that is silent for this long has gone.
+
+
+@dataclass(frozen=True)
+class Slice:
+    """A shard's ids, renumbered without gaps and in order. Runs of eight split masks by byte."""
+
+    number: int
+    shards: int
+
+    def holds(self, ids: Ids) -> NDArray[np.bool_]:
+        return np.equal((ids >> 3) % self.shards, self.number)
+
+    def inward(self, ids: Ids) -> Ids:
+        return (ids >> 3) // self.shards << 3 | ids & 7
+
+    def outward(self, ids: Ids) -> Ids:
+        return np.asarray((ids >> 3) * self.shards + self.number << 3 | ids & 7)
+
+    def mask(self, allowed: bytes | None) -> bytes | None:
+        return None if allowed is None else allowed[self.number :: self.shards]
+
+
+class NotJoinedError(Exception):
+    """The shard has restarted, or has given this client up."""
+
+
+class Shard:
+    """The body of a Ray actor. Ids in its arguments and results are the slice's own."""
+
+    def __init__(self, bits: int, part: Slice) -> None:
+        warm_up()
+        self._part = part
+        self._index = LocalIndex(bits)
+        self._heard: dict[str, float] = {}
+        # Sets of ids. Clients replay one history at their own pace, so adds can arrive late.
+        self._removed = self._removed_while_loading = Store(1)
+        self._writing, self._loading = threading.Lock(), threading.Lock()
+        self._loads_begun = self._last_load = 0
+        self._actor = ray.get_runtime_context().current_actor
+        threading.Thread(target=self._end_when_abandoned, daemon=True).start()
+
+    def join(self, client: str, former: str | None) -> None:
+        self._heard[client] = time.monotonic()
+        self._heard.pop(former or "", None)
+
+    def leave(self, client: str) -> bool:
+        """Whether that was the last client."""
+        self._heard.pop(client, None)
+        return not self._heard
+
+    def ping(self, client: str) -> None:
+        if client not in self._heard:
+            raise NotJoinedError
+        self._heard[client] = time.monotonic()
+
+    def reload(self, client: str, source: Source) -> None:
+        """Bring the index into line with the source as it is now, in place, while it serves."""
+        self.ping(client)
+        asked_after = self._loads_begun
+        with self._loading:
+            if self._last_load > asked_after:
+                return
+            with self._writing:
+                self._loads_begun += 1
+                self._removed_while_loading = Store(1)
+                unseen = self._index.store
+            for ids, codes in source():
+                ours = self._part.holds(ids)
+                ids, codes = self._part.inward(ids[ours]), codes[ours]
+                unseen = unseen.removing(ids)
+                with self._writing:
+                    kept = ~self._removed_while_loading.contains(ids)
+                    self._index.add(ids[kept], codes[kept])
+                    self._removed = self._removed.removing(ids[kept])
+            self._forget(unseen.ids())
+            self._last_load = self._loads_begun
+
+    def add(self, client: str, ids: Ids, codes: Codes) -> None:
+        self.ping(client)
+        with self._writing:
+            kept = ~self._removed.contains(ids)
+            self._index.add(ids[kept], codes[kept])
+
+    def remove(self, client: str, ids: Ids) -> None:
+        self.ping(client)
+        self._forget(ids)
+
+    def settle(self, client: str) -> None:
+        self.ping(client)
+        self._index.settle()
+
+    def extent(self, client: str) -> tuple[int, int]:
+        self.ping(client)
+        store = self._index.store
+        return store.count, store.end
+
+    def ids(self, client: str) -> Ids:
+        self.ping(client)
+        return self._index.store.ids()
+
+    def contains(self, client: str, ids: Ids) -> NDArray[np.bool_]:
+        self.ping(client)
+        return self._index.contains(ids)
+
+    def codes(self, client: str, ids: Ids) -> Codes:
+        self.ping(client)
+        return self._index.codes(ids)
+
+    def top_k(
+        self, client: str, weights: bytes, k: int, allowed: bytes | None, exact: bool
+    ) -> PackedRanking:
+        self.ping(client)
+        unpacked = np.frombuffer(weights, np.float32)
+        return _packed(self._index.top_k(unpacked, k, allowed=_as_mask(allowed), exact=exact))
+
+    def above(
+        self, client: str, weights: bytes, threshold: float, allowed: bytes | None
+    ) -> PackedRanking:
+        self.ping(client)
+        unpacked = np.frombuffer(weights, np.float32)
+        return _packed(self._index.above(unpacked, threshold, allowed=_as_mask(allowed)))
+
+    def _forget(self, ids: Ids) -> None:
+        nothing = np.zeros((len(ids), 1), np.uint8)
+        with self._writing:
+            self._index.remove(ids)
+            self._removed = self._removed.adding(ids, nothing)
+            self._removed_while_loading = self._removed_while_loading.adding(ids, nothing)
+
+    def _end_when_abandoned(self) -> None:
+        """The actor outlives whichever client made it, so it must notice when all have gone."""
+        while True:
+            began = time.monotonic()
+            time.sleep(_FORGET_SECONDS)
+            for client, heard in list(self._heard.items()):
+                if heard < began:
+                    self._heard.pop(client, None)
+            if not self._heard:
+                ray.kill(self._actor)
+
+
+def _packed(ranking: Ranking) -> PackedRanking:
+    return [ranking.ids.tobytes(), ranking.scores.tobytes(), ranking.exact]
+
+
+def _as_mask(allowed: bytes | None) -> bitarray | None:
+    return None if allowed is None else bitarray(buffer=allowed, endian="little")
