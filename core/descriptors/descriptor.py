@@ -9,6 +9,7 @@ must open every version of it. Version 1 holds:
     hashing  [C + 1, B]     optional: hyperplanes over those probabilities (MC-LSH)
 """
 
+import hashlib
 import io
 import json
 import zipfile
@@ -22,6 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.descriptors.local_encoding import Layout
+from core.durable import atomic_path
 from core.errors import InputError
 from core.features.extractor import Extractor, Features
 
@@ -39,6 +41,7 @@ class Descriptor:
     """Turns one extractor's features into codes. Learners differ only in how they find it."""
 
     features: str
+    """The extractor's name when this was made. A path may be out of date: see `locate`."""
     fingerprint: str
     method: str
     matrix: Matrix
@@ -82,6 +85,17 @@ class Descriptor:
         """The length of the whole code."""
         last = self.matrix if self.hashing is None else self.hashing
         return int(last.shape[1]) * len(self.layout.blocks)
+
+    @cached_property
+    def digest(self) -> str:
+        """A SHA-256 of the content, whatever compressed the file and wherever the model lies."""
+        shapes = {name: array.shape for name, array in self._arrays.items()}
+        layout = [self.layout.encoding, self.layout.levels, self.layout.windows]
+        header = [self.fingerprint, self.method, self.labels, layout, shapes]
+        content = hashlib.sha256(json.dumps(header).encode())
+        for array in self._arrays.values():
+            content.update(array.astype("<f4", copy=False).data)
+        return content.hexdigest()
 
     @cached_property
     def names(self) -> tuple[str, ...] | None:
@@ -141,8 +155,7 @@ class Descriptor:
             "labels": self.labels,
             "layout": asdict(self.layout),
         }
-        arrays = {name: array for name in _ARRAYS if (array := getattr(self, name)) is not None}
-        arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+        arrays = {**self._arrays, "header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
         buffer = io.BytesIO()
         # np.savez_compressed would take seconds over a wide matrix: it has no level to set.
         with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -175,12 +188,10 @@ class Descriptor:
 
     def save(self, path: Path) -> None:
         """Writes the whole file or leaves `path` as it was."""
-        partial = path.with_name(path.name + ".partial")
         try:
-            partial.write_bytes(self.to_bytes())
-            partial.replace(path)
+            with atomic_path(path, mode=0o666) as partial:
+                partial.write_bytes(self.to_bytes())
         except OSError as error:
-            partial.unlink(missing_ok=True)
             raise InputError(f"cannot write {path}: {error.strerror}") from error
 
     @classmethod
@@ -190,6 +201,10 @@ class Descriptor:
             return cls.from_bytes(path.read_bytes(), str(path))
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+    @property
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        return {name: array for name in _ARRAYS if (array := getattr(self, name)) is not None}
 
     @cached_property
     def _matrix64(self) -> NDArray[np.float64]:

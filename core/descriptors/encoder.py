@@ -1,6 +1,7 @@
 """Pictures to the features that a collection stores, and those to codes."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,9 @@ from PIL import Image
 from core.descriptors.descriptor import Descriptor, default_descriptor
 from core.descriptors.local_encoding import over_regions
 from core.errors import InputError
-from core.features.catalog import feature_mean, load_extractor
+from core.features.catalog import feature_mean, load_extractor, load_text_encoder, locate
 from core.features.extractor import Features
+from core.features.text import TextEncoder
 
 Prepared = NDArray[np.generic]
 Stored = NDArray[np.float16]
@@ -19,15 +21,16 @@ Stored = NDArray[np.float16]
 
 
 class Encoder:
-    """A descriptor together with the extractor that it was made for."""
+    """A descriptor together with the extractor that it was made for, wherever that lies now."""
 
-    def __init__(self, descriptor: Descriptor, models: Path | None = None) -> None:
-        extractor = load_extractor(descriptor.features, models)
+    def __init__(
+        self, descriptor: Descriptor, models: Path | None = None, features: str | None = None
+    ) -> None:
+        """`features` is where the user says that the model is; any other model is refused."""
+        name = features or locate(descriptor.features, descriptor.fingerprint, models)
+        extractor = load_extractor(name, models)
         if extractor.fingerprint != descriptor.fingerprint:
-            raise InputError(
-                f"the descriptor was made for {descriptor.features} features "
-                f"{descriptor.fingerprint}, but the installed ones are {extractor.fingerprint}"
-            )
+            raise InputError(f"the descriptor is for {descriptor.features} features, not {name}")
         if sum(extractor.channels) != descriptor.dimensions:
             raise InputError(
                 f"the descriptor takes {descriptor.dimensions} features, "
@@ -35,11 +38,17 @@ class Encoder:
             )
         self.descriptor = descriptor
         self.extractor = over_regions(extractor, descriptor.layout)
+        self._models = models
 
     @classmethod
     def default(cls, features_name: str, models: Path | None = None) -> "Encoder":
         extractor = load_extractor(features_name, models)
-        return cls(default_descriptor(extractor, feature_mean(features_name)), models)
+        return cls(default_descriptor(extractor, feature_mean(features_name, models)), models)
+
+    @cached_property
+    def text_encoder(self) -> TextEncoder | None:
+        """None for features that do not understand words."""
+        return load_text_encoder(self.extractor.name, self._models)
 
     @property
     def min_side(self) -> int:

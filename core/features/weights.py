@@ -12,6 +12,7 @@ from typing import Any
 import platformdirs
 from filelock import FileLock
 
+from core.durable import atomic_path
 from core.errors import InputError
 
 SIDE = 224
@@ -160,8 +161,5 @@ def made_once(path: Path) -> Iterator[Path | None]:
         if path.exists():
             yield None
             return
-        partial = Path(f"{path}.partial")
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with atomic_path(path, locked=True, mode=0o666) as partial:
+            yield partial

@@ -126,3 +126,24 @@ def test_codes_are_little_endian_signs_whatever_the_batch():
 def test_a_descriptor_for_another_model_is_refused():
     with pytest.raises(InputError, match="hog-0"):
         Encoder(replace(Encoder.default("hog").descriptor, fingerprint="hog-0"))
+
+
+def test_the_digest_follows_the_content_and_not_the_file_or_the_models_place():
+    # Collections store it, so it must never change.
+    assert IDENTITY.digest[:16] == "168c7459ccd2a060"
+    assert Descriptor.from_bytes(rewritten(IDENTITY.to_bytes())).digest == IDENTITY.digest
+    assert replace(IDENTITY, features="/elsewhere").digest == IDENTITY.digest
+    changes = [
+        {},
+        {"fingerprint": "2"},
+        {"method": "other"},
+        {"labels": None},
+        {"labels": ("dog", "cat")},
+        {"layout": Layout.of("spcat")},
+        {"layout": Layout.of("spcat", 3)},
+        {"matrix": -IDENTITY.matrix},
+        {"matrix": IDENTITY.matrix.reshape(2, 3), "labels": None},
+        {"platt": np.ones((2, 2))},
+        {"hashing": np.ones((3, 2))},
+    ]
+    assert len({replace(IDENTITY, **change).digest for change in changes}) == len(changes)
