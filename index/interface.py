@@ -35,13 +35,21 @@ class Index(Protocol):
     @property
     def bits(self) -> int: ...
 
+    @property
+    def available(self) -> bool:
+        """False while a shard is missing, when reads raise IndexUnavailableError."""
+
     def __len__(self) -> int: ...
 
-    def add(self, ids: Ids, codes: Codes) -> None:
-        """Store the codes, replacing those of ids that are already present."""
+    def add(self, ids: Ids, codes: Codes, *, revision: int = 0) -> None:
+        """Store the codes, replacing those of ids that are already present.
 
-    def remove(self, ids: Ids) -> None:
-        """Forget the ids; absent ones are ignored. A removed id is not to be used again."""
+        `revision` says which state of the truth they were read from. Where several processes write
+        to one index, it keeps a slow one from undoing a newer write.
+        """
+
+    def remove(self, ids: Ids, *, revision: int = 0) -> None:
+        """Forget the ids; absent ones are ignored. They may be added again."""
 
     def contains(self, ids: Ids) -> NDArray[np.bool_]: ...
 
@@ -52,9 +60,18 @@ class Index(Protocol):
         """A pseudo-random sample that depends only on which ids are present."""
 
     def top_k(
-        self, weights: Weights, k: int, *, allowed: bitarray | None = None, exact: bool = True
+        self,
+        weights: Weights,
+        k: int,
+        *,
+        above: float | None = None,
+        allowed: bitarray | None = None,
+        exact: bool = True,
     ) -> Ranking:
-        """The `k` best. `exact=False` lets it skip unlikely codes; the ranking says if it did."""
+        """The `k` best, and any others that score more than `above`, from one scan.
+
+        `exact=False` lets it skip unlikely codes; the ranking says if it did.
+        """
 
     def above(
         self, weights: Weights, threshold: float, *, allowed: bitarray | None = None

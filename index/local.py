@@ -1,6 +1,5 @@
 """The index in this process."""
 
-import math
 import threading
 from pathlib import Path
 from typing import Self
@@ -16,7 +15,7 @@ from index.kernels.weights import FixedWeights
 from index.partitions.planning import Partitioner, Partitions
 from index.sampling import sample_ids
 from index.scanner import Found, Scanner, Search, checked_k, mask_bytes
-from index.segments import ID_LIMIT, Store
+from index.segments import Store
 
 # A search that reads less than this, or under a quarter of the codes, gains nothing by sharing.
 _SHARED_BYTES = 2**24
@@ -59,14 +58,18 @@ class LocalIndex:
     def partitions(self) -> Partitions | None:
         return self._partitioner.partitions
 
+    @property
+    def available(self) -> bool:
+        return True
+
     def __len__(self) -> int:
         return self._store.count
 
-    def add(self, ids: Ids, codes: Codes) -> None:
+    def add(self, ids: Ids, codes: Codes, *, revision: int = 0) -> None:
         with self._writing:
             self._publish(self._store.adding(ids, codes))
 
-    def remove(self, ids: Ids) -> None:
+    def remove(self, ids: Ids, *, revision: int = 0) -> None:
         with self._writing:
             self._publish(self._store.removing(ids))
 
@@ -85,26 +88,26 @@ class LocalIndex:
         weights: Weights,
         k: int,
         *,
+        above: float | None = None,
         allowed: bitarray | None = None,
         exact: bool = True,
         share: float | None = None,
     ) -> Ranking:
         """With `exact=False`, `share` fixes the fraction of the codes to read, for benchmarks."""
-        search, eligible = self._search(weights, checked_k(k), -math.inf, allowed)
+        search, eligible = self._search(weights, checked_k(k), above, allowed)
         store = self._store
         planner = None if exact else self._partitioner.planner(store)
         if plan := planner and planner.plan(search.weights, k, eligible, share):
             probes, rows = plan
             found = self._scanner.alone(store, search, rows, probes)
-            if len(found.ids) == k or share is not None:
+            if len(found.ids) >= k or share is not None:
                 return _ranking(search, found, exact=False)
         return _ranking(search, self._scan(search, eligible), exact=True)
 
     def above(
         self, weights: Weights, threshold: float, *, allowed: bitarray | None = None
     ) -> Ranking:
-        search, eligible = self._search(weights, ID_LIMIT, threshold, allowed)
-        return _ranking(search, self._scan(search, eligible), exact=True)
+        return self.top_k(weights, 0, above=threshold, allowed=allowed)
 
     def save(self, path: Path, label: str) -> None:
         store, partitions = self._store, self.partitions
@@ -123,11 +126,11 @@ class LocalIndex:
         self._partitioner.follow(store)
 
     def _search(
-        self, weights: Weights, k: int, threshold: float, allowed: bitarray | None
+        self, weights: Weights, k: int, above: float | None, allowed: bitarray | None
     ) -> tuple[Search, int]:
         """The request, and at most how many codes it can choose from."""
         fixed = FixedWeights(weights, self.bits)
-        search = Search(fixed, k, fixed.ceiling(threshold), mask_bytes(allowed))
+        search = Search(fixed, k, fixed.ceiling(above), mask_bytes(allowed))
         return search, len(self) if allowed is None else min(len(self), allowed.count())
 
     def _scan(self, search: Search, eligible: int) -> Found:

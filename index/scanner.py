@@ -53,7 +53,7 @@ class Found(NamedTuple):
 
 
 class Search:
-    """A request for the `k` lowest costs under `ceiling`; `allowed` is a bitmap by id."""
+    """A request for the `k` lowest costs and all under `ceiling`; `allowed` is a bitmap by id."""
 
     def __init__(self, weights: FixedWeights, k: int, ceiling: int, allowed: bytes | None) -> None:
         self.weights, self.k, self.ceiling, self.allowed = weights, k, ceiling, allowed
@@ -150,6 +150,9 @@ class _Heaps:
         self._jobs, self._search = jobs, search
         capacity = max(1, min(search.k, store.count))
         self._pairs = [np.empty((capacity, 2), np.int64) for _ in jobs]
+        # The system provides pages only as they are written.
+        room = store.count if search.ceiling else 0
+        self._matches = [np.empty((room, 2), np.int64) for _ in jobs]
         allowed = 0
         if search.allowed is not None:
             size = len(store.table) * store.segment_rows // 8
@@ -168,15 +171,22 @@ class _Heaps:
             "allowed": allowed,
             "heap": [pairs.ctypes.data for pairs in self._pairs],
             "capacity": capacity,
-            "ceiling": search.ceiling,
+            "matches": [pairs.ctypes.data for pairs in self._matches],
+            "match_ceiling": search.ceiling,
+            "ceiling": search.weights.total + 1,
         }
         for name, value in fields.items():
             jobs[name] = value
 
     def merge(self) -> Found:
-        filled = zip(self._pairs, self._jobs["found"], strict=True)
+        matched = int(self._jobs["matched"].sum())
+        # Fewer than k matches are all among the k best.
+        if matched >= self._search.k:
+            filled = zip(self._matches, self._jobs["matched"], strict=True)
+        else:
+            filled = zip(self._pairs, self._jobs["found"], strict=True)
         costs, ids = np.concatenate([pairs[:found] for pairs, found in filled]).T
-        order = best_first(costs, ids)[: self._search.k]
+        order = best_first(costs, ids)[: max(self._search.k, matched)]
         return Found(ids[order], costs[order])
 
 

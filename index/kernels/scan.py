@@ -59,7 +59,10 @@ JOB = _record(
     "heap",  # (cost, id) pairs: unordered until there are `capacity`, then worst first.
     "capacity",
     "found",
-    "ceiling",  # A code must cost less than this.
+    "matches",  # Every (cost, id) pair under `match_ceiling`, of which there are `matched`.
+    "matched",
+    "match_ceiling",
+    "ceiling",  # A code must cost less than this to enter the heap or the matches.
     "precision",  # Which of the bounds is in use.
     "limit",  # The largest estimate that could still be under the ceiling.
     "wasted",  # Exact sums that came to nothing, in this stretch.
@@ -110,7 +113,7 @@ def _keep(job: Any, cost: int, id_: int, first_id: int) -> None:
             return
         for node in range(size // 2 - 1, -1, -1):
             _sink(heap, size, node, read64(heap + 16 * node), read64(heap + 16 * node + 8))
-    job.ceiling = read64(heap) + (read64(heap + 8) >= first_id)
+    job.ceiling = max(read64(heap) + (read64(heap + 8) >= first_id), job.match_ceiling)
     _set_limit(job)
 
 
@@ -123,7 +126,7 @@ def _adapt(job: Any, rows: int, stretches: int) -> None:
         job.precision = max(job.precision - 1, 0)  # Tried ever more rarely, in case it is wrong.
     job.wasted = 0
     if job.found == job.capacity:
-        job.ceiling = read64(job.heap)
+        job.ceiling = max(read64(job.heap), job.match_ceiling)
     _set_limit(job)
 
 
@@ -258,6 +261,10 @@ def _consider(job: Any, code: int, size: int, codes: int, live: int, first_id: i
     row = (code - codes) // size
     if _has(live, row) and (not job.allowed or _has(job.allowed, first_id + row)):
         cost = job.cost_of_zeros - sum_where_set(code, job.weights, size)
+        if cost < job.match_ceiling:
+            write64(job.matches + 16 * job.matched, cost)
+            write64(job.matches + 16 * job.matched + 8, first_id + row)
+            job.matched += 1
         if cost < job.ceiling:
             _keep(job, cost, first_id + row, first_id)
         else:

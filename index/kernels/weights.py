@@ -42,12 +42,12 @@ class FixedWeights:
     def scores(self, costs: Integers) -> NDArray[np.float64]:
         return (self.total - 2 * costs).astype(np.float64) * self.unit
 
-    def ceiling(self, threshold: float) -> int:
+    def ceiling(self, threshold: float | None) -> int:
         """Exactly the codes that cost less than this score more than the threshold."""
-        if math.isnan(threshold):
-            raise ValueError("the threshold is not a number")
+        if (threshold := checked_threshold(threshold)) is None:
+            return 0
         reach = self.total + 1
-        units = math.floor(min(max(float(threshold) / self.unit, -reach), reach))
+        units = math.floor(min(max(threshold / self.unit, -reach), reach))
         return max(0, (self.total - units + 1) // 2)
 
 
@@ -58,6 +58,12 @@ def checked_weights(weights: Weights, bits: int) -> Weights:
     if not np.isfinite(weights).all():
         raise ValueError("weights must be finite")
     return weights
+
+
+def checked_threshold(threshold: float | None) -> float | None:
+    if threshold is not None and math.isnan(threshold):
+        raise ValueError("the threshold is not a number")
+    return None if threshold is None else float(threshold)
 
 
 def typical_top(magnitudes: Integers) -> int:

@@ -17,7 +17,7 @@ from typing import Any
 import ray
 from ray.exceptions import GetTimeoutError, RayError
 
-from index.interface import Ids, IndexUnavailableError
+from index.interface import IndexUnavailableError
 from index.ray.shard import Shard, Slice, Source
 
 NAMESPACE = "likethese"
@@ -56,12 +56,12 @@ class Session:
 
 class Link:
     def __init__(
-        self, name: str, bits: int, part: Slice, source: Source, removed: Callable[[], Ids]
+        self, name: str, bits: int, part: Slice, source: Source, revision: Callable[[], int]
     ) -> None:
         self.failures = 0  # Since it was last ready.
         self.trouble = "it is loading"
         self._name, self._bits, self._part = name, bits, part
-        self._source, self._removed = source, removed
+        self._source, self._revision = source, revision
         self._session: Session | None = None
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep_up, name="shard-link", daemon=True)
@@ -118,10 +118,7 @@ class Link:
         return session
 
     def _serve(self, session: Session) -> None:
-        # A restart forgets what was removed, and a slower client could then add it back.
-        removed = self._removed()
-        self._await(session.send("remove", self._part.inward(removed[self._part.holds(removed)])))
-        loaded = session.send("reload", self._source)
+        loaded = session.send("reload", self._source, self._revision())
         while not session.ended.is_set() and not self._closing.is_set() and ray.is_initialized():
             if session.ready:
                 session.ended.wait(_PING_SECONDS)

@@ -16,8 +16,8 @@ from bitarray import bitarray
 from numpy.typing import NDArray
 
 from index.interface import Codes, Ids, Ranking
-from index.local import LocalIndex, warm_up
-from index.segments import Store
+from index.local import warm_up
+from index.ray.replica import Replica
 
 Source = Callable[[], Iterator[tuple[Ids, Codes]]]
 # Ids, scores and exactness. Ray sends lists of bytes as they are, but pickles arrays and tuples.
@@ -56,12 +56,9 @@ class Shard:
     def __init__(self, bits: int, part: Slice) -> None:
         warm_up()
         self._part = part
-        self._index = LocalIndex(bits)
+        self._replica = Replica(bits)
+        self._index = self._replica.index
         self._heard: dict[str, float] = {}
-        # Sets of ids. Clients replay one history at their own pace, so adds can arrive late.
-        self._removed = self._removed_while_loading = Store(1)
-        self._writing, self._loading = threading.Lock(), threading.Lock()
-        self._loads_begun = self._last_load = 0
         self._actor = ray.get_runtime_context().current_actor
         threading.Thread(target=self._end_when_abandoned, daemon=True).start()
 
@@ -79,37 +76,22 @@ class Shard:
             raise NotJoinedError
         self._heard[client] = time.monotonic()
 
-    def reload(self, client: str, source: Source) -> None:
-        """Bring the index into line with the source as it is now, in place, while it serves."""
-        self.ping(client)
-        asked_after = self._loads_begun
-        with self._loading:
-            if self._last_load > asked_after:
-                return
-            with self._writing:
-                self._loads_begun += 1
-                self._removed_while_loading = Store(1)
-                unseen = self._index.store
+    def reload(self, client: str, source: Source, revision: int) -> None:
+        def own_codes() -> Iterator[tuple[Ids, Codes]]:
             for ids, codes in source():
                 ours = self._part.holds(ids)
-                ids, codes = self._part.inward(ids[ours]), codes[ours]
-                unseen = unseen.removing(ids)
-                with self._writing:
-                    kept = ~self._removed_while_loading.contains(ids)
-                    self._index.add(ids[kept], codes[kept])
-                    self._removed = self._removed.removing(ids[kept])
-            self._forget(unseen.ids())
-            self._last_load = self._loads_begun
+                yield self._part.inward(ids[ours]), codes[ours]
 
-    def add(self, client: str, ids: Ids, codes: Codes) -> None:
         self.ping(client)
-        with self._writing:
-            kept = ~self._removed.contains(ids)
-            self._index.add(ids[kept], codes[kept])
+        self._replica.load(own_codes, revision)
 
-    def remove(self, client: str, ids: Ids) -> None:
+    def add(self, client: str, ids: Ids, codes: Codes, revision: int) -> None:
         self.ping(client)
-        self._forget(ids)
+        self._replica.add(ids, codes, revision)
+
+    def remove(self, client: str, ids: Ids, revision: int) -> None:
+        self.ping(client)
+        self._replica.remove(ids, revision)
 
     def settle(self, client: str) -> None:
         self.ping(client)
@@ -133,25 +115,17 @@ class Shard:
         return self._index.codes(ids)
 
     def top_k(
-        self, client: str, weights: bytes, k: int, allowed: bytes | None, exact: bool
+        self,
+        client: str,
+        weights: bytes,
+        k: int,
+        above: float | None,
+        allowed: bytes | None,
+        exact: bool,
     ) -> PackedRanking:
         self.ping(client)
-        unpacked = np.frombuffer(weights, np.float32)
-        return _packed(self._index.top_k(unpacked, k, allowed=_as_mask(allowed), exact=exact))
-
-    def above(
-        self, client: str, weights: bytes, threshold: float, allowed: bytes | None
-    ) -> PackedRanking:
-        self.ping(client)
-        unpacked = np.frombuffer(weights, np.float32)
-        return _packed(self._index.above(unpacked, threshold, allowed=_as_mask(allowed)))
-
-    def _forget(self, ids: Ids) -> None:
-        nothing = np.zeros((len(ids), 1), np.uint8)
-        with self._writing:
-            self._index.remove(ids)
-            self._removed = self._removed.adding(ids, nothing)
-            self._removed_while_loading = self._removed_while_loading.adding(ids, nothing)
+        unpacked, mask = np.frombuffer(weights, np.float32), _as_mask(allowed)
+        return _packed(self._index.top_k(unpacked, k, above=above, allowed=mask, exact=exact))
 
     def _end_when_abandoned(self) -> None:
         """The actor outlives whichever client made it, so it must notice when all have gone."""

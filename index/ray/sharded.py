@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from index import snapshot
 from index.interface import Codes, Ids, IndexUnavailableError, Ranking, Weights
-from index.kernels.weights import FixedWeights, checked_weights
+from index.kernels.weights import checked_threshold, checked_weights
 from index.ray.cluster import connect
 from index.sampling import sample_ids
 from index.scanner import best_first, checked_k, mask_bytes
@@ -33,10 +33,11 @@ _SAVE_BATCH = 2**16
 class ShardedIndex:
     """An `Index` whose codes live in `shards * replicas` actors.
 
-    `source()` streams the truth, and must hold a change before `add` or `remove` is told of it:
-    replicas load from it at the start and after any failure. Clients that give the same `name`
-    share the actors, which end when the last client has gone. A read waits up to `patience` seconds
-    for a missing shard and then raises IndexUnavailableError; a write never fails for lack of one.
+    `source()` streams the truth, which has reached `revision`, and must hold a change before `add`
+    or `remove` is told of it: replicas load from it at the start and after any failure. Clients
+    that give the same `name` share the actors, which end when the last client has gone. A read
+    waits up to `patience` seconds for a missing shard and then raises IndexUnavailableError; a
+    write never fails for lack of one.
     """
 
     def __init__(
@@ -47,12 +48,13 @@ class ShardedIndex:
         shards: int,
         replicas: int = 1,
         source: "Source",
+        revision: int = 0,
         name: str | None = None,
         patience: float = 5,
     ) -> None:
         if shards < 1 or replicas < 1:
             raise ValueError(f"cannot have {shards} shards with {replicas} replicas of each")
-        self._empty, self._removed = Store(bits), Store(1)
+        self._empty, self._revision = Store(bits), revision
         self._patience = patience
         self._turns = itertools.count()
         connect(address)
@@ -67,7 +69,7 @@ class ShardedIndex:
                     bits,
                     part,
                     source,
-                    lambda: self._removed.ids(),
+                    lambda: self._revision,
                 )
                 for replica in range(replicas)
             ]
@@ -91,15 +93,14 @@ class ShardedIndex:
     def __len__(self) -> int:
         return sum(count for count, _ in self._read("extent", lambda part: ()).values())
 
-    def add(self, ids: Ids, codes: Codes) -> None:
+    def add(self, ids: Ids, codes: Codes, *, revision: int = 0) -> None:
         ids, codes = checked_rows(ids, codes, self.bits)
-        self._write("add", ids, codes)
+        self._write("add", revision, ids, codes)
 
-    def remove(self, ids: Ids) -> None:
+    def remove(self, ids: Ids, *, revision: int = 0) -> None:
         ids = as_ids(ids)
         ids = ids[(ids >= 0) & (ids < ID_LIMIT)]
-        self._removed = self._removed.adding(ids, np.zeros((len(ids), 1), np.uint8))
-        self._write("remove", ids)
+        self._write("remove", revision, ids)
 
     def contains(self, ids: Ids) -> NDArray[np.bool_]:
         present = np.zeros(len(ids), np.bool_)
@@ -118,18 +119,23 @@ class ShardedIndex:
         return sample_ids(count, size, int(last) + 1, self.contains, self._ids)
 
     def top_k(
-        self, weights: Weights, k: int, *, allowed: bitarray | None = None, exact: bool = True
+        self,
+        weights: Weights,
+        k: int,
+        *,
+        above: float | None = None,
+        allowed: bitarray | None = None,
+        exact: bool = True,
     ) -> Ranking:
         packed, mask = checked_weights(weights, self.bits).tobytes(), mask_bytes(allowed)
-        k = min(checked_k(k), ID_LIMIT)
-        return _merge(self._read("top_k", lambda part: (packed, k, part.mask(mask), exact)), k)
+        k, above = min(checked_k(k), ID_LIMIT), checked_threshold(above)
+        rankings = self._read("top_k", lambda part: (packed, k, above, part.mask(mask), exact))
+        return _merge(rankings, k, above)
 
     def above(
         self, weights: Weights, threshold: float, *, allowed: bitarray | None = None
     ) -> Ranking:
-        FixedWeights(weights, self.bits).ceiling(threshold)  # A bad query must not fail a shard.
-        packed, mask = checked_weights(weights, self.bits).tobytes(), mask_bytes(allowed)
-        return _merge(self._read("above", lambda part: (packed, threshold, part.mask(mask))), None)
+        return self.top_k(weights, 0, above=threshold, allowed=allowed)
 
     def save(self, path: Path, label: str) -> None:
         """Gather all codes in this process, and write a snapshot that a LocalIndex can load."""
@@ -163,11 +169,16 @@ class ShardedIndex:
         for part, reply in replies.items():
             out[part.holds(ids)] = reply
 
-    def _write(self, method: str, ids: Ids, *columns: Codes) -> None:
+    def _write(self, method: str, revision: int, ids: Ids, *columns: Codes) -> None:
+        self._revision = max(self._revision, revision)
         sent = []
         for part, links in self._links.items():
             if (ours := part.holds(ids)).any():
-                arguments = (part.inward(ids[ours]), *(column[ours] for column in columns))
+                arguments = (
+                    part.inward(ids[ours]),
+                    *(column[ours] for column in columns),
+                    revision,
+                )
                 sessions = filter(None, (link.writable for link in links))
                 sent += [(session, session.send(method, *arguments)) for session in sessions]
         for session, reply in sent:
@@ -205,10 +216,11 @@ class ShardedIndex:
         return IndexUnavailableError(f"shard {part.number} is unavailable: {trouble}")
 
 
-def _merge(rankings: dict["Slice", "PackedRanking"], k: int | None) -> Ranking:
+def _merge(rankings: dict["Slice", "PackedRanking"], k: int, above: float | None) -> Ranking:
     held, packed_scores, exact = zip(*rankings.values(), strict=True)
     parts = zip(rankings, held, strict=True)
     ids = np.concatenate([part.outward(np.frombuffer(each, np.int64)) for part, each in parts])
     scores = np.frombuffer(b"".join(packed_scores), np.float64)
-    order = best_first(-scores, ids)[:k]
+    matched = 0 if above is None else int(np.count_nonzero(scores > above))
+    order = best_first(-scores, ids)[: max(k, matched)]
     return Ranking(ids[order], scores[order], all(exact))

@@ -76,5 +76,6 @@ def check_against_oracle(make, bits, seed):
         for k in (1, int(random.integers(2, 60)), count + 5):
             assert_ranks(index.top_k(weights, k, allowed=allowed), expected, k)
         threshold = random.choice([0, *expected[1][:80]])
-        found = index.above(weights, threshold, allowed=allowed)
-        assert_ranks(found, expected, int((expected[1] > threshold).sum()))
+        for k in (0, 30):
+            found = index.top_k(weights, k, above=threshold, allowed=allowed)
+            assert_ranks(found, expected, max(k, (expected[1] > threshold).sum()))

@@ -76,6 +76,24 @@ def test_adds_replacements_and_deletes_show_at_once(index):
     assert worst in assert_close(index, weights).ids[:3]
 
 
+def test_a_removed_id_comes_back_at_once(index):
+    weights = liking(CENTRES[0])
+    best, worst = index.top_k(weights, 1).ids, index.top_k(-weights, 1).ids
+    code = index.codes(best)
+    index.remove(np.r_[best, worst])
+    index.settle()
+    index.add(np.r_[best, worst], np.r_[code, CENTRES[:1]])
+    assert index.top_k(weights, 2, exact=False).ids.tolist() == [*worst, *best]
+
+
+def test_matches_come_from_the_codes_that_were_read(index):
+    weights = liking(CENTRES[0])
+    read = index.top_k(weights, len(IDS), exact=False, share=0.05)
+    found = index.top_k(weights, 5, above=read.scores[2000], exact=False, share=0.05)
+    assert found.ids.tolist() == read.ids[read.scores > read.scores[2000]].tolist()
+    assert not found.exact
+
+
 def test_masks_are_honoured(index):
     allowed = mask_of(IDS[np.arange(len(IDS)) % 4 > 0])
     ranking = assert_close(index, liking(CENTRES[1]), allowed=allowed)

@@ -43,8 +43,9 @@ def filled(empty, random):
 
 def test_an_empty_index_answers_with_nothing(empty, random):
     weights = random_weights(random, BITS)
+    assert empty.available
     assert len(empty) == len(empty.sample(5)) == 0
-    assert len(empty.top_k(weights, 5).ids) == len(empty.above(weights, -np.inf).ids) == 0
+    assert len(empty.top_k(weights, 5).ids) == len(empty.top_k(weights, 0, above=-np.inf).ids) == 0
 
 
 @pytest.mark.parametrize("kind", WEIGHTS)
@@ -55,13 +56,15 @@ def test_top_k_is_the_oracles(filled, random, kind):
         assert_ranks(index.top_k(weights, k), rank(ids, codes, weights), k)
 
 
-def test_above_is_strict_and_has_no_cap(filled, random):
+def test_everything_above_a_score_comes_with_the_best_k(filled, random):
     index, ids, codes = filled
     weights = random_weights(random, BITS)
     expected = rank(ids, codes, weights)
     at = expected[1][20]
     for threshold in (-np.inf, np.inf, 1e308, at, np.nextafter(at, -np.inf)):
-        assert_ranks(index.above(weights, threshold), expected, (expected[1] > threshold).sum())
+        for k in (0, 5, 20, 21, 22, 300):
+            found = index.top_k(weights, k, above=threshold)
+            assert_ranks(found, expected, max(k, (expected[1] > threshold).sum()))
 
 
 def test_only_allowed_ids_are_ranked(filled, random):
@@ -70,7 +73,7 @@ def test_only_allowed_ids_are_ranked(filled, random):
     for allowed in (mask_of([]), mask_of(np.sort(ids)[:9]), mask_of([*ids[::2], 10**6])):
         expected = rank(ids, codes, weights, allowed)
         assert_ranks(index.top_k(weights, 20, allowed=allowed), expected, 20)
-        assert_ranks(index.above(weights, -np.inf, allowed=allowed), expected)
+        assert_ranks(index.top_k(weights, 3, above=-np.inf, allowed=allowed), expected)
 
 
 def test_a_small_index_answers_an_approximate_query_exactly_and_says_so(filled, random):
@@ -100,6 +103,18 @@ def test_adding_an_id_again_replaces_its_code_and_the_last_wins(filled, random):
     np.testing.assert_array_equal(index.codes(ids), codes)
 
 
+def test_a_removed_id_comes_back_with_its_old_code_or_a_new_one(filled, random, tmp_path):
+    index, ids, codes = filled
+    weights = random_weights(random, BITS)
+    for _ in range(2):
+        index.remove(ids[:40])
+        codes[:20] = random_codes(random, 20, BITS)
+        index.add(ids[:40], codes[:40])
+        index.save(tmp_path / "snapshot", "")
+        for each in (index, LocalIndex.load(tmp_path / "snapshot")[0]):
+            assert_ranks(each.top_k(weights, 999), rank(ids, codes, weights))
+
+
 def test_the_sample_depends_only_on_the_ids_present(filled):
     index, ids, codes = filled
     other = LocalIndex(BITS)
@@ -127,7 +142,7 @@ def test_bad_arguments_are_refused_and_change_nothing(filled, random):
         (lambda: index.top_k(weights * np.nan, 1), "finite"),
         (lambda: index.top_k(weights, -1), "negative"),
         (lambda: index.top_k(weights, 1, allowed=bitarray(8, endian="big")), "little-endian"),
-        (lambda: index.above(weights, np.nan), "not a number"),
+        (lambda: index.top_k(weights, 1, above=np.nan), "not a number"),
         (lambda: index.add(ids, codes[:, 1:]), "shape"),
         (lambda: index.add(ids, codes.astype(int)), "uint8"),
         (lambda: index.add(np.array([ids[0], 2**32]), ~codes[:2]), "4294967296"),

@@ -52,7 +52,7 @@ def test_queries_that_wait_share_a_pass_and_keep_their_own_answers(large):
 
     def ask(weights, k, allowed):
         fixed = FixedWeights(weights, BITS)
-        return scanner.shared(latest, Search(fixed, k, 2**60, allowed and allowed.tobytes()))
+        return scanner.shared(latest, Search(fixed, k, 0, allowed and allowed.tobytes()))
 
     with ThreadPoolExecutor(len(asked)) as pool:
         answers = [pool.submit(ask, *asked[0])]

@@ -82,9 +82,10 @@ def test_clients_share_actors_and_a_slow_one_cannot_undo_a_delete(open_sharded, 
     assert_matches(slow, truth)
 
     truth.write(IDS[10:300], CODES[10:300])
-    quick.add(IDS[200:], CODES[200:])
-    quick.remove(IDS[300:])
-    slow.add(IDS[200:], CODES[200:])
+    quick.add(IDS[200:], CODES[200:], revision=2)
+    quick.remove(IDS[300:], revision=3)
+    slow.remove(IDS[200:], revision=1)
+    slow.add(IDS[200:], CODES[200:], revision=2)
     assert_matches(quick, truth)
 
     quick.close()
@@ -107,7 +108,7 @@ def test_a_local_cluster_has_no_dashboard_process(cluster):
 
 
 def test_the_cluster_refuses_a_wrong_token(cluster):
-    join = f"from index.cluster import connect; connect({cluster!r})"
+    join = f"from index.ray.cluster import connect; connect({cluster!r})"
     environment = os.environ | {"RAY_AUTH_TOKEN": "wrong"}
     done = subprocess.run([sys.executable, "-c", join], env=environment, capture_output=True)
     last = done.stderr.decode().strip().splitlines()[-1]
