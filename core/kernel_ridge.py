@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg
 from tqdm import tqdm
 
 KERNELS = ("linear", "gaussian", "exponential", "laplacian")
@@ -47,12 +46,29 @@ class KernelRidge:
         gaps = _gaps(self.kernel, self._rows, self._rows)
         self.scale = self.width * _mean_distance(gaps)
         ridge = self.penalty / (1 if sample_weight is None else sample_weight)
-        self._coefficients = _solve(_gram(self.kernel, gaps, self.scale), ridge, targets)
+        self._coefficients = ridge_coefficients(
+            _gram(self.kernel, gaps, self.scale), ridge, targets
+        )
         return self
 
     def predict(self, rows: NDArray[Any]) -> Array:
-        gaps = _gaps(self.kernel, np.asarray(rows, np.float32), self._rows)
-        return _gram(self.kernel, gaps, self.scale) @ self._coefficients
+        kernels = kernel_matrix(self.kernel, np.asarray(rows, np.float32), self._rows, self.scale)
+        return kernels @ self._coefficients
+
+
+def kernel_matrix(kernel: str, left: Array, right: Array, scale: float | Array) -> Array:
+    """`[len(left), len(right)]`. `scale` is `KernelRidge`'s `s`: one, or one for each `right`."""
+    return _gram(kernel, _gaps(kernel, left, right), scale)
+
+
+def ridge_coefficients(gram: Array, ridge: float | NDArray[Any], targets: NDArray[Any]) -> Array:
+    """Solves `(gram + diag(ridge)) @ coefficients = targets`, overwriting `gram`."""
+    from scipy import linalg  # Slow to import.
+
+    gram[np.diag_indices_from(gram)] += ridge
+    # The transpose is the same matrix in LAPACK's order, which spares a copy.
+    factor = linalg.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
+    return np.asarray(linalg.cho_solve(factor, np.asarray(targets, np.float32), check_finite=False))
 
 
 def one_against_all(labels: NDArray[np.intp]) -> Array:
@@ -73,7 +89,7 @@ def grid_search(
         gram = _gram(kernel, gaps[np.ix_(kept, kept)], width * distance)
         across = _gram(kernel, gaps[np.ix_(held, kept)], width * distance)
         for penalty in PENALTIES:
-            predicted = (across @ _solve(gram.copy(), penalty, targets[kept])).argmax(1)
+            predicted = (across @ ridge_coefficients(gram.copy(), penalty, targets[kept])).argmax(1)
             right[width, penalty] += int((predicted == labels[held]).sum())
     best = max(right, key=right.__getitem__)
     return KernelRidge(kernel, *best), right[best] / len(labels)
@@ -106,16 +122,9 @@ def _mean_distance(gaps: Array) -> float:
     return max(float(gaps.mean() - gaps.diagonal().mean()), 1e-2)
 
 
-def _gram(kernel: str, gaps: Array, scale: float) -> Array:
+def _gram(kernel: str, gaps: Array, scale: float | Array) -> Array:
     if kernel == "linear":
         gaps *= -0.5
         return gaps
     gaps /= -scale
     return np.exp(gaps, out=gaps)
-
-
-def _solve(gram: Array, ridge: float | NDArray[Any], targets: NDArray[Any]) -> Array:
-    gram[np.diag_indices_from(gram)] += ridge
-    # The transpose is the same matrix in LAPACK's order, which spares a copy.
-    factor = linalg.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
-    return np.asarray(linalg.cho_solve(factor, np.asarray(targets, np.float32), check_finite=False))

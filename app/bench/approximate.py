@@ -21,9 +21,11 @@ from app.bench.measuring import (
     recall,
     require_memory,
 )
-from core import query
-from core.query.corpus import Scores
-from index.interface import Codes, Ids, Ranking, Weights
+from core.query.corpus import Corpus
+from core.query.engine import answer, warm_up
+from core.query.question import Options, Query
+from core.query.vectors import Examples
+from index.interface import Codes, Ids, Weights
 from index.local import LocalIndex
 
 _SHARES = (0.005, 0.01, 0.02, 0.04, 0.08, 0.16)
@@ -85,32 +87,9 @@ def _trade_off(index: LocalIndex, source: Source, count: int) -> tuple[Figures, 
     return summary, curve
 
 
-class _Corpus:
-    """An index alone, as one query sees it."""
-
-    def __init__(self, index: LocalIndex, exact: bool) -> None:
-        self.bits, self.codes = index.bits, index.codes
-        self.background = index.sample
-        self._index, self._exact = index, exact
-        self._last: tuple[Weights, Ranking] | None = None
-
-    def top_k(self, weights: Weights, k: int) -> tuple[Ids, Scores]:
-        last = self._last
-        if not last or not np.array_equal(last[0], weights) or len(last[1].ids) < k:
-            last = self._last = weights, self._index.top_k(weights, max(k, K), exact=self._exact)
-        return last[1].ids[:k], last[1].scores[:k]
-
-    def above(self, weights: Weights, threshold: float) -> tuple[Ids, Scores]:
-        return self._index.above(weights, threshold)[:2]
-
-    def examples(self, ids: Ids) -> query.Examples:
-        return query.Examples(self.codes(ids), None)
-
-
-def _round(index: LocalIndex, exact: bool, positives: Codes) -> Ids:
-    corpus = _Corpus(index, exact)
-    asked = query.Query(query.Examples(positives, None), query.Examples(positives[:0], None), None)
-    return query.rank(query.train(asked, corpus, None), corpus, K)[0]
+def _round(corpus: Corpus, exact: bool, positives: Codes) -> Ids:
+    query = Query(positive_examples=Examples(positives))
+    return answer(query, corpus, Options(exact=exact), depth=K).ranking.ids
 
 
 def huge(setup: Setup) -> Figures:
@@ -126,15 +105,15 @@ def huge(setup: Setup) -> Figures:
             grow(large, source, size)
             small.settle()
             seconds = time.perf_counter() - started
-            query.warm_up()
+            warm_up()
             rounds = {
-                "exact_round_ms": partial(_round, small, True),
-                "huge_approximate_round_ms": partial(_round, large, False),
+                "exact_round_ms": partial(_round, Corpus(small), True),
+                "huge_approximate_round_ms": partial(_round, Corpus(large), False),
             }
             times = race(rounds, asked)
-        exact = partial(_round, large, True)
+        exact = partial(_round, Corpus(large), True)
         times |= race({"huge_exact_round_ms": exact}, asked[:5])
-        found = recall([*map(exact, asked)], [_round(large, False, each) for each in asked])
+        found = recall([*map(exact, asked)], [*map(rounds["huge_approximate_round_ms"], asked)])
     ratio = times["huge_approximate_round_ms"] / times["exact_round_ms"]
     return {
         "huge_size": size,

@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     from core.evaluation.datasets import Dataset
     from core.evaluation.labelled import Labelled
     from core.features.extractor import Extractor, Features
-    from core.query import Examples
-    from core.query.corpus import Ids
+    from core.query.vectors import Examples, Ids
 
 _OPTIONS = (
     click.argument("folder", type=training_options.FOLDER),
@@ -83,7 +82,8 @@ class Subject:
         import numpy as np
 
         from core.features.cache import cached_features
-        from core.query import Examples, pool_copies
+        from core.query.augmenting import pool_copies
+        from core.query.vectors import Examples
 
         rows = cached_features(extractor, [self.dataset.paths[each - 1] for each in ids])
         groups = rows.reshape(len(ids), -1, sum(self.extractor.channels))
@@ -107,7 +107,7 @@ def load_subject(
     from core.evaluation.datasets import load_dataset
     from core.evaluation.labelled import Labelled
     from core.features.cache import cached_features
-    from core.query import warm_up
+    from core.query.engine import warm_up
     from index.local import LocalIndex
 
     dataset = load_dataset(folder, min_per_class=least_per_class, per_class=per_class)

@@ -3,8 +3,7 @@
 import numpy as np
 
 from core.evaluation.labelled import Labelled
-from core.query.corpus import Ids, Vectors, unit
-from core.query.training import BACKGROUND
+from core.query.vectors import Ids, Vectors, unit
 
 SVM_WEIGHTS = (1, 4, 16, 64)
 """Each side's total C. Evaluations report whichever does best."""
@@ -31,7 +30,8 @@ class FloatSearch:
         """Against the same background that likethese has, with as much weight on each side."""
         from sklearn.svm import SVC
 
-        background = self._pictures.ask(positives)[1].background(BACKGROUND)
+        sample = self._pictures.index.sample(self._pictures.tuning.background)
+        background = sample[~np.isin(sample, positives)]
         rows = self._features[np.concatenate([positives, background]) - 1]
         labels = np.arange(len(rows)) < len(positives)
         costs = weight / np.where(labels, len(positives), len(background))

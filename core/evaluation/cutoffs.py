@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from tqdm import tqdm
 
-from core.evaluation.labelled import Labelled, LabelledCorpus
+from core.evaluation.labelled import Labelled, filter_of
 from core.evaluation.search import Table, Trial
-from core.query import Query, matches, train
+from core.query.engine import answer
+from core.query.question import Query
 
 RARE = 5
 
@@ -20,9 +21,10 @@ def cutoff_quality(pictures: Labelled, trials: Sequence[Trial], seed: int) -> Ta
     random = np.random.default_rng(seed)
     outcomes: dict[str, list[tuple[int, int, int]]] = {}
     for trial in tqdm(trials, "cut-off", leave=False, disable=None):
-        for name, present, (query, corpus) in _situations(pictures, trial, random):
-            ids, _ = matches(train(query, corpus, pictures.descriptor), corpus)
-            right = (corpus.collection.labels[ids - 1] == trial.label).sum()
+        for name, present, part, query in _situations(pictures, trial, random):
+            matches = answer(query, part.corpus, matches=True, tuning=part.tuning).matches
+            ids = np.setdiff1d(matches.ids, query.marked_right)
+            right = (part.labels[ids - 1] == trial.label).sum()
             outcomes.setdefault(name, []).append((right, len(ids), present))
     table: Table = {}
     for name, rows in outcomes.items():
@@ -36,10 +38,10 @@ def cutoff_quality(pictures: Labelled, trials: Sequence[Trial], seed: int) -> Ta
 
 def _situations(
     pictures: Labelled, trial: Trial, random: np.random.Generator
-) -> Iterator[tuple[str, int, tuple[Query, LabelledCorpus]]]:
+) -> Iterator[tuple[str, int, Labelled, Query]]:
     wanted = np.setdiff1d(pictures.members(trial.label), trial.positives)
     others = pictures.labels != trial.label
-    yield "whole class", len(wanted), pictures.ask(trial.positives, text=trial.text)
+    yield "whole class", len(wanted), pictures, Query(trial.positives, text=trial.text)
 
     strangers = random.permutation(np.flatnonzero(others) + 1)
     examples = np.arange(len(trial.positives)) + 1
@@ -48,5 +50,6 @@ def _situations(
         ("rare", wanted[:RARE], strangers),
     ):
         part = pictures.part(np.concatenate([trial.positives, random.permutation([*kept, *rest])]))
-        yield name, len(kept), part.ask(examples, text=trial.text)
-    yield "filtered out", 0, pictures.ask(trial.positives, text=trial.text, allowed=others)
+        yield name, len(kept), part, Query(examples, text=trial.text)
+    allowed = filter_of(others)
+    yield "filtered out", 0, pictures, Query(trial.positives, text=trial.text, allowed=allowed)

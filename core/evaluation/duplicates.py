@@ -11,9 +11,8 @@ from PIL import Image, ImageEnhance, ImageOps
 from core.evaluation.labelled import Labelled
 from core.evaluation.search import Table
 from core.features.extractor import Extractor, Features, extract_groups
-from core.query import fold
-from core.query.corpus import Codes, Ids
-from core.query.duplicates import usual_distance
+from core.query.duplicates import copy_distance, first_copies, usual_distance
+from core.query.vectors import Codes, Ids
 
 
 def _jpeg(image: Image.Image, quality: int) -> Image.Image:
@@ -63,14 +62,12 @@ class EditedFeatures:
 
 def folding_quality(pictures: Labelled, originals: Ids, copies: Codes) -> Table:
     """`copies` is `[originals, edits, bytes]`. Distances are shares of the usual distance."""
-    corpus, bits = pictures.ask([])[1], pictures.bits
+    limit, bits = copy_distance(pictures.corpus, pictures.tuning), pictures.bits
     usual = usual_distance(pictures.codes, bits)
     codes = pictures.codes[originals - 1]
     table = {}
     for name, edited in zip(EDITS, copies.swapaxes(0, 1), strict=True):
-        into = fold(np.concatenate([codes, edited]), bits, corpus, pictures.descriptor).reshape(
-            2, -1
-        )
+        into = first_copies(np.concatenate([codes, edited]), bits, limit).reshape(2, -1)
         distances = np.bitwise_count(codes ^ edited).sum(axis=1)
         table[name] = {
             "folded": np.mean(into[0] == into[1]),
@@ -79,8 +76,7 @@ def folding_quality(pictures: Labelled, originals: Ids, copies: Codes) -> Table:
     nearest = [np.sort(np.bitwise_count(pictures.codes ^ code).sum(axis=1))[1] for code in codes]
     table["nearest other picture"] = {
         "folded": np.mean(
-            fold(pictures.codes, bits, corpus, pictures.descriptor)
-            != np.arange(len(pictures.codes))
+            first_copies(pictures.codes, bits, limit) != np.arange(len(pictures.codes))
         ),
         "distance": np.median(nearest) / usual,
     }

@@ -10,10 +10,10 @@ from tqdm import tqdm
 from core.errors import InputError
 from core.evaluation.baselines import FloatSearch, ranking
 from core.evaluation.labelled import Labelled
-from core.evaluation.search import OURS, Trial
-from core.query import matches, rank, suggest, train
-from core.query.corpus import Ids, Vectors
-from core.query.rescoring import Method
+from core.evaluation.search import OURS, Trial, rescored_by_svm
+from core.query.engine import answer
+from core.query.question import Query
+from core.query.vectors import Ids, Vectors
 
 ROUND = 10
 
@@ -38,14 +38,19 @@ def simulate(pictures: Labelled, features: Vectors, trials: Sequence[Trial], rou
     """
     depth = int(np.bincount(pictures.labels).max()) + ROUND
 
-    def ours(suggestions: int, rerank: Method = "ridge") -> Tool:
+    def ours(searched: Labelled, suggestions: int) -> Tool:
         def tool(positives: Ids, negatives: Ids) -> Screen:
-            query, corpus = pictures.ask(positives, negatives)
-            classifier = train(query, corpus, pictures.descriptor, rerank=rerank)
-            best, _ = rank(classifier, corpus, depth)
-            asked = suggest(classifier, corpus, suggestions) if suggestions else best[:0]
+            found = answer(
+                Query(positives, negatives),
+                searched.corpus,
+                depth=depth,
+                matches=True,
+                suggestions=suggestions,
+                tuning=searched.tuning,
+            )
+            best, asked = found.ranking.ids, found.suggestions.ids
             to_judge = np.concatenate([asked, best[~np.isin(best, asked)]])[:ROUND]
-            return Screen(best, to_judge, matches(classifier, corpus)[0])
+            return Screen(best, to_judge, found.matches.ids)
 
         return tool
 
@@ -60,9 +65,9 @@ def simulate(pictures: Labelled, features: Vectors, trials: Sequence[Trial], rou
         return tool
 
     tools = {
-        f"{OURS}, suggestions": ours(ROUND),
-        f"{OURS}, best results": ours(0),
-        f"{OURS}, best results, rescored by an SVM": ours(0, "svm"),
+        f"{OURS}, suggestions": ours(pictures, ROUND),
+        f"{OURS}, best results": ours(pictures, 0),
+        f"{OURS}, best results, rescored by an SVM": ours(rescored_by_svm(pictures), 0),
         "float Rocchio": rocchio(centred=False),
         "float Rocchio, centred": rocchio(centred=True),
     }
@@ -90,9 +95,9 @@ def _session(pictures: Labelled, trial: Trial, tool: Tool, rounds: int) -> dict[
         history["recall"].append((confirmed + ranked) / len(wanted))
         history["confirmed"].append(confirmed / len(wanted))
         if screen.matches is not None:
-            found = confirmed + np.isin(screen.matches, wanted).sum()
-            sizes = confirmed + len(screen.matches) + len(wanted)
-            history.setdefault("f1", []).append(2 * found / sizes)
+            matches = np.setdiff1d(screen.matches, trial.positives)
+            found = np.isin(matches, wanted).sum()
+            history.setdefault("f1", []).append(2 * found / (len(matches) + len(wanted)))
         right = np.isin(screen.to_judge, wanted)
         positives = np.concatenate([positives, screen.to_judge[right]])
         negatives = np.concatenate([negatives, screen.to_judge[~right]])

@@ -9,9 +9,9 @@ from tqdm import tqdm
 
 from core.evaluation.baselines import SVM_WEIGHTS, FloatSearch, ranking
 from core.evaluation.labelled import Labelled
-from core.query import Examples, rank, train
-from core.query.corpus import Ids, Vectors
-from core.query.rescoring import Method
+from core.query.engine import answer
+from core.query.question import Options, Query
+from core.query.vectors import Examples, Ids, Vectors
 
 DEPTH = 25
 OURS = "likethese"
@@ -62,8 +62,8 @@ def by_example(pictures: Labelled, features: Vectors, trials: Sequence[Trial]) -
         trials,
         {
             OURS: _ours(pictures),
-            f"{OURS}, rescored by an SVM": _ours(pictures, "svm"),
-            f"{OURS}, scan only": _ours(pictures, None),
+            f"{OURS}, rescored by an SVM": _ours(rescored_by_svm(pictures)),
+            f"{OURS}, scan only": _ours(pictures, rerank=False),
             f"{OURS}, codes only": _ours(replace(pictures, features=None)),
             "mean of examples": baseline(plain.mean_of),
             "mean of examples, centred": baseline(centred.mean_of),
@@ -79,7 +79,7 @@ def by_words(
     centred = texts - mean
     alone = {
         OURS: _ours(pictures),
-        f"{OURS}, scan only": _ours(pictures, None),
+        f"{OURS}, scan only": _ours(pictures, rerank=False),
         "float text search": lambda trial: ranking(
             floats.nearest(texts[trial.label]), trial.positives
         ),
@@ -94,21 +94,24 @@ def augmented(pictures: Labelled, trials: Sequence[Trial], pooled: Examples) -> 
     """`pooled` holds each trial's examples in turn, each pooled with its copies."""
 
     def ranker(trial: Trial) -> Ids:
-        query, corpus = pictures.ask(trial.positives)
         start = trials.index(trial) * len(trial.positives)
-        query = replace(query, positives=pooled.take(slice(start, start + len(trial.positives))))
-        return rank(train(query, corpus, pictures.descriptor), corpus, len(pictures.labels))[0]
+        examples = pooled.take(slice(start, start + len(trial.positives)))
+        return _whole_ranking(pictures, Query(positive_examples=examples, cropped=trial.positives))
 
     return _table(pictures, trials, {f"{OURS}, augmented examples": ranker})
 
 
-def _ours(pictures: Labelled, rerank: Method | None = "ridge") -> Ranker:
-    def ranker(trial: Trial) -> Ids:
-        query, corpus = pictures.ask(trial.positives, text=trial.text)
-        classifier = train(query, corpus, pictures.descriptor, rerank=rerank)
-        return rank(classifier, corpus, len(pictures.labels))[0]
+def rescored_by_svm(pictures: Labelled) -> Labelled:
+    return replace(pictures, tuning=replace(pictures.tuning, rescorer="svm"))
 
-    return ranker
+
+def _ours(pictures: Labelled, *, rerank: bool = True) -> Ranker:
+    return lambda trial: _whole_ranking(pictures, Query(trial.positives, text=trial.text), rerank)
+
+
+def _whole_ranking(pictures: Labelled, query: Query, rerank: bool = True) -> Ids:
+    options, depth = Options(rerank=rerank), len(pictures.labels)
+    return answer(query, pictures.corpus, options, depth=depth, tuning=pictures.tuning).ranking.ids
 
 
 def _table(pictures: Labelled, trials: Sequence[Trial], rankers: Mapping[str, Ranker]) -> Table:

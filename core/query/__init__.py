@@ -1,15 +1,13 @@
-"""From examples and words to a ranking: train a classifier, scan once, rescore the best."""
+"""From examples and words to an answer: train a classifier, scan once, rescore the best."""
 
 from core.query.augmenting import augment, pool_copies
 from core.query.classifier import Classifier
-from core.query.corpus import Corpus, Examples, Query
-from core.query.duplicates import fold
-from core.query.ranking import matches, rank, suggest
-from core.query.training import train, warm_up
+from core.query.engine import warm_up
+from core.query.old_api import Query, fold, matches, rank, suggest, train
+from core.query.vectors import Examples
 
 __all__ = [
     "Classifier",
-    "Corpus",
     "Examples",
     "Query",
     "augment",

@@ -8,25 +8,17 @@ Saved concepts hold its bytes, so every later release must read every version. V
 import io
 import zipfile
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from core.errors import InputError
-from core.query.corpus import Examples, Ids, Scores, Vectors, scan_scores
 from core.query.rescoring import Model, Rescorer, Space
+from core.query.vectors import Examples, Scores, Vectors, scan_scores
 
 VERSION = 1
 ROWS_AT_ONCE = 2048
-
-
-class Rescored(NamedTuple):
-    """The pictures above the gate, in the scan's order."""
-
-    ids: Ids
-    scan_scores: Scores
-    scores: Scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +28,6 @@ class Classifier:
     cutoff: float
     """Pictures that score more are estimated to match."""
     rescorer: Rescorer | None = None
-    rescored: Rescored | None = None
-    """Left from training and not saved: it spares the first ranking the same work."""
 
     @property
     def size(self) -> int:
@@ -52,7 +42,7 @@ class Classifier:
         return accepted
 
     def scores(self, examples: Examples) -> Scores:
-        """What `rank` gives these pictures."""
+        """What a ranking gives these pictures."""
         scores = scan_scores(examples.codes, self.weights)
         if self.rescorer is not None:
             head = scores > self.rescorer.gate

@@ -1,74 +1,99 @@
-"""What a query is made of, and what it needs from a collection."""
+"""A collection as the engine reads it: the one adapter over an index."""
 
-from dataclasses import dataclass
-from typing import Protocol
+import time
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from bitarray import bitarray
 
-Ids = NDArray[np.int64]
-Codes = NDArray[np.uint8]
-Vectors = NDArray[np.float32]
-Scores = NDArray[np.float64]
-
-_SIGNS_OF_BYTE = np.where(np.arange(256)[:, None] >> np.arange(8) & 1, 1, -1).astype(np.float32)
+from core.descriptors.descriptor import Descriptor
+from core.query.question import Query
+from core.query.vectors import Codes, Examples, Ids, Scored, Scores, Vectors
 
 
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """Pictures as codes, `uint8[n, bytes]`, and as features, `float32[n, D]`, if all have them."""
+class IndexRanking(Protocol):
+    @property
+    def ids(self) -> Ids: ...
 
-    codes: Codes
-    features: Vectors | None = None
+    @property
+    def scores(self) -> Scores: ...
 
-    def __len__(self) -> int:
-        return len(self.codes)
-
-    def take(self, rows: NDArray[np.bool_] | slice) -> "Examples":
-        return Examples(self.codes[rows], None if self.features is None else self.features[rows])
+    @property
+    def exact(self) -> bool: ...
 
 
-@dataclass(frozen=True, eq=False)
-class Query:
-    positives: Examples
-    negatives: Examples
-    text: Vectors | None = None
-    """The words' vector, less the text encoder's mean."""
-
-
-class Corpus(Protocol):
-    """A collection as one query sees it: the filter applied and the examples left out."""
+class SearchIndex(Protocol):
+    """The part of `index.interface.Index` that a query uses."""
 
     @property
     def bits(self) -> int: ...
 
-    def top_k(self, weights: Vectors, k: int) -> tuple[Ids, Scores]:
-        """Best first, ties by id. Asking again for as many or fewer must not scan again."""
-
-    def above(self, weights: Vectors, threshold: float) -> tuple[Ids, Scores]:
-        """All that score more than `threshold`, best first."""
-
-    def background(self, count: int) -> Ids:
-        """A fixed sample of the whole collection, whatever the filter, less the examples."""
-
-    def examples(self, ids: Ids) -> Examples: ...
-
     def codes(self, ids: Ids) -> Codes: ...
 
+    def sample(self, count: int) -> Ids: ...
 
-def signs(codes: Codes, bits: int, size: float = 1) -> Vectors:
-    """`float32[n, bits]`: `size` where a bit is set and `-size` where it is not."""
-    values = _SIGNS_OF_BYTE * np.float32(size)
-    return values.take(codes, axis=0).reshape(len(codes), 8 * codes.shape[1])[:, :bits]
+    def top_k(
+        self,
+        weights: Vectors,
+        k: int,
+        *,
+        above: float | None = None,
+        allowed: bitarray | None = None,
+        exact: bool = True,
+    ) -> IndexRanking: ...
 
 
-def scan_scores(codes: Codes, weights: Vectors) -> Scores:
-    """What the index gives these codes, from a table of what each value of each byte adds."""
-    by_byte = np.pad(weights.astype(np.float64), (0, -len(weights) % 8)).reshape(-1, 8)
-    table = by_byte @ _SIGNS_OF_BYTE.T
-    return np.asarray(table.take(codes + np.arange(0, table.size, 256)).sum(axis=1))
+class Scan(NamedTuple):
+    found: Scored
+    exact: bool
+    seconds: float
 
 
-def unit(vectors: Vectors) -> Vectors:
-    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None]
-    return np.asarray(vectors / np.maximum(lengths, np.float32(1e-12)))
+class Corpus:
+    """An index, with the descriptor that made its codes and the features that they came from.
+
+    It keeps its background samples, so make a new one when the collection changes. Any number of
+    threads may share it.
+    """
+
+    def __init__(
+        self,
+        index: SearchIndex,
+        descriptor: Descriptor | None = None,
+        features: Callable[[Ids], Vectors | None] = lambda ids: None,
+    ) -> None:
+        """`features` gives a row for each id in turn, or None unless all of them have one."""
+        self.bits = index.bits
+        self.descriptor = descriptor
+        self._index = index
+        self._features = features
+        self._samples: dict[tuple[int, bool], tuple[Ids, Examples]] = {}
+
+    def codes(self, ids: Ids) -> Codes:
+        return self._index.codes(ids)
+
+    def examples(self, ids: Ids, *, features: bool = True) -> Examples:
+        if not len(ids):  # With shards, each call to the index is a round trip.
+            return Examples(np.empty((0, -(-self.bits // 8)), np.uint8))
+        return Examples(self.codes(ids), self._features(ids) if features else None)
+
+    def background(self, count: int, left_out: Ids, *, features: bool = False) -> Examples:
+        """A fixed sample of the whole collection, whatever the filter."""
+        if (count, features) not in self._samples:
+            # Threads that meet here compute the same sample, so none needs to wait for another.
+            ids = np.sort(self._index.sample(count))
+            self._samples[count, features] = ids, self.examples(ids, features=features)
+        ids, sample = self._samples[count, features]
+        return sample.take(~np.isin(ids, left_out))
+
+    def scan(
+        self, query: Query, weights: Vectors, count: int, above: float | None, *, exact: bool
+    ) -> Scan:
+        """The best `count` or more, and all that score over `above`, of those the query ranks."""
+        started = time.perf_counter()
+        ranking = self._index.top_k(
+            weights, count + len(query.marked), above=above, allowed=query.allowed, exact=exact
+        )
+        found = Scored(ranking.ids, ranking.scores).take(~np.isin(ranking.ids, query.marked))
+        return Scan(found, ranking.exact, time.perf_counter() - started)

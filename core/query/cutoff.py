@@ -7,49 +7,42 @@ rises as a concept gets rarer. Judged negatives then move it to where the user d
 
 import numpy as np
 
-from core.query.corpus import Scores
+from core.query.tuning import Tuning
+from core.query.vectors import Scores
 
-# What is assumed until the collection or the examples say otherwise. Scores are cosines.
-USUAL_DEVIATION = 0.06
-_USUAL_GAP = 3.75  # From the rest to the matches, in deviations.
-_LEAST_GAP = 2
-_ASSUMED_PICTURES = 4
-
-_TAIL = 1.3  # Related subjects give the rest a heavier upper tail than a normal distribution's.
-_UNJUDGED_WEIGHT = 0.3
-_DOUBT = 0.7  # Of the mixture's cut-off, in deviations.
 _STEPS = 16
 
 
-def estimate_cutoff(positives: Scores, negatives: Scores, sample: Scores) -> float:
+def estimate_cutoff(positives: Scores, negatives: Scores, sample: Scores, tuning: Tuning) -> float:
     """The examples' scores must be held out: as if each had not been trained on."""
-    cutoff, deviation = _fit_mixture(positives, sample)
+    cutoff, deviation = _fit_mixture(positives, sample, tuning)
     if not len(negatives):
         return cutoff
     moves = np.linspace(-6, 6, 121)
     levels = cutoff + deviation * moves[:, None]
     wrong_side = np.hstack([levels - positives, negatives - levels]) / deviation
-    surprise = np.logaddexp(0, wrong_side).sum(axis=1) + (moves / _DOUBT) ** 2 / 2
+    surprise = np.logaddexp(0, wrong_side).sum(axis=1) + (moves / tuning.cutoff_doubt) ** 2 / 2
     return float(levels[surprise.argmin(), 0])
 
 
-def _fit_mixture(positives: Scores, sample: Scores) -> tuple[float, float]:
+def _fit_mixture(positives: Scores, sample: Scores, tuning: Tuning) -> tuple[float, float]:
     """The cut-off and the deviation of the rest, by expectation-maximisation.
 
     It starts from the sample cut in two, so that a common concept is not taken for the rest.
     """
+    assumed, unjudged = tuning.assumed_pictures, tuning.unjudged_weight
     matching = (sample > _best_split(sample)).astype(np.float64)
     for _ in range(_STEPS):
         others, found = 1 - matching, matching.sum()
         unmatched = len(sample) - found
         rest = others @ sample / unmatched
-        squares = others @ (sample - rest) ** 2 + _ASSUMED_PICTURES * USUAL_DEVIATION**2
-        deviation = np.sqrt(squares / (unmatched + _ASSUMED_PICTURES))
-        gaps = (positives - rest).sum() + _UNJUDGED_WEIGHT * (matching @ sample - found * rest)
-        gap = (gaps + _USUAL_GAP * deviation) / (len(positives) + _UNJUDGED_WEIGHT * found + 1)
-        gap = max(gap, _LEAST_GAP * deviation)
-        odds_against = (unmatched + _ASSUMED_PICTURES / 2) / (found + _ASSUMED_PICTURES / 2)
-        slope = gap / (_TAIL * deviation) ** 2
+        squares = others @ (sample - rest) ** 2 + assumed * tuning.usual_deviation**2
+        deviation = np.sqrt(squares / (unmatched + assumed))
+        gaps = (positives - rest).sum() + unjudged * (matching @ sample - found * rest)
+        gap = (gaps + tuning.usual_gap * deviation) / (len(positives) + unjudged * found + 1)
+        gap = max(gap, tuning.least_gap * deviation)
+        odds_against = (unmatched + assumed / 2) / (found + assumed / 2)
+        slope = gap / (tuning.tail * deviation) ** 2
         cutoff = rest + gap / 2 + np.log(odds_against) / slope
         matching = (1 + np.tanh(slope * (sample - cutoff) / 2)) / 2
     return float(cutoff), float(deviation)

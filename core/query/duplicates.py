@@ -3,29 +3,54 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from core.descriptors.descriptor import Descriptor
-from core.query.corpus import Codes, Corpus, signs
+from core.errors import InputError
+from core.query.corpus import Corpus
+from core.query.tuning import TUNED, Tuning
+from core.query.vectors import Codes, Scored, signs
 
-NEAR = 0.2
-"""Copies differ by at most this share of the distance between two unrelated pictures."""
+FOLDED_RESULTS = 50_000  # Folding compares every pair.
 
-# siglip2 notices recompression more than others do. Past this, distinct photos begin to fold.
-_NEAR_FOR_SIGLIP = 0.25
-_SAMPLE = 300
+Duplicates = dict[int, list[int]]
+"""For each result that has any, the ids folded into it."""
+
 _BALANCED_CODES = 8
 
 
 def fold(
-    codes: Codes, bits: int, corpus: Corpus | None = None, descriptor: Descriptor | None = None
-) -> NDArray[np.int64]:
-    """For each row, the first earlier unfolded row that is a near-duplicate of it, or itself.
+    ranking: Scored, corpus: Corpus, depth: int, tuning: Tuning = TUNED
+) -> tuple[Scored, Duplicates]:
+    """The ranking without its near-duplicates. The caller wants `depth` results of it."""
+    head = ranking.first(FOLDED_RESULTS)
+    into = first_copies(corpus.codes(head.ids), corpus.bits, copy_distance(corpus, tuning))
+    leads = into == np.arange(len(into))
+    if len(ranking.ids) > FOLDED_RESULTS and leads.sum() < depth:
+        raise InputError(
+            f"Near-duplicates are folded in the first {FOLDED_RESULTS:,} results only. "
+            "Turn folding off to go further."
+        )
+    duplicates = Duplicates()
+    for copy, first in zip(head.ids[~leads].tolist(), head.ids[into[~leads]].tolist(), strict=True):
+        duplicates.setdefault(first, []).append(copy)
+    return head.take(leads), duplicates
 
-    Later rows never change the answer for earlier ones. With `corpus`, "near" is relative to how
-    much its pictures differ: sparse bits, or a collection of one subject, make all codes close.
+
+def copy_distance(corpus: Corpus, tuning: Tuning = TUNED) -> float:
+    """The most bits by which near-duplicates differ.
+
+    It is relative to how much the collection's pictures differ: sparse bits, or a collection of
+    one subject, make all codes close.
     """
-    sample = codes[:0] if corpus is None else corpus.codes(corpus.background(_SAMPLE))
-    siglip = descriptor is not None and descriptor.fingerprint.startswith("siglip:")
-    limit = (_NEAR_FOR_SIGLIP if siglip else NEAR) * usual_distance(sample, bits)
+    siglip = corpus.descriptor and corpus.descriptor.fingerprint.startswith("siglip:")
+    sample = corpus.background(tuning.fold_sample, left_out=np.empty(0, np.int64))
+    share = tuning.siglip_fold_distance if siglip else tuning.fold_distance
+    return share * usual_distance(sample.codes, corpus.bits)
+
+
+def first_copies(codes: Codes, bits: int, limit: float) -> NDArray[np.int64]:
+    """For each row, the first earlier unfolded row within `limit` bits of it, or itself.
+
+    Later rows never change the answer for earlier ones.
+    """
     words = np.pad(codes, ((0, 0), (0, -codes.shape[1] % 8))).view(np.uint64)
     # One word rules out nearly every pair: allow it its share of the limit and four deviations.
     share = limit * min(1, 64 / bits)

@@ -1,22 +1,13 @@
 """A second, finer model that reorders the best results of the scan."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
-from core.query.corpus import Corpus, Examples, Ids, Scores, Vectors, signs, unit
-from core.query.svm import Costs, fit_svm
-
-Method = Literal["ridge", "svm"]
-
-HEAD = 200
-"""How many results are rescored."""
-
-_SHARPNESS = 2.0
-_RIDGE = 0.125
-_COPY_BONUS = 4.0  # Beyond the span of any output.
-_COPY_SHARPNESS = 4000.0  # At a cosine of 0.998, a thousandth of the bonus is left.
+from core.kernel_ridge import kernel_matrix, ridge_coefficients
+from core.query.svm import Costs, svm_coefficients
+from core.query.tuning import Tuning
+from core.query.vectors import Examples, Scores, Vectors, signs, unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +16,6 @@ class Space:
 
     on_features: bool
     centre: Vectors
-
-    def fetch(self, corpus: Corpus, ids: Ids) -> Examples:
-        return corpus.examples(ids) if self.on_features else Examples(corpus.codes(ids))
 
     def covers(self, examples: Examples) -> bool:
         return not (self.on_features and len(examples) and examples.features is None)
@@ -48,34 +36,32 @@ class Model:
     linear: Vectors
     rows: Vectors
     coefficients: Vectors
-    sharpness: Vectors | float = _SHARPNESS
+    sharpness: Vectors | float
     """One for all the rows, or one for each."""
 
     @classmethod
     def fit(
-        cls, method: Method, rows: Vectors, positives: int, costs: Costs, prior: Vectors
+        cls, rows: Vectors, positives: int, costs: Costs, prior: Vectors, tuning: Tuning
     ) -> "Model":
         """The first `positives` rows match and the rest do not. The model adds to `prior`."""
-        if method == "svm":
-            return cls(prior + fit_svm(rows, positives, costs) @ rows, rows[:0], prior[:0])
-        from scipy.linalg import cho_factor, cho_solve
-
-        gram = _kernel(rows, rows, _SHARPNESS)
-        gram[np.diag_indices_from(gram)] += _RIDGE / costs
+        if tuning.rescorer == "svm":
+            linear = prior + svm_coefficients(rows, positives, costs) @ rows
+            return cls(linear, rows[:0], prior[:0], tuning.sharpness)
         # Targets of 1 and 0: a picture that is like no example is taken for no match.
         targets = (np.arange(len(rows)) < positives) - rows @ prior
-        factor = cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
-        return cls(prior, rows, cho_solve(factor, targets.astype(np.float32), check_finite=False))
+        gram = _kernel(rows, rows, tuning.sharpness)
+        coefficients = ridge_coefficients(gram, tuning.ridge / costs, targets)
+        return cls(prior, rows, coefficients, tuning.sharpness)
 
-    def putting_first(self, examples: Vectors) -> "Model":
+    def favouring(self, examples: Vectors, tuning: Tuning) -> "Model":
         """With a narrow peak on each example. Else a more typical picture can outrank its copy."""
         ones = np.ones(len(examples), np.float32)
         own = np.full(len(self.rows), self.sharpness, np.float32)
         return Model(
             self.linear,
             np.vstack([self.rows, examples]),
-            np.concatenate([self.coefficients, _COPY_BONUS * ones]),
-            np.concatenate([own, _COPY_SHARPNESS * ones]),
+            np.concatenate([self.coefficients, tuning.copy_bonus * ones]),
+            np.concatenate([own, tuning.copy_sharpness * ones]),
         )
 
     def predict(self, vectors: Vectors) -> Scores:
@@ -108,4 +94,4 @@ class Rescorer:
 
 
 def _kernel(left: Vectors, right: Vectors, sharpness: Vectors | float) -> Vectors:
-    return np.asarray(np.exp(sharpness * (left @ right.T - 1)))
+    return kernel_matrix("exponential", left, right, np.asarray(2 / sharpness, np.float32))

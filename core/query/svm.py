@@ -3,27 +3,25 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from core.query.corpus import Vectors
+from core.query.vectors import Vectors
 
 Costs = NDArray[np.float64]
 
-_SOFTNESS = 2.5
 
+def balanced_costs(shares: Costs, negatives: int, background: int, negative_weight: float) -> Costs:
+    """Relative C for positives with these shares, then judged negatives, then the background.
 
-def balanced_costs(shares: Costs, negatives: int, background: int, caution: float) -> Costs:
-    """C for positives with these shares, then for judged negatives, then for the background.
-
-    The background hides unknown positives, so it weighs only as much as the positives together
-    and the margin is soft. Each side's total grows with the root of its examples, which firms the
-    margin as judgements come in. `caution` is a judged negative's weight beside a positive's.
+    The background hides unknown positives, so it weighs only as much as the positives together.
+    Each side's total grows with the root of its examples, which firms the margin as judgements
+    come in.
     """
-    positives = _SOFTNESS * shares / np.sqrt(shares.sum())
-    negative = caution * _SOFTNESS / np.sqrt(max(negatives, shares.sum()))
+    positives = shares / np.sqrt(shares.sum())
+    negative = negative_weight / np.sqrt(max(negatives, shares.sum()))
     unjudged = positives.sum() / background
     return np.concatenate([positives, np.full(negatives, negative), np.full(background, unjudged)])
 
 
-def fit_svm(rows: Vectors, positives: int, costs: Costs) -> Vectors:
+def svm_coefficients(rows: Vectors, positives: int, costs: Costs) -> Vectors:
     """Each row's signed coefficient: the weights are `coefficients @ rows`. Positives come first.
 
     For a few hundred rows, solving on their Gram matrix is quickest.

@@ -8,49 +8,45 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from core import query
 from core.decoding import decode
 from core.descriptors.encoder import Encoder
+from core.query.corpus import Corpus
+from core.query.engine import answer
+from core.query.question import Query
+from index.interface import Ranking
 from tests.app.api import ids_of, listed, ok, refused, running, search, upload
 from tests.app.pictures import noise
+from tests.index.oracle import mask_of, rank
 
 OPERATIONS = int(os.environ.get("TEST_OPERATIONS", "300"))
 PICTURES = 90  # Fewer than a background sample, so that the sample is the whole collection.
 TAGS = ("a", "b", "c")
 
 
-class ListCorpus:
-    """Ranks by brute force."""
+class ListIndex:
+    """Ranks the model's pictures by brute force."""
 
-    def __init__(self, model, eligible, left_out):
+    def __init__(self, model):
         self.bits = model.encoder.descriptor.bits
         self._model = model
-        self._eligible = np.array(sorted(eligible - left_out), np.int64)
-        self._others = np.array(sorted(model.images.keys() - left_out), np.int64)
+        self._ids = np.array(sorted(model.images), np.int64)
 
-    def examples(self, ids):
-        encoder = self._model.encoder
-        rows = [self._model.stored[self._model.images[each]] for each in ids]
-        stored = np.array([row[0] for row in rows], np.float16)
-        stored = stored.reshape(len(rows), encoder.descriptor.dimensions)
-        return query.Examples(self.codes(ids), encoder.query_features(stored))
+    def _stored(self, ids, column):
+        return np.array([self._model.stored[self._model.images[each]][column] for each in ids])
+
+    def features(self, ids):
+        return self._model.encoder.query_features(self._stored(ids, 0))
 
     def codes(self, ids):
-        rows = [self._model.stored[self._model.images[each]][1] for each in ids]
-        return np.array(rows, np.uint8).reshape(len(rows), self.bits // 8)
+        return self._stored(ids, 1)
 
-    def background(self, count):
+    def sample(self, count):
         assert count >= PICTURES
-        return self._others
+        return self._ids
 
-    def above(self, weights, threshold):
-        bits = np.unpackbits(self.codes(self._eligible), axis=1, bitorder="little")
-        scores = (2.0 * bits - 1) @ weights.astype(np.float64)
-        order = np.argsort(-scores, kind="stable")[: (scores > threshold).sum()]
-        return self._eligible[order], scores[order]
-
-    def top_k(self, weights, k):
-        return tuple(column[:k] for column in self.above(weights, -np.inf))
+    def top_k(self, weights, k, *, above, allowed, exact):
+        assert k >= PICTURES
+        return Ranking(*rank(self._ids, self.codes(self._ids), weights, allowed), exact=True)
 
 
 class Model:
@@ -115,11 +111,11 @@ class Model:
         return {image_id for image_id in self.images if tag is None or tag in self.tags[image_id]}
 
     def compare_ranking(self, reply, judged, tag=None):
-        corpus = ListCorpus(self, self.tagged(tag), judged.keys())
-        sides = (sorted(each for each in judged if judged[each] is side) for side in (True, False))
-        asked = query.Query(*map(corpus.examples, sides))
-        classifier = query.train(asked, corpus, self.encoder.descriptor)
-        expected = dict(zip(*query.rank(classifier, corpus, PICTURES), strict=True))
+        index = ListIndex(self)
+        corpus = Corpus(index, self.encoder.descriptor, index.features)
+        sides = ([each for each in judged if judged[each] is side] for side in (True, False))
+        query = Query(*sides, allowed=mask_of(self.tagged(tag)))
+        expected = dict(zip(*answer(query, corpus, depth=PICTURES).ranking, strict=True))
         assert sorted(ids_of(reply)) == sorted(expected)
         scores = [result["score"] for result in reply["results"]]
         assert scores == sorted(scores, reverse=True)

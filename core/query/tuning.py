@@ -1,0 +1,79 @@
+"""The engine's tuned constants. Users get the defaults; evaluations may vary them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Scores are cosines. A deviation is the standard deviation of non-matches' scores."""
+
+    # The linear SVM.
+    background: int = 256
+    """How many unjudged pictures stand in as negatives."""
+    least_background: int = 8
+    """A smaller one is made up with zero vectors, which stand for the average of all pictures."""
+    cost: float = 2.5
+    """The C of a lone positive. It is low because the background hides unknown positives."""
+    negative_weight: float = 0.5
+    """Of a judged negative, beside a positive."""
+    words_weight: float = 6.0
+    """How much of the words the SVM starts from.
+
+    A picture's cosine to words that fit it is far below that to a picture like it. Were words
+    only an example, the negatives would outweigh them.
+    """
+    positives_halving_words: float = 2
+    """Words give way to judgements: this many positives halve their weight."""
+    negatives_halving_words: float = 4
+
+    # The cut-off.
+    cutoff_sample: int = 1024
+    usual_deviation: float = 0.06
+    usual_gap: float = 3.75
+    """From the non-matches to the matches, in deviations."""
+    least_gap: float = 2
+    assumed_pictures: float = 4
+    """How many pictures the usual deviation is worth, beside those of the sample."""
+    tail: float = 1.3
+    """Related subjects give non-matches a heavier upper tail than a normal distribution's."""
+    unjudged_weight: float = 0.3
+    """Of a likely match in the sample, beside a positive."""
+    cutoff_doubt: float = 0.7
+    """How far the mixture's cut-off is expected to be out, in deviations."""
+
+    # The second model.
+    rescorer: Literal["ridge", "svm"] = "ridge"
+    candidates: int = 200
+    """How many of the best results it reorders."""
+    rescoring_background: int = 128
+    rescoring_negative_weight: float = 1.0
+    rescoring_words_weight: float = 2.0
+    likely_positives: int = 16
+    """So many of the best matches join the positives."""
+    likely_weight: float = 0.6
+    """Of the first of those; the weights fall from it to nothing."""
+    near_misses_from: int = 120
+    """Non-matches from this rank on join the background: they are its hardest cases."""
+    sharpness: float = 2.0
+    """The kernel is `exp(sharpness * (cosine - 1))`."""
+    ridge: float = 0.125
+    copy_bonus: float = 4.0
+    """What an exact copy of a positive gains: beyond the span of any other output."""
+    copy_sharpness: float = 4000.0
+    """At a cosine of 0.998, under a thousandth of the bonus is left."""
+
+    # Suggestions.
+    pool_per_suggestion: int = 3
+    suggestion_nearness: float = 0.2
+    """How much more like those chosen the pool's nearest picture may be than its farthest."""
+
+    # Folding.
+    fold_distance: float = 0.2
+    """Copies differ by at most this share of the distance between two unrelated pictures."""
+    siglip_fold_distance: float = 0.25
+    """siglip2 notices recompression more than others do. Past this, distinct photos fold."""
+    fold_sample: int = 300
+
+
+TUNED = Tuning()
