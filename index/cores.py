@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import joblib
+
 _CAN_PIN = hasattr(os, "sched_setaffinity")
 _current_core: Callable[[], int] = ctypes.PyDLL(None).sched_getcpu if _CAN_PIN else lambda: -1
 
@@ -26,7 +28,8 @@ class Cores:
 
     def __init__(self, most: int | None = None) -> None:
         cores = available_cores()
-        self.count = min(most or len(cores), len(cores))
+        # A container's quota can be far less than the cores that it may run on.
+        self.count = min(most or len(cores), joblib.cpu_count())
         self._threads = {core: ThreadPoolExecutor(1, "scan", _pin, (core,)) for core in cores}
 
     def run(self, work: Callable[[int], None], count: int) -> None:

@@ -1,21 +1,23 @@
 """The index in this process."""
 
 import threading
+from collections.abc import Callable
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+import joblib
 import numpy as np
 from bitarray import bitarray
 from numpy.typing import NDArray
 
 from index import snapshot
-from index.cores import Cores, available_cores
-from index.interface import Codes, Ids, Ranking, Weights
+from index.contents import Contents
+from index.cores import Cores
+from index.interface import BitWeights, Codes, Ids, Integers, Ranking
 from index.kernels.weights import FixedWeights
 from index.partitions.planning import Partitioner, Partitions
 from index.sampling import sample_ids
 from index.scanner import Found, Scanner, Search, checked_k, mask_bytes
-from index.segments import Store
 
 # A search that reads less than this, or under a quarter of the codes, gains nothing by sharing.
 _SHARED_BYTES = 2**24
@@ -25,34 +27,34 @@ class LocalIndex:
     """An `Index` in memory. Queries never wait for writes, nor writes for queries."""
 
     def __init__(self, bits: int, *, threads: int | None = None) -> None:
-        self._store = Store(bits)
+        self._contents = Contents(bits)
         self._writing = threading.Lock()
         self._cores = Cores(threads)
         self._scanner = Scanner(self._cores)
-        self._partitioner = Partitioner(self._store)
+        self._partitioner = Partitioner(self._contents)
 
     @classmethod
     def load(cls, path: Path) -> tuple[Self, str]:
         """The index and label that `save` wrote; SnapshotError if they are missing or damaged."""
-        store, label, arrays = snapshot.read(path, len(available_cores()))
-        return cls.of(store, Partitions.from_arrays(store, arrays) if arrays else None), label
+        contents, label, arrays = snapshot.read(path, joblib.cpu_count())
+        return cls.of(contents, Partitions.from_arrays(contents, arrays) if arrays else None), label
 
     @classmethod
-    def of(cls, store: Store, partitions: Partitions | None = None) -> Self:
-        """An index over the store's memory, to which only one index may go on writing."""
-        index = cls(store.bits)
+    def of(cls, contents: Contents, partitions: Partitions | None = None) -> Self:
+        """An index over the contents' memory, to which only one index may go on writing."""
+        index = cls(contents.bits)
         index._partitioner.partitions = partitions
-        index._publish(store)
+        index._publish(contents)
         return index
 
     @property
     def bits(self) -> int:
-        return self._store.bits
+        return self._contents.bits
 
     @property
-    def store(self) -> Store:
-        """The present content, which later writes leave as it is."""
-        return self._store
+    def contents(self) -> Contents:
+        """What it holds now, which later writes leave as it is."""
+        return self._contents
 
     @property
     def partitions(self) -> Partitions | None:
@@ -63,29 +65,34 @@ class LocalIndex:
         return True
 
     def __len__(self) -> int:
-        return self._store.count
+        return self._contents.id_count
 
-    def add(self, ids: Ids, codes: Codes, *, revision: int = 0) -> None:
+    def add(
+        self, ids: Ids, codes: Codes, counts: Integers | None = None, *, revision: int = 0
+    ) -> None:
         with self._writing:
-            self._publish(self._store.adding(ids, codes))
+            self._publish(self._contents.adding(ids, codes, counts))
 
     def remove(self, ids: Ids, *, revision: int = 0) -> None:
         with self._writing:
-            self._publish(self._store.removing(ids))
+            self._publish(self._contents.removing(ids))
 
     def contains(self, ids: Ids) -> NDArray[np.bool_]:
-        return self._store.contains(ids)
+        return self._contents.contains(ids)
 
-    def codes(self, ids: Ids) -> Codes:
-        return self._store.codes(ids)
+    def counts(self, ids: Ids) -> Integers:
+        return self._contents.counts(ids)
+
+    def codes(self, ids: Ids, vectors: Integers | None = None) -> Codes:
+        return self._contents.codes(ids, vectors)
 
     def sample(self, count: int) -> Ids:
-        store = self._store
-        return sample_ids(count, store.count, store.end, store.contains, store.ids)
+        contents = self._contents
+        return sample_ids(count, contents.id_count, contents.end, contents.contains, contents.ids)
 
     def top_k(
         self,
-        weights: Weights,
+        weights: BitWeights,
         k: int,
         *,
         above: float | None = None,
@@ -95,53 +102,71 @@ class LocalIndex:
     ) -> Ranking:
         """With `exact=False`, `share` fixes the fraction of the codes to read, for benchmarks."""
         search, eligible = self._search(weights, checked_k(k), above, allowed)
-        store = self._store
-        planner = None if exact else self._partitioner.planner(store)
+        contents = self._contents
+        planner = None if exact else self._partitioner.planner(contents)
         if plan := planner and planner.plan(search.weights, k, eligible, share):
             probes, rows = plan
-            found = self._scanner.alone(store, search, rows, probes)
+            found = self._scanner.alone(contents, search, rows, probes)
             if len(found.ids) >= k or share is not None:
                 return _ranking(search, found, exact=False)
         return _ranking(search, self._scan(search, eligible), exact=True)
 
     def above(
-        self, weights: Weights, threshold: float, *, allowed: bitarray | None = None
+        self, weights: BitWeights, threshold: float, *, allowed: bitarray | None = None
     ) -> Ranking:
         return self.top_k(weights, 0, above=threshold, allowed=allowed)
 
-    def save(self, path: Path, label: str) -> None:
-        store, partitions = self._store, self.partitions
-        snapshot.write(path, store, label, partitions.arrays(store) if partitions else ())
+    def reorder(self, sort_key: Callable[[Codes], NDArray[Any]]) -> None:
+        """Sort each segment's rows by a number for each code. No exact answer changes."""
+        for number in self._contents.segments:
+            with self._writing:
+                if segment := self._contents.segments.get(number):
+                    rows = segment.live_rows()
+                    order = np.argsort(sort_key(segment.codes[rows]), kind="stable")
+                    self._publish(self._contents.reordering(number, rows[order]))
 
-    def settle(self) -> None:
-        """Wait until the partitions have caught up with the writes so far."""
+    def code_memory(self) -> list[Codes]:
+        """The memory that an exact scan reads, for benchmarks."""
+        return [segment.codes[: segment.end] for segment in self._contents.segments.values()]
+
+    def save(self, path: Path, label: str) -> None:
+        self.wait_for_partitions()  # So that the next start need not build them.
+        contents, partitions = self._contents, self.partitions
+        snapshot.write(path, contents, label, partitions.arrays(contents) if partitions else ())
+
+    def wait_for_partitions(self) -> None:
+        """Wait until they have caught up with the writes so far."""
         self._partitioner.wait()
+
+    settle, store = wait_for_partitions, contents
 
     def close(self) -> None:
         self._partitioner.close()
         self._cores.close()
 
-    def _publish(self, store: Store) -> None:
-        self._store = store
-        self._partitioner.follow(store)
+    def _publish(self, contents: Contents) -> None:
+        self._contents = contents
+        self._partitioner.follow(contents)
 
     def _search(
-        self, weights: Weights, k: int, above: float | None, allowed: bitarray | None
+        self, weights: BitWeights, k: int, above: float | None, allowed: bitarray | None
     ) -> tuple[Search, int]:
-        """The request, and at most how many codes it can choose from."""
+        """The request, and about how many rows it can choose from."""
         fixed = FixedWeights(weights, self.bits)
         search = Search(fixed, k, fixed.ceiling(above), mask_bytes(allowed))
-        return search, len(self) if allowed is None else min(len(self), allowed.count())
+        contents = self._contents
+        ids = contents.id_count if allowed is None else min(contents.id_count, allowed.count())
+        return search, ids * contents.row_count // max(contents.id_count, 1)
 
     def _scan(self, search: Search, eligible: int) -> Found:
-        store = self._store
-        if eligible * store.size < _SHARED_BYTES or eligible < store.count // 4:
-            return self._scanner.alone(store, search, eligible)
-        return self._scanner.shared(lambda: self._store, search)
+        contents = self._contents
+        if eligible * contents.size < _SHARED_BYTES or eligible < contents.row_count // 4:
+            return self._scanner.alone(contents, search, eligible)
+        return self._scanner.shared(lambda: self._contents, search)
 
 
 def _ranking(search: Search, found: Found, *, exact: bool) -> Ranking:
-    return Ranking(found.ids, search.weights.scores(found.costs), exact)
+    return Ranking(found.ids, search.weights.scores(found.costs), found.vectors, exact)
 
 
 def warm_up() -> None:

@@ -1,30 +1,29 @@
-"""Packed codes in memory, found by id.
+"""A block of rows: packed codes, and whose they are.
 
-An id is a position: its high bits choose a segment and its low bits a row. Growing adds a segment
-and moves nothing. A `Store` never changes: a write makes a new one that shares nearly all of its
-memory, so a reader takes no lock and sees each write whole or not at all.
+    codes     | row 0 | row 1 | row 2 | ...     packed end to end
+    live          1       0       1
+    ids          17      17      40             these two are left out where row r holds the one
+    vectors       0       1       0             code of the id `number * capacity + r`
+
+Codes are looked up by *slot*, which stays the same when rows are reordered. Until then, the low
+bits of a slot are its row.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from index.interface import Codes, Ids
-from index.kernels.intrinsics import compiled, copy, read64
+from index.interface import ID_LIMIT, Codes, Ids, Integers
 from index.kernels.weights import COLUMN, aligned
-
-MAX_BITS = 2**22
-ID_LIMIT = 2**32
 
 Bitmap = NDArray[np.uint8]
 
-_SEGMENT_BYTES = 2**25
-_SEGMENT_ROWS = 2**18
+_MOST_BYTES = 2**25
+_MOST_ROWS = 2**18
 _HUGE_PAGE = 2**21
-_SEGMENT = np.dtype([("codes", np.int64), ("live", np.int64), ("words", np.int64)], align=True)
 
 
 def pack(flags: NDArray[np.bool_]) -> Bitmap:
@@ -35,143 +34,116 @@ def unpack(bitmap: Bitmap) -> NDArray[np.bool_]:
     return np.unpackbits(bitmap, bitorder="little").view(np.bool_)
 
 
+def segment_shift(size: int) -> int:
+    """A segment has room for `1 << shift` codes of `size` bytes."""
+    return min(_MOST_BYTES // size, _MOST_ROWS).bit_length() - 1
+
+
 @dataclass(frozen=True, eq=False)
 class Segment:
     """A row that has been `written` keeps its bytes for as long as `codes` exists."""
 
+    number: int
     codes: Codes
     written: Bitmap
     live: Bitmap
-    count: int
-    end: int  # One past the last live row.
+    lowest_id: int  # No row has a lower one.
+    ids: NDArray[np.uint32] | None = None
+    vectors: NDArray[np.uint16] | None = None
+    slot_rows: NDArray[np.int32] | None = None  # Once reordered: each slot's row, or -1.
 
     @classmethod
-    def of(cls, codes: Codes, written: Bitmap, live: NDArray[np.bool_]) -> Self:
-        end = live.tobytes().rfind(1) + 1
-        return cls(codes, written, pack(live), int(np.count_nonzero(live)), end)
+    def empty(cls, number: int, size: int, *, with_ids: bool = False) -> Self:
+        """The system provides the memory's pages as they are first written."""
+        capacity = 1 << segment_shift(size)
+        # Kernels read up to a column past the end of a code.
+        codes = aligned(capacity * size + COLUMN, _HUGE_PAGE)[: capacity * size].reshape(-1, size)
+        nothing = np.zeros(capacity // 8, np.uint8)
+        if not with_ids:
+            return cls(number, codes, nothing, nothing, number * capacity)
+        ids, vectors = np.zeros(capacity, np.uint32), np.zeros(capacity, np.uint16)
+        return cls(number, codes, nothing, nothing, ID_LIMIT, ids, vectors)
 
-    def rows(self) -> Ids:
+    @property
+    def first_slot(self) -> int:
+        return self.number * len(self.codes)
+
+    @cached_property
+    def count(self) -> int:
+        return int(np.bitwise_count(self.live.view(np.uint64)).sum())
+
+    @cached_property
+    def end(self) -> int:
+        """One past the last live row."""
+        words = self.live.view(np.uint64)
+        last = len(words) - 1 - int((words[::-1] != 0).argmax())
+        return 64 * last + int(words[last]).bit_length()
+
+    @cached_property
+    def record(self) -> tuple[int, ...]:
+        """The fields of a kernel's SEGMENT."""
+        arrays = (self.codes, self.live, self.ids, self.vectors, self.slot_rows)
+        addresses = (0 if array is None else array.ctypes.data for array in arrays)
+        return self.first_slot, -(-self.end // 64), self.lowest_id, *addresses
+
+    def live_rows(self) -> Integers:
         return np.flatnonzero(unpack(self.live))
 
+    def ids_of(self, rows: Integers) -> Ids:
+        return rows + self.first_slot if self.ids is None else self.ids[rows].astype(np.int64)
 
-class Store:
-    def __init__(self, bits: int) -> None:
-        if not 1 <= bits <= MAX_BITS:
-            raise ValueError(f"a code has 1 to {MAX_BITS} bits, not {bits}")
-        self.bits = bits
-        self.size = -(-bits // 8)
-        self.shift = min(_SEGMENT_BYTES // self.size, _SEGMENT_ROWS).bit_length() - 1
-        self.segment_rows = 1 << self.shift
-        self.segments: dict[int, Segment] = {}
-        self.table = np.zeros(0, _SEGMENT)  # The segments as kernels see them.
-        self.count = 0
-        self.end = 0  # One past the highest id.
+    def accepts(self, slots: Integers, codes: Codes) -> NDArray[np.bool_]:
+        """Which slots can take their codes without changing what a reader may be looking at."""
+        rows = self._rows_of(slots)
+        written = unpack(self.written)[rows]
+        accepted = ~written
+        if self.slot_rows is not None:
+            accepted[:], written = False, written & (np.asarray(rows) >= 0)
+        if written.any():
+            accepted[written] = (self.codes[self._rows_of(slots[written])] == codes[written]).all(
+                axis=1
+            )
+        return accepted
 
-    def allocate(self) -> Codes:
-        """Memory for a segment. The system provides its pages as they are first written."""
-        size = self.segment_rows * self.size
-        # Kernels read up to a column past the end of a code.
-        return aligned(size + COLUMN, _HUGE_PAGE)[:size].reshape(-1, self.size)
+    def filling(self, slots: Integers, codes: Codes) -> Self:
+        """With the codes in these slots, which accept them."""
+        rows = self._rows_of(slots)
+        self.codes[rows] = codes
+        filled = np.zeros(len(self.codes), np.bool_)
+        filled[rows] = True
+        bitmap = pack(filled)
+        return replace(self, written=self.written | bitmap, live=self.live | bitmap)
 
-    def with_segments(self, changed: dict[int, Segment]) -> "Store":
-        store = Store(self.bits)
-        store.segments = {n: s for n, s in (self.segments | changed).items() if s.count}
-        if not store.segments:
-            return store
-        last = max(store.segments)
-        store.count = sum(segment.count for segment in store.segments.values())
-        store.end = (last << self.shift) + store.segments[last].end
-        store.table = np.zeros(last + 1, _SEGMENT)
-        store.table[: len(self.table)] = self.table[: last + 1]
-        for number, segment in changed.items():
-            if number <= last:
-                words = -(-segment.end // 64)
-                store.table[number] = (segment.codes.ctypes.data, segment.live.ctypes.data, words)
-        return store
+    def appending(self, first_row: int, codes: Codes, ids: Ids, vectors: Integers) -> Self:
+        """With the codes and their owners in rows that have not been written."""
+        assert self.ids is not None
+        assert self.vectors is not None
+        rows = slice(first_row, first_row + len(codes))
+        self.ids[rows], self.vectors[rows] = ids, vectors
+        filled = self.filling(self.first_slot + np.arange(rows.start, rows.stop), codes)
+        return replace(filled, lowest_id=min(self.lowest_id, int(ids.min())))
 
-    def adding(self, ids: Ids, codes: Codes) -> "Store":
-        ids, codes = checked_rows(ids, codes, self.bits)
-        changed = {}
-        for number, rows, places in self._by_segment(ids):
-            new = codes[places]
-            if old := self.segments.get(number):
-                memory, written, live = old.codes, unpack(old.written), unpack(old.live)
-                again = written[rows]
-                if not np.array_equal(memory[rows[again]], new[again]):
-                    memory = self.allocate()
-                    memory[written] = old.codes[written]
-            else:
-                memory = self.allocate()
-                written, live = np.zeros((2, self.segment_rows), np.bool_)
-            consecutive = rows[-1] - rows[0] + 1 == len(rows)
-            where = slice(rows[0], rows[-1] + 1) if consecutive else rows
-            memory[where] = new
-            written[where] = live[where] = True
-            changed[number] = Segment.of(memory, pack(written), live)
-        return self.with_segments(changed)
+    def clearing(self, slots: Integers) -> Self:
+        """Without the codes in these slots, all of which have one."""
+        live = unpack(self.live)
+        live[self._rows_of(slots)] = False
+        return replace(self, live=pack(live))
 
-    def removing(self, ids: Ids) -> "Store":
-        changed = {}
-        for number, rows, _ in self._by_segment(as_ids(ids)):
-            if old := self.segments.get(number):
-                live = unpack(old.live)
-                live[rows] = False
-                changed[number] = Segment.of(old.codes, old.written, live)
-        return self.with_segments(changed)
+    def reordered(self, rows: Integers) -> Self:
+        """A copy that has the live rows in this order, without gaps. It takes no new codes."""
+        vectors = np.zeros_like(rows) if self.vectors is None else self.vectors[rows].astype(int)
+        copy = self.empty(self.number, self.codes.shape[1], with_ids=True)
+        copy = copy.appending(0, self.codes.take(rows, axis=0), self.ids_of(rows), vectors)
+        moves = np.full(len(self.codes) + 1, -1, np.int32)  # The last entry keeps -1 as it is.
+        moves[rows] = np.arange(len(rows))
+        slot_rows = moves[:-1] if self.slot_rows is None else moves[self.slot_rows]
+        return replace(copy, slot_rows=slot_rows)
 
-    def contains(self, ids: Ids) -> NDArray[np.bool_]:
-        return self._look_up(as_ids(ids), 0)[0]
-
-    def codes(self, ids: Ids) -> Codes:
-        return self._look_up(as_ids(ids), self.size)[1]
-
-    def ids(self) -> Ids:
-        parts = [(n << self.shift) + self.segments[n].rows() for n in sorted(self.segments)]
-        return np.concatenate([np.empty(0, np.int64), *parts])
-
-    def _look_up(self, ids: Ids, size: int) -> tuple[NDArray[np.bool_], Codes]:
-        present, codes = np.zeros(len(ids), np.bool_), np.zeros((len(ids), size), np.uint8)
-        _gather(self.table, self.shift, ids, present, codes.ctypes.data, size)
-        return present, codes
-
-    def _by_segment(self, ids: Ids) -> Iterator[tuple[int, Ids, slice | Ids]]:
-        """Each segment's number, its rows in order, and where in `ids` they were last given."""
-        places = None
-        if (ids[1:] <= ids[:-1]).any():
-            distinct, from_end = np.unique(ids[::-1], return_index=True)
-            ids, places = distinct, len(ids) - 1 - from_end
-        numbers = ids >> self.shift
-        start = 0
-        while start < len(ids):
-            part = slice(start, int(numbers.searchsorted(numbers[start], "right")))
-            rows = ids[part] & self.segment_rows - 1
-            yield int(numbers[start]), rows, part if places is None else places[part]
-            start = part.stop
-
-
-def as_ids(ids: Ids) -> Ids:
-    # Numba would compile a kernel again for a read-only array.
-    return np.require(ids, np.int64, ["C", "W", "A"])
-
-
-def checked_rows(ids: Ids, codes: Codes, bits: int) -> tuple[Ids, Codes]:
-    ids, codes = as_ids(ids), np.asarray(codes)
-    shape = (len(ids), -(-bits // 8))
-    if codes.dtype != np.uint8 or codes.shape != shape:
-        raise ValueError(f"expected uint8 codes of shape {shape}, got {codes.dtype} {codes.shape}")
-    if len(ids) and not 0 <= ids.min() <= ids.max() < ID_LIMIT:
-        raise ValueError(f"ids must be from 0 to {ID_LIMIT - 1}, got {ids.min()} to {ids.max()}")
-    return ids, codes
-
-
-@compiled
-def _gather(
-    table: NDArray[np.void], shift: int, ids: Ids, present: NDArray[np.bool_], out: int, size: int
-) -> None:
-    for place, id_ in enumerate(ids):
-        if 0 <= id_ >> shift < len(table):
-            segment: Any = table[id_ >> shift]
-            row = id_ & (1 << shift) - 1
-            if row >> 6 < segment.words and read64(segment.live + 8 * (row >> 6)) >> (row & 63) & 1:
-                present[place] = True
-                copy(out + place * size, segment.codes + row * size, size)
+    def _rows_of(self, slots: Integers) -> slice | NDArray[np.integer]:
+        """The slots are distinct and in order."""
+        first = self.first_slot
+        if self.slot_rows is not None:
+            return self.slot_rows[slots - first]
+        if len(slots) and slots[-1] - slots[0] + 1 == len(slots):
+            return slice(slots[0] - first, slots[-1] - first + 1)
+        return slots - first

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import xxhash
 from llvmlite import ir
 from numba import types
@@ -23,7 +24,13 @@ _TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 ARM = _TRIPLE.startswith(("aarch64", "arm64"))
 FEATURES = frozenset(name[1:] for name in _FEATURES.split(",") if name.startswith("+"))
 
-_KERNEL_FILES = ("kernels/*.py", "segments.py", "partitions/clustering.py")
+_KERNEL_FILES = (
+    "kernels/*.py",
+    "contents.py",
+    "directory.py",
+    "interface.py",
+    "partitions/clustering.py",
+)
 _SOURCES = xxhash.xxh32_hexdigest(
     b"".join(
         file.read_bytes()
@@ -64,6 +71,11 @@ def emitted(emit: Emitter) -> Callable[..., int]:
         return types.int64(*[types.int64] * len(arguments)), generate
 
     return cast(Callable[..., int], intrinsic(typer))
+
+
+def record(*fields: str) -> np.dtype[np.void]:
+    """A structure of 64-bit integers, which is how kernels take many arguments."""
+    return np.dtype([(field, np.int64) for field in fields], align=True)
 
 
 def at(builder: Any, address: Any, kind: Any, offset: Any = 0) -> Any:
@@ -114,6 +126,17 @@ def read64(builder: Any, address: Any) -> Any:
 @emitted
 def read32(builder: Any, address: Any) -> Any:
     return builder.zext(load(builder, address, I32), I64)
+
+
+@emitted
+def read16(builder: Any, address: Any) -> Any:
+    return builder.zext(load(builder, address, I16), I64)
+
+
+@emitted
+def has_bit(builder: Any, bitmap: Any, bit: Any) -> Any:
+    word = load(builder, bitmap, I64, builder.shl(builder.lshr(bit, I64(6)), I64(3)))
+    return builder.and_(builder.lshr(word, builder.and_(bit, I64(63))), I64(1))
 
 
 @emitted

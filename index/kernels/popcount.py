@@ -16,6 +16,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numpy.typing import NDArray
 
+from index.interface import Integers
 from index.kernels.intrinsics import (
     FEATURES,
     I16,
@@ -30,7 +31,7 @@ from index.kernels.intrinsics import (
     pick,
 )
 from index.kernels.tiles import Tile
-from index.kernels.weights import COLUMN, Bounds, Integers, aligned, typical_top
+from index.kernels.weights import COLUMN, Bounds, aligned, typical_top
 
 NAME = "popcount"
 ROWS = 16

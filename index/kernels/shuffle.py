@@ -16,6 +16,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
+from index.interface import Integers
 from index.kernels.intrinsics import (
     ARM,
     FEATURES,
@@ -31,7 +32,7 @@ from index.kernels.intrinsics import (
     pick,
 )
 from index.kernels.tiles import STREAMS, Tile
-from index.kernels.weights import Bounds, Integers, typical_top
+from index.kernels.weights import Bounds, typical_top
 
 NAME = "shuffle"
 

@@ -11,9 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from index.interface import Weights
-
-Integers = NDArray[np.int64]
+from index.interface import BitWeights, Integers
 
 # Kernels read codes in pieces of up to this many bytes; weights past the code's end are zero.
 COLUMN = 64
@@ -30,7 +28,7 @@ class Bounds(NamedTuple):
 class FixedWeights:
     """Weights rounded to 2**-52 of their total size, which makes every sum exact in a float64."""
 
-    def __init__(self, weights: Weights, bits: int) -> None:
+    def __init__(self, weights: BitWeights, bits: int) -> None:
         real = checked_weights(weights, bits).astype(np.float64)
         size = np.abs(real).cumsum()[-1]  # Unlike `sum`, it adds in the same order on every CPU.
         self.unit = math.ldexp(1, math.frexp(size)[1] - 52)
@@ -51,7 +49,7 @@ class FixedWeights:
         return max(0, (self.total - units + 1) // 2)
 
 
-def checked_weights(weights: Weights, bits: int) -> Weights:
+def checked_weights(weights: BitWeights, bits: int) -> BitWeights:
     weights = np.asarray(weights, np.float32)
     if weights.shape != (bits,):
         raise ValueError(f"expected {bits} weights, got an array of shape {weights.shape}")

@@ -1,1 +1,1 @@
-"""Approximate search: groups of similar codes, of which a query reads the most promising."""
+"""Approximate search: groups of similar codes, of which a query reads the likeliest."""

@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Self
 
+import joblib
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numpy.typing import NDArray
 
-from index.cores import available_cores
 from index.interface import Codes, Ids
 from index.kernels.intrinsics import I64, at, compiled, emitted, llvm, load, splat, sum_where_set
 from index.kernels.weights import aligned
@@ -23,7 +23,7 @@ _KEY_BYTES = 128  # The first 1,024 bits place a longer code well enough.
 _ROUNDS = 6
 _TILE = 32
 _TYPICAL = 40  # The root mean square of a direction's entries.
-_WITNESSES = 1024
+_HELD_OUT = 1024
 
 Labels = NDArray[np.int16]
 
@@ -40,13 +40,13 @@ class Clustering:
     # the best codes are often outliers in such groups.
     directions: NDArray[np.int8]
     shares: NDArray[np.float64]  # [groups]: the fraction of the codes in each
-    witnesses: Codes  # Codes that took no part in fitting, to test predictions on.
-    witness_labels: Labels
+    held_out: Codes  # Codes that took no part in fitting, to test predictions on.
+    held_out_labels: Labels
 
     @classmethod
     def fit(cls, sample: Codes, groups: int) -> Self:
-        codes = sample[_WITNESSES:]
-        witnesses = np.pad(sample[:_WITNESSES], ((0, 0), (0, 3)))  # Sums read four bytes at a time.
+        codes = sample[_HELD_OUT:]
+        held_out = np.pad(sample[:_HELD_OUT], ((0, 0), (0, 3)))  # Sums read four bytes at a time.
         keys = _keys(codes)
         random = np.random.default_rng(0)
         centres = keys[random.choice(len(keys), groups, replace=False)]
@@ -58,10 +58,10 @@ class Clustering:
         votes, sizes = _votes(codes, _nearest(keys, centres), groups)
         scales = _TYPICAL / np.sqrt(np.maximum(np.square(votes).mean(axis=1, keepdims=True), 1e-6))
         directions = np.rint(votes * scales).clip(-127, 127).astype(np.int8)
-        labels = _nearest(_keys(sample[:_WITNESSES]), centres)
-        clustering = cls(centres, directions, sizes / len(codes), witnesses, labels)
-        zeros = np.zeros(8 * witnesses.shape[1], np.int64)
-        clustering.correlation(zeros, clustering.promise(zeros))  # So that no query compiles.
+        labels = _nearest(_keys(sample[:_HELD_OUT]), centres)
+        clustering = cls(centres, directions, sizes / len(codes), held_out, labels)
+        zeros = np.zeros(8 * held_out.shape[1], np.int64)
+        clustering.correlation(zeros, clustering.predict(zeros))  # So that no query compiles.
         return clustering
 
     def labels(self, codes: Codes, rows: Ids) -> Labels:
@@ -70,11 +70,11 @@ class Clustering:
         def place(batch: Ids) -> Labels:
             return _nearest(_keys(codes[batch, :_KEY_BYTES]), self.centres)
 
-        with ThreadPoolExecutor(len(available_cores())) as pool:
+        with ThreadPoolExecutor(joblib.cpu_count()) as pool:
             batches = np.array_split(rows, len(rows) // _BATCH + 1)
             return np.concatenate(list(pool.map(place, batches)))
 
-    def promise(self, weights: NDArray[np.int64]) -> NDArray[np.int32]:
+    def predict(self, weights: NDArray[np.int64]) -> NDArray[np.int32]:
         """For each group, a number that rises with the scores of its codes."""
         bits = self.directions.shape[1]
         # Products reach 127 * largest, and their sum must fit 31 bits.
@@ -84,11 +84,11 @@ class Clustering:
         _multiply(self.directions, scaled.astype(np.int16), scores)
         return scores
 
-    def correlation(self, weights: NDArray[np.int64], promise: NDArray[np.int32]) -> float:
-        """How well a group's promise predicts the scores of codes in it, from -1 to 1."""
-        pairs = np.empty((2, _WITNESSES))
-        _score(self.witnesses, self.directions.shape[1] // 8, weights, pairs[0])
-        pairs[1] = promise[self.witness_labels]
+    def correlation(self, weights: NDArray[np.int64], predictions: NDArray[np.int32]) -> float:
+        """How well a group's prediction follows the scores of its codes, from -1 to 1."""
+        pairs = np.empty((2, _HELD_OUT))
+        _score(self.held_out, self.directions.shape[1] // 8, weights, pairs[0])
+        pairs[1] = predictions[self.held_out_labels]
         pairs -= pairs.mean(axis=1, keepdims=True)
         (first, both), (_, second) = np.einsum("in,jn->ij", pairs, pairs).tolist()
         return both / math.sqrt(first * second) if first * second else 0

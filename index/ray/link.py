@@ -18,7 +18,7 @@ import ray
 from ray.exceptions import GetTimeoutError, RayError
 
 from index.interface import IndexUnavailableError
-from index.ray.shard import Shard, Slice, Source
+from index.ray.shard import CodeStream, Shard, Slice
 
 NAMESPACE = "likethese"
 
@@ -32,7 +32,7 @@ _Actor: Any = ray.remote(Shard)
 
 
 @dataclass
-class Session:
+class Connection:
     actor: Any
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
     ready: bool = False
@@ -42,7 +42,7 @@ class Session:
         return getattr(self.actor, method).remote(self.token, *arguments)
 
     def receive(self, reply: Any) -> Any:
-        """Wait for as long as the replica answers pings. A failure ends the session."""
+        """Wait for as long as the replica answers pings. A failure ends the connection."""
         while not self.ended.is_set():
             try:
                 return ray.get(reply, timeout=_POLL_SECONDS)
@@ -56,36 +56,36 @@ class Session:
 
 class Link:
     def __init__(
-        self, name: str, bits: int, part: Slice, source: Source, revision: Callable[[], int]
+        self, name: str, bits: int, part: Slice, source: CodeStream, revision: Callable[[], int]
     ) -> None:
         self.failures = 0  # Since it was last ready.
         self.trouble = "it is loading"
         self._name, self._bits, self._part = name, bits, part
         self._source, self._revision = source, revision
-        self._session: Session | None = None
+        self._connection: Connection | None = None
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep_up, name="shard-link", daemon=True)
         self._thread.start()
 
     @property
-    def writable(self) -> Session | None:
-        session = self._session
-        return session if session and not session.ended.is_set() else None
+    def writable(self) -> Connection | None:
+        connection = self._connection
+        return connection if connection and not connection.ended.is_set() else None
 
     @property
-    def readable(self) -> Session | None:
-        session = self.writable
-        return session if session and session.ready else None
+    def readable(self) -> Connection | None:
+        connection = self.writable
+        return connection if connection and connection.ready else None
 
     def close(self) -> None:
         self._closing.set()
-        if session := self._session:
-            session.ended.set()
+        if connection := self._connection:
+            connection.ended.set()
         self._thread.join()
-        if ray.is_initialized() and (session := self._session):
+        if ray.is_initialized() and (connection := self._connection):
             with suppress(RayError):
-                if ray.get(session.send("leave"), timeout=_PING_SECONDS):
-                    ray.kill(session.actor)
+                if ray.get(connection.send("leave"), timeout=_PING_SECONDS):
+                    ray.kill(connection.actor)
 
     def _keep_up(self) -> None:
         while not self._closing.is_set() and ray.is_initialized():
@@ -95,11 +95,11 @@ class Link:
                 self.failures += 1
                 self.trouble = _cause(error)
             finally:
-                if self._session:
-                    self._session.ended.set()
+                if self._connection:
+                    self._connection.ended.set()
             self._closing.wait(min(_POLL_SECONDS * self.failures, _SILENCE_SECONDS))
 
-    def _join(self) -> Session:
+    def _join(self) -> Connection:
         options = _Actor.options(
             name=self._name,
             namespace=NAMESPACE,
@@ -111,21 +111,21 @@ class Link:
             enable_task_events=False,
             scheduling_strategy="SPREAD",
         )
-        session = Session(options.remote(self._bits, self._part))
-        joined = session.send("join", self._session and self._session.token)
+        connection = Connection(options.remote(self._bits, self._part))
+        joined = connection.send("join", self._connection and self._connection.token)
         self._await(joined, _START_SECONDS)
-        self._session = session
-        return session
+        self._connection = connection
+        return connection
 
-    def _serve(self, session: Session) -> None:
-        loaded = session.send("reload", self._source, self._revision())
-        while not session.ended.is_set() and not self._closing.is_set() and ray.is_initialized():
-            if session.ready:
-                session.ended.wait(_PING_SECONDS)
+    def _serve(self, connection: Connection) -> None:
+        loaded = connection.send("reload", self._source, self._revision())
+        while not connection.ended.is_set() and not self._closing.is_set() and ray.is_initialized():
+            if connection.ready:
+                connection.ended.wait(_PING_SECONDS)
             elif ray.wait([loaded], timeout=_PING_SECONDS)[0]:
-                session.receive(loaded)
-                session.ready, self.failures = True, 0
-            self._await(session.send("ping"))
+                connection.receive(loaded)
+                connection.ready, self.failures = True, 0
+            self._await(connection.send("ping"))
 
     def _await(self, reply: Any, seconds: float = _SILENCE_SECONDS) -> None:
         deadline = time.monotonic() + seconds

@@ -10,30 +10,30 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from index.interface import Codes, Ids
+from index.batch import Batch
+from index.contents import Contents
+from index.interface import Ids
 from index.local import LocalIndex
-from index.segments import Store
 
 
 class Replica:
     def __init__(self, bits: int) -> None:
         self.index = LocalIndex(bits)
         self._writing, self._loading = threading.Lock(), threading.Lock()
-        self._revisions = Store(64)  # Of each id's last write.
+        self._revisions = Contents(64)  # Of each id's last write.
         self._revision_asked = self._revision_loading = self._revision_loaded = 0
         self._loads_begun = self._last_load = 0
-        self._up_to_date: Store | None = None  # During a load, the ids that it need not touch.
+        self._up_to_date: Contents | None = None  # During a load, the ids that it need not touch.
 
-    def add(self, ids: Ids, codes: Codes, revision: int) -> None:
+    def add(self, batch: Batch, revision: int) -> None:
         with self._writing:
-            kept = self._accept(ids, revision)
-            self.index.add(ids[kept], codes[kept])
+            self.index.add(*batch.select(self._accept(batch.ids, revision)))
 
     def remove(self, ids: Ids, revision: int) -> None:
         with self._writing:
             self.index.remove(ids[self._accept(ids, revision)])
 
-    def load(self, source: Callable[[], Iterable[tuple[Ids, Codes]]], revision: int) -> None:
+    def load(self, source: Callable[[], Iterable[Batch]], revision: int) -> None:
         """Come into line with the source, which has reached `revision`, in place, while serving."""
         with self._writing:
             asked_after = self._loads_begun
@@ -43,14 +43,13 @@ class Replica:
                 return
             with self._writing:
                 self._loads_begun += 1
-                self._revision_loading, self._up_to_date = self._revision_asked, Store(1)
-            for ids, codes in source():
+                self._revision_loading, self._up_to_date = self._revision_asked, Contents(1)
+            for batch in source():
                 with self._writing:
-                    kept = ~self._up_to_date.contains(ids)
-                    self.index.add(ids[kept], codes[kept])
-                    self._up_to_date = _including(self._up_to_date, ids)
+                    self.index.add(*batch.select(~self._up_to_date.contains(batch.ids)))
+                    self._up_to_date = _including(self._up_to_date, batch.ids)
             with self._writing:
-                held = self.index.store.ids()
+                held = self.index.contents.ids()
                 self.index.remove(held[~self._up_to_date.contains(held)])
                 self._revision_loaded, self._up_to_date = self._revision_loading, None
             self._last_load = self._loads_begun
@@ -69,5 +68,5 @@ class Replica:
         return kept
 
 
-def _including(members: Store, ids: Ids) -> Store:
+def _including(members: Contents, ids: Ids) -> Contents:
     return members.adding(ids, np.zeros((len(ids), 1), np.uint8))

@@ -15,12 +15,14 @@ import ray
 from bitarray import bitarray
 from numpy.typing import NDArray
 
-from index.interface import Codes, Ids, Ranking
+from index.batch import Batch, checked_batch
+from index.interface import Codes, Ids, Integers, Ranking
 from index.local import warm_up
 from index.ray.replica import Replica
 
-Source = Callable[[], Iterator[tuple[Ids, Codes]]]
-# Ids, scores and exactness. Ray sends lists of bytes as they are, but pickles arrays and tuples.
+# Every id's codes, in batches that are the arguments of `Index.add`.
+CodeStream = Callable[[], Iterator[tuple[Ids, Codes] | tuple[Ids, Codes, Integers]]]
+# A Ranking's fields. Ray sends lists of bytes as they are, but pickles arrays and tuples.
 PackedRanking = list[Any]
 
 _FORGET_SECONDS = 60  # A client that is silent for this long has gone.
@@ -41,6 +43,10 @@ class Slice:
 
     def outward(self, ids: Ids) -> Ids:
         return np.asarray((ids >> 3) * self.shards + self.number << 3 | ids & 7)
+
+    def share(self, batch: Batch) -> Batch:
+        ours = batch.select(self.holds(batch.ids))
+        return ours._replace(ids=self.inward(ours.ids))
 
     def mask(self, allowed: bytes | None) -> bytes | None:
         return None if allowed is None else allowed[self.number :: self.shards]
@@ -76,43 +82,47 @@ class Shard:
             raise NotJoinedError
         self._heard[client] = time.monotonic()
 
-    def reload(self, client: str, source: Source, revision: int) -> None:
-        def own_codes() -> Iterator[tuple[Ids, Codes]]:
-            for ids, codes in source():
-                ours = self._part.holds(ids)
-                yield self._part.inward(ids[ours]), codes[ours]
+    def reload(self, client: str, source: CodeStream, revision: int) -> None:
+        def own_codes() -> Iterator[Batch]:
+            for batch in source():
+                yield self._part.share(checked_batch(self._index.bits, *batch))
 
         self.ping(client)
         self._replica.load(own_codes, revision)
 
-    def add(self, client: str, ids: Ids, codes: Codes, revision: int) -> None:
+    def add(self, client: str, batch: Batch, revision: int) -> None:
         self.ping(client)
-        self._replica.add(ids, codes, revision)
+        self._replica.add(batch, revision)
 
     def remove(self, client: str, ids: Ids, revision: int) -> None:
         self.ping(client)
         self._replica.remove(ids, revision)
 
-    def settle(self, client: str) -> None:
+    def wait_for_partitions(self, client: str) -> None:
         self.ping(client)
-        self._index.settle()
+        self._index.wait_for_partitions()
 
     def extent(self, client: str) -> tuple[int, int]:
         self.ping(client)
-        store = self._index.store
-        return store.count, store.end
+        contents = self._index.contents
+        return contents.id_count, contents.end
 
     def ids(self, client: str) -> Ids:
         self.ping(client)
-        return self._index.store.ids()
+        return self._index.contents.ids()
 
-    def contains(self, client: str, ids: Ids) -> NDArray[np.bool_]:
+    def counts(self, client: str, ids: Ids) -> Integers:
         self.ping(client)
-        return self._index.contains(ids)
+        return self._index.counts(ids)
 
-    def codes(self, client: str, ids: Ids) -> Codes:
+    def codes(self, client: str, ids: Ids, vectors: Integers) -> Codes:
         self.ping(client)
-        return self._index.codes(ids)
+        return self._index.codes(ids, vectors)
+
+    def batch(self, client: str, ids: Ids) -> Batch:
+        self.ping(client)
+        contents = self._index.contents
+        return contents.batch(ids[contents.contains(ids)])
 
     def top_k(
         self,
@@ -140,7 +150,12 @@ class Shard:
 
 
 def _packed(ranking: Ranking) -> PackedRanking:
-    return [ranking.ids.tobytes(), ranking.scores.tobytes(), ranking.exact]
+    return [
+        ranking.ids.tobytes(),
+        ranking.scores.tobytes(),
+        ranking.vectors.tobytes(),
+        ranking.exact,
+    ]
 
 
 def _as_mask(allowed: bytes | None) -> bitarray | None:

@@ -13,21 +13,30 @@ from bitarray import bitarray
 from numpy.typing import NDArray
 
 from index import snapshot
-from index.interface import Codes, Ids, IndexUnavailableError, Ranking, Weights
+from index.batch import as_integers, checked_batch, one_for_each
+from index.contents import Contents
+from index.interface import (
+    ID_LIMIT,
+    BitWeights,
+    Codes,
+    Ids,
+    IndexUnavailableError,
+    Integers,
+    Ranking,
+)
 from index.kernels.weights import checked_threshold, checked_weights
 from index.ray.cluster import connect
 from index.sampling import sample_ids
 from index.scanner import best_first, checked_k, mask_bytes
-from index.segments import ID_LIMIT, Store, as_ids, checked_rows
 
 if TYPE_CHECKING:
-    from index.ray.shard import PackedRanking, Slice, Source
+    from index.ray.shard import CodeStream, PackedRanking, Slice
 
 __all__ = ["ShardedIndex", "connect"]
 
 _RETRY_SECONDS = 0.05
 _START_ATTEMPTS = 4
-_SAVE_BATCH = 2**16
+_SAVE_BATCH = 2**14
 
 
 class ShardedIndex:
@@ -47,14 +56,14 @@ class ShardedIndex:
         address: str,
         shards: int,
         replicas: int = 1,
-        source: "Source",
+        source: "CodeStream",
         revision: int = 0,
         name: str | None = None,
         patience: float = 5,
     ) -> None:
         if shards < 1 or replicas < 1:
             raise ValueError(f"cannot have {shards} shards with {replicas} replicas of each")
-        self._empty, self._revision = Store(bits), revision
+        self._empty, self._revision = Contents(bits), revision
         self._patience = patience
         self._turns = itertools.count()
         connect(address)
@@ -93,23 +102,29 @@ class ShardedIndex:
     def __len__(self) -> int:
         return sum(count for count, _ in self._read("extent", lambda part: ()).values())
 
-    def add(self, ids: Ids, codes: Codes, *, revision: int = 0) -> None:
-        ids, codes = checked_rows(ids, codes, self.bits)
-        self._write("add", revision, ids, codes)
+    def add(
+        self, ids: Ids, codes: Codes, counts: Integers | None = None, *, revision: int = 0
+    ) -> None:
+        batch = checked_batch(self.bits, ids, codes, counts)
+        self._write("add", revision, batch.ids, lambda part: part.share(batch))
 
     def remove(self, ids: Ids, *, revision: int = 0) -> None:
-        ids = as_ids(ids)
+        ids = as_integers(ids)
         ids = ids[(ids >= 0) & (ids < ID_LIMIT)]
-        self._write("remove", revision, ids)
+        self._write("remove", revision, ids, lambda part: part.inward(ids[part.holds(ids)]))
 
     def contains(self, ids: Ids) -> NDArray[np.bool_]:
-        present = np.zeros(len(ids), np.bool_)
-        self._look_up("contains", as_ids(ids), present)
-        return present
+        return self.counts(ids) > 0
 
-    def codes(self, ids: Ids) -> Codes:
-        codes = np.zeros((len(ids), self._empty.size), np.uint8)
-        self._look_up("codes", as_ids(ids), codes)
+    def counts(self, ids: Ids) -> Integers:
+        counts = np.zeros(len(ids), np.int64)
+        self._look_up("counts", counts, as_integers(ids))
+        return counts
+
+    def codes(self, ids: Ids, vectors: Integers | None = None) -> Codes:
+        ids, codes = as_integers(ids), np.zeros((len(ids), self._empty.size), np.uint8)
+        vectors = np.zeros_like(ids) if vectors is None else one_for_each(ids, vectors, "vectors")
+        self._look_up("codes", codes, ids, vectors)
         return codes
 
     def sample(self, count: int) -> Ids:
@@ -120,7 +135,7 @@ class ShardedIndex:
 
     def top_k(
         self,
-        weights: Weights,
+        weights: BitWeights,
         k: int,
         *,
         above: float | None = None,
@@ -133,20 +148,23 @@ class ShardedIndex:
         return _merge(rankings, k, above)
 
     def above(
-        self, weights: Weights, threshold: float, *, allowed: bitarray | None = None
+        self, weights: BitWeights, threshold: float, *, allowed: bitarray | None = None
     ) -> Ranking:
         return self.top_k(weights, 0, above=threshold, allowed=allowed)
 
     def save(self, path: Path, label: str) -> None:
         """Gather all codes in this process, and write a snapshot that a LocalIndex can load."""
-        store, ids = self._empty, np.sort(self._ids())
-        for batch in np.array_split(ids, len(ids) // _SAVE_BATCH + 1):
-            store = store.adding(batch, self.codes(batch))
-        snapshot.write(path, store, label, ())
+        contents, ids = self._empty, np.sort(self._ids())
+        for some in np.array_split(ids, len(ids) // _SAVE_BATCH + 1):
+            for part, batch in self._ask("batch", some).items():
+                contents = contents.adding(part.outward(batch.ids), batch.codes, batch.counts)
+        snapshot.write(path, contents, label, ())
 
-    def settle(self) -> None:
+    def wait_for_partitions(self) -> None:
         """Wait until the partitions of one replica of each shard have caught up."""
-        self._read("settle", lambda part: ())
+        self._read("wait_for_partitions", lambda part: ())
+
+    settle = wait_for_partitions
 
     def close(self) -> None:
         for links in self._links.values():
@@ -164,26 +182,31 @@ class ShardedIndex:
         held = self._read("ids", lambda part: ())
         return np.concatenate([part.outward(ids) for part, ids in held.items()])
 
-    def _look_up(self, method: str, ids: Ids, out: NDArray[Any]) -> None:
-        replies = self._read(method, lambda part: (part.inward(ids[part.holds(ids)]),))
-        for part, reply in replies.items():
+    def _ask(self, method: str, ids: Ids, *columns: Integers) -> dict["Slice", Any]:
+        """Each shard's answer about those of the ids that are its own."""
+
+        def arguments(part: "Slice") -> tuple[object, ...]:
+            ours = part.holds(ids)
+            return part.inward(ids[ours]), *(column[ours] for column in columns)
+
+        return self._read(method, arguments)
+
+    def _look_up(self, method: str, out: NDArray[Any], ids: Ids, *columns: Integers) -> None:
+        for part, reply in self._ask(method, ids, *columns).items():
             out[part.holds(ids)] = reply
 
-    def _write(self, method: str, revision: int, ids: Ids, *columns: Codes) -> None:
+    def _write(
+        self, method: str, revision: int, ids: Ids, share: Callable[["Slice"], object]
+    ) -> None:
         self._revision = max(self._revision, revision)
         sent = []
         for part, links in self._links.items():
-            if (ours := part.holds(ids)).any():
-                arguments = (
-                    part.inward(ids[ours]),
-                    *(column[ours] for column in columns),
-                    revision,
-                )
-                sessions = filter(None, (link.writable for link in links))
-                sent += [(session, session.send(method, *arguments)) for session in sessions]
-        for session, reply in sent:
+            if part.holds(ids).any():
+                own, connections = share(part), filter(None, (link.writable for link in links))
+                sent += [(each, each.send(method, own, revision)) for each in connections]
+        for connection, reply in sent:
             with suppress(IndexUnavailableError):  # It will reload before it is read again.
-                session.receive(reply)
+                connection.receive(reply)
 
     def _read(
         self, method: str, arguments: Callable[["Slice"], tuple[object, ...]]
@@ -194,13 +217,13 @@ class ShardedIndex:
         while True:
             turn, sent = next(self._turns), {}
             for part, links in self._links.items():
-                ready = [session for link in links if (session := link.readable)]
+                ready = [connection for link in links if (connection := link.readable)]
                 if ready and part not in answers:
-                    session = ready[turn % len(ready)]
-                    sent[part] = session, session.send(method, *arguments(part))
-            for part, (session, reply) in sent.items():
+                    connection = ready[turn % len(ready)]
+                    sent[part] = connection, connection.send(method, *arguments(part))
+            for part, (connection, reply) in sent.items():
                 with suppress(IndexUnavailableError):
-                    answers[part] = session.receive(reply)
+                    answers[part] = connection.receive(reply)
             missing = [part for part in self._links if part not in answers]
             if not missing:
                 return answers
@@ -217,10 +240,11 @@ class ShardedIndex:
 
 
 def _merge(rankings: dict["Slice", "PackedRanking"], k: int, above: float | None) -> Ranking:
-    held, packed_scores, exact = zip(*rankings.values(), strict=True)
+    held, packed_scores, packed_vectors, exact = zip(*rankings.values(), strict=True)
     parts = zip(rankings, held, strict=True)
     ids = np.concatenate([part.outward(np.frombuffer(each, np.int64)) for part, each in parts])
     scores = np.frombuffer(b"".join(packed_scores), np.float64)
     matched = 0 if above is None else int(np.count_nonzero(scores > above))
     order = best_first(-scores, ids)[: max(k, matched)]
-    return Ranking(ids[order], scores[order], all(exact))
+    vectors = np.frombuffer(b"".join(packed_vectors), np.int64)
+    return Ranking(ids[order], scores[order], vectors[order], all(exact))

@@ -7,18 +7,22 @@ LENGTHS = [1, 2, 7, 8, 9, 63, 64, 65, 127, 129, 256, 511, 513, 1024, 2659, 4097,
 WEIGHTS = ["normal", "zero", "ties", "equal", "sparse", "tiny", "huge", "dominant", "heavy"]
 
 
-def rank(ids, codes, weights, allowed=None):
+def rank(ids, codes, weights, allowed=None, counts=1):
+    """Ids, scores and vectors: every code is scored, and each id keeps its first best."""
+    owners = np.repeat(ids, counts)
+    vectors = np.concatenate([[], *map(range, counts)]) if np.ndim(counts) else 0 * owners
     signs = np.unpackbits(codes, axis=1, count=len(weights), bitorder="little") * 2.0 - 1
     scores = signs @ weights.astype(np.float64)
-    order = np.lexsort((ids, -scores))
+    order = np.lexsort((owners, -scores))
+    order = order[np.sort(np.unique(owners[order], return_index=True)[1])]
     if allowed is not None:
-        order = order[np.isin(ids[order], list(allowed.search(1)))]
-    return ids[order], scores[order]
+        order = order[np.isin(owners[order], list(allowed.search(1)))]
+    return owners[order], scores[order], vectors[order]
 
 
 def assert_ranks(ranking, expected, k=None):
-    np.testing.assert_array_equal(ranking.ids, expected[0][:k])
-    np.testing.assert_array_equal(ranking.scores, expected[1][:k])
+    for found, wanted in zip(ranking[:3], expected, strict=True):
+        np.testing.assert_array_equal(found, wanted[:k])
     assert ranking.exact
 
 
@@ -57,22 +61,29 @@ def mask_of(ids):
 
 
 def check_against_oracle(make, bits, seed):
-    """Scattered ids, repeated codes and deletes, under every kind of weights, k and mask."""
+    """Scattered ids, repeated codes and deletes, under every kind of weights, k and mask.
+
+    Seeds take turns at one code an id, several, and several in shuffled rows.
+    """
     random = np.random.default_rng([seed, bits])
-    count = int(random.integers(1, 700))
+    most = 8 if seed % 3 else 1
+    count = int(random.integers(1, 700 // most))
     ids = random.choice(int(random.choice([count, 3 * count, 600_000])), count, replace=False) + 1
-    codes = random_codes(random, count, bits)
-    codes[random.random(count) < 0.3] = codes[0]
+    counts = random.integers(1, 2 * most, count)
+    codes = random_codes(random, counts.sum(), bits)
+    codes[random.random(len(codes)) < 0.3] = codes[0]
     index = make(bits)
-    index.add(ids, codes)
+    index.add(ids, codes, counts)
+    if seed % 3 == 2:
+        index.reorder(lambda codes: random.random(len(codes)))
     kept = random.random(count) < 0.8
     index.remove(ids[~kept])
-    ids, codes = ids[kept], codes[kept]
+    ids, codes, counts = ids[kept], codes[kept.repeat(counts)], counts[kept]
     for kind in WEIGHTS:
         weights = random_weights(random, bits, kind)
         chosen = ids[random.random(len(ids)) < random.choice([0.05, 0.7])]
         allowed = mask_of(chosen) if random.random() < 0.3 else None
-        expected = rank(ids, codes, weights, allowed)
+        expected = rank(ids, codes, weights, allowed, counts)
         for k in (1, int(random.integers(2, 60)), count + 5):
             assert_ranks(index.top_k(weights, k, allowed=allowed), expected, k)
         threshold = random.choice([0, *expected[1][:80]])

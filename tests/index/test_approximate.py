@@ -19,10 +19,10 @@ def liking(code):
     return (np.where(np.unpackbits(code, bitorder="little"), 1, -1) * sizes).astype(np.float32)
 
 
-def settled(ids, codes):
+def partitioned(ids, codes, counts=None):
     index = LocalIndex(BITS)
-    index.add(ids, codes)
-    index.settle()
+    index.add(ids, codes, counts)
+    index.wait_for_partitions()
     return index
 
 
@@ -31,14 +31,15 @@ def assert_close(index, weights, **options):
     exact = index.top_k(weights, 50, **options)
     assert not ranking.exact
     assert len(np.intersect1d(ranking.ids, exact.ids)) >= 48
-    assert_ranks(ranking._replace(exact=True), rank(ranking.ids, index.codes(ranking.ids), weights))
+    best = index.codes(ranking.ids, ranking.vectors)
+    np.testing.assert_array_equal(ranking[:2], rank(ranking.ids, best, weights)[:2])
     return ranking
 
 
 @pytest.fixture(scope="module")
 def snapshot(tmp_path_factory):
     path = tmp_path_factory.mktemp("partitions") / "snapshot"
-    with closing(settled(IDS, CODES)) as index:
+    with closing(partitioned(IDS, CODES)) as index:
         index.save(path, "")
     return path
 
@@ -72,7 +73,7 @@ def test_adds_replacements_and_deletes_show_at_once(index):
 
     index.add(worst, CENTRES[:1])
     assert worst in index.top_k(weights, 3, exact=False).ids
-    index.settle()
+    index.wait_for_partitions()
     assert worst in assert_close(index, weights).ids[:3]
 
 
@@ -81,7 +82,7 @@ def test_a_removed_id_comes_back_at_once(index):
     best, worst = index.top_k(weights, 1).ids, index.top_k(-weights, 1).ids
     code = index.codes(best)
     index.remove(np.r_[best, worst])
-    index.settle()
+    index.wait_for_partitions()
     index.add(np.r_[best, worst], np.r_[code, CENTRES[:1]])
     assert index.top_k(weights, 2, exact=False).ids.tolist() == [*worst, *best]
 
@@ -92,6 +93,19 @@ def test_matches_come_from_the_codes_that_were_read(index):
     found = index.top_k(weights, 5, above=read.scores[2000], exact=False, share=0.05)
     assert found.ids.tolist() == read.ids[read.scores > read.scores[2000]].tolist()
     assert not found.exact
+
+
+def test_ids_with_several_vectors_are_found_by_their_best_even_once_reordered():
+    ids, weights = IDS[::7], liking(CENTRES[3])
+    allowed = mask_of(ids[np.arange(len(ids)) % 4 > 0])
+    with closing(partitioned(ids, CODES, np.full(len(ids), 7))) as index:
+        for _ in range(2):
+            assert len(set(assert_close(index, weights).vectors)) == 7
+            assert all(
+                allowed[int(id_)] for id_ in assert_close(index, weights, allowed=allowed).ids
+            )
+            index.reorder(lambda codes: codes[:, 0])
+            index.wait_for_partitions()
 
 
 def test_masks_are_honoured(index):
@@ -109,7 +123,7 @@ def test_it_is_exact_and_says_so_where_skipping_cannot_help(index):
     assert_ranks(index.top_k(0 * weights, 9, exact=False), rank(IDS, CODES, 0 * weights), 9)
     assert not len(index.top_k(weights, 9, allowed=mask_of([]), exact=False).ids)
     codes = random_codes(np.random.default_rng(2), len(IDS), BITS)
-    with closing(settled(IDS, codes)) as shapeless:
+    with closing(partitioned(IDS, codes)) as shapeless:
         assert_ranks(shapeless.top_k(weights, 9, exact=False), rank(IDS, codes, weights), 9)
 
 
@@ -117,7 +131,7 @@ def test_partitions_follow_a_collection_whose_content_changes(index):
     random = np.random.default_rng(3)
     centres = random_codes(random, 60, BITS)
     index.add(np.arange(10**6, 10**6 + 80_000), clustered_codes(random, 80_000, centres))
-    index.settle()
+    index.wait_for_partitions()
     for centre in (*centres[:5], CENTRES[0]):
         assert_close(index, liking(centre))
 
@@ -126,7 +140,7 @@ def test_a_collection_that_is_emptied_and_refilled_is_clustered_afresh(index):
     before = index.partitions.clustering
     index.remove(IDS)
     index.add(IDS[:66_000] + 1, ~CODES[:66_000])
-    index.settle()
+    index.wait_for_partitions()
     assert index.partitions.clustering is not before
     assert_close(index, liking(~CENTRES[0]))
 

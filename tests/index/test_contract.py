@@ -15,7 +15,7 @@ BITS = 203
 _unused_ids = itertools.count(1, 1000)
 
 
-@pytest.fixture(scope="module", params=["local", "sharded"])
+@pytest.fixture(scope="module", params=["local", pytest.param("sharded", marks=pytest.mark.trial)])
 def empty(request):
     if request.param == "local":
         index = LocalIndex(BITS)
@@ -115,6 +115,39 @@ def test_a_removed_id_comes_back_with_its_old_code_or_a_new_one(filled, random, 
             assert_ranks(each.top_k(weights, 999), rank(ids, codes, weights))
 
 
+def test_an_id_with_several_vectors_is_ranked_once_by_its_best(filled, random, tmp_path):
+    index, ids, _ = filled
+    weights, allowed = random_weights(random, BITS, "ties"), mask_of(ids[::3])
+    for most in (33, 3, 1):
+        counts = random.integers(1, most + 1, len(ids))
+        codes = random_codes(random, counts.sum(), BITS)
+        index.add(ids, codes, counts)
+        index.save(tmp_path / "snapshot", "")
+        for each in (index, LocalIndex.load(tmp_path / "snapshot")[0]):
+            expected = rank(ids, codes, weights, counts=counts)
+            above = expected[1][50]
+            assert_ranks(each.top_k(weights, 20), expected, 20)
+            assert_ranks(each.top_k(weights, 5, above=above), expected, (expected[1] > above).sum())
+            expected = rank(ids, codes, weights, allowed, counts)
+            assert_ranks(each.top_k(weights, 20, allowed=allowed), expected, 20)
+            assert sorted(each.sample(9999)) == sorted(ids)
+            assert len(each) == len(ids)
+
+
+def test_each_vector_can_be_read_back_and_all_go_together(filled, random):
+    index, ids, _ = filled
+    codes = random_codes(random, 9, BITS)
+    index.add(ids[[0, 1, 2, 0]], codes, np.array([2, 1, 2, 4]))
+    assert index.counts(np.r_[ids[:4], 10**7, 2**32]).tolist() == [4, 1, 2, 1, 0, 0]
+    np.testing.assert_array_equal(index.codes(ids[:3]), codes[[5, 2, 3]])
+    np.testing.assert_array_equal(
+        index.codes(ids[[0, 2, 1]], np.array([3, 1, 0])), codes[[8, 4, 2]]
+    )
+    assert not index.codes(ids[[0, 0, 1, 2, 2]], np.array([4, -1, 1, 2, -1])).any()
+    index.remove(ids[:1])
+    assert not index.codes(ids[[0, 0]], np.array([0, 1])).any()
+
+
 def test_the_sample_depends_only_on_the_ids_present(filled):
     index, ids, codes = filled
     other = LocalIndex(BITS)
@@ -144,6 +177,11 @@ def test_bad_arguments_are_refused_and_change_nothing(filled, random):
         (lambda: index.top_k(weights, 1, allowed=bitarray(8, endian="big")), "little-endian"),
         (lambda: index.top_k(weights, 1, above=np.nan), "not a number"),
         (lambda: index.add(ids, codes[:, 1:]), "shape"),
+        (lambda: index.add(ids[:2], codes[:4], np.array([2, 3])), "shape"),
+        (lambda: index.add(ids[:2], codes[:4], np.array([4])), "2 counts"),
+        (lambda: index.add(ids[:2], codes[:4], np.array([4, 0])), "not 0"),
+        (lambda: index.add(ids[:1], codes[:4], np.array([2**16 + 1])), "not 65537"),
+        (lambda: index.codes(ids[:2], np.array([0])), "2 vectors"),
         (lambda: index.add(ids, codes.astype(int)), "uint8"),
         (lambda: index.add(np.array([ids[0], 2**32]), ~codes[:2]), "4294967296"),
     ]:

@@ -15,9 +15,10 @@ from tests.index.oracle import LENGTHS, check_against_oracle
 CHECK = """
 from index.local import LocalIndex
 from index.kernels.scan import KERNEL
-from tests.index.oracle import LENGTHS, check_against_oracle
-for bits in LENGTHS:
-    check_against_oracle(LocalIndex, bits, seed=1)
+from tests.index.oracle import check_against_oracle
+for bits in {lengths}:
+    for seed in range(3):
+        check_against_oracle(LocalIndex, bits, seed)
 print(KERNEL.NAME, KERNEL.ROWS)
 """
 
@@ -29,16 +30,21 @@ def test_this_cpu(bits):
 
 
 @pytest.mark.parametrize(
-    ("cpu", "feature", "kernel"),
-    [("haswell", "avx2", "shuffle 32"), ("core2", "ssse3", "shuffle 16"), ("generic", "", "")],
+    ("cpu", "feature", "kernel", "lengths"),
+    [
+        pytest.param("haswell", "avx2", "shuffle 32", [9, 1024], id="avx2 briefly"),
+        pytest.param("haswell", "avx2", "shuffle 32", LENGTHS, marks=pytest.mark.trial),
+        pytest.param("core2", "ssse3", "shuffle 16", LENGTHS, marks=pytest.mark.trial),
+        pytest.param("generic", "", "", LENGTHS, marks=pytest.mark.trial),
+    ],
 )
-def test_other_cpus(cpu, feature, kernel, request):
+def test_other_cpus(cpu, feature, kernel, lengths, request):
     if feature and feature not in FEATURES:
         pytest.skip(f"this CPU cannot run {feature}")
     kernel = kernel or ("popcount 16" if platform.machine() == "x86_64" else "shuffle 16")
     target = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": feature and f"+{feature}"}
     done = subprocess.run(
-        [sys.executable, "-c", CHECK],
+        [sys.executable, "-c", CHECK.format(lengths=lengths)],
         env=os.environ | target,
         cwd=request.config.rootpath,
         capture_output=True,
@@ -53,7 +59,7 @@ def test_it_runs_with_nowhere_to_keep_compiled_code(request, tmp_path):
     # A file in a folder's place cannot be written into, even by root.
     (copy / "__pycache__").touch()
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], f"{copy}/__pycache__")
-    script = "from index import segments; print(segments.__file__, segments.Store(8).contains([1]))"
+    script = "from index import contents as c; print(c.__file__, c.Contents(8).contains([1]))"
     done = subprocess.run(
         [sys.executable, "-c", script],
         env=os.environ | nowhere,
@@ -61,4 +67,4 @@ def test_it_runs_with_nowhere_to_keep_compiled_code(request, tmp_path):
         capture_output=True,
         text=True,
     )
-    assert done.stdout == f"{copy}/segments.py [False]\n", done.stderr
+    assert done.stdout == f"{copy}/contents.py [False]\n", done.stderr

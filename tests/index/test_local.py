@@ -48,7 +48,7 @@ def test_queries_that_wait_share_a_pass_and_keep_their_own_answers(large):
     def latest():
         passes.append(1)
         go.wait()
-        return index.store
+        return index.contents
 
     def ask(weights, k, allowed):
         fixed = FixedWeights(weights, BITS)
@@ -73,7 +73,7 @@ def test_a_query_sees_each_write_whole_or_not_at_all():
     ids = np.arange(1, 41) * 20_000
     versions = [random_codes(random, len(ids), BITS) for _ in range(3)]
     states = [rank(ids[start:], codes[start:], weights) for codes in versions for start in (0, 30)]
-    states = {(found.tobytes(), scores.tobytes()) for found, scores in states}
+    states = {(found.tobytes(), scores.tobytes()) for found, scores, _ in states}
     index = LocalIndex(BITS)
     index.add(ids, versions[0])
 
@@ -90,36 +90,101 @@ def test_a_query_sees_each_write_whole_or_not_at_all():
     writing.result()
 
 
-def test_random_operations_with_restarts_agree_with_a_dict(tmp_path):
-    random = np.random.default_rng(4)
-    pool = np.r_[1:200, 2**18 - 100 : 2**18 + 100, 2**32 - 1]
-    index, model = LocalIndex(BITS), {}
-    for _ in range(60):
-        ids = random.choice(pool, random.integers(300))
+@pytest.mark.parametrize("seed", range(4))
+def test_random_operations_with_restarts_agree_with_a_dict(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr("index.segments._MOST_ROWS", 128)  # So that ids straddle segments.
+    random = np.random.default_rng(seed)
+    pool = np.r_[1:200, 2**14 - 50 : 2**14 + 50, [2**32 - 1] * (seed == 0)].astype(int)
+    index, model, former, earlier = LocalIndex(BITS), {}, {}, []
+    for _ in range(70):
+        ids = random.choice(pool, random.integers(random.choice([4, 300])))
         action = random.random()
-        if action < 0.4:
-            codes = random_codes(random, len(ids), BITS)
-            index.add(ids, codes)
-            model |= dict(zip(ids, codes, strict=True))
-        elif action < 0.85:
+        if action < 0.45:
+            most = random.choice([1, 6])
+            new = [random_codes(random, random.integers(most) + 1, BITS) for _ in ids]
+            new = [
+                former.get(i, c) if random.random() < 0.4 else c
+                for i, c in zip(ids, new, strict=True)
+            ]
+            index.add(ids, *stacked(new))
+            model |= dict(zip(ids, new, strict=True))
+            former |= model
+        elif action < 0.75:
             index.remove(ids)
-            model = {key: code for key, code in model.items() if key not in ids}
+            model = {key: codes for key, codes in model.items() if key not in ids}
+        elif action < 0.85:
+            index.reorder(lambda codes: codes[:, 0])
         else:
             index.save(tmp_path / "snapshot", "")
             index, _ = LocalIndex.load(tmp_path / "snapshot")
-        weights = random_weights(random, BITS)
-        codes = np.array(list(model.values()), np.uint8).reshape(-1, BITS // 8)
-        assert_ranks(index.top_k(weights, 999), rank(np.array(list(model), int), codes, weights))
+        ids, (codes, counts) = np.array(list(model), int), stacked(model.values())
+        weights = random_weights(random, BITS, random.choice(["normal", "sparse"]))
+        for k, allowed in ((999, None), (7, None), (7, mask_of(pool[:300:2]) if seed else None)):
+            expected = rank(ids, codes, weights, allowed, counts)
+            assert_ranks(index.top_k(weights, k, allowed=allowed), expected, k)
+        assert index.counts(pool).tolist() == [len(model.get(id_, ())) for id_ in pool]
         assert sorted(index.sample(999)) == sorted(model)
+        earlier.append((index.contents, ids, codes))
+    for contents, ids, codes in earlier:
+        np.testing.assert_array_equal(contents.batch(ids).codes, codes)
+
+
+def stacked(groups):
+    codes = np.concatenate([np.zeros((0, BITS // 8), np.uint8), *groups])
+    return codes, np.array([len(group) for group in groups], int)
+
+
+@pytest.mark.parametrize("kind", ["normal", "zero", "sparse"])
+def test_ids_with_many_rows_are_ranked_once_however_the_rows_are_ordered(kind):
+    random = np.random.default_rng(8)
+    ids, counts = np.arange(1, 8501), np.full(8500, 33)
+    # An id's codes are alike, so that they come to the heap one after another.
+    codes = random_codes(random, len(ids), BITS).repeat(33, axis=0)
+    codes[:, :4] = random_codes(random, len(codes), 32)
+    weights = random_weights(random, BITS, kind)
+    expected = rank(ids, codes, weights, counts=counts)
+    above = expected[1][500]
+    with closing(LocalIndex(BITS)) as index:
+        index.add(ids, codes, counts)
+        for _ in range(2):
+            for k in (1, 100, 3000):
+                assert_ranks(index.top_k(weights, k), expected, k)
+                matches = (expected[1] > above).sum()
+                assert_ranks(index.top_k(weights, k, above=above), expected, max(k, matches))
+            index.reorder(lambda codes: codes[:, 0])
+            assert all(
+                (np.diff(block[:, 0].astype(int)) >= 0).all() for block in index.code_memory()
+            )
+
+
+def test_replacing_codes_moves_no_others_and_takes_bounded_memory(monkeypatch):
+    monkeypatch.setattr("index.segments._MOST_ROWS", 128)
+    random, ids, index = np.random.default_rng(9), np.arange(1, 101), LocalIndex(BITS)
+    index.add(ids, random_codes(random, len(ids), BITS))
+    home = index.contents.segments[0].codes
+    for id_ in ids[1:]:
+        # One of each batch stays as it is, which alone would keep every segment alive.
+        index.add(ids[id_ - 1 :], random_codes(random, len(ids) - id_ + 1, BITS))
+        assert len(index.contents.segments) <= 3
+    assert index.contents.segments[0].codes is home
+
+    before = index.contents.next_slot
+    index.add(ids, index.codes(ids))
+    assert index.contents.next_slot == before
+
+
+def test_a_quota_on_cores_limits_the_threads(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    assert Cores().count == Cores(8).count == 1
 
 
 def test_growing_moves_no_code():
     index, codes = LocalIndex(BITS), random_codes(np.random.default_rng(5), 1, BITS)
     index.add(np.array([1]), codes)
-    before = index.store.segments[0].codes
+    before = index.contents.segments[0].codes
     for id_ in (1, 2, 2**18 - 1, 2**22):
         index.add(np.array([id_]), codes)
-    assert index.store.segments[0].codes is before
+    assert index.contents.segments[0].codes is before
 
 
 def test_the_sample_is_spread_evenly_and_survives_a_delete(large):

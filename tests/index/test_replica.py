@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from index.batch import checked_batch
 from index.ray.replica import Replica
 
 IDS = np.arange(1, 9)
@@ -11,7 +12,7 @@ IDS = np.arange(1, 9)
 def rows(state, ids):
     """A state is each id's code of one byte, or 0 where it is absent."""
     held = ids[state[ids] > 0]
-    return held, state[held, None]
+    return checked_batch(8, held, state[held, None])
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -26,7 +27,7 @@ def test_no_client_reads_anything_older_than_its_own_revision(seed):
         client = random.integers(3)
         revision = random.integers(reached[client], len(history))
         changed = IDS[np.ptp(history[reached[client] : revision + 1], axis=0)[IDS] > 0]
-        replica.add(*rows(history[revision], changed), revision)
+        replica.add(rows(history[revision], changed), revision)
         replica.remove(changed[history[revision][changed] == 0], revision)
         reached[client] = revision
         check()

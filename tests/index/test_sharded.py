@@ -3,12 +3,14 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import numpy as np
 import psutil
 import pytest
 
 from index.interface import IndexUnavailableError
+from index.ray.sharded import ShardedIndex
 from tests.index.oracle import assert_ranks, random_codes, random_weights, rank
 
 RANDOM = np.random.default_rng(3)
@@ -92,6 +94,13 @@ def test_clients_share_actors_and_a_slow_one_cannot_undo_a_delete(open_sharded, 
     assert_matches(slow, truth)
     slow.close()
     wait_until(lambda: not actors("shared"))
+
+
+def test_a_source_may_give_several_codes_for_an_id(cluster):
+    ids, counts, codes = IDS[:80], np.tile([1, 9], 40), CODES
+    options = {"address": cluster, "shards": 2, "source": lambda: iter([(ids, codes, counts)])}
+    with closing(ShardedIndex(200, **options)) as index:
+        assert_ranks(index.top_k(WEIGHTS, 30), rank(ids, codes, WEIGHTS, counts=counts), 30)
 
 
 def test_a_source_that_fails_stops_the_start_with_its_cause(open_sharded, truth):

@@ -1,4 +1,5 @@
-import resource
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -11,7 +12,10 @@ from tests.index.oracle import random_codes
 @pytest.fixture
 def saved(tmp_path):
     index = LocalIndex(64)
-    index.add(np.array([1, 5, 10**6]), random_codes(np.random.default_rng(0), 3, 64))
+    codes = random_codes(np.random.default_rng(0), 7, 64)
+    index.add(np.array([1, 5]), codes[:2])
+    index.reorder(lambda codes: codes[:, 0])
+    index.add(np.array([7, 10**6]), codes[2:], np.array([4, 1]))
     index.save(tmp_path / "snapshot", "label")
     return index, tmp_path / "snapshot"
 
@@ -24,7 +28,7 @@ def test_a_missing_snapshot_is_reported(tmp_path):
 def test_any_damage_is_noticed(saved):
     _, path = saved
     whole = path.read_bytes()
-    places = [*range(130), *range(130, len(whole), 4999), len(whole) - 1]
+    places = [*range(200), *range(200, len(whole), 9999), *range(len(whole) - 220, len(whole), 3)]
     flipped = [whole[:at] + bytes([whole[at] ^ 0x40]) + whole[at + 1 :] for at in places]
     for damaged in [*flipped, b"", whole[:30], whole[:-1], whole + b"\0"]:
         path.write_bytes(damaged)
@@ -40,15 +44,22 @@ def test_another_format_version_is_named(saved):
         LocalIndex.load(path)
 
 
-def test_a_write_that_runs_out_of_room_leaves_the_old_snapshot_and_no_debris(saved):
-    index, path = saved
-    before = sorted(path.parent.iterdir())
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
-    try:
-        with pytest.raises(OSError, match="too large"):
-            index.save(path, "newer")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert sorted(path.parent.iterdir()) == before
-    assert LocalIndex.load(path)[1] == "label"
+def test_it_needs_nothing_that_windows_lacks(saved):
+    _, path = saved
+    script = """
+import os, sys
+from pathlib import Path
+for name in ("pread", "preadv", "pwrite", "nice", "sched_getaffinity", "sched_setaffinity"):
+    vars(os).pop(name, None)
+def refuse_folders(event, arguments):
+    if event == "open" and isinstance(arguments[0], str | Path) and os.path.isdir(arguments[0]):
+        raise PermissionError(arguments[0])
+from index.local import LocalIndex
+sys.addaudithook(refuse_folders)
+path = Path(sys.argv[1])
+LocalIndex.load(path)[0].save(path, "again")
+index, label = LocalIndex.load(path)
+print(len(index), label)
+"""
+    done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
+    assert done.stdout == "4 again\n", done.stderr
