@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -9,15 +10,15 @@ from index.snapshot import SnapshotError
 from tests.index.oracle import random_codes
 
 
-@pytest.fixture
-def saved(tmp_path):
+def save(tmp_path):
+    """With every kind of segment."""
     index = LocalIndex(64)
     codes = random_codes(np.random.default_rng(0), 7, 64)
     index.add(np.array([1, 5]), codes[:2])
     index.reorder(lambda codes: codes[:, 0])
     index.add(np.array([7, 10**6]), codes[2:], np.array([4, 1]))
     index.save(tmp_path / "snapshot", "label")
-    return index, tmp_path / "snapshot"
+    return tmp_path / "snapshot"
 
 
 def test_a_missing_snapshot_is_reported(tmp_path):
@@ -25,27 +26,28 @@ def test_a_missing_snapshot_is_reported(tmp_path):
         LocalIndex.load(tmp_path / "snapshot")
 
 
-def test_any_damage_is_noticed(saved):
-    _, path = saved
+def test_any_damage_is_noticed(tmp_path, monkeypatch):
+    monkeypatch.setattr("index.segments._MOST_ROWS", 64)
+    path = save(tmp_path)
     whole = path.read_bytes()
-    places = [*range(200), *range(200, len(whole), 9999), *range(len(whole) - 220, len(whole), 3)]
-    flipped = [whole[:at] + bytes([whole[at] ^ 0x40]) + whole[at + 1 :] for at in places]
-    for damaged in [*flipped, b"", whole[:30], whole[:-1], whole + b"\0"]:
+    places = range(0, len(whole), 2)
+    flipped = (whole[:at] + bytes([whole[at] ^ 0x40]) + whole[at + 1 :] for at in places)
+    for damaged in chain(flipped, [b"", whole[:30], whole[:-1], whole + b"\0"]):
         path.write_bytes(damaged)
         with pytest.raises(SnapshotError):
             LocalIndex.load(path)
 
 
-def test_another_format_version_is_named(saved):
-    _, path = saved
+def test_another_format_version_is_named(tmp_path):
+    path = save(tmp_path)
     whole = path.read_bytes()
     path.write_bytes(whole[:16] + b"\x09" + whole[17:])
     with pytest.raises(SnapshotError, match="version 9"):
         LocalIndex.load(path)
 
 
-def test_it_needs_nothing_that_windows_lacks(saved):
-    _, path = saved
+def test_it_needs_nothing_that_windows_lacks(tmp_path):
+    path = save(tmp_path)
     script = """
 import os, sys
 from pathlib import Path
