@@ -33,7 +33,9 @@ services:
     command:
       - sh
       - -c
-      - ray start --address=ray-head:6379 --num-cpus=0 --object-store-memory=500000000 && exec likethese serve
+      - >-
+        likethese node ray-head:6379 --cores 0 --background -- --object-store-memory=500000000
+        && exec likethese serve --require-key
     stop_grace_period: 1m
     ports:
       - "${PUBLISH:-127.0.0.1:8000}:8000"
@@ -60,7 +62,7 @@ services:
 
   ray-head:
     <<: *ray-node
-    command: ray start --block --head --port=6379 --include-dashboard=false --num-cpus=0 --object-store-memory=500000000
+    command: likethese node ray-head:6379 --head --cores 0 -- --object-store-memory=500000000
     healthcheck:
       test: [CMD, python, -c, "import socket; socket.create_connection(('ray-head', 6379))"]
       interval: 5s
@@ -68,7 +70,7 @@ services:
 
   ray-worker:
     <<: *ray-node
-    command: ray start --block --address=ray-head:6379 --object-store-memory=500000000
+    command: likethese node ray-head:6379 -- --object-store-memory=500000000
     scale: ${WORKERS:-2}
     healthcheck:
       disable: true
