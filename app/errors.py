@@ -1,17 +1,21 @@
 """Failures that are not bugs, each with a message for the user."""
 
-import errno
-import sqlite3
-
-from obstore.exceptions import BaseError as ObjectStoreError
-from sqlalchemy import exc
+from collections.abc import Iterable
 
 from core.errors import InputError
-from index.interface import IndexUnavailableError
 
 
 class NotFoundError(InputError):
     pass
+
+
+class UnknownPicturesError(NotFoundError):
+    """They were deleted, are missing, or never were."""
+
+    def __init__(self, ids: Iterable[int]) -> None:
+        self.ids = sorted(ids)
+        others = f", or with {len(self.ids) - 1:,} more of those given" if self.ids[1:] else ""
+        super().__init__(f"There is no image with id {self.ids[0]}{others}.")
 
 
 class ConflictError(InputError):
@@ -43,37 +47,13 @@ class UnavailableError(InputError):
     pass
 
 
+class SavedButUnrankedError(InputError):
+    """Unlike the cause, this must not invite the caller to send the change again."""
+
+    def __init__(self, session_id: int, cause: InputError) -> None:
+        super().__init__(f"Session {session_id} was saved, but could not be ranked. {cause}")
+
+
 class DiskFullError(InputError):
     def __init__(self) -> None:
         super().__init__("The disk is full. Free some space and try again; nothing was lost.")
-
-
-_POSTGRES_DISK_FULL = "53100"
-_SQLITE_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
-
-
-def explained(error: BaseException) -> InputError | None:
-    """The user's view of a failure of the disk, the database, the storage or a shard."""
-    if isinstance(error, InputError):
-        return error
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return DiskFullError()
-    if isinstance(error, exc.DBAPIError):
-        if (
-            getattr(error.orig, "sqlite_errorcode", None) in _SQLITE_DISK_FULL
-            or getattr(error.orig, "sqlstate", None) == _POSTGRES_DISK_FULL
-        ):
-            return DiskFullError()
-        if isinstance(error, exc.OperationalError) or type(error) is exc.DatabaseError:
-            return UnavailableError(f"The database cannot be used: {_first_line(error.orig)}")
-    if isinstance(error, exc.TimeoutError):
-        return UnavailableError("The database is too busy. Try again shortly.")
-    if isinstance(error, ObjectStoreError):
-        return UnavailableError(f"The object storage cannot be used: {_first_line(error)}")
-    if isinstance(error, IndexUnavailableError):
-        return UnavailableError(str(error))
-    return None
-
-
-def _first_line(error: BaseException | None) -> str:
-    return str(error).partition("\n")[0]

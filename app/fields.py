@@ -21,7 +21,7 @@ def _storable(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _within_limits(metadata: dict[str, Any]) -> dict[str, Any]:
+def within_limits(metadata: dict[str, Any]) -> dict[str, Any]:
     level: list[Any] = [metadata]
     for _ in range(limits.METADATA_DEPTH):
         children = (each.values() if isinstance(each, dict) else each for each in level)
@@ -49,4 +49,4 @@ Folder = Annotated[
     str, StringConstraints(min_length=1, max_length=limits.PATH_LENGTH), AfterValidator(_storable)
 ]
 Tags = Annotated[list[Name], Field(max_length=limits.TAGS)]
-Metadata = Annotated[dict[str, Any], AfterValidator(_within_limits)]
+Metadata = Annotated[dict[str, Any], AfterValidator(within_limits)]

@@ -5,18 +5,16 @@ import socket
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
-import structlog
 import uvicorn
 
 from app.api.application import create_app
-from app.service import Service
+from app.runtime import Runtime
 from core.errors import InputError
 
 _GRACE_SECONDS = 25
 _OPEN_FILES = 65_536
-
-log = structlog.get_logger()
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -39,13 +37,18 @@ def _allow_many_open_files() -> None:
 
 
 def run(
-    service: Service, listener: socket.socket, *, key_required: bool, on_ready: Callable[[], None]
+    runtime: Runtime,
+    folders: list[Path],
+    listener: socket.socket,
+    *,
+    key_required: bool,
+    on_ready: Callable[[], None],
 ) -> None:
     """Returns after SIGTERM or Ctrl-C; raises whatever kept the service from starting."""
     _allow_many_open_files()
     server = uvicorn.Server(
         uvicorn.Config(
-            create_app(service, key_required=key_required),
+            create_app(runtime, key_required=key_required),
             log_config=None,
             access_log=False,
             server_header=False,
@@ -58,7 +61,7 @@ def run(
 
     def warm_up() -> None:
         try:
-            service.start()
+            runtime.start(folders)
             on_ready()
         except Exception as error:
             failures.append(error)
@@ -68,10 +71,6 @@ def run(
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, server.handle_exit)
     threading.Thread(target=warm_up, name="warm-up", daemon=True).start()
-    try:
-        server.run([listener])
-    finally:
-        service.close()
+    server.run([listener])
     if failures:
         raise failures[0]
-    log.info("stopped")

@@ -15,3 +15,7 @@ class Settings:
     ray: str | None = None
     shards: int = 2
     replicas: int = 1
+
+    @property
+    def snapshot(self) -> Path:
+        return self.data / "index.snapshot"

@@ -2,22 +2,43 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from core.decoding.formats import HEADER_BYTES, claimed_format
+from core.decoding.formats import FORMATS, HEADER_BYTES, RAW_MEDIA_TYPE, claimed_format
 
 
-def _suffixes(names: str) -> frozenset[str]:
-    return frozenset(f".{name}" for name in names.split())
+def _suffixes(names: str) -> tuple[str, ...]:
+    return tuple(f".{name}" for name in names.split())
 
+
+SUFFIXES = {
+    FORMATS[name].media_type: _suffixes(names)
+    for name, names in {
+        "JPEG": "jpg jpeg jpe jfif mpo",
+        "PNG": "png apng",
+        "WEBP": "webp",
+        "GIF": "gif",
+        "AVIF": "avif",
+        "HEIF": "heic heif hif",
+        "TIFF": "tif tiff",
+        "BMP": "bmp dib",
+        "JPEG2000": "jp2 j2k jpx jpf j2c",
+        "PSD": "psd",
+        "PPM": "pnm pbm pgm ppm",
+    }.items()
+} | {
+    RAW_MEDIA_TYPE: _suffixes(
+        "raw dng cr2 cr3 crw nef nrw arw sr2 srf orf rw2 rwl raf pef srw mrw 3fr iiq erf"
+    )
+}
+"""What a file of each media type may be called, the usual one first."""
 
 # A file with such a name is meant to be a picture, so it fails aloud if it is none.
-_PICTURES = _suffixes(
-    "jpg jpeg jpe jfif mpo png apng gif webp avif heic heif hif tif tiff bmp jp2 j2k jpx jxl psd "
-    "pbm pgm ppm pnm dng cr2 cr3 crw nef nrw arw sr2 srf orf rw2 rwl raf pef srw mrw 3fr iiq erf"
-)
+_PICTURES = {suffix for each in SUFFIXES.values() for suffix in each} - {".raw"} | {".jxl"}
+# Indexed, one of these would take the place of the picture that is being saved.
+_SAVING = ("~", "_original", "_exiftool_tmp", *_suffixes("bak tmp temp part partial crdownload"))
 # Some sidecars, such as a video's .thm, are pictures by their content.
 _SIDECARS = _suffixes("xmp aae thm pp3 dop on1 lrv")
 # Never opened: closing a file drops this process's locks on it, and it may be our own database.
@@ -53,10 +74,11 @@ def display_name(name: str | os.PathLike[str]) -> str:
     return os.fsencode(name).decode("utf-8", "backslashreplace")
 
 
-def walk(root: Path) -> Iterator[Entry]:
+def walk(root: Path, entering: Callable[[Path], None] = lambda _: None) -> Iterator[Entry]:
     """Everything under `root`, by name, entering each folder once however many links lead to it.
 
     A `root` that is a file was asked for by name, and is never skipped for its name or content.
+    `entering` hears of each folder before it is listed.
     """
     entered: set[tuple[int, int]] = set()
     pending = [root]
@@ -75,6 +97,7 @@ def walk(root: Path) -> Iterator[Entry]:
                 yield Entry(path, skipped="folder already visited")
             else:
                 entered.add((status.st_dev, status.st_ino))
+                entering(path)
                 with os.scandir(path) as listing:
                     children = sorted(listing, key=lambda child: child.name)
                 links = {child.name for child in children if _is_linked_folder(child)}
@@ -118,10 +141,13 @@ def _skip_by_content(path: Path, status: os.stat_result, *, named: bool) -> str 
         return "sidecar"
     if suffix in _DATABASES and not named:
         return "not a picture"
-    with path.open("rb") as file:
-        header = file.read(HEADER_BYTES)
-    if named or suffix in _PICTURES or _is_picture(header):
+    if path.name.lower().endswith(_SAVING) and not named:
+        return "temporary or backup file"
+    if named or suffix in _PICTURES:
         return None
+    with path.open("rb") as file:
+        if _is_picture(file.read(HEADER_BYTES)):
+            return None
     return "video" if suffix in _VIDEOS else "not a picture"
 
 

@@ -17,9 +17,9 @@ from app import limits
 from app.api import problems
 from app.api.gate import Gate
 from app.api.metrics import Metrics
-from app.api.routes import concepts, images, search, sessions, status
+from app.api.routes import concepts, health, images, search, sessions, status
 from app.api.schemas import Problem
-from app.service import Service
+from app.runtime import Runtime
 
 _WEB = Path(__file__).parents[1] / "web"
 _PAGE_POLICY = (
@@ -58,9 +58,9 @@ def build_routes() -> FastAPI:
         lifespan=_lifespan,
         generate_unique_id_function=lambda route: route.name,
     )
-    for routes in (images, search, sessions, concepts, status):
+    for routes in (images, search, sessions, concepts, status, health):
         app.include_router(routes.router, responses=problems.RESPONSES)
-    for path in ("/", "/sessions/{id}"):
+    for path in ("/", "/sessions", "/sessions/{id}", "/concepts/{id}", "/missing"):
         app.get(path, include_in_schema=False)(_page)
     app.mount("/static", StaticFiles(directory=_WEB))
     problems.install(app)
@@ -78,9 +78,9 @@ def _describe(generate: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     return description
 
 
-def create_app(service: Service, *, key_required: bool) -> FastAPI:
+def create_app(runtime: Runtime, *, key_required: bool) -> FastAPI:
     app = build_routes()
-    app.state.service = service
+    app.state.runtime = runtime
     app.state.metrics = Metrics()
-    app.add_middleware(Gate, service=service, metrics=app.state.metrics, key_required=key_required)
+    app.add_middleware(Gate, runtime=runtime, metrics=app.state.metrics, key_required=key_required)
     return app

@@ -5,13 +5,18 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from app.api.metrics import Metrics
+from app.collection.collection import Collection
 from app.keys import Caller
-from app.service import Service
+from app.runtime import Runtime
 
 
-async def _service(request: Request) -> Service:
-    service: Service = request.app.state.service
-    return service
+async def _runtime(request: Request) -> Runtime:
+    runtime: Runtime = request.app.state.runtime
+    return runtime
+
+
+async def _collection(request: Request) -> Collection:
+    return (await _runtime(request)).collection
 
 
 async def _metrics(request: Request) -> Metrics:
@@ -24,6 +29,7 @@ async def _caller(request: Request) -> Caller:
     return caller
 
 
-TheService = Annotated[Service, Depends(_service)]
+TheRuntime = Annotated[Runtime, Depends(_runtime)]
+TheCollection = Annotated[Collection, Depends(_collection)]
 TheMetrics = Annotated[Metrics, Depends(_metrics)]
 TheCaller = Annotated[Caller, Depends(_caller)]

@@ -2,22 +2,20 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
-from fastapi import Request as HttpRequest
-from fastapi import Response, UploadFile
-from fastapi.routing import APIRoute
+from fastapi import UploadFile
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 from starlette.formparsers import MultiPartParser
 
 from app import limits
 from app.api.problems import faults_text
-from app.api.schemas import DEFAULT_LIMIT, Limit, Offset
-from app.collection.filters import Filter
+from app.api.schemas import DEFAULT_LIMIT, Limit, Offset, OptionFields
 from app.fields import Metadata, Request, Tags, Words
-from app.ingestion.commit import Source
-from app.search.question import ExampleFile, Given, Options
+from app.filter import Filter
+from app.ingestion.records import Incoming
+from app.search.question import Asked, ExampleFile, options_from
 from app.search.records import Box
 from core.errors import InputError
 
@@ -32,27 +30,6 @@ _TAGS: TypeAdapter[list[str]] = TypeAdapter(Tags)
 _IDS = TypeAdapter(list[Annotated[int, Field(ge=0, le=limits.LARGEST_ID)]])
 _BOXES: TypeAdapter[list[Box | None]] = TypeAdapter(list[Box | None])
 _FILTER = TypeAdapter(Filter)
-
-
-class _LimitedRequest(HttpRequest):
-    def form(self, **_: Any) -> Any:
-        return super().form(
-            max_files=limits.FILES_PER_REQUEST,
-            max_fields=limits.FORM_FIELDS,
-            max_part_size=limits.FORM_FIELD_BYTES,
-        )
-
-
-class FormRoute(APIRoute):
-    """Reads forms within our limits; FastAPI's own allow a gigabyte of text fields."""
-
-    def get_route_handler(self) -> Callable[[HttpRequest], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_limited(request: HttpRequest) -> Response:
-            return await handle(_LimitedRequest(request.scope, request.receive))
-
-        return handle_limited
 
 
 def _chosen(files: list[Any]) -> list[Any]:
@@ -103,11 +80,11 @@ class Upload(Request):
     metadata: str | None = Field(None, description="A JSON object, given to every file.")
     tags: Listed = []
 
-    def sources(self) -> list[Source]:
+    def incoming(self) -> list[Incoming]:
         metadata = _checked("metadata", _METADATA.validate_json, self.metadata or "{}")
         tags = _listed("tags", _TAGS, self.tags)
         return [
-            Source(_name(file), _reader(file), file.size or 0, tags=tags, metadata=metadata)
+            Incoming(_name(file), _reader(file), file.size or 0, tags=tags, metadata=metadata)
             for file in self.files
         ]
 
@@ -125,14 +102,14 @@ class UploadedJudgements(Request):
     augment: bool = False
     limit: Limit = DEFAULT_LIMIT
 
-    def given(self) -> Given:
+    def asked(self, **more: Any) -> Asked:
         files = [*self.positives, *self.negatives]
         boxes: list[Box | None] = [None] * len(files)
         if self.boxes:
             boxes = _checked("boxes", _BOXES.validate_json, self.boxes)
         if len(boxes) != len(files):
             raise InputError(f"boxes has {len(boxes)} entries for {len(files)} files.")
-        return Given(
+        return Asked(
             _listed("positive_ids", _IDS, self.positive_ids),
             _listed("negative_ids", _IDS, self.negative_ids),
             augment=self.augment,
@@ -142,18 +119,15 @@ class UploadedJudgements(Request):
                 )
                 for at, (file, box) in enumerate(zip(files, boxes, strict=True))
             ],
+            **more,
         )
 
 
-class UploadedSearch(UploadedJudgements):
+class UploadedSearch(UploadedJudgements, OptionFields):  # type: ignore[valid-type, misc]
     text: Words | None = None
     filter: str | None = Field(None, description="A filter, as JSON.")
     offset: Offset = 0
-    exact: bool = True
-    fold_duplicates: bool = False
-    rerank: bool = True
 
-    def options(self) -> Options:
-        return Options(
-            self.text, parse_filter(self.filter), self.exact, self.fold_duplicates, self.rerank
-        )
+    def asked(self, **more: Any) -> Asked:
+        wanted, options = parse_filter(self.filter), options_from(dict(self))
+        return super().asked(text=self.text, filter=wanted, options=options, **more)

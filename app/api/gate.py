@@ -15,7 +15,7 @@ from app.api.access import authorize, identify, refuse_other_origins
 from app.api.metrics import Metrics
 from app.api.problems import problem_for
 from app.errors import BusyError, StalledError, UnavailableError
-from app.service import Service
+from app.runtime import Runtime
 from core.decoding import TooLargeError
 
 _SIGNING_PATHS = ("/v1/sign-in", "/v1/sign-out")
@@ -52,10 +52,10 @@ class _Quota:
 
 class Gate:
     def __init__(
-        self, app: ASGIApp, service: Service, metrics: Metrics, key_required: bool
+        self, app: ASGIApp, runtime: Runtime, metrics: Metrics, key_required: bool
     ) -> None:
         self._app = app
-        self._service = service
+        self._runtime = runtime
         self._metrics = metrics
         self._key_required = key_required
         self._requests = _Quota(limits.REQUESTS_AT_ONCE, "requests")
@@ -99,7 +99,7 @@ class Gate:
         request = Request(scope)
         refuse_other_origins(request)
         if scope["path"] not in _SIGNING_PATHS:
-            caller = await identify(request, self._service.keys, key_required=self._key_required)
+            caller = await identify(request, self._runtime.keys, key_required=self._key_required)
             authorize(request, caller)
             request.state.caller = caller
         is_upload = (
@@ -120,7 +120,7 @@ class Gate:
 
     async def _until_ready(self) -> None:
         deadline = time.monotonic() + _WARM_UP_SECONDS
-        while not self._service.ready.is_set():
+        while not self._runtime.ready.is_set():
             if time.monotonic() > deadline:
                 raise UnavailableError("The server is still loading its model and index.")
             await asyncio.sleep(0.1)

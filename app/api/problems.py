@@ -12,12 +12,20 @@ from starlette.exceptions import HTTPException
 
 from app import errors
 from app.api.schemas import Problem
+from app.storage.failures import explained
 from core.decoding import TooLargeError
 
 MEDIA_TYPE = "application/problem+json"
 _FAULTS_SHOWN = 3
 _DETAIL_LENGTH = 2_000
 
+_PLAIN_FAULTS = {
+    "missing": "this is required",
+    "extra_forbidden": "there is no such field",
+    "string_too_short": "this cannot be empty",
+    "string_too_long": "this is longer than the limit of {max_length:,} characters",
+    "value_error": "{error}",
+}
 _STATUSES = {
     errors.UnauthorizedError: 401,
     errors.ForbiddenError: 403,
@@ -26,6 +34,7 @@ _STATUSES = {
     errors.ConflictError: 409,
     TooLargeError: 413,
     errors.BusyError: 429,
+    errors.SavedButUnrankedError: 500,
     errors.UnavailableError: 503,
     errors.DiskFullError: 507,
 }
@@ -46,20 +55,25 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 log = structlog.get_logger()
 
 
-def problem(status: int, detail: str) -> JSONResponse:
+def problem(status: int, detail: str, unknown_ids: list[int] | None = None) -> JSONResponse:
     # The detail may quote what was sent, and JSON can carry half a surrogate pair.
     detail = detail[:_DETAIL_LENGTH].encode(errors="replace").decode()
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
-    return JSONResponse(body.model_dump(), status, _HEADERS.get(status), MEDIA_TYPE)
+    body = Problem(
+        title=HTTPStatus(status).phrase, status=status, detail=detail, unknown_ids=unknown_ids
+    )
+    return JSONResponse(
+        body.model_dump(exclude_none=True), status, _HEADERS.get(status), MEDIA_TYPE
+    )
 
 
 def problem_for(error: Exception) -> JSONResponse:
-    reason = errors.explained(error)
+    reason = explained(error)
     if reason is None:
         log.error("request failed", exc_info=error)
         return problem(500, "Something went wrong. The server's log has the details.")
     status = next((code for kind, code in _STATUSES.items() if isinstance(reason, kind)), 422)
-    return problem(status, str(reason))
+    unknown = reason.ids if isinstance(reason, errors.UnknownPicturesError) else None
+    return problem(status, str(reason), unknown)
 
 
 def faults_text(faults: Sequence[Any], field: str | None = None) -> str:
@@ -69,7 +83,11 @@ def faults_text(faults: Sequence[Any], field: str | None = None) -> str:
             "body" if fault["type"] == "json_invalid" and not field else ".".join(map(str, parts))
         )
 
-    return "; ".join(f"{place(fault)}: {fault['msg']}" for fault in faults[:_FAULTS_SHOWN])
+    def cause(fault: Any) -> str:
+        plain = _PLAIN_FAULTS.get(fault["type"])
+        return plain.format(**fault.get("ctx", {})) if plain else str(fault["msg"])
+
+    return "; ".join(f"{place(fault)}: {cause(fault)}" for fault in faults[:_FAULTS_SHOWN])
 
 
 def install(app: FastAPI) -> None:
@@ -81,7 +99,7 @@ def install(app: FastAPI) -> None:
     async def refused(_: Request, error: HTTPException) -> JSONResponse:
         # FastAPI calls whatever interrupts the reading of a body a 400.
         cause = error.__cause__
-        if isinstance(cause, Exception) and errors.explained(cause):
+        if isinstance(cause, Exception) and explained(cause):
             return problem_for(cause)
         if isinstance(cause, RecursionError):
             return problem(422, "The JSON is nested too deep.")

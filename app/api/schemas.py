@@ -1,25 +1,38 @@
 """The REST API's requests and replies."""
 
-from typing import Annotated, Literal
+from dataclasses import fields
+from typing import Annotated, Any, Literal
 
-from fastapi import Path
-from pydantic import BaseModel, Field
+from fastapi import Path, Query
+from pydantic import BaseModel, Field, create_model, model_validator
 
 from app import limits
-from app.collection.filters import Filter
-from app.collection.records import Image
+from app.collection.records import Contents
 from app.fields import Id, Metadata, Name, Request, Tags, Words
-from app.ingestion.records import Outcome, Progress
-from app.search.export import Format
-from app.search.question import Given, Options
-from app.search.records import Concept, Crop, SessionSummary
+from app.filter import Filter
+from app.ingestion.records import Outcome
+from app.pictures.export import Format
+from app.search.question import Asked, options_from
+from app.search.records import Concept, Crop
+from core.query.question import Options
 
 PathId = Annotated[int, Path(ge=0, le=limits.LARGEST_ID)]
 Limit = Annotated[int, Field(ge=1, le=limits.PAGE_SIZE, description="Results on this page.")]
 Offset = Annotated[int, Field(ge=0, le=limits.LARGEST_ID, description="Results to pass over.")]
 ExampleIds = Annotated[list[Id], Field(max_length=limits.EXAMPLES)]
 Selection = Annotated[list[Id], Field(min_length=1, max_length=limits.SELECTION)]
+PageSize = Annotated[int, Query(ge=1, le=limits.PAGE_SIZE)]
+PageOffset = Annotated[int, Query(ge=0, le=limits.LARGEST_ID)]
+UpTo = Annotated[
+    int | None,
+    Query(ge=0, le=limits.LARGEST_ID, description="Leave out higher ids: later arrivals."),
+]
 DEFAULT_LIMIT = 50
+
+_OPTION_FIELDS: dict[str, Any] = {
+    each.name: (each.type, Field(each.default, **each.metadata)) for each in fields(Options)
+}
+OptionFields = create_model("OptionFields", __base__=Request, **_OPTION_FIELDS)
 
 
 class Problem(BaseModel):
@@ -29,20 +42,14 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
+    unknown_ids: list[int] | None = Field(None, description="Of images that are not there.")
 
 
 class Health(BaseModel):
     status: Literal["ok"] = "ok"
 
 
-class Stats(BaseModel):
-    images: int
-    bits: int
-    features: str | None = Field(description="Null for a collection of imported codes.")
-    descriptor: str | None = Field(description="How the descriptor was made.")
-    fingerprint: str | None = Field(description="The exact model and preprocessing.")
-    words: bool = Field(description="Whether `text` queries work.")
-    indexing: Progress
+class Stats(Contents):
     access: Literal["read", "write"] = Field(description="What the caller may do.")
     signed_in: bool = Field(description="Whether the caller used a key.")
     version: str
@@ -56,12 +63,6 @@ class Uploaded(BaseModel):
     items: list[Outcome]
 
 
-class ImagePage(BaseModel):
-    items: list[Image]
-    next_cursor: str | None
-    total: int | None = Field(description="How many pass the filter; on the first page only.")
-
-
 class ImageChange(Request):
     """Each field that is given replaces the old value."""
 
@@ -70,69 +71,71 @@ class ImageChange(Request):
     metadata: Metadata | None = None
 
 
-class Tagging(Request):
+class Chosen(Request):
     ids: Selection
+
+
+class Tagging(Chosen):
     add: Tags = []
     remove: Tags = []
 
 
-class Export(Request):
-    ids: Selection
+class Export(Chosen):
     format: Format = "csv"
+
+
+class Availability(BaseModel):
+    unavailable: list[int] = Field(description="Those whose original cannot be reached.")
 
 
 class Judgements(Request):
     positives: ExampleIds = []
     negatives: ExampleIds = []
     crops: list[Crop] = Field([], max_length=limits.PICTURE_EXAMPLES)
+    text: Words | None = None
     augment: bool = Field(False, description="Pool each crop with altered copies of itself.")
     limit: Limit = DEFAULT_LIMIT
 
-    def given(self) -> Given:
-        return Given(self.positives, self.negatives, self.crops, augment=self.augment)
+    def asked(self, **more: Any) -> Asked:
+        return Asked(
+            self.positives, self.negatives, self.crops, augment=self.augment, text=self.text, **more
+        )
 
 
-class Search(Judgements):
-    text: Words | None = None
+class Search(Judgements, OptionFields):  # type: ignore[valid-type, misc]
     filter: Filter | None = None
     offset: Offset = 0
-    exact: bool = Field(True, description="False allows a faster ranking that may miss a few.")
-    fold_duplicates: bool = Field(False, description="Fold near-duplicates into one result.")
-    rerank: bool = Field(True, description="Reorder the best results with a kernel ridge model.")
 
-    def options(self) -> Options:
-        return Options(self.text, self.filter, self.exact, self.fold_duplicates, self.rerank)
+    def asked(self, **more: Any) -> Asked:
+        return super().asked(filter=self.filter, options=options_from(dict(self)), **more)
 
 
 class Feedback(Judgements):
-    """A new judgement of a picture replaces the old one."""
+    """A new judgement of a picture replaces the old one, and `text` (or null) the words."""
 
     forget: ExampleIds = Field([], description="Pictures whose judgement is withdrawn.")
     forget_marks: ExampleIds = Field([], description="Marks to withdraw: crops and uploads too.")
 
+    @model_validator(mode="after")
+    def _null_clears_words(self) -> "Feedback":
+        if "text" in self.model_fields_set:
+            self.text = self.text or ""
+        return self
 
-class SessionChange(Request):
+
+class SessionChange(OptionFields):  # type: ignore[valid-type, misc]
     """Each field that is given replaces the old value; null clears `text` or `filter`."""
 
     text: Words | None = None
     filter: Filter | None = None
-    exact: bool = True
-    fold_duplicates: bool = False
-    rerank: bool = True
     limit: Limit = DEFAULT_LIMIT
 
 
-class Sessions(BaseModel):
-    items: list[SessionSummary]
-
-
-class Matches(BaseModel):
-    count: int
-    ids: list[int]
-
-
-class NewConcept(Request):
+class ConceptChange(Request):
     name: Name
+
+
+class NewConcept(ConceptChange):
     session_id: Id
 
 

@@ -25,7 +25,7 @@ from app.bench.measuring import (
     require_memory,
 )
 from app.bench.server import Client, Server, import_codes, run, serving, started
-from app.collection.replica import snapshot_path
+from app.settings import Settings
 from core.errors import InputError
 from core.folders import walk
 
@@ -43,7 +43,7 @@ def _collection(setup: Setup) -> Path:
         with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
             import_codes(Path(scratch, "data"), setup.source, 0, setup.size)
             Path(scratch, "data").rename(data)
-    if not snapshot_path(data).exists():
+    if not Settings(data).snapshot.exists():
         with serving(data):
             _await_snapshot(data)
     return data
@@ -51,7 +51,7 @@ def _collection(setup: Setup) -> Path:
 
 def _await_snapshot(data: Path) -> None:
     deadline = time.monotonic() + 600
-    while not snapshot_path(data).exists():
+    while not Settings(data).snapshot.exists():
         if time.monotonic() > deadline:
             raise InputError(f"the server wrote no snapshot in {data}")
         time.sleep(0.1)
@@ -135,7 +135,7 @@ def _rate(server: Server, asked: list[list[int]], count: int) -> float:
 def memory(setup: Setup) -> Figures:
     """The server's memory, no model loaded, as its index grows from nothing and then serves."""
     data = _collection(setup)
-    snapshot_path(data).unlink()
+    Settings(data).snapshot.unlink()
     with serving(data) as server, server.client() as client:
         _await_snapshot(data)
         _rate(server, client.questions(setup.queries), _CLIENTS)
@@ -150,7 +150,7 @@ def memory(setup: Setup) -> Figures:
 def restart(setup: Setup) -> Figures:
     """From starting `serve` until it is ready: by a rebuild, and by a snapshot plus changes."""
     data = _collection(setup)
-    snapshot_path(data).unlink()
+    Settings(data).snapshot.unlink()
     with serving(data) as server, server.client() as client:
         rebuild, images = server.seconds_to_ready, client.images()
         _await_snapshot(data)

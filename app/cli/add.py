@@ -1,7 +1,6 @@
 """likethese add"""
 
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,28 +25,22 @@ def command(settings: Settings, paths: tuple[Path, ...], as_json: bool) -> None:
     """
     from tqdm import tqdm
 
-    from app.collection.collection import Collection
-    from app.ingestion.cluster import cluster_pipeline
-    from app.ingestion.folders import FolderIndexer, indexable
-    from app.ingestion.pipeline import Pipeline
-    from app.ingestion.vanished import forget_moved, retire_superseded
+    from app.runtime import open_collection
 
-    with Collection(settings) as collection:
-        collection.settle_encoding()
-        collection.encoding().load_model()
-        pipeline = cluster_pipeline(collection) if settings.ray else Pipeline(collection)
-        with closing(pipeline):
-            indexer = FolderIndexer(collection.store, pipeline, restore_deleted=True)
-            roots = [indexable(collection.store, path) for path in paths]
-            sources = [source for root in roots for source in indexer.find(root, root)]
-            with closing(indexer.add(sources)) as outcomes:
-                for _ in tqdm(outcomes, "Indexing", len(sources), unit=" files", disable=None):
-                    pass
-        retire_superseded(collection.store)
-        for root in roots:
-            forget_moved(collection.store, root)
-    done = indexer.progress
-    report(done.model_dump(exclude={"active", "found", "removed"}), _lines(done), as_json=as_json)
+    def show(done: int, total: int) -> None:
+        bar.total = total
+        bar.update(done - bar.n)
+
+    with (
+        open_collection(settings, create=True) as collection,
+        tqdm(desc="Indexing", unit=" files", disable=None) as bar,
+    ):
+        done = collection.add(list(paths), show)
+    report(
+        done.model_dump(exclude={"active", "found", "removed", "missing_folders"}),
+        _lines(done),
+        as_json=as_json,
+    )
     if done.failed and not (done.added or done.duplicate or done.unchanged):
         first = done.failures[0]
         raise click.ClickException(f"Nothing could be added. {first.name}: {first.reason}")

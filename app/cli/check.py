@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from app.cli.options import as_json, with_settings
+from app.cli.options import DEVICE, as_json, with_settings
 from app.cli.output import report
 from app.settings import Settings
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @click.command("check")
 @click.option("--repair/--no-repair", default=True, help="Repair what is found (the default).")
-@with_settings()
+@with_settings(DEVICE)
 @as_json
 def command(settings: Settings, repair: bool, as_json: bool) -> None:
     """Find and repair drift between the database, the stored files and the index.
@@ -24,11 +24,10 @@ def command(settings: Settings, repair: bool, as_json: bool) -> None:
     It fails if a problem remains. An original that belongs to no image is moved to the folder
     `unlisted` in the data directory. A server may keep running.
     """
-    from app.collection.collection import Collection
-    from app.maintenance.check import Checker
+    from app.runtime import open_collection
 
-    with Collection(settings, create=False) as collection:
-        found = Checker(collection).run(repair=repair)
+    with open_collection(settings) as collection:
+        found = collection.check(repair=repair)
     report(asdict(found), _lines(found), as_json=as_json)
     if remaining := [problem for problem in found.problems if not problem.repaired]:
         raise click.ClickException(f"{len(remaining):,} not repaired; first, {remaining[0].what}.")

@@ -20,16 +20,16 @@ def command(settings: Settings, file: Path, as_json: bool) -> None:
     """
     from tqdm import tqdm
 
-    from app.collection.collection import Collection
-    from app.ingestion.codes import CodeFile, import_codes
+    from app.ingestion.codes import CodeFile
+    from app.runtime import open_collection
 
     codes = CodeFile(file)
     added = 0
     with (
-        Collection(settings) as collection,
+        open_collection(settings, create=True) as collection,
         tqdm(desc="Importing", total=codes.rows, unit=" codes", disable=None) as progress,
     ):
-        for count in import_codes(collection, codes):
+        for count in collection.import_codes(codes):
             added += count
             progress.update(count)
     earlier = codes.rows - added

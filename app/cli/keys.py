@@ -13,6 +13,7 @@ from app.settings import Settings
 
 if TYPE_CHECKING:
     from app.keys import Keys
+    from app.storage.database import AnyRow
 
 
 @contextmanager
@@ -22,6 +23,12 @@ def _keys(settings: Settings, *, create: bool = False) -> Iterator["Keys"]:
 
     with closing(Store(settings, create=create)) as store:
         yield Keys(store.database)
+
+
+def _standing(key: "AnyRow") -> str:
+    if key.revoked_at or key.suspended:
+        return "revoked" if key.revoked_at else "suspended"
+    return "read-write" if key.can_write else "read-only"
 
 
 @click.group("keys")
@@ -49,10 +56,7 @@ def list_keys(settings: Settings, as_json: bool) -> None:
     with _keys(settings) as keys:
         rows = keys.all()
     lines = (
-        f"{row.id:>4}  {row.created_at:%Y-%m-%d}  "
-        f"{'revoked' if row.revoked_at else 'read-write' if row.can_write else 'read-only':<10}  "
-        f"{row.name}"
-        for row in rows
+        f"{row.id:>4}  {row.created_at:%Y-%m-%d}  {_standing(row):<10}  {row.name}" for row in rows
     )
     report([row._asdict() for row in rows], lines, as_json=as_json)
 
@@ -65,3 +69,13 @@ def revoke(settings: Settings, key_id: int) -> None:
     with _keys(settings) as keys:
         keys.revoke(key_id)
     click.echo(f"Key {key_id} is revoked.")
+
+
+@command.command("resume")
+@click.argument("key_id", metavar="ID", type=click.IntRange(0, limits.LARGEST_ID))
+@with_settings()
+def resume(settings: Settings, key_id: int) -> None:
+    """Let a key that `restore` suspended work again."""
+    with _keys(settings) as keys:
+        keys.resume(key_id)
+    click.echo(f"Key {key_id} works again.")

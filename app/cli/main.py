@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,7 @@ def evaluate() -> None:
 
 
 def _cause(error: Exception) -> str | None:
-    from app.errors import explained
+    from app.storage.failures import explained
 
     if isinstance(error, click.ClickException):
         return error.format_message()
@@ -60,6 +61,8 @@ def _cause(error: Exception) -> str | None:
 
 
 def main() -> None:
+    # Like Ctrl-C, so that a command that is stopped clears away what it had begun.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sys.exit(likethese.main(prog_name="likethese", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

@@ -10,6 +10,7 @@ import click
 import platformdirs
 
 from app.settings import Settings
+from core.features.device import DEVICES, choose_device
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -52,7 +53,16 @@ PLACE = (
         show_default="the user's cache",
     ),
 )
+DEVICE = setting(
+    "--device",
+    "What runs the models. auto is CUDA where it works, and otherwise the CPU.",
+    type=click.Choice(DEVICES),
+    default="auto",
+    expose_value=False,
+    callback=lambda _context, _option, device: choose_device(device),
+)
 ENCODING = (
+    DEVICE,
     setting(
         "--features",
         "siglip2 (for a new collection, the default), dinov2, classic, a folder of weights or an "

@@ -29,4 +29,9 @@ def report(data: Any, lines: Iterable[str], *, as_json: bool) -> None:
 
 def report_copy(copied: "Copied", done: str, *, as_json: bool) -> None:
     lines = [f"warning: the original of {name} is missing" for name in copied.missing_originals]
+    if copied.suspended_keys:
+        lines.append(
+            f"{copied.suspended_keys:,} keys are suspended, as some may have been revoked since. "
+            "See `likethese keys list`, and `likethese keys resume ID` for those still wanted."
+        )
     report(asdict(copied), [*lines, f"{copied.images:,} images {done}"], as_json=as_json)

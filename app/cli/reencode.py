@@ -15,20 +15,23 @@ def command(settings: Settings, as_json: bool) -> None:
 
     A server may keep running. Interrupted, the old collection is whole; run it again to resume.
     """
-    from app.collection.collection import Collection, requested_encoding
-    from app.maintenance.copying import count_images
-    from app.maintenance.reencode import Reencoder
+    from app.runtime import open_collection
 
     if not (settings.descriptor or settings.features):
         raise click.UsageError("Give --descriptor FILE or --features NAME.")
-    with Collection(settings, create=False) as collection:
-        encoding = requested_encoding(settings)
-        reencoder = Reencoder(collection, encoding)
-        reencoder.run()
-        images = count_images(collection.store)
-    source = "stored features" if reencoder.reuses_features else "pictures"
+    with open_collection(settings) as collection:
+        done = collection.reencode(settings)
+        view = collection.current.view()
+        images, bits = view.size, view.encoding.bits
+    source = "stored features" if done.reuses_features else "pictures"
     report(
-        {"images": images, "bits": encoding.bits, "from": source},
-        [f"{images:,} images have {encoding.bits:,}-bit codes, made from their {source}"],
+        {"images": images, "bits": bits, "from": source, "from_thumbnails": done.from_thumbnails},
+        [
+            *(
+                f"warning: {name}: its original cannot be read, so its thumbnail was used"
+                for name in done.from_thumbnails
+            ),
+            f"{images:,} images have {bits:,}-bit codes, made from their {source}",
+        ],
         as_json=as_json,
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from app import limits
-from app.cli.options import UserPath, as_json, with_settings
+from app.cli.options import DEVICE, UserPath, as_json, with_settings
 from app.cli.output import report
 from app.settings import Settings
 
@@ -36,7 +36,7 @@ _EXAMPLE = UserPath(exists=True, dir_okay=False)
 @click.option("--text", metavar="WORDS", help="What to find, in words; needs siglip2 features.")
 @click.option("--filter", "wanted", metavar="JSON", help="A filter, as in the REST API.")
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="How many.")
-@with_settings()
+@with_settings(DEVICE)
 @as_json
 def command(
     settings: Settings,
@@ -49,11 +49,10 @@ def command(
 ) -> None:
     """Rank the collection by example files, words or both, and print score, id and path."""
     from app.api.forms import parse_filter
-    from app.collection.collection import Collection
-    from app.collection.images import describe
-    from app.collection.pictures import Pictures
-    from app.search.question import ExampleFile, Given, Options, ask
-    from app.search.searcher import Searcher
+    from app.keys import LOCAL_USER
+    from app.runtime import open_collection
+    from app.search.pages import Paging
+    from app.search.question import Asked, ExampleFile
     from app.storage.database import in_chunks
 
     files = [
@@ -61,18 +60,15 @@ def command(
         for paths, positive in ((like, True), (unlike, False))
         for path in paths
     ]
-    options = Options(text and text.strip(), parse_filter(wanted))
-    with Collection(settings, create=False) as collection:
-        pictures = Pictures(collection.store)
-        question = ask(collection.encoding(), pictures, Given(files=files), options)
-        found = Searcher(collection).search(question, 0, limit)
-        with collection.database.read() as connection:
-            places = {
-                image.id: image.paths[0]
-                for ids in in_chunks([result.id for result in found.results], limits.PAGE_SIZE)
-                for image in describe(connection, ids)
-                if image.paths
-            }
+    asked = Asked(files=files, text=text and text.strip(), filter=parse_filter(wanted))
+    with open_collection(settings) as collection:
+        found = collection.searcher.search(collection.question(asked), LOCAL_USER, Paging(limit))
+        places = {
+            image.id: image.paths[0]
+            for ids in in_chunks([result.id for result in found.results], limits.PAGE_SIZE)
+            for image in collection.catalog.describe(ids)
+            if image.paths
+        }
     data = found.model_dump(mode="json")
     for result in data["results"]:
         result["path"] = places.get(result["id"])

@@ -1,5 +1,6 @@
 """likethese serve"""
 
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -37,27 +38,28 @@ def command(
     log_level: str,
 ) -> None:
     """Run the REST API and the web page, and keep FOLDERS indexed."""
+    import structlog
+
     from app import server
     from app.api.access import is_loopback
-    from app.collection.collection import Collection
-    from app.ingestion.folders import indexable
     from app.logs import configure_logs
-    from app.service import Service
+    from app.runtime import Runtime
 
     configure_logs(log_level)
-    with server.listen(host, port) as listener, Collection(settings) as collection:
-        roots = [indexable(collection.store, folder) for folder in folders]
-        service = Service(collection, roots)
+    with server.listen(host, port) as listener, closing(Runtime(settings)) as runtime:
+        roots = runtime.collection.indexable(list(folders))
         address, port = listener.getsockname()[:2]
         key_required = require_key or not is_loopback(address)
-        if key_required and (key := service.keys.create_first()):
+        if key_required and (key := runtime.keys.create_first()):
             click.echo(f"Your access key, shown only this once: {key}")
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
         url = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
         click.echo(printable(f"Starting at {url} with the collection in {settings.data}"))
         server.run(
-            service,
+            runtime,
+            roots,
             listener,
             key_required=key_required,
             on_ready=lambda: click.echo(f"Ready. Open {url}"),
         )
+    structlog.get_logger().info("stopped")

@@ -1,138 +1,139 @@
-"""An open collection: its store, its encoding and its index, each as of now."""
+"""A collection, as routes and commands use it."""
 
-import threading
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Self
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
 
-from app.collection.encoding import Encoding
-from app.collection.replica import Replica
-from app.errors import ConflictError, NotFoundError
+from app.codes.current import CurrentCodes, requested_encoding
+from app.codes.models import Models
+from app.collection.records import Changes, Contents
+from app.collection.upkeep import Upkeep
+from app.ingestion.cluster import cluster_pipeline
+from app.ingestion.codes import CodeFile, import_codes
+from app.ingestion.folders import FolderIndexer, indexable
+from app.ingestion.pipeline import Pipeline
+from app.ingestion.records import Incoming, Outcome, Progress
+from app.ingestion.watcher import Watcher
+from app.keys import Caller
+from app.maintenance.check import Checker, Report
+from app.maintenance.reencode import Reencoded, Reencoder
+from app.pictures.catalog import Catalog
+from app.pictures.export import Format, Scores, export
+from app.pictures.originals import Originals
+from app.search.concepts import Concepts
+from app.search.question import Asked, Question, encode_question
+from app.search.searcher import Searcher
+from app.search.sessions import Sessions
 from app.settings import Settings
-from app.storage.store import State, Store, read_state
-from core.descriptors.descriptor import Descriptor
-from core.descriptors.encoder import Encoder
-from core.features.catalog import load_extractor
-from index.interface import Ids, Index
+from app.storage import pictures, sessions
+from app.storage.changes import changed_since, merged, read_state
+from app.storage.store import Store
 
-DEFAULT_FEATURES = "siglip2"
-
-
-@dataclass(frozen=True)
-class View:
-    """The index, holding at least every change that was committed when `state` was read."""
-
-    state: State
-    replica: Replica
-    samples: dict[int, Ids] = field(default_factory=dict)
-    """The background samples by size, and their codes and features: every query needs them."""
-    sample_codes: dict[int, bytes] = field(default_factory=dict)
-    sample_vectors: dict[int, bytes | None] = field(default_factory=dict)
-
-    @property
-    def index(self) -> Index:
-        return self.replica.index
-
-    @property
-    def encoding(self) -> Encoding:
-        return self.replica.encoding
-
-    @cached_property
-    def size(self) -> int:
-        return len(self.index)
-
-
-def requested_encoding(settings: Settings) -> Encoding:
-    """What --descriptor and --features ask for."""
-    if settings.descriptor is None:
-        encoder = Encoder.default(settings.features or DEFAULT_FEATURES, settings.models)
-        return Encoding.of(encoder.descriptor, settings.models)
-    descriptor = Descriptor.load(settings.descriptor)
-    if settings.features not in (None, descriptor.features):
-        raise ConflictError(
-            f"{settings.descriptor} is for {descriptor.features} features, "
-            f"not {settings.features}. Leave out --features."
-        )
-    Encoder(descriptor, settings.models)  # Refuses a descriptor made for other weights.
-    return Encoding.of(descriptor, settings.models)
+_CHANGES_NAMED = 1000
 
 
 class Collection:
-    def __init__(self, settings: Settings, *, create: bool = True) -> None:
-        self.settings = settings
-        self.store = Store(settings, create=create)
-        self.database = self.store.database
-        self._lock = threading.RLock()
-        self._encoding: Encoding | None = None
-        self._replica: Replica | None = None
-        self._view: View | None = None
+    """The models and the pipeline are the process's, and are shared."""
 
-    def __enter__(self) -> Self:
-        return self
+    def __init__(self, store: Store, models: Models, pipeline: Pipeline) -> None:
+        self.store = store
+        self.current = CurrentCodes(store, models)
+        self.catalog = Catalog(self.current)
+        self.originals = Originals(store)
+        self.searcher = Searcher(self.current, self.catalog)
+        self.sessions = Sessions(self.current)
+        self.concepts = Concepts(self.current, self.searcher)
+        self._pipeline = pipeline
+        self._watcher = Watcher(self.current, pipeline, [])
+        self._upkeep = Upkeep(self.current, self.sessions, self.concepts)
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def indexable(self, paths: list[Path]) -> list[Path]:
+        return [indexable(self.store, path) for path in paths]
 
-    def settle_encoding(self) -> None:
-        """Give a new collection the encoding asked for; refuse to change that of a used one."""
-        state = self.store.state()
-        if state.epoch is not None and self._is_requested(self.encoding()):
-            return
-        wanted = requested_encoding(self.settings) if state.unused else None
-        with self.database.write() as connection:
-            # Another process may have settled it meanwhile.
-            state = read_state(connection)
-            current = Encoding.read(connection, self.settings.models) if state.epoch else None
-            if current and self._is_requested(current):
-                return
-            if wanted is None or not state.unused:
-                made_by = current.descriptor if current else None
-                raise ConflictError(
-                    f"This collection was made with {made_by.features} features and its own "
-                    "descriptor. Leave out --features and --descriptor, or run `reencode`."
-                    if made_by
-                    else "This collection holds imported codes; leave out --features and "
-                    "--descriptor."
-                )
-            wanted.install(connection)
-
-    def encoding(self, state: State | None = None) -> Encoding:
-        epoch = (state or self.store.state()).epoch
-        if epoch is None:
-            raise NotFoundError("The collection is empty. Add some pictures first.")
-        known = self._encoding
-        if known is None or known.epoch != epoch:
-            with self._lock, self.database.read() as connection:
-                known = self._encoding
-                if known is None or known.epoch != epoch:
-                    known = self._encoding = Encoding.read(connection, self.settings.models)
-        return known
-
-    def view(self) -> View:
-        state = self.store.state()
-        if (latest := self._view) and latest.state == state:
-            return latest
-        replica = self._replica
-        if replica is None or replica.encoding.epoch != state.epoch:
-            with self._lock:
-                state = self.store.state()
-                encoding = self.encoding(state)
-                replica = self._replica
-                if replica is None or replica.encoding.epoch != encoding.epoch:
-                    replica = self._replica = Replica(self.store, encoding)
-        replica.catch_up(state.revision)
-        view = self._view = View(state, replica)
-        return view
+    def start(self, folders: list[Path]) -> None:
+        """Begin a server's background work, and follow these indexable folders."""
+        self._watcher = Watcher(self.current, self._pipeline, folders)
+        self._upkeep.start()
+        self._watcher.start()
 
     def close(self) -> None:
-        if self._replica:
-            self._replica.close()
-        self.store.close()
+        self._watcher.close()
+        self._upkeep.close()
+        self.current.close()
 
-    def _is_requested(self, encoding: Encoding) -> bool:
-        if self.settings.descriptor:
-            return requested_encoding(self.settings).epoch == encoding.epoch
-        if self.settings.features is None:
-            return True
-        name = load_extractor(self.settings.features, self.settings.models).name
-        return encoding.descriptor is not None and encoding.descriptor.features == name
+    def question(self, asked: Asked) -> Question:
+        return encode_question(asked, self.current.encoding(), self.originals)
+
+    def upload(self, files: list[Incoming]) -> list[Outcome]:
+        added = self._pipeline.add(self.store, self.current.encoding(), files)
+        outcomes = [outcome for _, outcome in added if outcome]
+        self.store.empty_trash()
+        return outcomes
+
+    def add(self, paths: list[Path], on_progress: Callable[[int, int], None]) -> Progress:
+        """Index files and folders once. `on_progress` hears how many are done, of how many."""
+        self.current.choose_encoding()
+        encoding, settings = self.current.encoding(), self.store.settings
+        encoding.load_model()
+        with ExitStack() as stack:
+            pipeline = self._pipeline
+            if settings.ray:
+                remote = cluster_pipeline(settings.ray, encoding, settings.models)
+                pipeline = stack.enter_context(closing(remote))
+            indexer = FolderIndexer(self.current, pipeline, watching=False)
+
+            def go_on() -> bool:
+                on_progress(indexer.tally.done, indexer.tally.found)
+                return True
+
+            indexer.sync([(root, root) for root in self.indexable(paths)], go_on)
+        return indexer.tally.progress()
+
+    def import_codes(self, file: CodeFile) -> Iterator[int]:
+        return import_codes(self.current, file)
+
+    def export(self, scores: Scores, file_format: Format) -> Iterator[bytes]:
+        return export(self.catalog, self.originals, scores, file_format)
+
+    def check(self, *, repair: bool) -> Report:
+        return Checker(self.current).run(repair=repair)
+
+    def reencode(self, choice: Settings) -> Reencoded:
+        """To the descriptor or the features that `choice` names."""
+        done = Reencoder(self.current, requested_encoding(choice, self.current.models)).run()
+        self.concepts.save_unfinished()
+        return done
+
+    def contents(self) -> Contents:
+        view = self.current.view()
+        descriptor = view.encoding.descriptor
+        with self.store.database.read() as connection:
+            missing = pictures.count_missing(connection)
+        return Contents(
+            images=view.size,
+            missing=missing,
+            revision=view.state.revision,
+            bits=view.encoding.bits,
+            features=descriptor.features if descriptor else None,
+            descriptor=descriptor.method if descriptor else None,
+            fingerprint=descriptor.fingerprint if descriptor else None,
+            words=view.encoding.text_encoder is not None,
+            indexing=self._watcher.progress(),
+        )
+
+    def changes(self, since: int | None, caller: Caller) -> Changes:
+        with self.store.database.frozen() as connection:
+            revision = read_state(connection).revision
+            spans = concepts = None
+            if since is not None and since <= revision:
+                spans = changed_since(connection, since, "codes", "labels", "concepts")
+                concepts = changed_since(connection, since, "concepts")
+            count, changed_at = sessions.census(connection, caller.only_sessions_of)
+        spans = spans and merged(spans)
+        few = spans is not None and sum(map(len, spans)) <= _CHANGES_NAMED
+        return Changes(
+            revision=revision,
+            images=[each for span in spans or () for each in span] if few else None,
+            concepts=concepts != [],
+            sessions=f"{count} {changed_at}",
+        )

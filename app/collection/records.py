@@ -1,42 +1,27 @@
-"""What the collection says about its images."""
+"""What a collection says about itself."""
 
-from datetime import UTC, datetime
-from typing import Annotated, Any
+from pydantic import BaseModel, Field
 
-from pydantic import AfterValidator, BaseModel, Field
-
-Moment = Annotated[datetime, AfterValidator(lambda stored: stored.replace(tzinfo=UTC))]
-CameraTime = Annotated[
-    str | None, Field(description="ISO 8601 on the camera's clock, so without a zone.")
-]
+from app.ingestion.records import Progress
 
 
-class Image(BaseModel):
-    """Imported codes have no picture: their `width` and other facts of a file are null."""
-
-    id: int
-    name: str
-    added_at: Moment
-    taken_at: CameraTime
-    width: int | None
-    height: int | None
-    size: int | None = Field(description="Bytes in the original.")
-    media_type: str | None
-    sha256: str | None
-    warning: str | None
-    paths: list[str] = Field(description="Where it lies in indexed folders.")
-    tags: list[str]
-    concepts: list[str]
-    metadata: dict[str, Any]
-
-
-class Count(BaseModel):
-    name: str
+class Contents(BaseModel):
     images: int
+    missing: int = Field(description="Pictures whose files are all gone; not among `images`.")
+    revision: int
+    bits: int
+    features: str | None = Field(description="Null for a collection of imported codes.")
+    descriptor: str | None = Field(description="How the descriptor was made.")
+    fingerprint: str | None = Field(description="The exact model and preprocessing.")
+    words: bool = Field(description="Whether `text` queries work.")
+    indexing: Progress
 
 
-class Facets(BaseModel):
-    """The commonest values to filter on."""
-
-    tags: list[Count]
-    folders: list[Count]
+class Changes(BaseModel):
+    revision: int = Field(description="Rises with every change to pictures, labels or concepts.")
+    images: list[int] | None = Field(
+        description="Every id that has changed in any way, and perhaps others. Null if there are "
+        "over 1,000, or if it is not known."
+    )
+    concepts: bool = Field(description="Whether a concept was saved, renamed or deleted.")
+    sessions: str = Field(description="Differs whenever the caller's sessions have changed.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from app.collection.encoding import THUMBNAIL_SIDE, Encoding
+from app.codes.encoding import THUMBNAIL_SIDE, Encoding
 from core.decoding import decode, thumbnail
 from core.descriptors.encoder import Encoder, Prepared, Stored
 

@@ -1,11 +1,11 @@
 """Decoding and inference on a Ray cluster. Only the caller needs the files and the database."""
 
-from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
-from app.collection.collection import Collection
-from app.collection.encoding import Encoding
+from app.codes.encoding import Encoding
+from app.codes.models import Models
 from app.errors import UnavailableError
 from app.ingestion.analysis import Analysis, analyse, extract_features
 from app.ingestion.pipeline import Pipeline
@@ -19,8 +19,8 @@ def _encoding(reference: Any) -> Encoding:
     """Each worker loads the model once."""
     import ray
 
-    encoding: Encoding = ray.get(reference)
-    return encoding
+    descriptor, models = ray.get(reference)
+    return Encoding.of(descriptor, Models(models))
 
 
 def _analyse_on_worker(references: list[Any], content: bytes) -> Analysis | str:
@@ -33,14 +33,14 @@ def _analyse_on_worker(references: list[Any], content: bytes) -> Analysis | str:
     return analysis
 
 
-def cluster_pipeline(collection: Collection) -> Pipeline:
-    from index.ray.sharded import connect
+def cluster_pipeline(address: str, encoding: Encoding, models: Path | None) -> Pipeline:
+    from index.ray.cluster import connect
 
-    connect(str(collection.settings.ray))
+    connect(address)
     import ray
 
-    # A copy, without the loaded model. In a list, so that Ray passes the reference itself.
-    references = [ray.put(replace(collection.encoding()))]
+    # In a list, so that Ray passes the reference itself.
+    references = [ray.put((encoding.encoder.descriptor, models))]
     task = ray.remote(num_cpus=1)(_analyse_on_worker)
 
     def analyse_remotely(_: Encoding, content: bytes) -> Analysis:
@@ -54,4 +54,4 @@ def cluster_pipeline(collection: Collection) -> Pipeline:
         return analysis
 
     cores = int(ray.cluster_resources().get("CPU", 1))
-    return Pipeline(collection, analyse_remotely, min(2 * cores, _MOST_IN_FLIGHT))
+    return Pipeline(analyse_remotely, min(2 * cores, _MOST_IN_FLIGHT))

@@ -1,24 +1,23 @@
-"""Loading ready-made codes from a .npy file, a few megabytes at a time."""
+"""Loading ready-made codes from a .npy file, a megabyte at a time."""
 
 import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from sqlalchemy import Connection, select
 
 from app import limits
-from app.collection.collection import Collection
-from app.collection.encoding import Encoding
+from app.codes.current import CurrentCodes
+from app.codes.encoding import Encoding
 from app.errors import ConflictError
-from app.search.tagging import tag_new_images
-from app.storage.schema import images, imports, now
-from app.storage.store import claim_ids, read_state
+from app.ingestion.tagging import tag_pictures
+from app.storage.changes import read_state
+from app.storage.codes import insert_imported, rows_imported
 from core.errors import InputError
-from core.query import Examples
+from core.query.vectors import Examples
 from index.interface import Codes
 
-_BYTES_AT_ONCE = 4 * 2**20
+_BYTES_AT_ONCE = 2**20  # Under the write lock.
 
 
 class CodeFile:
@@ -52,30 +51,28 @@ class CodeFile:
             raise InputError(f"{self.path} is not a whole .npy file: {error}") from error
 
 
-def import_codes(collection: Collection, file: CodeFile) -> Iterator[int]:
+def import_codes(current: CurrentCodes, file: CodeFile) -> Iterator[int]:
     """Yields the size of each batch added. Rows that an earlier run added are passed over."""
     digest = file.digest()
-    encoding = _matching_encoding(collection, file)
-    this_import = imports.c.digest == digest
+    encoding = _matching_encoding(current, file)
     while True:
-        collection.store.require_room()
-        with collection.database.write() as connection:
+        current.store.require_room()
+        with current.store.database.write() as connection:
             encoding.require_current(connection)
-            done = connection.scalar(select(imports.c.rows_done).where(this_import)) or 0
+            done = rows_imported(connection, digest)
             if done == file.rows:
                 return
             codes = file.read(done)
-            _insert(connection, encoding, done, codes)
-            connection.execute(imports.delete().where(this_import))
-            connection.execute(imports.insert().values(digest=digest, rows_done=done + len(codes)))
+            ids = insert_imported(connection, digest, done, codes)
+            tag_pictures(connection, encoding, ids, Examples(codes, None))
         yield len(codes)
 
 
-def _matching_encoding(collection: Collection, file: CodeFile) -> Encoding:
-    with collection.database.write() as connection:
+def _matching_encoding(current: CurrentCodes, file: CodeFile) -> Encoding:
+    with current.store.database.write() as connection:
         state = read_state(connection)
         if state.epoch is not None:
-            encoding = Encoding.read(connection, collection.settings.models)
+            encoding = Encoding.read(connection, current.models)
             if encoding.bits == file.bits:
                 return encoding
             if not state.unused:
@@ -86,15 +83,3 @@ def _matching_encoding(collection: Collection, file: CodeFile) -> Encoding:
         encoding = Encoding.imported(file.bits)
         encoding.install(connection)
         return encoding
-
-
-def _insert(writing: Connection, encoding: Encoding, first_row: int, codes: Codes) -> None:
-    ids = claim_ids(writing, len(codes))
-    writing.execute(
-        images.insert().values(added_at=now()),
-        [
-            {"id": image_id, "name": str(row), "code": code.tobytes()}
-            for row, (image_id, code) in enumerate(zip(ids, codes, strict=True), first_row)
-        ],
-    )
-    tag_new_images(writing, encoding, ids, Examples(codes, None))

@@ -1,114 +1,234 @@
-"""Writing a batch of analysed pictures to the collection in one transaction."""
+"""Writing a batch of arrivals in one transaction, and deciding which picture each one is.
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+Known content is its picture, wherever it turns up. New content is, in this order:
+
+1. the picture that held it before an edit, if that picture wants it back;
+2. an edit of the picture whose only file it overwrote;
+3. a missing picture, if it has the same pixels, or looks like it and lies where it lay;
+4. a new picture.
+"""
+
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, select
 
-from app.collection.encoding import Encoding, pack_vector
-from app.collection.images import merge_labels
+from app.codes.encoding import Encoding, pack_vector
+from app.fields import within_limits
 from app.ingestion.analysis import Analysis
-from app.ingestion.records import Outcome
-from app.search.tagging import tag_new_images
+from app.ingestion.records import Incoming, Outcome
+from app.ingestion.tagging import tag_pictures
+from app.storage import codes, files, labels, pictures
 from app.storage.blobs import original_key, thumbnail_key
-from app.storage.database import AnyRow
-from app.storage.schema import features, files, images, now, superseded
-from app.storage.store import Store, claim_ids, log_change
+from app.storage.changes import claim_ids, log_change
+from app.storage.database import AnyRow, Connection
+from app.storage.store import Store
+from core.errors import InputError
 
+AGAIN = Outcome(name="", status="failed")
+"""For an arrival whose twin has since been deleted or gone missing: it must be analysed."""
 
-@dataclass(frozen=True)
-class Source:
-    """A picture to add: an upload, or a file that stays in its folder."""
-
-    name: str
-    read: Callable[[], bytes]
-    size: int
-    file: dict[str, Any] | None = None  # Columns of the files table.
-    tags: list[str] = field(default_factory=list)
-    metadata: dict[str, Any] = field(default_factory=dict)
+_CONTENT = ("sha256", "code", "media_type", "size", "width", "height", "taken_at", "warning")
 
 
 @dataclass(frozen=True)
 class Arrival:
-    source: Source
+    incoming: Incoming
     sha256: str
-    analysis: Analysis | None  # None if the collection had this content when it was read.
+    analysis: Analysis | None  # None if the content was known, or unwanted, when it was read.
+
+
+@dataclass(frozen=True)
+class _Content:
+    columns: dict[str, Any]
+    vector: bytes
 
 
 def commit(store: Store, encoding: Encoding, batch: list[Arrival]) -> list[Outcome | None]:
-    """An outcome for each arrival; None for a duplicate whose twin has since been deleted."""
+    """An outcome for each arrival; None for one that was passed over."""
+    contents = _contents(encoding, batch)
     with store.database.write() as connection:
         encoding.require_current(connection)
-        same_content = select(images).where(images.c.sha256.in_([each.sha256 for each in batch]))
-        known = set(connection.scalars(same_content.with_only_columns(images.c.sha256)))
-        new: dict[str, Arrival] = {}
-        for arrival in batch:
-            if arrival.analysis and arrival.sha256 not in known:
-                new.setdefault(arrival.sha256, arrival)
-        if new:
-            _insert(connection, encoding, list(new.values()))
+        transaction = _Transaction(store, encoding, connection)
+        outcomes = [transaction.take(each, contents.get(each.sha256)) for each in batch]
+        transaction.finish()
+    return outcomes
+
+
+def _contents(encoding: Encoding, batch: list[Arrival]) -> dict[str, _Content]:
+    analysed = [
+        (arrival.sha256, analysis.facts, analysis.features)
+        for arrival in batch
+        if (analysis := arrival.analysis) and analysis.features is not None
+    ]
+    if not analysed:
+        return {}
+    packed = encoding.encoder.codes(np.stack([features for *_, features in analysed]))
+    return {
+        sha256: _Content(facts | {"sha256": sha256, "code": code.tobytes()}, pack_vector(features))
+        for (sha256, facts, features), code in zip(analysed, packed, strict=True)
+    }
+
+
+class _Transaction:
+    def __init__(self, store: Store, encoding: Encoding, writing: Connection) -> None:
+        self._blobs = store.blobs
+        self._encoding = encoding
+        self._writing = writing
+        self._encoded: dict[int, tuple[bytes, bytes]] = {}  # New, edited and found pictures.
+        self._new: set[int] = set()
+        self._replaced: set[int] = set()
+        self._labelled: set[int] = set()
+
+    def take(self, arrival: Arrival, content: _Content | None) -> Outcome | None:
+        writing, incoming, sha256 = self._writing, arrival.incoming, arrival.sha256
+        known = pictures.with_content(writing, sha256)
+        if known is None and incoming.is_passed_over(writing, sha256):
+            if incoming.file and not incoming.only_if_known:
+                files.link(writing, incoming.file, sha256, None)
+            return None
+        lacks_code = not (content or (known and known.code))
+        if lacks_code or (known and known.missing_since and not arrival.analysis):
+            return AGAIN
+
+        picture = self._predecessor(arrival, content) if content and not known else known
+        try:
+            metadata = self._merged_metadata(picture, incoming)
+        except InputError as error:
+            pictures.discard_files(writing, sha256)
+            return Outcome(name=incoming.name, status="failed", error=str(error))
+        if known is None:
+            assert content
+            image_id = self._edit(picture, content) if picture else self._add(incoming, content)
+            pictures.claim_content(writing, sha256, image_id)
         else:
-            log_change(connection)
-        rows = {row.sha256: row for row in connection.execute(same_content)}
-        return [
-            _settle(store, connection, arrival, row, added=new.get(arrival.sha256) is arrival)
-            if (row := rows.get(arrival.sha256))
-            else None
-            for arrival in batch
-        ]
+            image_id = known.id
+            if known.missing_since:
+                self._find(known, content)
+        row = pictures.present(writing, image_id)
+        self._hold(row, arrival)
+        self._label(image_id, incoming.tags, metadata)
+        was_there = known and not known.missing_since
+        return Outcome(
+            name=incoming.name,
+            status="duplicate" if was_there else "added",
+            id=image_id,
+            warning=row.warning,
+        )
 
-
-def _insert(connection: Connection, encoding: Encoding, arrivals: list[Arrival]) -> None:
-    analyses = [arrival.analysis for arrival in arrivals if arrival.analysis]
-    stored = np.stack([each.features for each in analyses if each.features is not None])
-    codes = [code.tobytes() for code in encoding.encoder.codes(stored)]
-    vectors = [pack_vector(row) for row in stored]
-    ids = claim_ids(connection, len(arrivals))
-    connection.execute(
-        images.insert().values(added_at=now(), uploaded=False),
-        [
-            {"id": image_id, "name": arrival.source.name, "sha256": arrival.sha256, "code": code}
-            | analysis.facts
-            for image_id, arrival, analysis, code in zip(
-                ids, arrivals, analyses, codes, strict=True
+    def finish(self) -> None:
+        if self._encoded:
+            ids = list(self._encoded)
+            tag_pictures(
+                self._writing,
+                self._encoding,
+                ids,
+                self._encoding.examples(*zip(*self._encoded.values(), strict=True)),
+                judged_before=[each for each in ids if each not in self._new],
+                replaced=self._replaced,
             )
-        ],
-    )
-    connection.execute(
-        features.insert(),
-        [{"image_id": each, "vector": vector} for each, vector in zip(ids, vectors, strict=True)],
-    )
-    tag_new_images(connection, encoding, ids, encoding.examples(codes, vectors))
+            log_change(self._writing, "codes", ids)
+        if others := self._labelled - self._encoded.keys():
+            log_change(self._writing, "labels", others)
 
+    def _overwritten(self, incoming: Incoming) -> AnyRow | None:
+        """The picture that this path held when it was last seen."""
+        file = incoming.file and files.at(self._writing, incoming.file.path)
+        return pictures.with_id(self._writing, file.image_id) if file and file.image_id else None
 
-def _settle(
-    store: Store, connection: Connection, arrival: Arrival, row: AnyRow, *, added: bool
-) -> Outcome:
-    source, blobs = arrival.source, store.blobs
-    # The files were stored before the lock was taken, so a delete may have swept them away.
-    if arrival.analysis and not blobs.exists(thumbnail_key(row.sha256)):
-        blobs.put(thumbnail_key(row.sha256), arrival.analysis.thumbnail)
-    if source.file:
-        _link_file(connection, source.file, row)
-    else:
+    def _predecessor(self, arrival: Arrival, content: _Content) -> AnyRow | None:
+        writing, incoming = self._writing, arrival.incoming
+        if former := pictures.former_content(writing, arrival.sha256):
+            picture = pictures.with_id(writing, former.image_id)
+            if picture and (picture.missing_since or former.unlike):
+                return picture
+        picture = self._overwritten(incoming)
+        if picture and incoming.was_only_copy and not picture.uploaded:
+            return picture
+        path, facts = incoming.file and incoming.file.path, content.columns
+        for picture in pictures.missing_candidates(writing, facts["code"], path):
+            same_size = (picture.width, picture.height) == (facts["width"], facts["height"])
+            same_place = path and picture.last_path == path
+            if (same_size and picture.vector == content.vector) or (
+                same_place and self._encoding.look_alike(picture.vector, content.vector)
+            ):
+                return picture
+        return None
+
+    def _merged_metadata(self, picture: AnyRow | None, incoming: Incoming) -> dict[str, Any]:
+        """Nothing is overwritten, and the sum must keep to the limits."""
+        if picture is None:
+            return incoming.metadata
+        labels.require_room_for_tags(self._writing, [picture.id], incoming.tags)
+        try:
+            return incoming.metadata and within_limits(incoming.metadata | (picture.metadata or {}))
+        except ValueError as error:
+            raise InputError(f"With that of image {picture.id}, the {error}.") from error
+
+    def _add(self, incoming: Incoming, content: _Content) -> int:
+        image_id = self._insert(incoming.name, content)
+        # One of several copies was edited: the others keep the id, and this one the labels too.
+        original = self._overwritten(incoming)
+        if original and self._encoding.look_alike(original.vector, content.vector):
+            self._label(image_id, labels.tags_of(self._writing, original.id), original.metadata)
+        return image_id
+
+    def _insert(self, name: str, content: _Content) -> int:
+        [image_id] = claim_ids(self._writing, 1)
+        pictures.insert(self._writing, image_id, content.columns | {"name": name}, content.vector)
+        self._encoded[image_id] = content.columns["code"], content.vector
+        self._new.add(image_id)
+        return image_id
+
+    def _edit(self, picture: AnyRow, content: _Content) -> int:
+        """Give the picture this content."""
+        writing = self._writing
+        former = pictures.former_content(writing, content.columns["sha256"])
+        unlike = not self._encoding.look_alike(picture.vector, content.vector)
+        pictures.update(writing, picture.id, **content.columns)
+        self._find(picture, content)
+        if unlike:
+            self._replaced.add(picture.id)
+        if former and former.image_id == picture.id and self._is_still_held(picture):
+            # It had only been moved out of the way, and what took its name is another picture.
+            other = _Content({name: getattr(picture, name) for name in _CONTENT}, picture.vector)
+            name = files.holding(writing, picture.id)[0].name
+            pictures.claim_content(writing, picture.sha256, self._insert(name, other))
+        else:
+            files.drop_content(writing, picture.sha256)
+            pictures.remember_content(writing, picture, unlike=unlike)
+            pictures.discard_files(writing, picture.sha256)
+        return int(picture.id)
+
+    def _is_still_held(self, picture: AnyRow) -> bool:
+        return any(map(files.may_be_unchanged, files.holding(self._writing, picture.id)))
+
+    def _find(self, picture: AnyRow, content: _Content | None) -> None:
+        pictures.set_present(self._writing, picture.id)
+        self._encoded[picture.id] = picture.code, picture.vector
+        if content:
+            self._encoded[picture.id] = content.columns["code"], content.vector
+            codes.set_code(self._writing, picture.id, *self._encoded[picture.id])
+
+    def _hold(self, row: AnyRow, arrival: Arrival) -> None:
+        """Record the file or the upload that holds the picture."""
+        writing, incoming, blobs = self._writing, arrival.incoming, self._blobs
+        # The files were stored before the lock was taken, so a delete may have swept them away.
+        if arrival.analysis and not blobs.exists(thumbnail_key(row.sha256)):
+            blobs.put(thumbnail_key(row.sha256), arrival.analysis.thumbnail)
+        if incoming.file:
+            files.link(writing, incoming.file, row.sha256, row.id)
+            files.follow_name(writing, row, [file.name for file in files.holding(writing, row.id)])
+            return
         if not blobs.exists(original_key(row.sha256)):
-            blobs.put(original_key(row.sha256), source.read())
+            blobs.put(original_key(row.sha256), incoming.read())
         if not row.uploaded:
-            connection.execute(images.update().where(images.c.id == row.id).values(uploaded=True))
-    merge_labels(connection, row.id, source.tags, source.metadata)
-    return Outcome(
-        name=source.name, status="added" if added else "duplicate", id=row.id, warning=row.warning
-    )
+            pictures.update(writing, row.id, uploaded=True)
+            pictures.confirm_content(writing, [row.id])
+        labels.note_upload_folder(writing, row.id, incoming.name)
 
-
-def _link_file(connection: Connection, file: dict[str, Any], row: AnyRow) -> None:
-    same_path = files.delete().where(files.c.path == file["path"])
-    former = connection.scalar(same_path.returning(files.c.image_id))
-    # Content that is back in the collection no longer counts as deleted.
-    connection.execute(files.update().where(files.c.sha256 == row.sha256).values(image_id=row.id))
-    connection.execute(files.insert().values(**file, sha256=row.sha256, image_id=row.id))
-    if former not in (None, row.id):
-        connection.execute(superseded.delete().where(superseded.c.image_id == former))
-        connection.execute(superseded.insert().values(image_id=former, successor_id=row.id))
+    def _label(self, image_id: int, tags: list[str], metadata: dict[str, Any] | None) -> None:
+        labels.change_tags(self._writing, [image_id], tags)
+        if metadata:
+            labels.set_metadata(self._writing, image_id, metadata)
+        self._labelled.add(image_id)

@@ -8,42 +8,48 @@ import queue
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from sqlalchemy import select
+import joblib
 
-from app.collection.collection import Collection
-from app.collection.encoding import Encoding
-from app.collection.pictures import content_hash
-from app.errors import DiskFullError, UnavailableError, explained
+from app.codes.encoding import Encoding
+from app.errors import DiskFullError, UnavailableError
 from app.ingestion.analysis import Analysis, analyse, extract_features
-from app.ingestion.commit import Arrival, Source, commit
-from app.ingestion.records import Outcome
+from app.ingestion.commit import AGAIN, Arrival, commit
+from app.ingestion.records import Incoming, Outcome
+from app.pictures.originals import content_hash
+from app.storage import pictures
 from app.storage.blobs import original_key, thumbnail_key
-from app.storage.schema import images
+from app.storage.failures import explained
+from app.storage.store import Store
 from core.decoding.limits import MemoryBudget, check_bytes
 from core.errors import InputError
 
 _MODEL_BATCH = 8
-_COMMIT_BATCH = 64
-_LOCAL_DECODERS = min(8, max(2, os.cpu_count() or 1))
+_COMMIT_BATCH = 32
+_MOST_DECODERS = 8
 
 Analyser = Callable[[Encoding, bytes], Analysis]
 
 
 @dataclass
 class _Job:
-    source: Source
+    incoming: Incoming
+    store: Store
     encoding: Encoding
-    done: "Future[Outcome]" = field(default_factory=Future)
+    done: "Future[Outcome | None]" = field(default_factory=Future)
     decoding: "Future[Arrival]" = field(init=False)
 
     @property
     def arrival(self) -> Arrival:
         return self.decoding.result()
+
+    @property
+    def destination(self) -> tuple[Store, str]:
+        return self.store, self.encoding.epoch
 
 
 def yield_to_queries() -> None:
@@ -56,7 +62,7 @@ def _decoded(job: _Job) -> bool:
     """Waits for the decoding. A bad file fails alone; a failing disk fails its whole request."""
     error = job.decoding.exception()
     if isinstance(error, InputError) and not isinstance(error, DiskFullError | UnavailableError):
-        job.done.set_result(Outcome(name=job.source.name, status="failed", error=str(error)))
+        job.done.set_result(Outcome(name=job.incoming.name, status="failed", error=str(error)))
     elif error:
         job.done.set_exception(error)
     return error is None
@@ -83,8 +89,8 @@ class _Stage:
             while len(taken) < size and not self.jobs.empty():
                 taken.append(self.jobs.get())
             jobs = [job for job in taken if job]
-            for epoch in {job.encoding.epoch for job in jobs}:
-                batch = [job for job in jobs if job.encoding.epoch == epoch]
+            for destination in {job.destination for job in jobs}:
+                batch = [job for job in jobs if job.destination == destination]
                 try:
                     work(batch)
                 except Exception as error:
@@ -94,12 +100,9 @@ class _Stage:
 
 
 class Pipeline:
-    def __init__(
-        self, collection: Collection, analyser: Analyser = analyse, width: int = _LOCAL_DECODERS
-    ) -> None:
+    def __init__(self, analyser: Analyser = analyse, width: int | None = None) -> None:
         """`analyser` replaces local decoding, and is called from `width` threads at once."""
-        self._collection = collection
-        self._store = collection.store
+        width = width or min(_MOST_DECODERS, max(2, joblib.cpu_count()))
         self._analyse = analyser
         self._window = max(3 * _MODEL_BATCH, 2 * width)
         self._memory = MemoryBudget(total=2**29, negligible=2**20)
@@ -107,24 +110,24 @@ class Pipeline:
         self._model = _Stage("model", _MODEL_BATCH, self._run_model)
         self._writer = _Stage("commit", _COMMIT_BATCH, self._commit)
 
-    def add(self, sources: Iterable[Source]) -> Iterator[Outcome]:
-        """An outcome for each source, in order, each once it is durable."""
-        encoding = self._collection.encoding()
+    def add(
+        self, store: Store, encoding: Encoding, given: Iterable[Incoming]
+    ) -> Generator[tuple[Incoming, Outcome | None]]:
+        """Each one, in order, once it is durable, with no outcome if it was passed over."""
         encoding.encoder  # noqa: B018 (a collection without a model refuses the whole request)
-        pending: deque[Future[Outcome]] = deque()
+        pending: deque[_Job] = deque()
         try:
-            for source in sources:
-                job = _Job(source, encoding)
-                pending.append(job.done)
-                self._submit(job)
-                while len(pending) >= self._window or (pending and pending[0].done()):
-                    yield pending.popleft().result()
+            for incoming in given:
+                pending.append(_Job(incoming, store, encoding))
+                self._submit(pending[-1])
+                while len(pending) >= self._window or (pending and pending[0].done.done()):
+                    yield pending[0].incoming, pending.popleft().done.result()
             while pending:
-                yield pending.popleft().result()
+                yield pending[0].incoming, pending.popleft().done.result()
         finally:
             # An upload's files are closed as soon as we return.
-            for done in pending:
-                done.exception()
+            for job in pending:
+                job.done.exception()
 
     def close(self) -> None:
         self._decoders.shutdown()
@@ -137,32 +140,34 @@ class Pipeline:
         self._model.jobs.put(job)
 
     def _decode(self, job: _Job, even_if_known: bool) -> Arrival:
-        check_bytes(job.source.size)
-        with self._memory.reserve(job.source.size):
+        check_bytes(job.incoming.size)
+        with self._memory.reserve(job.incoming.size):
             return self._arrive(job, even_if_known)
 
     def _arrive(self, job: _Job, even_if_known: bool) -> Arrival:
-        content = job.source.read()
+        incoming, store = job.incoming, job.store
+        content = incoming.read()
         sha256 = content_hash(content)
-        with self._store.database.read() as connection:
-            twin = connection.execute(
-                select(images.c.uploaded).where(images.c.sha256 == sha256)
-            ).first()
+        with store.database.read() as connection:
+            twin = pictures.with_content(connection, sha256)
+            unwanted = twin is None and incoming.is_passed_over(connection, sha256)
         analysis = None
         to_store = {}
-        if twin is None or even_if_known:
+        if even_if_known or (twin.missing_since if twin else not unwanted):
             analysis = self._analyse(job.encoding, content)
             to_store[thumbnail_key(sha256)] = analysis.thumbnail
-        if job.source.file is None and not (twin and twin.uploaded):
+            if twin and twin.code and not even_if_known:
+                analysis.prepared = None  # A missing picture needs only its thumbnail back.
+        if incoming.file is None and not (twin and twin.uploaded):
             to_store[original_key(sha256)] = content
         try:
             for key, blob in to_store.items():
-                self._store.require_room()
-                self._store.blobs.put(key, blob)
+                store.require_room()
+                store.blobs.put(key, blob)
         except Exception as error:
-            self._clean_up(error, [sha256])
+            _clean_up(store, error, [sha256])
             raise
-        return Arrival(job.source, sha256, analysis)
+        return Arrival(incoming, sha256, analysis)
 
     def _run_model(self, jobs: list[_Job]) -> None:
         yield_to_queries()
@@ -174,19 +179,21 @@ class Pipeline:
             self._writer.jobs.put(job)
 
     def _commit(self, jobs: list[_Job]) -> None:
+        store = jobs[0].store
         try:
-            outcomes = commit(self._store, jobs[0].encoding, [job.arrival for job in jobs])
+            outcomes = commit(store, jobs[0].encoding, [job.arrival for job in jobs])
         except Exception as error:
-            self._clean_up(error, [job.arrival.sha256 for job in jobs])
+            _clean_up(store, error, [job.arrival.sha256 for job in jobs])
             raise
         for job, outcome in zip(jobs, outcomes, strict=True):
-            if outcome:
-                job.done.set_result(outcome)
-            else:
+            if outcome is AGAIN:
                 self._submit(job, even_if_known=True)
+            else:
+                job.done.set_result(outcome)
 
-    def _clean_up(self, error: Exception, contents: list[str]) -> None:
-        """Give a full disk its space back. `check` finds whatever this cannot remove."""
-        if isinstance(explained(error), DiskFullError):
-            with suppress(Exception), self._store.database.write() as connection:
-                self._store.remove_unused_files(connection, contents)
+
+def _clean_up(store: Store, error: Exception, contents: list[str]) -> None:
+    """Give a full disk its space back. `check` finds whatever this cannot remove."""
+    if isinstance(explained(error), DiskFullError):
+        with suppress(Exception), store.database.write() as connection:
+            store.remove_unused_files(connection, contents)

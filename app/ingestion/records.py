@@ -1,8 +1,36 @@
-"""What ingestion reports."""
+"""What ingestion takes and reports."""
 
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
+
+from app.storage.database import Connection
+from app.storage.files import File
+from app.storage.pictures import is_excluded
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A picture to add: an upload, or a `file` that stays in its folder."""
+
+    name: str
+    read: Callable[[], bytes]
+    size: int
+    file: File | None = None
+    tags: list[str] = field(default_factory=list)
+    metadata: dict[str, Any] = field(default_factory=dict)
+    only_if_known: bool = False
+    """Pass it over unless a picture has this content."""
+    unless_excluded: bool = False
+    """Pass it over if the user deleted a picture with this content."""
+    was_only_copy: bool = False
+    """No other file still holds what this path held before."""
+
+    def is_passed_over(self, connection: Connection, sha256: str) -> bool:
+        """For content that no picture has."""
+        return self.only_if_known or (self.unless_excluded and is_excluded(connection, sha256))
 
 
 class Outcome(BaseModel):
@@ -27,8 +55,9 @@ class Progress(BaseModel):
     duplicate: int = 0
     failed: int = 0
     unchanged: int = 0
-    removed: int = 0
+    removed: int = Field(default=0, description="Pictures that went missing.")
     skipped: int = 0
     skipped_because: dict[str, int] = {}
     failures: list[Trouble] = []
     warnings: list[Trouble] = []
+    missing_folders: list[str] = Field(default=[], description="Watched, and not there now.")

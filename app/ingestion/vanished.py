@@ -1,24 +1,17 @@
-"""Forgetting files that were deleted or replaced, and never those on a missing drive."""
+"""Paths that no longer hold their picture: moved, deleted, or only on a drive that is unplugged."""
 
 import os
+import stat
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, Connection, or_, select
-
-from app.collection.images import delete_image, image_row, merge_labels
+from app.storage import files
 from app.storage.database import AnyRow, in_chunks
-from app.storage.schema import files, images, marks, superseded, tags
-from app.storage.store import Store, log_change
+from app.storage.files import File, path_of
+from app.storage.store import Store
 
-_PER_TRANSACTION = 200
-
-
-def under(path: Path) -> ColumnElement[bool]:
-    """Rows of the files table at or below `path`."""
-    own = os.fsencode(path)
-    prefix = own.rstrip(os.sep.encode()) + os.sep.encode()
-    after = prefix[:-1] + bytes([prefix[-1] + 1])
-    return or_(files.c.path == own, (files.c.path >= prefix) & (files.c.path < after))
+_PER_TRANSACTION = 100
 
 
 def is_present(root: Path) -> bool:
@@ -30,9 +23,9 @@ def is_present(root: Path) -> bool:
         return False
 
 
-def _was_deleted(file: AnyRow) -> bool:
+def was_deleted(file: AnyRow) -> bool:
     """Whether the drive that held the file is there, and the file is not."""
-    path = Path(os.fsdecode(file.path))
+    path = path_of(file)
     for place in (path, *path.parents):
         try:
             status = place.stat()
@@ -42,90 +35,70 @@ def _was_deleted(file: AnyRow) -> bool:
         except OSError:
             return False
         else:
-            return place != path and str(status.st_dev) == file.device
+            if place == path:
+                return stat.S_ISDIR(status.st_mode)
+            return bool(str(status.st_dev) == file.device)
     return False
 
 
-def find_vanished(store: Store, start: Path) -> list[AnyRow]:
-    with store.database.read() as connection:
-        held = select(files).where(under(start), files.c.image_id.is_not(None))
-        rows = connection.execute(held).all()
-    return list(filter(_was_deleted, rows))
-
-
-def forget_vanished(store: Store, root: Path, vanished: list[AnyRow]) -> int:
-    """Drop those of the files that are still gone. Returns how many images that removed."""
-    removed = 0
-    for chunk in in_chunks(vanished, _PER_TRANSACTION):
-        gone = list(filter(_was_deleted, chunk))
-        if not is_present(root):
-            break
+def unlink(store: Store, rows: list[AnyRow]) -> int:
+    """Returns how many pictures went missing."""
+    missing = 0
+    for chunk in in_chunks(rows, _PER_TRANSACTION):
         with store.database.write() as connection:
-            removed += sum(_forget_file(connection, row) for row in gone)
-            log_change(connection)
-    store.empty_trash()
-    return removed
+            missing += files.unlink(connection, chunk)
+    return missing
 
 
-def forget_moved(store: Store, root: Path) -> None:
-    """Drop the old paths of pictures that are now elsewhere. Removes no image."""
-    vanished = find_vanished(store, root)
-    with store.database.read() as connection:
-        moved = [file for file in vanished if _lies_elsewhere(connection, file)]
-    forget_vanished(store, root, moved)
+def moved_files(rows: Iterable[AnyRow]) -> Iterator[tuple[AnyRow, list[AnyRow]]]:
+    """Each path that is gone although its picture is there, with the paths that it has now."""
+    by_picture = defaultdict(list)
+    for row in rows:
+        by_picture[row.image_id].append(row)
+    for copies in by_picture.values():
+        if there := [row for row in copies if files.is_unchanged(row)]:
+            gone = (row for row in copies if not os.path.lexists(row.path))
+            yield from ((row, there) for row in gone)
 
 
-def _lies_elsewhere(connection: Connection, file: AnyRow) -> bool:
-    copies = connection.execute(select(files).where(files.c.image_id == file.image_id))
-    return not all(map(_was_deleted, copies.all()))
+def follow_moves(store: Store, starts: Iterable[Path]) -> None:
+    """Drop the old paths of pictures found at or below these, wherever the old paths were.
 
-
-def _forget_file(writing: Connection, file: AnyRow) -> bool:
-    same_file = files.delete().where(files.c.path == file.path, files.c.image_id == file.image_id)
-    return bool(writing.execute(same_file).rowcount) and _release(writing, file.image_id, file.name)
-
-
-def _release(writing: Connection, image_id: int, lost_name: str) -> bool:
-    """Delete an image that no file or upload holds any more; rename one that has moved."""
-    image = image_row(writing, image_id)
-    elsewhere = writing.scalar(select(files.c.name).where(files.c.image_id == image_id).limit(1))
-    if image.uploaded:
-        return False
-    if elsewhere is None:
-        delete_image(writing, image)
-    elif image.name == lost_name:
-        writing.execute(images.update().where(images.c.id == image_id).values(name=elsewhere))
-    return elsewhere is None
-
-
-def retire_superseded(store: Store) -> None:
-    """Hand the labels of each edited file's old picture to its new one, and delete the old.
-
-    This waits until a scan is over: where files swapped names, the old picture is still there.
+    Where most of a folder has moved, the rest of it is looked for in the new place too: a file
+    that was edited or deleted meanwhile is then an edit or a deletion there.
     """
     with store.database.read() as connection:
-        waiting = connection.scalars(select(superseded.c.image_id).order_by("image_id")).all()
-    for chunk in in_chunks(waiting, _PER_TRANSACTION):
+        rows = {row.path: row for start in starts for row in files.copies(connection, start)}
+    moves = list(moved_files(rows.values()))
+    votes: Counter[tuple[Path, Path, Path]] = Counter()
+    for old, now in moves:
+        votes.update({pair for new in now for pair in _folders_moved(old, new)})
+    already = {old.path for old, _ in moves}
+    for (source, target, root), count in votes.most_common():
+        if not is_present(source):
+            with store.database.read() as connection:
+                held = files.under(connection, source)
+            if 2 * count >= len(held):
+                rest = [row for row in held if row.path not in already]
+                _relocate(store, rest, source, target, root)
+    unlink(store, [old for old, _ in moves])
+
+
+def _folders_moved(old: AnyRow, new: AnyRow) -> Iterator[tuple[Path, Path, Path]]:
+    """Each move of a folder that would explain this file's, with the root of its new name."""
+    source, target = path_of(old), path_of(new)
+    root = target.parents[new.name.count("/")]
+    while source.name == target.name and target != root:
+        source, target = source.parent, target.parent
+        yield source, target, root
+
+
+def _relocate(store: Store, rows: list[AnyRow], source: Path, target: Path, root: Path) -> None:
+    if not rows or not target.is_dir():
+        return
+    device = target.stat().st_dev
+    for chunk in in_chunks(rows, _PER_TRANSACTION):
         with store.database.write() as connection:
-            for image_id in chunk:
-                taken = superseded.delete().where(superseded.c.image_id == image_id)
-                if successor_id := connection.scalar(taken.returning(superseded.c.successor_id)):
-                    _retire(connection, image_row(connection, image_id), successor_id)
-            log_change(connection)
-    store.empty_trash()
-
-
-def _retire(writing: Connection, old: AnyRow, successor_id: int) -> None:
-    successor = writing.execute(select(files).where(files.c.image_id == successor_id)).first()
-    still_held = writing.execute(select(files).where(files.c.image_id == old.id)).first()
-    if successor and not still_held:
-        names = writing.scalars(select(tags.c.tag).where(tags.c.image_id == old.id)).all()
-        merge_labels(writing, successor_id, names, old.metadata or {})
-        if not old.uploaded:
-            judged_already = select(marks.c.session_id).where(marks.c.image_id == successor_id)
-            writing.execute(
-                marks.update()
-                .where(marks.c.image_id == old.id, marks.c.session_id.not_in(judged_already))
-                .values(image_id=successor_id)
-            )
-    _release(writing, old.id, successor.name if successor else old.name)
+            for row in chunk:
+                path = target / path_of(row).relative_to(source)
+                files.relocate(connection, row, File.of(root, path, row.signature, device))

@@ -7,23 +7,25 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import select
 from tqdm import tqdm
 
-from app.collection.collection import Collection
-from app.collection.encoding import THUMBNAIL_SIDE, Encoding
-from app.collection.pictures import Pictures, content_hash, picture_rows, stored_keys
-from app.collection.replica import read_codes, snapshot_path
+from app.codes.current import CurrentCodes
+from app.codes.encoding import THUMBNAIL_SIDE, Encoding
 from app.errors import UnavailableError
+from app.ingestion.vanished import follow_moves, moved_files, was_deleted
+from app.maintenance.archive import remove_abandoned_scratch
+from app.pictures.originals import Originals, content_hash
+from app.storage import codes, files, pictures
 from app.storage.blobs import original_key, read_blob, thumbnail_key
-from app.storage.database import AnyRow
-from app.storage.schema import features, images
-from app.storage.store import log_change
+from app.storage.changes import codes_changed_since, log_change
+from app.storage.database import AnyRow, in_chunks
 from core.decoding import decode
 from core.durable import atomic_path, make_folder
 from core.errors import InputError
 
 UNLISTED = "unlisted"
+_IDS_AT_ONCE = 2**16
+_MENDED_AT_ONCE = 2000
 
 
 @dataclass
@@ -46,18 +48,20 @@ class Finding(NamedTuple):
 
 
 class Checker:
-    def __init__(self, collection: Collection) -> None:
-        self._collection = collection
-        self._store = collection.store
-        self._database = collection.database
-        self._blobs = collection.store.blobs
-        self._pictures = Pictures(collection.store)
+    def __init__(self, current: CurrentCodes) -> None:
+        self._current = current
+        self._store = current.store
+        self._database = current.store.database
+        self._blobs = current.store.blobs
+        self._originals = Originals(current.store)
         self._report = Report()
 
     def run(self, *, repair: bool) -> Report:
-        self._require_sound_database()
+        if damage := self._database.damage():
+            raise UnavailableError(f"The database is damaged; restore a backup. {damage}")
         if repair:
             self._store.empty_trash()
+            remove_abandoned_scratch(self._store.settings.data)
         for what, mend in self._findings():
             problem = Problem(what, repaired=False)
             if repair:
@@ -73,32 +77,36 @@ class Checker:
         # Listed first, so that a file stored while we look is not taken for a stray.
         strays = set(self._blobs.keys())
         if self._store.state().epoch is not None:
-            encoding = self._collection.encoding()
-            for row in tqdm(picture_rows(self._database), "Checking", unit=" images", disable=None):
-                strays.difference_update(stored_keys(row))
+            encoding = self._current.encoding()
+            yield from self._check_paths()
+            rows = (row for row in pictures.with_files(self._database) if not row.missing_since)
+            for row in tqdm(rows, "Checking", unit=" images", disable=None):
+                strays.difference_update(pictures.stored_keys(row))
                 found = [*self._check_files(row), *self._check_code(row, encoding)]
-                # An image that was deleted while we looked is no problem.
-                if found and self._exists(row):
+                # A picture that was deleted, edited or re-encoded while we looked is no problem.
+                if found and self._is_unchanged(row, encoding):
                     yield from found
             yield from self._check_index()
         for key in sorted(filter(self._is_stray, strays)):
             yield Finding(f"{key} belongs to no image", partial(self._remove_stray, key))
 
-    def _require_sound_database(self) -> None:
-        if self._database.embedded:
-            with self._database.read() as connection:
-                verdict = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()
-            if verdict != "ok":
-                raise UnavailableError(f"The database is damaged; restore a backup. {verdict}")
-
-    def _exists(self, row: AnyRow) -> bool:
+    def _is_unchanged(self, row: AnyRow, encoding: Encoding) -> bool:
         with self._database.read() as connection:
-            return connection.scalar(select(images.c.id).where(images.c.id == row.id)) is not None
+            encoding.require_current(connection)
+            return pictures.with_id(connection, row.id) == row
+
+    def _check_paths(self) -> Iterator[Finding]:
+        with self._database.read() as connection:
+            moves = list(moved_files(files.copies(connection)))
+        # A copy on a drive that is unplugged has not moved.
+        if found_at := [files.path_of(now[0]) for old, now in moves if was_deleted(old)]:
+            what = f"{len(found_at):,} pictures are still listed at paths that they have left"
+            yield Finding(what, partial(follow_moves, self._store, found_at))
 
     def _check_files(self, row: AnyRow) -> Iterator[Finding]:
         image = f"image {row.id} ({row.name})"
         if not row.uploaded:
-            self._report.unreachable += self._pictures.from_folders(row) is None
+            self._report.unreachable += self._originals.from_folders(row) is None
         elif content_hash(read_blob(self._blobs, original_key(row.sha256))) != row.sha256:
             yield Finding(
                 f"the original of {image} is missing or damaged", partial(self._mend_original, row)
@@ -114,13 +122,8 @@ class Checker:
             )
 
     def _check_code(self, row: AnyRow, encoding: Encoding) -> Iterator[Finding]:
-        with self._database.read() as connection:
-            encoding.require_current(connection)
-            vector = connection.scalar(
-                select(features.c.vector).where(features.c.image_id == row.id)
-            )
         try:
-            code = encoding.encoder.codes(encoding.unpack_vectors([vector or b""]))[0].tobytes()
+            code = encoding.encoder.codes(encoding.unpack_vectors([row.vector or b""]))[0].tobytes()
         except ValueError:
             code = b""
         if code != row.code:
@@ -128,49 +131,54 @@ class Checker:
             yield Finding(what, partial(self._mend_code, row, encoding))
 
     def _check_index(self) -> Iterator[Finding]:
-        # Writers wait, so that the database and the index stand still together.
-        with self._database.write() as connection:
-            view = self._collection.view()
-            wrong = 0
-            for ids, codes in read_codes(connection, view.index.bits):
-                self._report.images += len(ids)
-                right = view.index.contains(ids) & np.all(view.index.codes(ids) == codes, axis=1)
-                wrong += int((~right).sum())
-        if wrong or len(view.index) != self._report.images:
-            yield Finding("the index's snapshot disagrees with the database", self._mend_index)
-        elif (
-            view.replica.saved_revision is None
-            and snapshot_path(self._store.settings.data).exists()
-        ):
-            yield Finding("the index's snapshot is stale or damaged", view.replica.save)
+        """Writers go on meanwhile, so whatever they changed is left out of the comparison."""
+        view = self._current.view()
+        index, wrong = view.index, [np.empty(0, np.int64)]
+        with self._database.read() as connection:
+            for start in view.state.ids[::_IDS_AT_ONCE]:
+                span = range(start, start + _IDS_AT_ONCE)
+                among = np.arange(span.start, span.stop)
+                differs = index.contains(among)
+                for ids, stored in codes.read_codes(connection, index.bits, [span]):
+                    self._report.images += len(ids)
+                    same = differs[ids - start] & np.all(index.codes(ids) == stored, axis=1)
+                    differs[ids - start] = ~same
+                wrong.append(among[differs])
+            view.encoding.require_current(connection)
+            suspects = np.concatenate(wrong)
+            for span in codes_changed_since(connection, view.state.revision):
+                suspects = suspects[(suspects < span.start) | (suspects >= span.stop)]
+        if len(suspects):
+            mend = partial(self._mend_index, suspects.tolist())
+            yield Finding("the index's snapshot disagrees with the database", mend)
+        elif view.cache.saved_revision is None and self._store.settings.snapshot.exists():
+            yield Finding("the index's snapshot is stale or damaged", view.cache.save)
 
-    def _mend_index(self) -> None:
-        with self._database.write() as connection:
-            # Makes running servers read everything again too.
-            log_change(connection, range(1, self._store.state().next_id))
-        self._collection.view().replica.save()
+    def _mend_index(self, ids: list[int]) -> None:
+        for chunk in in_chunks(ids, _MENDED_AT_ONCE):
+            with self._database.write() as connection:
+                log_change(connection, "codes", chunk)  # Running servers read these again too.
+        self._current.view().cache.save()
 
     def _mend_original(self, row: AnyRow) -> None:
         key = original_key(row.sha256)
         self._set_aside(key)
-        chunks = self._pictures.from_folders(row)
+        chunks = self._originals.from_folders(row)
         if chunks is None:
             raise InputError("Upload the picture again, or delete the image.")
         self._blobs.put(key, b"".join(chunks))
 
     def _mend_thumbnail(self, row: AnyRow) -> None:
-        self._blobs.put(thumbnail_key(row.sha256), self._pictures.render(row.id, THUMBNAIL_SIDE))
+        self._blobs.put(thumbnail_key(row.sha256), self._originals.render(row, THUMBNAIL_SIDE))
 
     def _mend_code(self, row: AnyRow, encoding: Encoding) -> None:
-        picture = decode(self._pictures.original(row.id).read(), min_side=encoding.min_side)
+        picture = decode(self._originals.original(row).read(), min_side=encoding.min_side)
         code, vector = encoding.encode(picture.image)
         with self._database.write() as connection:
             encoding.require_current(connection)
-            this = images.update().where(images.c.id == row.id)
-            if connection.execute(this.values(code=code)).rowcount:
-                connection.execute(features.delete().where(features.c.image_id == row.id))
-                connection.execute(features.insert().values(image_id=row.id, vector=vector))
-                log_change(connection, range(row.id, row.id + 1))
+            if pictures.with_id(connection, row.id) == row:
+                codes.set_code(connection, row.id, code, vector)
+                log_change(connection, "codes", [row.id])
 
     def _remove_stray(self, key: str) -> None:
         # Under the write lock, where an upload in progress makes sure of its files.
@@ -179,10 +187,9 @@ class Checker:
                 self._set_aside(key)
 
     def _is_stray(self, key: str) -> bool:
-        owner = select(images).where(images.c.sha256 == PurePosixPath(key).stem)
         with self._database.read() as connection:
-            row = connection.execute(owner).first()
-        return (row is None or key not in stored_keys(row)) and self._blobs.exists(key)
+            row = pictures.with_content(connection, PurePosixPath(key).stem)
+        return (row is None or key not in pictures.stored_keys(row)) and self._blobs.exists(key)
 
     def _set_aside(self, key: str) -> None:
         """An original may be someone's only copy, so it is moved and never destroyed."""

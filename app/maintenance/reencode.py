@@ -1,153 +1,181 @@
 """Moving a collection to another descriptor.
 
-New codes gather in a staging table while the collection goes on as it was; one transaction then
-swaps them in. So an interruption loses nothing, and the next run carries on from there.
+New codes gather in a staging table while the collection goes on as it was. One brief transaction
+then changes the epoch, which puts them in force; afterwards they are moved into place a part at a
+time. So an interruption loses nothing, and the next run carries on from there.
 """
 
-import os
+import itertools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, func, select
+import joblib
 from tqdm import tqdm
 
-from app.collection.collection import Collection
-from app.collection.encoding import Encoding
-from app.collection.images import UnknownImageError
-from app.collection.pictures import Pictures
-from app.collection.replica import snapshot_path
-from app.errors import ConflictError
-from app.search.concepts import Concepts
-from app.search.searcher import Searcher
-from app.storage.database import AnyRow
-from app.storage.schema import features, images, marks, staged
+from app.codes.current import CurrentCodes
+from app.codes.encoding import Encoding
+from app.codes.index_cache import write_snapshot
+from app.errors import ConflictError, NotFoundError
+from app.pictures.originals import Originals
+from app.storage import codes, pictures, sessions
+from app.storage.blobs import read_blob, thumbnail_key
+from app.storage.changes import codes_changed_since, read_state
+from app.storage.database import AnyRow, Connection, in_chunks
 from core.decoding import decode
+from core.errors import InputError
+from index.local import LocalIndex
 
 _FROM_FEATURES_AT_ONCE = 512
 _FROM_PICTURES_AT_ONCE = 32
+_APPLIED_AT_ONCE = 2000
+_POLITE_TRIES = 3
 
 Encoded = tuple[bytes, bytes | None]  # A code, and new features unless the stored ones stay.
 
+_UNTIL_FOUND: Encoded = b"", b""
+
+
+@dataclass
+class Reencoded:
+    reuses_features: bool
+    from_thumbnails: list[str] = field(default_factory=list)
+    """The names of the pictures whose original could not be read."""
+
 
 class Reencoder:
-    def __init__(self, collection: Collection, new: Encoding) -> None:
-        self._collection = collection
-        self._database = collection.database
-        self._pictures = Pictures(collection.store)
-        self._old = collection.encoding()
+    def __init__(self, current: CurrentCodes, new: Encoding) -> None:
+        self._store = current.store
+        self._database = current.store.database
+        self._originals = Originals(current.store)
+        self._old = current.encoding()
         self._new = new
-        old_descriptor = self._old.descriptor
-        self.reuses_features = old_descriptor is not None and new.encoder.reuses(old_descriptor)
-        is_staged = select(staged).where(
-            staged.c.image_id == images.c.id, staged.c.epoch == new.epoch
+        old = self._old.descriptor
+        self._report = Reencoded(reuses_features=old is not None and new.encoder.reuses(old))
+        self._batch = (
+            _FROM_FEATURES_AT_ONCE if self._report.reuses_features else _FROM_PICTURES_AT_ONCE
         )
-        self._waiting = (
-            select(images.c.id, features.c.vector).outerjoin(features).where(~is_staged.exists())
-        ).order_by(images.c.id)
+        self._examples: dict[int, Encoded] = {}
 
-    def run(self) -> None:
-        if self._new.epoch != self._old.epoch:
+    def run(self) -> Reencoded:
+        self._apply_staged()  # Left by a run that was stopped after its switch.
+        if not self._new.makes_same_codes(self._old):
+            state = self._store.state()
             self._refuse_imported_codes()
-            self._stage()
-            while not self._swap():
-                self._stage()
-            snapshot_path(self._collection.settings.data).unlink(missing_ok=True)
-        Concepts(self._collection, Searcher(self._collection)).retrain_outdated()
+            self._stage([state.ids])
+            self._write_snapshot(state.revision)
+            self._switch(state.revision)
+            self._apply_staged()
+        return self._report
 
     def _refuse_imported_codes(self) -> None:
         with self._database.read() as connection:
-            imported = connection.scalar(select(func.count()).where(images.c.sha256.is_(None)))
+            imported = pictures.count_imported(connection)
         if imported:
             raise ConflictError(
                 f"{imported:,} images are imported codes, with no picture to encode again."
             )
 
-    def _stage(self) -> None:
-        batch = _FROM_FEATURES_AT_ONCE if self.reuses_features else _FROM_PICTURES_AT_ONCE
+    def _stage(self, spans: list[range]) -> None:
         with self._database.read() as connection:
-            total = connection.scalar(select(func.count()).select_from(self._waiting.subquery()))
-        after = 0
-        with tqdm(desc="Re-encoding", total=total, unit=" images", disable=None) as progress:
-            while True:
+            waiting = codes.unstaged_ids(connection, self._new.epoch, spans)
+        with tqdm(desc="Re-encoding", total=len(waiting), unit=" images", disable=None) as progress:
+            for ids in in_chunks(waiting, self._batch):
                 with self._database.read() as connection:
-                    rows = connection.execute(
-                        self._waiting.where(images.c.id > after).limit(batch)
-                    ).all()
-                if not rows:
-                    return
-                encoded = self._encode(rows, self._original)
+                    encoded = self._encode_pictures(connection, ids)
                 with self._database.write() as connection:
-                    self._keep(connection, rows, encoded)
-                after = rows[-1].id
-                progress.update(len(rows))
+                    self._old.require_current(connection)
+                    codes.stage(connection, self._new.epoch, encoded)
+                progress.update(len(ids))
+        with self._database.read() as connection:
+            self._encode_examples(connection)
 
-    def _original(self, row: AnyRow) -> bytes | None:
-        try:
-            return self._pictures.original(row.id).read()
-        except UnknownImageError:
-            return None  # Deleted meanwhile.
+    def _write_snapshot(self, revision: int) -> None:
+        """Running servers load this at the switch, instead of making queries wait for a rebuild."""
+        new = self._new
+        with closing(LocalIndex(new.bits)) as index, self._database.read() as connection:
+            ids = read_state(connection).ids
+            for batch in codes.read_codes(connection, new.bits, [ids], staged_for=new.epoch):
+                index.add(*batch)
+            write_snapshot(self._store, index, new.epoch, revision)
+
+    def _switch(self, revision: int) -> None:
+        """Writers wait for the model only if pictures never stop arriving, and then for few."""
+        new = self._new
+        new.stored_descriptor  # noqa: B018 (compressed before the lock is taken)
+        for tries in itertools.count():
+            with self._database.frozen() as connection:
+                changed = codes_changed_since(connection, revision)
+                revision = read_state(connection).revision
+            self._stage(changed)
+            with self._database.write() as connection:
+                self._old.require_current(connection)
+                changed = codes_changed_since(connection, revision)
+                late = codes.unstaged_ids(connection, new.epoch, changed)
+                waiting = len(late) + len(sessions.example_ids(connection) - self._examples.keys())
+                if waiting > (tries >= _POLITE_TRIES) * self._batch:
+                    continue
+                codes.stage(connection, new.epoch, self._encode_pictures(connection, late))
+                self._encode_examples(connection)
+                sessions.reencode_examples(connection, self._examples)
+                new.install(connection)
+                return
+
+    def _apply_staged(self) -> None:
+        applied = _APPLIED_AT_ONCE
+        while applied == _APPLIED_AT_ONCE:
+            with self._database.write() as connection:
+                applied = codes.apply_staged(connection, _APPLIED_AT_ONCE)
+
+    def _encode_pictures(
+        self, connection: Connection, ids: Sequence[int]
+    ) -> list[tuple[AnyRow, bytes, bytes | None]]:
+        rows = codes.rows_to_stage(connection, ids)
+        encoded = self._encode(rows, self._from_original)
+        return [(row, *each) for row, each in zip(rows, encoded, strict=True)]
+
+    def _encode_examples(self, connection: Connection) -> None:
+        waiting = sorted(sessions.example_ids(connection) - self._examples.keys())
+        for ids in in_chunks(waiting, self._batch):
+            marks = sessions.examples(connection, ids)
+            encoded = self._encode(marks, lambda mark: self._from_content(mark.picture))
+            for mark, (code, vector) in zip(marks, encoded, strict=True):
+                self._examples[mark.id] = code, vector or mark.vector
 
     def _encode(
-        self, rows: Sequence[AnyRow], picture: Callable[[AnyRow], bytes | None]
-    ) -> list[Encoded | None]:
-        new = self._new
-        if self.reuses_features and all(row.vector for row in rows):
-            codes = new.encoder.codes(new.unpack_vectors([row.vector for row in rows]))
-            return [(code.tobytes(), None) for code in codes]
+        self, rows: Sequence[AnyRow], from_picture: Callable[[AnyRow], Encoded]
+    ) -> list[Encoded]:
+        new, found = self._new, dict[int, Encoded]()
+        if stored := [row for row in rows if self._report.reuses_features and row.vector]:
+            packed = new.encoder.codes(new.unpack_vectors([row.vector for row in stored]))
+            found = {
+                row.id: (code.tobytes(), None) for row, code in zip(stored, packed, strict=True)
+            }
+        if rest := [row for row in rows if row.id not in found]:
+            new.load_model()
+            with ThreadPoolExecutor(joblib.cpu_count()) as pool:
+                found.update(
+                    zip((row.id for row in rest), pool.map(from_picture, rest), strict=True)
+                )
+        return [found[row.id] for row in rows]
 
-        def encode(row: AnyRow) -> Encoded | None:
-            content = picture(row)
-            return new.encode(decode(content, min_side=new.min_side).image) if content else None
+    def _from_original(self, row: AnyRow) -> Encoded:
+        if row.missing_since:
+            return _UNTIL_FOUND
+        with suppress(NotFoundError):
+            return self._from_content(self._originals.original(row).read())
+        # A thumbnail is larger than what the usual models look at.
+        if thumbnail := read_blob(self._store.blobs, thumbnail_key(row.sha256)):
+            self._report.from_thumbnails.append(row.name)
+            return self._from_content(thumbnail)
+        with self._database.read() as connection:
+            if pictures.with_id(connection, row.id) != row:
+                return _UNTIL_FOUND  # It has changed meanwhile, and will not be staged as this.
+        raise InputError(
+            f"Image {row.id} ({row.name}) has neither its original nor its thumbnail. "
+            "Bring its file back or delete the image, and run this again."
+        )
 
-        new.load_model()
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return list(pool.map(encode, rows))
-
-    def _keep(
-        self, writing: Connection, rows: Sequence[AnyRow], encoded: list[Encoded | None]
-    ) -> None:
-        self._old.require_current(writing)
-        ids = [row.id for row in rows]
-        wanted = set(writing.scalars(self._waiting.where(images.c.id.in_(ids))))
-        values = [
-            {"image_id": image_id, "code": each[0], "vector": each[1]}
-            for image_id, each in zip(ids, encoded, strict=True)
-            if each and image_id in wanted
-        ]
-        if values:
-            writing.execute(staged.insert().values(epoch=self._new.epoch), values)
-
-    def _swap(self) -> bool:
-        """False if so many pictures arrived meanwhile that writers should not wait for them."""
-        ours = staged.c.epoch == self._new.epoch
-        with self._database.write() as connection:
-            late = connection.execute(self._waiting.limit(_FROM_PICTURES_AT_ONCE + 1)).all()
-            if len(late) > _FROM_PICTURES_AT_ONCE:
-                return False
-            self._keep(connection, late, self._encode(late, self._original) if late else [])
-            connection.execute(
-                images.update()
-                .where(ours, staged.c.image_id == images.c.id)
-                .values(code=staged.c.code)
-            )
-            new_features = select(staged.c.image_id, staged.c.vector).where(
-                ours, staged.c.vector.is_not(None)
-            )
-            replaced = new_features.with_only_columns(staged.c.image_id)
-            connection.execute(features.delete().where(features.c.image_id.in_(replaced)))
-            connection.execute(features.insert().from_select(features.c.keys(), new_features))
-            connection.execute(staged.delete())
-            self._swap_marks(connection)
-            self._new.install(connection)
-        return True
-
-    def _swap_marks(self, writing: Connection) -> None:
-        # The bare code of a deleted picture means nothing to the new descriptor.
-        writing.execute(marks.delete().where(marks.c.code.is_not(None), marks.c.picture.is_(None)))
-        examples = writing.execute(select(marks).where(marks.c.picture.is_not(None))).all()
-        if examples:
-            encoded = self._encode(examples, lambda mark: mark.picture)
-            for mark, each in zip(examples, encoded, strict=True):
-                assert each
-                this = marks.update().where(marks.c.id == mark.id)
-                writing.execute(this.values(code=each[0], vector=each[1] or mark.vector))
+    def _from_content(self, content: bytes) -> Encoded:
+        return self._new.encode(decode(content, min_side=self._new.min_side).image)

@@ -1,126 +1,193 @@
 """Concepts: sessions saved under a name, as classifiers that tag the collection."""
 
-import numpy as np
-from sqlalchemy import ColumnElement, Connection, func, literal, select
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import partial
 
-from app.collection.collection import Collection
-from app.errors import ConflictError, NotFoundError
-from app.search.history import session_row
+from app.codes.current import CurrentCodes
+from app.errors import ConflictError
+from app.keys import LOCAL_USER
+from app.search.history import saved_concepts
+from app.search.pages import Paging
 from app.search.records import Concept
-from app.search.searcher import Run, Searcher
-from app.storage.database import in_chunks
-from app.storage.schema import concepts, features, images, marks, members, now, sessions
-from app.storage.store import log_change
+from app.search.searcher import Ranked, Searcher
+from app.storage import codes, concepts, pictures, sessions
+from app.storage.changes import codes_changed_since, log_change
+from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.schema import now
 from core.errors import InputError
 
-
-def list_concepts(connection: Connection, *where: ColumnElement[bool]) -> list[Concept]:
-    own = members.c.concept_id == concepts.c.id
-    pictured = select(images.c.id).where(images.c.sha256.is_not(None)).limit(1).correlate(concepts)
-    first_example = (
-        pictured.join_from(images, marks)
-        .where(marks.c.session_id == concepts.c.session_id, marks.c.positive)
-        .where(marks.c.retired.is_(None))
-        .order_by(marks.c.id)
-    )
-    any_member = pictured.join_from(images, members).where(own)
-    listing = select(
-        *concepts.c["id", "name", "session_id", "saved_at"],
-        select(func.count()).where(own).scalar_subquery().label("images"),
-        func.coalesce(first_example.scalar_subquery(), any_member.scalar_subquery()).label(
-            "cover_id"
-        ),
-    )
-    found = [Concept(**row._asdict()) for row in connection.execute(listing.where(*where))]
-    return sorted(found, key=lambda concept: concept.name.casefold())
+_MEMBERS_AT_ONCE = 5000
+_STAND_INS = 32
 
 
 class Concepts:
-    def __init__(self, collection: Collection, searcher: Searcher) -> None:
-        self._collection = collection
-        self._database = collection.database
+    def __init__(self, current: CurrentCodes, searcher: Searcher) -> None:
+        self._current = current
+        self._database = current.store.database
         self._searcher = searcher
 
     def all(self) -> list[Concept]:
-        with self._database.read() as connection:
-            return list_concepts(connection)
+        with self._database.frozen() as connection:
+            return saved_concepts(connection)
 
     def get(self, concept_id: int) -> Concept:
-        with self._database.read() as connection:
-            return _concept(connection, concept_id)
-
-    def image_ids(self, concept_id: int) -> list[int]:
-        tagged = select(members.c.image_id).where(members.c.concept_id == concept_id)
         with self._database.frozen() as connection:
-            _concept(connection, concept_id)
-            return list(connection.scalars(tagged.order_by(members.c.image_id)))
+            return Concept(**concepts.summary(connection, concepts.head(connection, concept_id)))
+
+    def image_ids(self, concept_id: int, up_to: int | None = None) -> list[int]:
+        with self._database.frozen() as connection:
+            concepts.head(connection, concept_id)
+            ids = concepts.member_ids(connection, concept_id)
+        return [each for each in ids if up_to is None or each <= up_to]
 
     def save(self, name: str, session_id: int) -> Concept:
         """Create the concept, or bring it up to date with its session."""
-        # A filter narrows what a session shows; the concept is for the whole collection.
-        _, run = self._searcher.start_session(session_id, 1, whole_collection=True)
-        if run is None:
+        ranked = self._rank(session_id)
+        if ranked is None:
             raise InputError(f"Session {session_id} has no positive example left.")
-        matching = self._searcher.matches(run)[0].tolist()
-        values = {"epoch": run.question.epoch, "classifier": run.classifier.to_bytes()}
+        existing = partial(_named, name=name, session_id=session_id)
+        return self.get(self._save(ranked, session_id, existing, name))
+
+    def rename(self, concept_id: int, name: str) -> Concept:
         with self._database.write() as connection:
-            run.view.encoding.require_current(connection)
-            session_row(connection, session_id)
-            old = connection.execute(select(concepts).where(concepts.c.name == name)).first()
-            if old and old.session_id != session_id:
-                raise ConflictError(f"Another concept is named {name!r}.")
-            statement = (
-                concepts.update().where(concepts.c.id == old.id)
-                if old
-                else concepts.insert().values(name=name, session_id=session_id)
-            )
-            concept_id = connection.execute(
-                statement.values(**values, saved_at=now()).returning(concepts.c.id)
-            ).scalar_one()
-            connection.execute(members.delete().where(members.c.concept_id == concept_id))
-            for chunk in in_chunks(sorted({*matching, *_matching_latecomers(connection, run)})):
-                present = select(literal(concept_id), images.c.id).where(images.c.id.in_(chunk))
-                connection.execute(members.insert().from_select(members.c.keys(), present))
-            log_change(connection)
-            return _concept(connection, concept_id)
+            old = concepts.head(connection, concept_id)
+            if name != old.name:
+                if any(each.id != concept_id for each in _namesakes(connection, name)):
+                    raise ConflictError(f"Another concept is named {name!r}.")
+                concepts.update(connection, concept_id, name=name)
+                _replace_in_filters(connection, old.name, [name])
+                log_change(connection, "concepts", concepts.member_span(connection, concept_id))
+        return self.get(concept_id)
 
     def delete(self, concept_id: int) -> None:
+        began = now()
         with self._database.write() as connection:
-            name = _concept(connection, concept_id).name
-            connection.execute(concepts.delete().where(concepts.c.id == concept_id))
-            # A session that filtered on it could otherwise never be opened again.
-            filtered = select(sessions.c.id, sessions.c.filter).where(
-                sessions.c.filter.is_not(None)
-            )
-            for session_id, wanted in connection.execute(filtered).all():
-                if name in wanted["concepts"]:
-                    wanted["concepts"] = [each for each in wanted["concepts"] if each != name]
-                    this = sessions.update().where(sessions.c.id == session_id)
-                    connection.execute(this.values(filter=wanted))
-            log_change(connection)
-
-    def retrain_outdated(self) -> None:
-        """After a re-encoding. A concept with no examples left keeps the tags that it gave."""
-        outdated = concepts.c.epoch != self._collection.store.state().epoch
+            concepts.head(connection, concept_id)
+            concepts.update(connection, concept_id, saved_at=began, complete=False)
         with self._database.read() as connection:
-            waiting = list_concepts(connection, outdated)
-        for concept in waiting:
-            if self._searcher.start_session(concept.session_id, 1)[1]:
-                self.save(concept.name, concept.session_id)
+            members = concepts.member_ids(connection, concept_id, or_missing=True)
+        self._in_steps(concepts.remove_members, concept_id, members, began)
+        with self._database.write() as connection:
+            # A session that filtered on it could otherwise never be opened again.
+            _replace_in_filters(connection, concepts.head(connection, concept_id).name, [])
+            concepts.delete(connection, concept_id)
+
+    def save_unfinished(self) -> None:
+        """Train again those that a re-encoding outdated, or whose saving was cut short."""
+        epoch = self._current.store.state().epoch
+        with self._database.read() as connection:
+            heads = concepts.heads(connection)
+        for head in heads:
+            if (head.epoch != epoch or not head.complete) and (
+                ranked := self._rank(head.session_id)
+            ):
+                self._save(ranked, head.session_id, partial(concepts.head, concept_id=head.id))
+
+    def _rank(self, session_id: int) -> Ranked | None:
+        def rank() -> Ranked | None:
+            # A filter narrows what a session shows; the concept is for the whole collection.
+            every_match = Paging(limit=0, show="matches")
+            return self._searcher.rank_session(
+                session_id, LOCAL_USER, every_match, whole_collection=True
+            )[1]
+
+        return rank() or (rank() if self._add_stand_ins(session_id) else None)
+
+    def _add_stand_ins(self, session_id: int) -> bool:
+        """Where a re-encoding left no example, some pictures that it tagged take their place."""
+        with self._database.write() as connection:
+            saved = concepts.heads(connection, session_id=session_id)
+            tagged = [each for head in saved for each in concepts.member_ids(connection, head.id)]
+            chosen = tagged[:: -(-len(tagged) // _STAND_INS) or 1]
+            rows = [
+                {"positive": True, "code": pictures.present(connection, i).code} for i in chosen
+            ]
+            sessions.add_marks(connection, session_id, 0, rows)
+        return bool(rows)
+
+    def _save(
+        self,
+        ranked: Ranked,
+        session_id: int,
+        existing: Callable[[Connection], AnyRow | None],
+        name: str | None = None,
+    ) -> int:
+        """The classifier first, so that it tags what arrives; then the members, in steps."""
+        began = now()
+        columns = {
+            "epoch": ranked.view.encoding.epoch,
+            "classifier": ranked.ranking.cursor.classifier.to_bytes(),
+            "saved_at": began,
+            "complete": False,
+        }
+        with self._database.write() as connection:
+            ranked.view.encoding.require_current(connection)
+            sessions.with_id(connection, session_id)
+            if old := existing(connection):
+                concept_id = int(old.id)
+                concepts.update(connection, concept_id, **columns)
+            else:
+                concept_id = concepts.insert(
+                    connection, name=name, session_id=session_id, **columns
+                )
+        with self._database.frozen() as connection:
+            wanted = _matching_now(connection, ranked)
+            held = set(concepts.member_ids(connection, concept_id, or_missing=True))
+        self._in_steps(concepts.add_members, concept_id, sorted(wanted - held), began)
+        self._in_steps(concepts.remove_members, concept_id, sorted(held - wanted), began)
+        with self._database.write() as connection:
+            if concepts.head(connection, concept_id).saved_at == began:
+                concepts.update(connection, concept_id, complete=True)
+        return concept_id
+
+    def _in_steps(
+        self,
+        change: Callable[[Connection, int, Sequence[int]], None],
+        concept_id: int,
+        ids: list[int],
+        began: datetime,
+    ) -> None:
+        for chunk in in_chunks(ids, _MEMBERS_AT_ONCE):
+            with self._database.write() as connection:
+                if concepts.head(connection, concept_id).saved_at != began:
+                    return  # A later save has taken over.
+                change(connection, concept_id, chunk)
+                log_change(connection, "concepts", chunk)
 
 
-def _concept(connection: Connection, concept_id: int) -> Concept:
-    for concept in list_concepts(connection, concepts.c.id == concept_id):
+def _namesakes(connection: Connection, name: str) -> list[AnyRow]:
+    """The same spelling first: names that differ only in case could once be saved."""
+    alike = [each for each in concepts.heads(connection) if each.name.casefold() == name.casefold()]
+    return sorted(alike, key=lambda concept: concept.name != name)
+
+
+def _named(connection: Connection, name: str, session_id: int) -> AnyRow | None:
+    for concept in _namesakes(connection, name):
+        if concept.session_id != session_id:
+            raise ConflictError(f"Another concept is named {concept.name!r}.")
         return concept
-    raise NotFoundError(f"There is no concept with id {concept_id}.")
+    return None
 
 
-def _matching_latecomers(writing: Connection, run: Run) -> list[int]:
-    """Matches among the pictures added since the scan, which this concept was too late to tag."""
-    late = select(images.c.id, images.c.code, features.c.vector).outerjoin(features)
-    rows = writing.execute(late.where(images.c.id >= run.view.state.next_id)).all()
-    if not rows:
-        return []
-    ids, codes, vectors = zip(*rows, strict=True)
-    accepted = run.classifier.accepts(run.view.encoding.examples(codes, vectors))
-    return list(map(int, np.array(ids)[accepted]))
+def _replace_in_filters(writing: Connection, old: str, new: list[str]) -> None:
+    for session in sessions.with_filters(writing):
+        if old in session.filter["concepts"]:
+            names = [each for each in session.filter["concepts"] if each != old] + new
+            sessions.update(writing, session.id, filter=session.filter | {"concepts": names})
+
+
+def _matching_now(connection: Connection, ranked: Ranked) -> set[int]:
+    """The matches, with the pictures that were added, edited or found since the scan."""
+    encoding, classifier = ranked.view.encoding, ranked.ranking.cursor.classifier
+    encoding.require_current(connection)
+    matching = set(ranked.ranking.matches.ids.tolist())
+    judged = set(ranked.query.marked.tolist())
+    late = codes_changed_since(connection, ranked.view.state.revision)
+    for rows in codes.read_encoded(connection, late):
+        ids, packed, vectors = zip(*rows, strict=True)
+        accepted = classifier.accepts(encoding.examples(packed, vectors))
+        for image_id, is_match in zip(ids, accepted, strict=True):
+            if image_id not in judged:
+                (matching.add if is_match else matching.discard)(image_id)
+    return matching

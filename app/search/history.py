@@ -1,85 +1,99 @@
-"""A session's rounds of judgements, as they are stored."""
+"""A stored session, read as the question that it now asks."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection, select
-
-from app.collection.filters import Filter
-from app.collection.images import require_images
-from app.errors import ConflictError, NotFoundError
-from app.search.question import Example, Options, Question
-from app.search.records import Mark, SessionSummary
-from app.storage.database import AnyRow
-from app.storage.schema import marks, now, sessions
-from app.storage.store import read_state
-from core.errors import InputError
-
-# A mark without a code of its own judges the whole of a stored picture.
-_WHOLE = marks.c.code.is_(None)
+from app.codes.encoding import Encoding
+from app.errors import ForbiddenError
+from app.filter import Filter
+from app.keys import Caller
+from app.search.question import Example, Question, options_from
+from app.search.records import Concept, Mark
+from app.storage import concepts, sessions
+from app.storage.changes import read_state
+from app.storage.database import AnyRow, Connection
 
 
 class Session(NamedTuple):
     row: AnyRow
     question: Question
     marks: list[Mark]
+    concepts: list[Concept]
+    can_change: bool
+
+    @property
+    def undoes(self) -> Literal["marks", "words"] | None:
+        if not self.row.round:
+            return None
+        return "words" if str(self.row.round) in (self.row.earlier_words or {}) else "marks"
 
 
-def session_row(connection: Connection, session_id: int) -> AnyRow:
-    row = connection.execute(select(sessions).where(sessions.c.id == session_id)).first()
-    if row is None:
-        raise NotFoundError(f"There is no session with id {session_id}.")
+def visible_row(connection: Connection, session_id: int, caller: Caller) -> AnyRow:
+    row = sessions.with_id(connection, session_id)
+    if caller.only_sessions_of not in (None, row.owner):
+        raise ForbiddenError("A read-only key can use only the sessions that it started.")
     return row
 
 
-def option_columns(options: Options) -> dict[str, Any]:
-    return {
-        "text": options.text or None,
-        "filter": options.filter and options.filter.model_dump(mode="json"),
-        "exact": options.exact,
-        "fold_duplicates": options.fold_duplicates,
-        "rerank": options.rerank,
-        "updated_at": now(),
-    }
-
-
-def read_session(connection: Connection, session_id: int) -> Session:
+def read_session(
+    connection: Connection, session_id: int, caller: Caller, encoding: Encoding
+) -> Session:
     """Needs a connection that sees one moment."""
-    row = session_row(connection, session_id)
-    in_force = select(marks).where(marks.c.session_id == session_id, marks.c.retired.is_(None))
-    rows = connection.execute(in_force.order_by(marks.c.id)).all()
-    whole = [mark for mark in rows if mark.code is None]
+    row = visible_row(connection, session_id, caller)
+    marks = sessions.marks_in_force(connection, session_id)
+    saved = saved_concepts(connection, session_id)
+    return Session(
+        row,
+        read_question(connection, row, marks, encoding),
+        [shown(mark) for mark in marks if mark.picture or _is_present(mark)],
+        saved,
+        can_change=caller.can_write or not saved,
+    )
+
+
+def saved_concepts(connection: Connection, session_id: int | None = None) -> list[Concept]:
+    heads = concepts.heads(connection, session_id=session_id)
+    found = [Concept(**concepts.summary(connection, head)) for head in heads]
+    return sorted(found, key=lambda concept: concept.name.casefold())
+
+
+def read_question(
+    connection: Connection, row: AnyRow, marks: list[AnyRow], encoding: Encoding
+) -> Question:
+    whole = [mark for mark in marks if mark.code is None and _is_present(mark)]
+    own_pictures = (
+        Example(m.positive, m.code, m.vector, m.image_id if _is_present(m) else None)
+        for m in marks
+        if m.picture
+    )
+    # A judgement goes on teaching while its picture is missing.
+    of_missing = (
+        Example(m.positive, m.missing_code, m.missing_vector)
+        for m in marks
+        if m.code is None and m.missing_code
+    )
     question = Question(
         str(read_state(connection).epoch),
         frozenset(mark.image_id for mark in whole if mark.positive),
         frozenset(mark.image_id for mark in whole if not mark.positive),
-        tuple(Example(m.positive, m.code, m.vector, m.image_id) for m in rows if m.picture),
-        Options(
-            row.text,
-            row.filter and Filter(**row.filter),
-            row.exact,
-            row.fold_duplicates,
-            row.rerank,
-        ),
+        (*own_pictures, *of_missing),
+        # The collection may have been re-encoded to features without words.
+        row.text if row.text and encoding.text_encoder else None,
+        row.filter and Filter(**row.filter),
+        options_from(row._asdict()),
     )
     if question.empty:
         # Every positive has been deleted; their bare codes keep the session working.
-        bare = (Example(True, mark.code, None) for mark in rows if mark.positive)
+        bare = (Example(True, mark.code, None) for mark in marks if mark.positive and mark.code)
         question = replace(question, examples=(*question.examples, *bare))
-    return Session(row, question, [_shown(mark) for mark in rows if mark.image_id or mark.picture])
+    return question
 
 
-def summary(connection: Connection, session: AnyRow) -> SessionSummary:
-    pictured = marks.c.image_id.is_not(None) | marks.c.picture.is_not(None)
-    positives = select(marks).where(
-        marks.c.session_id == session.id, marks.c.retired.is_(None), marks.c.positive, pictured
-    )
-    first = connection.execute(positives.order_by(marks.c.id).limit(1)).first()
-    return SessionSummary(**session._asdict(), thumbnail=_shown(first).thumbnail if first else None)
+def _is_present(mark: AnyRow) -> bool:
+    return mark.image_id is not None and mark.missing_code is None
 
 
-def _shown(mark: AnyRow) -> Mark:
+def shown(mark: AnyRow) -> Mark:
     whole = mark.code is None
     owner = f"images/{mark.image_id}" if whole else f"sessions/{mark.session_id}/marks/{mark.id}"
     return Mark(
@@ -89,48 +103,4 @@ def _shown(mark: AnyRow) -> Mark:
         image_id=mark.image_id,
         whole=whole,
         thumbnail=f"/v1/{owner}/thumbnail",
-    )
-
-
-def record_round(
-    writing: Connection,
-    session_id: int,
-    number: int,
-    judged: Question,
-    forget: Sequence[int] = (),
-    forget_marks: Sequence[int] = (),
-) -> None:
-    whole = sorted(judged.positives | judged.negatives)
-    if both := set(whole).intersection(forget):
-        raise InputError(f"Image {min(both)} is both judged and forgotten.")
-    cropped = [each.image_id for each in judged.examples if each.image_id]
-    require_images(writing, [*whole, *cropped, *forget])
-    own = marks.c.session_id == session_id
-    if unknown := set(forget_marks).difference(writing.scalars(select(marks.c.id).where(own))):
-        raise NotFoundError(f"Session {session_id} has no mark with id {min(unknown)}.")
-    replaced = (_WHOLE & marks.c.image_id.in_([*whole, *forget])) | marks.c.id.in_(forget_marks)
-    writing.execute(
-        marks.update().where(own, marks.c.retired.is_(None), replaced).values(retired=number)
-    )
-    blank = dict.fromkeys(Example._fields)
-    rows = [blank | {"image_id": each, "positive": each in judged.positives} for each in whole]
-    if rows := rows + [each._asdict() for each in judged.examples]:
-        writing.execute(marks.insert().values(session_id=session_id, round=number), rows)
-    _set_round(writing, session_id, number)
-
-
-def undo_round(writing: Connection, session: AnyRow) -> None:
-    if session.round == 0:
-        raise ConflictError(f"Session {session.id} has no feedback to undo.")
-    own = marks.c.session_id == session.id
-    writing.execute(marks.delete().where(own, marks.c.round == session.round))
-    writing.execute(
-        marks.update().where(own, marks.c.retired == session.round).values(retired=None)
-    )
-    _set_round(writing, session.id, session.round - 1)
-
-
-def _set_round(writing: Connection, session_id: int, number: int) -> None:
-    writing.execute(
-        sessions.update().where(sessions.c.id == session_id).values(round=number, updated_at=now())
     )

@@ -1,18 +1,27 @@
 """What a ranking is asked for, with its pictures already encoded."""
 
+import hashlib
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from bitarray import bitarray
 
 from app import limits
-from app.collection.encoding import THUMBNAIL_SIDE, Encoding
-from app.collection.filters import Filter
-from app.collection.pictures import Pictures, whole_files
+from app.codes.current import View
+from app.codes.encoding import THUMBNAIL_SIDE, Encoding
+from app.errors import ReencodedError, UnknownPicturesError
+from app.filter import Filter
+from app.pictures.originals import Originals, whole_files
 from app.search.records import Box, Crop
 from core.decoding import TooLargeError, crop, thumbnail
 from core.decoding.limits import check_bytes
 from core.errors import InputError
+from core.query.question import Options, Query, sorted_ids
+from core.query.vectors import Examples, Vectors
 
 _WHOLE = (0.0, 0.0, 1.0, 1.0)
 
@@ -39,29 +48,23 @@ class Example(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Given:
-    """The examples of one request."""
+class Asked:
+    """What one request asks, before its pictures are encoded."""
 
     positives: Sequence[int] = ()
     negatives: Sequence[int] = ()
     crops: Sequence[Crop] = ()
     files: Sequence[ExampleFile] = ()
     augment: bool = False
+    text: str | None = None
+    filter: Filter | None = None
+    options: Options = field(default_factory=Options)
 
     def __post_init__(self) -> None:
         if both := set(self.positives) & set(self.negatives):
             raise InputError(f"Image {min(both)} is given as both a positive and a negative.")
         if len(self.crops) + len(self.files) > limits.PICTURE_EXAMPLES:
             raise InputError(f"A query takes at most {limits.PICTURE_EXAMPLES} files and crops.")
-
-
-@dataclass(frozen=True)
-class Options:
-    text: str | None = None
-    filter: Filter | None = field(default=None, hash=False)
-    exact: bool = True
-    fold_duplicates: bool = False
-    rerank: bool = True
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,8 @@ class Question:
     positives: frozenset[int]
     negatives: frozenset[int]
     examples: tuple[Example, ...] = ()
+    text: str | None = None
+    filter: Filter | None = None
     options: Options = field(default_factory=Options)
     encode_seconds: float = field(default=0, compare=False)
 
@@ -81,35 +86,75 @@ class Question:
 
     @property
     def empty(self) -> bool:
-        return not (self.positives or self.options.text or any(e.positive for e in self.examples))
+        return not (self.positives or self.text or any(e.positive for e in self.examples))
+
+    @cached_property
+    def digest(self) -> str:
+        examples = [(each.positive, each.code, each.image_id) for each in self.examples]
+        marks = sorted(self.positives), sorted(self.negatives), examples
+        content = self.epoch, marks, self.text, self.filter, self.options
+        return hashlib.sha256(ascii(content).encode()).hexdigest()
 
     @property
-    def marked_right(self) -> frozenset[int]:
-        """Stored pictures known to show the thing, whole or in a crop."""
-        cropped = {each.image_id for each in self.examples if each.positive and each.image_id}
-        return (self.positives | cropped) - self.negatives
+    def size(self) -> int:
+        """About how many bytes it holds."""
+        examples = sum(len(e.vector or b"") + len(e.picture or b"") for e in self.examples)
+        return examples + 100 * (len(self.positives) + len(self.negatives))
 
     def require_something(self) -> None:
         if self.empty:
             raise InputError("The query is empty: it needs a positive example or some words.")
 
+    def query(self, view: View, text: Vectors | None, allowed: bitarray | None) -> Query:
+        """In the engine's terms, given the words' vector and the filter's mask."""
+        if view.encoding.epoch != self.epoch:
+            raise ReencodedError
+        judged = sorted_ids(self.positives | self.negatives)
+        if len(unknown := judged[~view.index.contains(judged)]):
+            raise UnknownPicturesError(unknown.tolist())
 
-def encode_examples(
-    encoding: Encoding, pictures: Pictures, given: Given
-) -> tuple[tuple[Example, ...], float]:
-    """The crops and files as examples, and the seconds that took."""
+        def side(positive: bool) -> Examples | None:
+            own = (each for each in self.examples if each.positive == positive)
+            pairs = [
+                (e.code, e.vector) for e in sorted(own, key=lambda e: (e.code, e.vector or b""))
+            ]
+            return view.encoding.examples(*zip(*pairs, strict=True)) if pairs else None
+
+        cropped = {each.image_id for each in self.examples if each.positive and each.image_id}
+        return Query(
+            self.positives, self.negatives, side(True), side(False), cropped, text, allowed
+        )
+
+
+def options_from(values: Mapping[str, Any]) -> Options:
+    """From a request's fields or a session's columns, which have the options' names."""
+    return Options(**{option.name: values[option.name] for option in fields(Options)})
+
+
+def encode_question(asked: Asked, encoding: Encoding, originals: Originals) -> Question:
+    if asked.text:
+        require_words(encoding)
     started = time.perf_counter()
-    files = [*given.files, *(_as_file(pictures, each) for each in given.crops)]
-    examples = tuple(_encode_file(encoding, file, given.augment) for file in files)
+    files = [*asked.files, *(_as_file(originals, each) for each in asked.crops)]
+    examples = tuple(_encode_file(encoding, file, asked.augment) for file in files)
     positives = {each.vector for each in examples if each.positive}
     for file, example in zip(files, examples, strict=True):
         if not example.positive and example.vector in positives:
             raise InputError(f"{file.name} is given as both a positive and a negative.")
-    return examples, time.perf_counter() - started
+    return Question(
+        encoding.epoch,
+        frozenset(asked.positives),
+        frozenset(asked.negatives),
+        examples,
+        asked.text,
+        asked.filter,
+        asked.options,
+        time.perf_counter() - started,
+    )
 
 
-def _as_file(pictures: Pictures, part: Crop) -> ExampleFile:
-    original = pictures.original(part.id)
+def _as_file(originals: Originals, part: Crop) -> ExampleFile:
+    original = originals.original(originals.row(part.id))
     return ExampleFile(
         original.name, original.read, original.size, part.positive, part.box, part.id
     )
@@ -127,13 +172,12 @@ def _encode_file(encoding: Encoding, file: ExampleFile, augment: bool) -> Exampl
         return Example(file.positive, code, vector, file.image_id, thumbnail(image, THUMBNAIL_SIDE))
 
 
-def ask(encoding: Encoding, pictures: Pictures, given: Given, options: Options) -> Question:
-    """The question of one request."""
-    if options.text:
-        require_words(encoding)
-    examples, seconds = encode_examples(encoding, pictures, given)
-    positives, negatives = frozenset(given.positives), frozenset(given.negatives)
-    return Question(encoding.epoch, positives, negatives, examples, options, seconds)
+def text_vector(encoding: Encoding, text: str | None) -> Vectors | None:
+    if not text:
+        return None
+    require_words(encoding)
+    assert encoding.text_encoder
+    return np.asarray(encoding.text_encoder.encode([text])[0] - encoding.text_encoder.mean)
 
 
 def require_words(encoding: Encoding) -> None:

@@ -1,12 +1,12 @@
 """What searches, sessions and concepts take and give."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from app.collection.filters import Filter
-from app.collection.records import CameraTime, Moment
 from app.fields import Id, Request
+from app.filter import Filter
+from app.pictures.records import CameraTime, Moment
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
@@ -41,6 +41,7 @@ class Result(BaseModel):
     width: int | None = Field(description="Null for an imported code, which has no picture.")
     height: int | None
     taken_at: CameraTime
+    sha256: str | None = Field(description="Changes when its file is edited.")
     duplicates: list[int] = Field(description="Near-duplicates folded into this result.")
 
 
@@ -49,6 +50,10 @@ class Timings(BaseModel):
     train: float
     scan: float
     total: float
+
+    @classmethod
+    def of(cls, seconds: dict[str, float]) -> "Timings":
+        return cls(**{part: round(1000 * seconds.get(part, 0), 2) for part in cls.model_fields})
 
 
 class Mark(BaseModel):
@@ -66,6 +71,15 @@ class SessionSummary(BaseModel):
     text: str | None
     thumbnail: str | None = Field(description="The path of its first positive's thumbnail.")
     updated_at: Moment
+    version: int = Field(description="Rises with every change to the session.")
+    marks: int = Field(description="How many examples and judgements are in force.")
+    filter: Filter | None
+    concepts: list[str] = Field(description="The names saved from it.")
+
+
+class SessionList(BaseModel):
+    items: list[SessionSummary]
+    total: int
 
 
 class Concept(BaseModel):
@@ -103,3 +117,10 @@ class SessionRound(Results):
     suggestions: list[Result] = Field(description="The pictures that would teach it most.")
     concepts: list[Concept] = Field(description="The concepts saved from this session.")
     updated_at: Moment
+    version: int = Field(description="Rises with every change to the session.")
+    can_change: bool = Field(description="Whether the caller may give it feedback.")
+    undoes: Literal["marks", "words"] | None = Field(description="What undo would take back.")
+    total: int = Field(description="The length of the list being paged; at most this, if folded.")
+    ranking_id: str | None = Field(description="Pass it back to page or export this very ranking.")
+    revision: int = Field(description="The collection's, as it was ranked.")
+    newest_id: int = Field(description="The highest image id given out by then.")

@@ -1,317 +1,229 @@
-"""From a question to a trained classifier and pages of results."""
+"""Searches and sessions' rounds: a question goes to the engine, and its answer becomes a page."""
 
-import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from bitarray import bitarray
-from cachetools import LRUCache, TTLCache
-from numpy.typing import NDArray
-from sqlalchemy import bindparam, select
+from bitarray.util import ones
 
-from app import limits
-from app.collection.collection import Collection, View
-from app.collection.encoding import Encoding
-from app.collection.filters import Filter, mask
-from app.collection.images import UnknownImageError
-from app.errors import ReencodedError
-from app.search.corpus import IndexCorpus, Scored
-from app.search.history import Session, read_session
-from app.search.question import Question, require_words
-from app.search.records import Bit, Result, Results, Timings
-from app.storage.schema import images
-from core import query
-from core.errors import InputError
-from index.interface import Ids
-
-_PIN_SECONDS = 1800
-_PINNED_BYTES = 128 * 2**20
-_MASKS = 16
-_TEXTS = 256
-_BITS_REPORTED = 10
-
-_SHOWN = select(*images.c["id", "name", "width", "height", "taken_at"]).where(
-    images.c.id.in_(bindparam("ids", expanding=True))
+from app.codes.current import CurrentCodes, View
+from app.errors import (
+    ConflictError,
+    ReencodedError,
+    SavedButUnrankedError,
+    UnavailableError,
+    UnknownPicturesError,
 )
+from app.keys import Caller
+from app.pictures.catalog import Catalog
+from app.search import history, pages
+from app.search.pages import Paging
+from app.search.question import Question, text_vector
+from app.search.rankings import Rankings, Remembered
+from app.search.records import Result, Results, SessionRound, Timings
+from app.storage.failures import explained
+from core.query import engine
+from core.query.duplicates import Duplicates, fold
+from core.query.question import Query
+from core.query.vectors import Scored
 
-
-class _Pin(NamedTuple):
-    """How a ranking began, so that its later pages fit even if the collection has changed."""
-
-    classifier: query.Classifier
-    ids: Ids
-    scores: NDArray[np.float64]
-    size: int
+_SUGGESTIONS = 12
+_TEXTS = 256
 
 
 @dataclass
-class Run:
-    """One question being answered."""
+class Ranked:
+    """A ranking, as far as one request has taken it."""
 
-    question: Question
     view: View
-    corpus: IndexCorpus
-    classifier: query.Classifier
-    pin: _Pin | None
-    started: float
-    encode_seconds: float
-    train_seconds: float
-    duplicates: dict[int, list[int]] = field(default_factory=dict)
+    query: Query
+    ranking: Remembered
+    listed: Scored
+    duplicates: Duplicates = field(default_factory=Duplicates)
+    seconds: dict[str, float] = field(default_factory=dict)
 
 
 class Searcher:
-    def __init__(self, collection: Collection) -> None:
-        self._collection = collection
-        self._database = collection.database
-        self._lock = threading.Lock()
-        self._pins: TTLCache[Question, _Pin] = TTLCache(
-            _PINNED_BYTES, _PIN_SECONDS, getsizeof=lambda pin: pin.size
-        )
+    def __init__(self, current: CurrentCodes, catalog: Catalog) -> None:
+        self._current = current
+        self._database = current.store.database
+        self._catalog = catalog
+        self._rankings = Rankings()
         # Every round of a session asks for the same words.
-        self._text_vector = lru_cache(_TEXTS)(_text_vector)
-        self._masks: LRUCache[str, tuple[int, bitarray | None]] = LRUCache(_MASKS)
+        self._text_vector = lru_cache(_TEXTS)(text_vector)
 
-    def search(self, question: Question, offset: int, limit: int) -> Results:
+    def search(self, question: Question, caller: Caller, paging: Paging) -> Results:
+        started = time.perf_counter() - question.encode_seconds
         question.require_something()
-        run = self.start(question, offset + limit + 1, first_page=offset == 0)
-        return self.page(run, self.ranking(run, offset + limit + 1), offset, limit)
+        ranked = self._rank(question, caller, paging, with_matches=False)
+        return self._page(ranked, paging, started)
 
-    def count(self, wanted: Filter | None) -> int:
-        view = self._collection.view()
-        allowed = self._mask(view, wanted)
-        return view.size if allowed is None else allowed.count()
-
-    def start(self, question: Question, depth: int, *, first_page: bool = True) -> Run:
-        """Train the classifier; for a later page, take the one that made the first."""
+    def session_round(self, session_id: int, caller: Caller, paging: Paging) -> SessionRound:
         started = time.perf_counter()
-        view = self._collection.view()
-        if view.encoding.epoch != question.epoch:
-            raise ReencodedError
-        judged = np.array(sorted(question.positives | question.negatives), np.int64)
-        if len(missing := judged[~view.index.contains(judged)]):
-            raise UnknownImageError(int(missing[0]))
-        corpus = IndexCorpus(
-            view,
-            self._database,
-            self._mask(view, question.options.filter),
-            question.marked_right | question.negatives,
-            exact=question.options.exact,
-            depth=min(depth, view.size + 1),
-        )
-        with self._lock:
-            pin = None if first_page else self._pins.get(question)
-        before_text = time.perf_counter()
-        text = None if pin else self._text_vector(view.encoding, question.options.text)
-        before_training = time.perf_counter()
-        if pin:
-            classifier = pin.classifier
-        else:
-            sides = (_side(question, view.encoding, corpus, side) for side in (True, False))
-            positives, negatives = sides
-            asked = query.Query(positives, negatives, text)
-            classifier = query.train(
-                asked,
-                corpus,
-                view.encoding.descriptor,
-                rerank="ridge" if question.options.rerank else None,
-            )
-        return Run(
-            question,
-            view,
-            corpus,
-            classifier,
-            pin,
-            started - question.encode_seconds,
-            question.encode_seconds + before_training - before_text,
-            time.perf_counter() - before_training - corpus.scan_seconds,
+        session, ranked = self.rank_session(session_id, caller, paging)
+        if ranked is None:
+            return pages.empty_round(session, self._current.view().state)
+        ranking = ranked.ranking
+        matches = _still_there(ranked.view, ranking.matches)
+        if paging.show != "ranking":
+            # Without an id, a deleted match keeps its place, or the next page would skip one.
+            shown = matches if paging.ranking_id else ranking.matches
+            ranked.listed = pages.ordered(self._database, shown, paging.show)
+            if ranking.question.options.fold_duplicates:
+                ranked.listed, ranked.duplicates = fold(
+                    ranked.listed, ranked.view.corpus, paging.depth
+                )
+        suggested = ranking.suggestions.first(0 if paging.offset else _SUGGESTIONS)
+        suggestions = self._results(ranked, suggested)
+        page = self._page(ranked, paging, started)
+        unjudged = page.ranked - _count_allowed(ranked.query)
+        return pages.session_round(
+            session,
+            ranking.state,
+            page,
+            ranking_id=ranking.id,
+            total=unjudged if paging.show == "ranking" else len(ranked.listed.ids),
+            matches=len(matches.ids),
+            suggestions=suggestions,
         )
 
-    def start_session(
+    def round_after_change(self, session_id: int, caller: Caller, paging: Paging) -> SessionRound:
+        try:
+            return self.session_round(session_id, caller, paging)
+        except Exception as error:
+            if isinstance(cause := explained(error), UnavailableError):
+                raise SavedButUnrankedError(session_id, cause) from error
+            raise
+
+    def matches(
         self,
         session_id: int,
-        depth: int,
+        caller: Caller,
+        ranking_id: str | None = None,
         *,
-        first_page: bool = True,
         whole_collection: bool = False,
-    ) -> tuple[Session, Run | None]:
-        """The session as it stands, and its run if it has anything to rank by."""
-        with self._database.frozen() as connection:
-            session = read_session(connection, session_id)
-        question = session.question
-        options = question.options
-        if self._collection.encoding().text_encoder is None:
-            # The collection may have been re-encoded to features without words.
-            options = replace(options, text=None)
-        if whole_collection:
-            options = replace(options, filter=None, exact=True)
-        question = replace(question, options=options)
-        if question.empty:
-            return session, None
-        try:
-            return session, self.start(question, depth, first_page=first_page)
-        except UnknownImageError:
-            with self._database.frozen() as connection:
-                if read_session(connection, session_id).question == session.question:
-                    raise
-            # One of its pictures was deleted just after the session was read.
-            return self.start_session(
-                session_id, depth, first_page=first_page, whole_collection=whole_collection
-            )
-
-    def matches(self, run: Run) -> Scored:
+    ) -> Scored:
         """The pictures marked right, at the best score, and then all the estimated matches."""
-        ids, scores = query.matches(run.classifier, run.corpus)
-        allowed = run.corpus.allowed
-        right = [
-            each
-            for each in sorted(run.question.marked_right)
-            if allowed is None or (each < len(allowed) and allowed[each])
-        ]
-        best = scores.max(initial=run.classifier.cutoff)
-        return np.r_[np.array(right, np.int64), ids], np.r_[np.full(len(right), best), scores]
+        paging = Paging(limit=0, show="matches", ranking_id=ranking_id)
+        _, ranked = self.rank_session(session_id, caller, paging, whole_collection=whole_collection)
+        if ranked is None:
+            return Scored(np.empty(0, np.int64), np.empty(0))
+        return _still_there(ranked.view, ranked.ranking.matches)
 
-    def listing(self, run: Run, listed: Scored, count: int) -> Scored:
-        """For results in an order of the caller's: later pages keep this classifier."""
-        if run.pin is None:
-            self._pin(run, (listed[0][:0], listed[1][:0]))
-        return self._folded(run, listed, count)
-
-    def ranking(self, run: Run, count: int) -> Scored:
-        """At least the first `count` results, where there are so many."""
-        depth = min(count, run.view.size + 1)
+    def rank_session(
+        self, session_id: int, caller: Caller, paging: Paging, *, whole_collection: bool = False
+    ) -> tuple[history.Session, Ranked | None]:
+        """The session as it stands, and its ranking if it has anything to rank by."""
+        tried = None
         while True:
-            ids, scores = query.rank(run.classifier, run.corpus, depth)
-            exhausted = len(ids) < depth
-            if run.pin and len(run.pin.ids):
-                follows = ~np.isin(ids, run.pin.ids) & (scores <= run.pin.scores[-1])
-                ids = np.concatenate([run.pin.ids, ids[follows]])
-                scores = np.concatenate([run.pin.scores, scores[follows]])
-            shown = self._folded(run, (ids, scores), count)
-            if exhausted or len(shown[0]) >= count:
-                self._pin(run, (ids, scores))
-                return shown
-            depth *= 2
+            encoding = self._current.encoding()
+            with self._database.frozen() as connection:
+                session = history.read_session(connection, session_id, caller, encoding)
+            question = session.question
+            if whole_collection:
+                exact = replace(question.options, exact=True)
+                question = replace(question, filter=None, options=exact)
+            if question.empty:
+                return session, None
+            try:
+                reader = caller, session_id, paging.show
+                return session, self._rank(question, reader, paging, with_matches=True)
+            except (UnknownPicturesError, ReencodedError):
+                # The collection changed just after the session was read.
+                if question == tried:
+                    raise
+                tried = question
 
-    def _pin(self, run: Run, ranking: Scored) -> None:
-        examples = sum(
-            len(each.vector or b"") + len(each.picture or b"") for each in run.question.examples
-        )
-        judged = len(run.question.positives) + len(run.question.negatives)
-        size = 2**16 + run.classifier.size + 16 * len(ranking[0]) + 100 * judged + examples
-        with self._lock:
-            self._pins.pop(run.question, None)
-            if size <= _PINNED_BYTES:
-                self._pins[run.question] = _Pin(run.classifier, *ranking, size)
+    def _rank(
+        self, question: Question, reader: Hashable, paging: Paging, *, with_matches: bool
+    ) -> Ranked:
+        """A first page trains a classifier; later ones go on with it."""
+        view = self._current.view()
+        earlier = self._earlier(question, reader, paging)
+        began = time.perf_counter()
+        text = None if earlier else self._text_vector(view.encoding, question.text)
+        seconds = {"encode": question.encode_seconds + time.perf_counter() - began}
+        query = question.query(view, text, self._catalog.mask(view, question.filter))
 
-    def _folded(self, run: Run, ranking: Scored, count: int) -> Scored:
-        """Without near-duplicates, if the question asks; they are noted in `run.duplicates`."""
-        if not run.question.options.fold_duplicates:
-            return ranking
-        ids, scores = ranking[0][: limits.FOLDED_RESULTS], ranking[1][: limits.FOLDED_RESULTS]
-        leaders = query.fold(
-            run.corpus.codes(ids), run.corpus.bits, run.corpus, run.view.encoding.descriptor
-        )
-        leads = leaders == np.arange(len(ids))
-        if len(ids) < len(ranking[0]) and leads.sum() < count:
-            raise InputError(
-                f"Near-duplicates are folded in the first {limits.FOLDED_RESULTS:,} results only. "
-                "Turn folding off to go further."
+        depth = paging.depth if paging.show == "ranking" else 0
+        if earlier and paging.ranking_id:
+            # Exactly that ranking: nothing that has arrived since, and no gaps.
+            query = replace(query, allowed=_before(earlier.state.next_id, query.allowed, view))
+            depth += depth and int((~view.index.contains(earlier.cursor.ranking.ids)).sum())
+        if earlier and not depth:
+            ranked = Ranked(view, query, earlier, earlier.matches, seconds=seconds)
+        else:
+            first_round = with_matches and not earlier
+            answer = engine.answer(
+                query,
+                view.corpus,
+                question.options,
+                depth=min(depth, view.state.next_id),
+                matches=first_round,
+                suggestions=_SUGGESTIONS if first_round and paging.limit else 0,
+                cursor=earlier.cursor if earlier else None,
             )
-        run.duplicates = {}
-        for follower, leader in zip(
-            ids[~leads].tolist(), ids[leaders[~leads]].tolist(), strict=True
-        ):
-            run.duplicates.setdefault(leader, []).append(follower)
-        return ids[leads], scores[leads]
+            ranking = replace(
+                earlier or Remembered.of(question, view.state, answer),
+                cursor=answer.cursor,
+                exact=answer.exact,
+            )
+            listed = _still_there(view, answer.ranking) if paging.ranking_id else answer.ranking
+            seconds |= {"train": answer.train_seconds, "scan": answer.scan_seconds}
+            ranked = Ranked(view, query, ranking, listed, answer.duplicates, seconds)
+        if paging.limit:
+            self._rankings.keep(ranked.ranking)
+            if not paging.ranking_id:
+                self._rankings.bookmark(reader, ranked.ranking, paging.offset + paging.limit)
+        return ranked
 
-    def page(self, run: Run, ranking: Scored, offset: int, limit: int) -> Results:
-        ids, scores = (column[offset : offset + limit].tolist() for column in ranking)
-        results = self.describe(run, dict(zip(ids, scores, strict=True)))
-        allowed = run.corpus.allowed
+    def _earlier(self, question: Question, reader: Hashable, paging: Paging) -> Remembered | None:
+        if paging.ranking_id is None:
+            return (
+                self._rankings.continued_at(reader, question, paging.offset)
+                if paging.offset
+                else None
+            )
+        ranking = self._rankings.with_id(paging.ranking_id)
+        if ranking is None or ranking.question != question:
+            raise ConflictError(
+                "That ranking is no longer remembered, or the session has changed. "
+                "Ask again without `ranking_id`."
+            )
+        return ranking
+
+    def _page(self, ranked: Ranked, paging: Paging, started: float) -> Results:
+        view, ranking, stop = ranked.view, ranked.ranking, paging.offset + paging.limit
+        among = (ranking.state if paging.ranking_id else view.state).ids
         return Results(
-            results=results,
-            next_offset=offset + limit if len(ranking[0]) > offset + limit else None,
-            exact=run.corpus.exact,
-            ranked=run.view.size if allowed is None else allowed.count(),
-            top_bits=_top_bits(run),
-            timings_ms=Timings(
-                encode=_milliseconds(run.encode_seconds),
-                train=_milliseconds(run.train_seconds),
-                scan=_milliseconds(run.corpus.scan_seconds),
-                total=_milliseconds(time.perf_counter() - run.started),
-            ),
+            results=self._results(ranked, ranked.listed.take(slice(paging.offset, stop))),
+            next_offset=stop if len(ranked.listed.ids) > stop else None,
+            exact=ranking.exact,
+            ranked=self._catalog.count(view, ranking.question.filter, among),
+            top_bits=pages.top_bits(view.encoding, ranking.cursor.classifier),
+            timings_ms=Timings.of(ranked.seconds | {"total": time.perf_counter() - started}),
         )
 
-    def describe(self, run: Run, scores: Mapping[int, float]) -> list[Result]:
-        """In the order given, leaving out any image deleted since the scan."""
-        with self._database.read() as connection:
-            rows = {row[0]: row for row in connection.execute(_SHOWN, {"ids": list(scores)})}
-        right = run.question.marked_right
-        return [
-            Result(
-                id=image_id,
-                name=name,
-                score=scores[image_id],
-                match=scores[image_id] > run.classifier.cutoff or image_id in right,
-                width=width,
-                height=height,
-                taken_at=taken_at and taken_at.isoformat(),
-                duplicates=run.duplicates.get(image_id, []),
-            )
-            for image_id, name, width, height, taken_at in (rows[i] for i in scores if i in rows)
-        ]
+    def _results(self, ranked: Ranked, scored: Scored) -> list[Result]:
+        cutoff = ranked.ranking.cursor.classifier.cutoff
+        right = ranked.query.marked_right
+        return pages.results(self._database, scored, cutoff, right, ranked.duplicates)
 
-    def _mask(self, view: View, wanted: Filter | None) -> bitarray | None:
-        if wanted is None:
-            return None
-        key = wanted.model_dump_json()
-        with self._lock:
-            revision, allowed = self._masks.get(key, (-1, None))
-        if revision < view.state.revision:
-            with self._database.read() as connection:
-                allowed = mask(connection, wanted)
-            with self._lock:
-                self._masks[key] = view.state.revision, allowed
+
+def _still_there(view: View, scored: Scored) -> Scored:
+    return scored.take(view.index.contains(scored.ids))
+
+
+def _before(stop: int, allowed: bitarray | None, view: View) -> bitarray | None:
+    if stop >= view.state.next_id:
         return allowed
+    return ones(stop, "little") if allowed is None else allowed[:stop]
 
 
-def _text_vector(encoding: Encoding, text: str | None) -> NDArray[np.float32] | None:
-    if not text:
-        return None
-    require_words(encoding)
-    assert encoding.text_encoder
-    return np.asarray(encoding.text_encoder.encode([text])[0] - encoding.text_encoder.mean)
-
-
-def _side(
-    question: Question, encoding: Encoding, corpus: IndexCorpus, positive: bool
-) -> query.Examples:
-    ids: Sequence[int] = sorted(question.positives if positive else question.negatives)
-    stored = corpus.examples(np.array(ids, np.int64))
-    given = sorted(
-        (each.code, each.vector) for each in question.examples if each.positive == positive
-    )
-    if not given:
-        return stored
-    extra = encoding.examples([code for code, _ in given], [vector for _, vector in given])
-    features = None
-    if stored.features is not None and extra.features is not None:
-        features = np.concatenate([stored.features, extra.features])
-    return query.Examples(np.concatenate([stored.codes, extra.codes]), features)
-
-
-def _top_bits(run: Run) -> list[Bit]:
-    descriptor = run.view.encoding.descriptor
-    if descriptor is None or descriptor.names is None:
-        return []
-    weights = run.classifier.weights
-    heaviest = np.argsort(-np.abs(weights), kind="stable")[:_BITS_REPORTED]
-    return [Bit(name=descriptor.names[bit], weight=float(weights[bit])) for bit in heaviest]
-
-
-def _milliseconds(seconds: float) -> float:
-    return round(1000 * seconds, 2)
+def _count_allowed(query: Query) -> int:
+    """Of the pictures that are judged already."""
+    allowed, marked = query.allowed, query.marked.tolist()
+    return len(marked) if allowed is None else sum(allowed[i] for i in marked if i < len(allowed))

@@ -1,179 +1,201 @@
-"""Feedback sessions: judgements accumulate, and each look trains on all of them."""
+"""Starting and changing feedback sessions. `Searcher` ranks by them."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from datetime import datetime
-from typing import Any, Literal
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any
 
-import numpy as np
-from sqlalchemy import Connection, select
-
-from app.collection.collection import Collection
-from app.collection.filters import conditions
+from app.codes.current import CurrentCodes
 from app.errors import ConflictError, ForbiddenError, NotFoundError
 from app.keys import Caller
-from app.search.concepts import list_concepts
-from app.search.corpus import Scored
-from app.search.history import (
-    Session,
-    option_columns,
-    read_session,
-    record_round,
-    session_row,
-    summary,
-    undo_round,
-)
-from app.search.question import Question, require_words
-from app.search.records import Result, SessionRound, SessionSummary, Timings
-from app.search.searcher import Run, Searcher
-from app.storage.database import AnyRow, in_chunks
-from app.storage.schema import concepts, images, marks, sessions
-from app.storage.store import require_epoch
-from core import query
+from app.search import history
+from app.search.question import Example, Question, require_words
+from app.search.records import SessionList, SessionSummary
+from app.storage import concepts, filters, pictures, sessions
+from app.storage.changes import require_epoch
+from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.schema import now
+from core.errors import InputError
 
-Show = Literal["ranking", "matches", "newest", "oldest"]
-
-_SUGGESTIONS = 12
-_USUAL_MATCHES = 1_000  # Scanning this deep at once usually spares a second scan to count them.
+_RECEIPTS_LAST = timedelta(days=1)
+_LOOKUPS_LAST = timedelta(days=30)
+_LOOKUPS_SPARED = 1000
+_DELETED_AT_ONCE = 200
 
 
 class Sessions:
-    def __init__(self, collection: Collection, searcher: Searcher) -> None:
-        self._collection = collection
-        self._database = collection.database
-        self._searcher = searcher
+    """A change that repeats an earlier one's `retry_key` and content is not made again."""
 
-    def create(self, question: Question, caller: Caller) -> int:
+    def __init__(self, current: CurrentCodes) -> None:
+        self._current = current
+        self._database = current.store.database
+
+    def create(self, question: Question, caller: Caller, retry_key: str | None = None) -> int:
+        def insert(writing: Connection) -> int:
+            require_epoch(writing, question.epoch)
+            filters.conditions(writing, question.filter)
+            columns = {
+                "owner": caller.key_id,
+                "text": question.text or None,
+                "filter": question.filter and question.filter.model_dump(mode="json"),
+            }
+            session_id = sessions.insert(writing, columns | asdict(question.options))
+            _record_marks(writing, session_id, 0, question)
+            return session_id
+
         question.require_something()
-        new = sessions.insert().values(round=0, owner=caller.key_id)
-        with self._database.write() as connection:
-            require_epoch(connection, question.epoch)
-            conditions(connection, question.options.filter)
-            session_id: int = connection.execute(
-                new.values(option_columns(question.options)).returning(sessions.c.id)
-            ).scalar_one()
-            record_round(connection, session_id, 0, question)
-        return session_id
+        return self._once(insert, retry_key, caller, "create", question.digest)
 
     def feedback(
         self,
         session_id: int,
         caller: Caller,
         judged: Question,
+        *,
         forget: Sequence[int] = (),
         forget_marks: Sequence[int] = (),
+        retry_key: str | None = None,
     ) -> None:
-        with self._changing(session_id, caller) as (connection, row):
-            require_epoch(connection, judged.epoch)
-            if judged.positives or judged.negatives or judged.examples or forget or forget_marks:
-                record_round(connection, session_id, row.round + 1, judged, forget, forget_marks)
-                read_session(connection, session_id).question.require_something()
+        """`judged.text` replaces the words, unless it is None."""
 
-    def change(self, session_id: int, caller: Caller, options: dict[str, Any]) -> None:
-        if options.get("text"):
-            require_words(self._collection.encoding())
-        with self._changing(session_id, caller) as (connection, _):
-            changed = replace(read_session(connection, session_id).question.options, **options)
-            conditions(connection, changed.filter)
-            this = sessions.update().where(sessions.c.id == session_id)
-            connection.execute(this.values(option_columns(changed)))
-            read_session(connection, session_id).question.require_something()
+        def add_round(writing: Connection) -> int:
+            row = _changeable(writing, session_id, caller)
+            require_epoch(writing, judged.epoch)
+            columns: dict[str, Any] = {}
+            if judged.text is not None and (judged.text or None) != row.text:
+                earlier = (row.earlier_words or {}) | {str(row.round + 1): row.text}
+                columns = {"text": judged.text or None, "earlier_words": earlier}
+            marks = judged.positives or judged.negatives or judged.examples
+            if columns or marks or forget or forget_marks:
+                _record_marks(writing, session_id, row.round + 1, judged, forget, forget_marks)
+                self._update(writing, session_id, round=row.round + 1, **columns)
+            return session_id
 
-    def undo(self, session_id: int, caller: Caller) -> None:
-        with self._changing(session_id, caller) as (connection, row):
-            undo_round(connection, row)
+        self._once(add_round, retry_key, caller, session_id, judged.digest, forget, forget_marks)
+
+    def undo(self, session_id: int, caller: Caller, retry_key: str | None = None) -> None:
+        def take_back(writing: Connection) -> int:
+            row = _changeable(writing, session_id, caller)
+            if row.round == 0:
+                raise ConflictError(f"Session {session_id} has no feedback to undo.")
+            sessions.undo_marks(writing, session_id, row.round)
+            earlier = dict(row.earlier_words or {})
+            text = earlier.pop(str(row.round), row.text)
+            sessions.update(
+                writing, session_id, round=row.round - 1, text=text, earlier_words=earlier
+            )
+            return session_id
+
+        self._once(take_back, retry_key, caller, session_id, "undo")
+
+    def change(self, session_id: int, caller: Caller, given: dict[str, Any]) -> None:
+        """`given` may hold `text`, a `filter` and any of the options."""
+        columns = dict(given)
+        if "text" in given:
+            columns |= {"text": given["text"] or None, "earlier_words": None}
+            if given["text"]:
+                require_words(self._current.encoding())
+        if wanted := given.get("filter"):
+            columns["filter"] = wanted.model_dump(mode="json")
+        self._current.require_available()
+        with self._database.write() as connection:
+            _changeable(connection, session_id, caller)
+            filters.conditions(connection, wanted)
+            self._update(connection, session_id, **columns)
 
     def delete(self, session_id: int, caller: Caller) -> None:
-        with self._changing(session_id, caller) as (connection, _):
-            saved = select(concepts.c.name).where(concepts.c.session_id == session_id)
-            if name := connection.scalar(saved.limit(1)):
-                raise ConflictError(f"The concept {name!r} is saved from this session.")
-            connection.execute(sessions.delete().where(sessions.c.id == session_id))
+        with self._database.write() as connection:
+            _changeable(connection, session_id, caller)
+            for concept in concepts.heads(connection, session_id=session_id):
+                raise ConflictError(f"The concept {concept.name!r} is saved from this session.")
+            sessions.delete(connection, session_id)
 
-    def recent(self, limit: int) -> list[SessionSummary]:
-        newest = select(sessions).order_by(sessions.c.updated_at.desc()).limit(limit)
+    def delete_old_lookups(self) -> None:
+        """A session in which anything was judged is never deleted, except by a person."""
+        before = now() - _LOOKUPS_LAST
         with self._database.read() as connection:
-            return [summary(connection, row) for row in connection.execute(newest).all()]
+            old = sessions.old_lookups(connection, before, _LOOKUPS_SPARED)
+        for chunk in in_chunks(old, _DELETED_AT_ONCE):
+            with self._database.write() as connection:
+                sessions.delete_if_untouched(connection, chunk)
 
-    def mark_picture(self, session_id: int, mark_id: int) -> bytes:
-        this = select(marks.c.picture).where(
-            marks.c.session_id == session_id, marks.c.id == mark_id
-        )
+    def recent(self, caller: Caller, text: str | None, offset: int, limit: int) -> SessionList:
+        owner = caller.only_sessions_of
+        with self._database.frozen() as connection:
+            rows = sessions.recent(connection, owner, text, offset, limit)
+            return SessionList(
+                items=[_summary(connection, row) for row in rows],
+                total=sessions.census(connection, owner, text)[0],
+            )
+
+    def mark_picture(self, session_id: int, mark_id: int, caller: Caller) -> bytes:
         with self._database.read() as connection:
-            picture: bytes | None = connection.scalar(this)
+            history.visible_row(connection, session_id, caller)
+            picture = sessions.mark_picture(connection, session_id, mark_id)
         if picture is None:
             raise NotFoundError(f"Session {session_id} has no crop or upload with id {mark_id}.")
         return picture
 
-    def matches(self, session_id: int) -> Scored:
-        _, run = self._searcher.start_session(session_id, _USUAL_MATCHES)
-        return self._searcher.matches(run) if run else (np.empty(0, np.int64), np.empty(0))
+    def _update(self, writing: Connection, session_id: int, **columns: Any) -> None:
+        sessions.update(writing, session_id, **columns)
+        row = sessions.with_id(writing, session_id)
+        marks = sessions.marks_in_force(writing, session_id)
+        history.read_question(writing, row, marks, self._current.encoding()).require_something()
 
-    def look(
-        self, session_id: int, limit: int, offset: int = 0, show: Show = "ranking"
-    ) -> SessionRound:
-        session, run = self._searcher.start_session(
-            session_id, offset + limit + _USUAL_MATCHES, first_page=offset == 0
-        )
-        if run is None:
-            return self._round(session, _NOTHING_TO_RANK)
-        matching = self._searcher.matches(run)
-        suggestions = [] if offset else self._suggestions(run)
-        if show == "ranking":
-            listed = self._searcher.ranking(run, offset + limit + 1)
-        else:
-            listed = self._searcher.listing(run, self._ordered(matching, show), offset + limit + 1)
-        page = self._searcher.page(run, listed, offset, limit)
-        return self._round(
-            session, {**dict(page), "matches": len(matching[0]), "suggestions": suggestions}
-        )
-
-    def _round(self, session: Session, found: dict[str, Any]) -> SessionRound:
-        with self._database.read() as connection:
-            saved = list_concepts(connection, concepts.c.session_id == session.row.id)
-        return SessionRound(**session.row._asdict() | found, marks=session.marks, concepts=saved)
-
-    def _suggestions(self, run: Run) -> list[Result]:
-        ids = query.suggest(run.classifier, run.corpus, _SUGGESTIONS)
-        scores = run.classifier.scores(run.corpus.examples(ids))
-        return self._searcher.describe(run, dict(zip(ids.tolist(), scores.tolist(), strict=True)))
-
-    def _ordered(self, matching: Scored, show: Show) -> Scored:
-        """By date taken if asked, and then with the undated pictures last."""
-        if show == "matches":
-            return matching
-        ids, scores = matching
-        dated = select(images.c.id, images.c.taken_at).where(images.c.taken_at.is_not(None))
-        taken: dict[int, datetime] = {}
-        with self._database.read() as connection:
-            for chunk in in_chunks(ids.tolist()):
-                rows = connection.execute(dated.where(images.c.id.in_(chunk)))
-                taken.update((row.id, row.taken_at) for row in rows)
-        seconds = np.array(
-            [(taken[i] - datetime.min).total_seconds() if i in taken else np.nan for i in ids]
-        )
-        order = np.argsort(-seconds if show == "newest" else seconds, kind="stable")
-        return ids[order], scores[order]
-
-    @contextmanager
-    def _changing(self, session_id: int, caller: Caller) -> Iterator[tuple[Connection, AnyRow]]:
+    def _once(
+        self, change: Callable[[Connection], int], retry_key: str | None, *request: object
+    ) -> int:
+        # Now, while "unavailable" can still mean that nothing was changed.
+        self._current.require_available()
         with self._database.write() as connection:
-            row = session_row(connection, session_id)
-            if not caller.can_write and row.owner != caller.key_id:
-                raise ForbiddenError(
-                    "A read-only key can change only the sessions that it started."
-                )
-            yield connection, row
+            if retry_key is None:
+                return change(connection)
+            digest = hashlib.sha256(ascii((retry_key, request)).encode()).hexdigest()
+            session_id = sessions.receipt(connection, digest)
+            if session_id is None:
+                session_id = change(connection)
+                sessions.keep_receipt(connection, digest, session_id, now() - _RECEIPTS_LAST)
+            return session_id
 
 
-# A session whose examples were all deleted and then re-encoded away waits for new ones.
-_NOTHING_TO_RANK: dict[str, Any] = {
-    "results": [],
-    "next_offset": None,
-    "ranked": 0,
-    "top_bits": [],
-    "timings_ms": Timings(encode=0, train=0, scan=0, total=0),
-    "matches": 0,
-    "suggestions": [],
-}
+def _changeable(connection: Connection, session_id: int, caller: Caller) -> AnyRow:
+    row = history.visible_row(connection, session_id, caller)
+    if not caller.can_write and (saved := concepts.heads(connection, session_id=session_id)):
+        raise ForbiddenError(
+            f"The concept {saved[0].name!r} is saved from this session, "
+            "so a read-only key can no longer change it."
+        )
+    return row
+
+
+def _record_marks(
+    writing: Connection,
+    session_id: int,
+    number: int,
+    judged: Question,
+    forget: Sequence[int] = (),
+    forget_marks: Sequence[int] = (),
+) -> None:
+    whole = sorted(judged.positives | judged.negatives)
+    if both := set(whole).intersection(forget):
+        raise InputError(f"Image {min(both)} is both judged and forgotten.")
+    seen = [*whole, *(each.image_id for each in judged.examples if each.image_id)]
+    pictures.require(writing, seen)
+    pictures.require(writing, forget, or_missing=True)
+    if forget_marks and (unknown := set(forget_marks) - sessions.mark_ids(writing, session_id)):
+        raise NotFoundError(f"Session {session_id} has no mark with id {min(unknown)}.")
+    pictures.confirm_content(writing, seen)
+    sessions.retire_marks(writing, session_id, number, [*whole, *forget], forget_marks)
+    blank = dict.fromkeys(Example._fields)
+    rows = [blank | {"image_id": each, "positive": each in judged.positives} for each in whole]
+    sessions.add_marks(writing, session_id, number, rows + [e._asdict() for e in judged.examples])
+
+
+def _summary(connection: Connection, row: AnyRow) -> SessionSummary:
+    first = sessions.first_positive(connection, row.id)
+    return SessionSummary(
+        **row._asdict(),
+        thumbnail=history.shown(first).thumbnail if first else None,
+        concepts=[concept.name for concept in concepts.heads(connection, session_id=row.id)],
+    )

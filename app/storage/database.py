@@ -3,25 +3,32 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from filelock import FileLock
-from sqlalchemy import URL, Connection, Row, create_engine, event, exc, inspect, make_url, text
+import sqlalchemy
+from filelock import FileLock, Timeout
+from sqlalchemy import Row, create_engine, event, exc, inspect, make_url, text
+from sqlalchemy.dialects import postgresql, sqlite
 
 from app.errors import ConflictError, UnavailableError
 from core.errors import InputError
 
 FILE_NAME = "collection.sqlite"
-FORMAT = "0001"  # The newest migration.
+FORMAT = "0002"  # The newest migration.
 
+_OLDEST_SQLITE = (3, 35)  # For RETURNING.
 _LOCK_SECONDS = 60
 _POSTGRES_WRITE_LOCK = 0x6C696B65
 _PARAMETERS_PER_STATEMENT = 10_000
+_BUSY = "The collection is busy with a long change. Try again shortly."
 
 T = TypeVar("T")
 AnyRow = Row[*tuple[Any, ...]]
+# Other packages pass these on, and run no SQL of their own.
+Connection = sqlalchemy.Connection
+URL = sqlalchemy.URL
 
 
 def database_url(setting: str | None, data: Path) -> URL:
@@ -44,6 +51,24 @@ def in_chunks(items: Sequence[T], size: int = _PARAMETERS_PER_STATEMENT) -> Iter
         yield items[start : start + size]
 
 
+def _require_recent_sqlite() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise InputError(
+            f"likethese needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or later, but this "
+            f"Python has {sqlite3.sqlite_version}. Use a newer Python, or PostgreSQL (--database)."
+        )
+
+
+@contextmanager
+def _holding(lock: "threading.Lock") -> Iterator[None]:
+    if not lock.acquire(timeout=_LOCK_SECONDS):
+        raise UnavailableError(_BUSY)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # The driver's own BEGIN leaves migrations out.
     for pragma in (
@@ -61,8 +86,11 @@ class Database:
     def __init__(self, url: URL) -> None:
         self.url = url
         self.embedded = url.get_backend_name() == "sqlite"
+        self._next_writer = threading.Lock()
         self._writer = threading.Lock()
         if self.embedded:
+            _require_recent_sqlite()
+            self._next_process = FileLock(f"{url.database}.lock", _LOCK_SECONDS)
             self._engine = create_engine(
                 url, pool_size=8, max_overflow=-1, connect_args={"timeout": _LOCK_SECONDS}
             )
@@ -92,20 +120,33 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """The only write transaction of any process, on disk by the time the block ends."""
-        # Threads queue here, where they hold no connection and are woken at once.
-        if not self._writer.acquire(timeout=_LOCK_SECONDS):
-            raise UnavailableError("The collection is busy with a long change. Try again shortly.")
-        try:
-            with self._engine.begin() as connection:
-                connection.exec_driver_sql(
-                    "BEGIN IMMEDIATE"
-                    if self.embedded
-                    else f"SELECT pg_advisory_xact_lock({_POSTGRES_WRITE_LOCK})"
-                )
-                yield connection
-        finally:
-            self._writer.release()
+        """The only write transaction of any process, on disk by the time the block ends.
+
+        Keep it short, and do long work as many. Whoever is next in line holds a second lock while
+        waiting, or a writer that comes straight back for more would win every time.
+        """
+        with ExitStack() as held:
+            # Threads queue here, where they hold no connection and are woken at once.
+            with _holding(self._next_writer):
+                held.enter_context(_holding(self._writer))
+            connection = held.enter_context(self._engine.begin())
+            if self.embedded:
+                try:
+                    with self._next_process.acquire(poll_interval=0.005):
+                        connection.exec_driver_sql("BEGIN IMMEDIATE")
+                except Timeout as error:
+                    raise UnavailableError(_BUSY) from error
+            else:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_POSTGRES_WRITE_LOCK})")
+            yield connection
+
+    def damage(self) -> str | None:
+        """What SQLite finds wrong with its file."""
+        if not self.embedded:
+            return None
+        with self.read() as connection:
+            verdict = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()
+        return None if verdict == "ok" else str(verdict)
 
     def format(self) -> str | None:
         """The last migration applied, or None where there is no collection."""
@@ -135,7 +176,7 @@ class Database:
             )
         if self.embedded:
             # SQLite does not wait its turn to change the journal.
-            with FileLock(f"{self.url.database}.lock"), self.read() as connection:
+            with self._next_process, self.read() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         with self.write() as connection:
             config = Config(attributes={"connection": connection})
@@ -144,6 +185,12 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+
+def insert_new(writing: Connection, table: sqlalchemy.Table) -> postgresql.Insert | sqlite.Insert:
+    """An insert that passes over rows which are there already."""
+    dialect = sqlite if writing.dialect.name == "sqlite" else postgresql
+    return dialect.insert(table).on_conflict_do_nothing()  # type: ignore[no-any-return]
 
 
 def migrations_folder() -> Path:

@@ -1,6 +1,7 @@
 """The tables. Any change here needs a migration in alembic/versions."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 from sqlalchemy import (
     JSON,
@@ -15,7 +16,9 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     text,
+    true,
 )
 
 # Only a column declared INTEGER is SQLite's row id, which needs no separate index.
@@ -54,7 +57,7 @@ encodings = Table(
     Column("descriptor", LargeBinary),  # Null for imported codes.
 )
 
-# What an index must re-read to reach each revision. The random stamp tells apart two histories
+# The pictures that changed at each recent revision. The random stamp tells apart two histories
 # that reached the same revision, as after a restore.
 changes = Table(
     "changes",
@@ -63,7 +66,14 @@ changes = Table(
     Column("stamp", Text, nullable=False),
     Column("first_id", BigInteger, nullable=False),
     Column("stop_id", BigInteger, nullable=False),
+    Column("kind", Text, nullable=False, server_default="codes"),
 )
+
+
+def _partial(name: str, column: str, having: str, **options: Any) -> Index:
+    where = text(f"{having} IS NOT NULL")
+    return Index(f"images_{name}", column, sqlite_where=where, postgresql_where=where, **options)
+
 
 # Imported codes have only a name, a code and a time; partial indexes keep them cheap.
 images = Table(
@@ -71,7 +81,7 @@ images = Table(
     schema,
     Column("id", Id, primary_key=True, autoincrement=False),
     Column("name", Text, nullable=False),
-    Column("code", LargeBinary, nullable=False),
+    Column("code", LargeBinary, nullable=False),  # Empty if it was missing during a re-encoding.
     Column("added_at", DateTime, nullable=False),
     Column("sha256", Text),
     Column("uploaded", Boolean),
@@ -82,16 +92,16 @@ images = Table(
     Column("taken_at", DateTime),
     Column("warning", Text),
     Column("metadata", Json),
-    *(
-        Index(
-            f"images_{column}",
-            column,
-            unique=column == "sha256",
-            sqlite_where=text(f"{column} IS NOT NULL"),
-            postgresql_where=text(f"{column} IS NOT NULL"),
-        )
-        for column in ("sha256", "taken_at")
-    ),
+    Column("named", Boolean),  # By the user, so the name no longer follows the file.
+    Column("missing_since", DateTime),
+    Column("last_path", LargeBinary),  # Of a missing picture.
+    _partial("sha256", "sha256", "sha256", unique=True),
+    _partial("taken_at", "taken_at", "taken_at"),
+    _partial("size", "size", "size"),
+    _partial("missing", "id", "missing_since"),
+    # Hashed, since these can be longer than PostgreSQL's trees allow.
+    _partial("missing_code", "code", "missing_since", postgresql_using="hash"),
+    _partial("missing_path", "last_path", "missing_since", postgresql_using="hash"),
 )
 
 features = Table(
@@ -118,7 +128,7 @@ attributes = Table(
     Index("attributes_digest", "digest", "image_id"),
 )
 
-# Files in the user's folders. A row without an image is one that the user deleted here.
+# Files in the user's folders. A row without an image holds excluded content.
 files = Table(
     "files",
     schema,
@@ -133,15 +143,29 @@ files = Table(
     Index("files_sha256", "sha256"),
 )
 
-# Images whose file now holds another picture. They may yet turn up under another name.
-superseded = Table(
-    "superseded",
+# The folders that an upload's names gave, each time that it was sent.
+upload_folders = Table(
+    "upload_folders",
     schema,
     _image(primary_key=True),
-    Column("successor_id", BigInteger, nullable=False),
+    Column("folder", Text, primary_key=True),
 )
 
-# Content of deleted images whose stored files are still to be removed.
+# What a picture's file held before an edit. If that looked `unlike` what came after, the "edit"
+# may have been another picture taking its name.
+former_contents = Table(
+    "former_contents",
+    schema,
+    Column("sha256", Text, primary_key=True),
+    _image(),
+    Column("unlike", Boolean, nullable=False),
+    Index("former_contents_image", "image_id"),
+)
+
+# Content that the user deleted here while its file stayed in a folder.
+excluded = Table("excluded", schema, Column("sha256", Text, primary_key=True))
+
+# Content whose stored files may no longer be needed.
 trash = Table("trash", schema, Column("sha256", Text, primary_key=True))
 
 # Stored files, where a shared database has no object storage beside it.
@@ -159,7 +183,8 @@ imports = Table(
     Column("rows_done", BigInteger, nullable=False),
 )
 
-# A re-encoding in progress.
+# A re-encoding in progress. Once their epoch is the collection's, these rows overrule the codes in
+# `images` and the vectors in `features`, until they have been moved there.
 staged = Table(
     "staged",
     schema,
@@ -182,7 +207,21 @@ sessions = Table(
     Column("rerank", Boolean, nullable=False),
     Column("owner", BigInteger),  # The key that started it.
     Column("updated_at", DateTime, nullable=False),
+    Column("version", Integer, nullable=False, server_default="0"),  # Counts its changes.
+    Column("earlier_words", Json),  # For each round that changed the words, those before it.
+    Index("sessions_updated_at", "updated_at"),
     sqlite_autoincrement=True,
+)
+
+# Recent requests that carried an Idempotency-Key, and the session that each made or changed.
+receipts = Table(
+    "receipts",
+    schema,
+    Column("digest", Text, primary_key=True),
+    Column("session_id", Id, ForeignKey("sessions.id", ondelete="CASCADE"), nullable=False),
+    Column("created_at", DateTime, nullable=False),
+    Index("receipts_session", "session_id"),
+    Index("receipts_created_at", "created_at"),
 )
 
 # A judgement of a stored picture, or an example (a crop or an upload) that carries its own
@@ -213,6 +252,7 @@ concepts = Table(
     Column("epoch", Text, nullable=False),
     Column("classifier", LargeBinary, nullable=False),
     Column("saved_at", DateTime, nullable=False),
+    Column("complete", Boolean, nullable=False, server_default=true()),  # All members are written.
     sqlite_autoincrement=True,
 )
 
@@ -233,5 +273,15 @@ keys = Table(
     Column("can_write", Boolean, nullable=False),
     Column("created_at", DateTime, nullable=False),
     Column("revoked_at", DateTime),
+    Column("suspended", Boolean, nullable=False, server_default=false()),  # By a restore.
     sqlite_autoincrement=True,
+)
+
+# Browsers that have signed in with a key.
+sign_ins = Table(
+    "sign_ins",
+    schema,
+    Column("digest", Text, primary_key=True),
+    Column("key_id", Id, ForeignKey("keys.id", ondelete="CASCADE"), nullable=False),
+    Column("expires_at", DateTime, nullable=False),
 )

@@ -1,24 +1,23 @@
 """The real service in this process, behind its real HTTP application."""
 
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from fastapi.testclient import TestClient
 
 from app.api.application import create_app
-from app.collection.collection import Collection
-from app.service import Service
+from app.runtime import Runtime, open_collection
+from app.settings import Settings
 from tests.app.pictures import SUBJECTS, picture
 
 
 @contextmanager
 def running(settings, folders=(), *, key_required=False):
     with ExitStack() as stack:
-        service = Service(stack.enter_context(Collection(settings)), list(folders))
-        stack.callback(service.close)
-        service.start()
-        app = create_app(service, key_required=key_required)
+        runtime = stack.enter_context(closing(Runtime(settings)))
+        runtime.start(list(folders))
+        app = create_app(runtime, key_required=key_required)
         client = stack.enter_context(TestClient(app, base_url="http://localhost"))
-        client.service = service
+        client.keys, client.collection = runtime.keys, runtime.collection
         yield client
 
 
@@ -61,3 +60,18 @@ def ids_of(reply, key="results"):
 
 def listed(client, **query):
     return ok(client.get("/v1/images", params={"limit": 1000, **query}))["items"]
+
+
+def bearer(client, *, can_write):
+    return {"Authorization": f"Bearer {client.keys.create('test', can_write=can_write)[1]}"}
+
+
+def problems(settings, *, repair=False):
+    """What `check` finds."""
+    with open_collection(settings) as collection:
+        return collection.check(repair=repair).problems
+
+
+def reencode(settings, **choice):
+    with open_collection(settings) as collection:
+        return collection.reencode(Settings(settings.data, **choice))

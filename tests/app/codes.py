@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.collection.collection import Collection
-from app.ingestion.codes import CodeFile, import_codes
+from app.ingestion.codes import CodeFile
+from app.runtime import open_collection
 
 
 def clustered_codes(count, classes, seed=0):
@@ -20,6 +20,6 @@ def collection_of(codes, settings, folder):
     """Imports the codes, and returns the settings that open them."""
     settings = replace(settings, features=None)
     np.save(folder / "codes.npy", codes)
-    with Collection(settings) as collection:
-        assert sum(import_codes(collection, CodeFile(folder / "codes.npy"))) == len(codes)
+    with open_collection(settings, create=True) as collection:
+        assert sum(collection.import_codes(CodeFile(folder / "codes.npy"))) == len(codes)
     return settings

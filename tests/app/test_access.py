@@ -4,7 +4,7 @@ import sqlite3
 import pytest
 
 from app.api.application import build_routes
-from tests.app.api import ok, refused, running, upload_subjects
+from tests.app.api import bearer, ok, refused, running, upload_subjects
 from tests.app.pictures import picture
 
 OPEN_TO_ALL = ("/healthz", "/readyz", "/v1/sign-in", "/v1/sign-out")
@@ -26,10 +26,6 @@ def local(embedded):
 def guarded(settings):
     with running(settings, key_required=True) as client:
         yield client
-
-
-def bearer(client, *, can_write):
-    return {"Authorization": f"Bearer {client.service.keys.create('test', can_write=can_write)[1]}"}
 
 
 @pytest.mark.parametrize(
@@ -84,6 +80,7 @@ def test_a_read_only_key_searches_and_changes_only_its_own_sessions(guarded):
         "/v1/search",
         "/v1/search/upload",
         "/v1/export",
+        "/v1/export/check",
         "/v1/sessions",
         "/v1/sessions/upload",
     )
@@ -94,20 +91,20 @@ def test_a_read_only_key_searches_and_changes_only_its_own_sessions(guarded):
 
 
 def test_signing_in_and_revoking(guarded):
-    key_id, key = guarded.service.keys.create("browser", can_write=True)
+    key_id, key = guarded.keys.create("browser", can_write=True)
     refused(guarded.post("/v1/sign-in", json={"key": "wrong"}), 401)
     cookie = ok(guarded.post("/v1/sign-in", json={"key": f" {key}\n"})).headers["set-cookie"]
     assert "httponly" in cookie.lower()
     assert "samesite=strict" in cookie.lower()
     assert ok(guarded.get("/v1/stats"))["signed_in"]
     refused(guarded.get("/v1/stats", headers={"Origin": "http://localhost:3000"}), 403)
-    guarded.service.keys.revoke(key_id)
+    guarded.keys.revoke(key_id)
     refused(guarded.get("/v1/stats"), 401, "revoked")
-    assert guarded.service.keys.create_first() is None
+    assert guarded.keys.create_first() is None
 
 
 def test_keys_are_stored_hashed(local, embedded):
-    key = local.service.keys.create_first()
+    key = local.keys.create_first()
     dump = "".join(sqlite3.connect(embedded.data / "collection.sqlite").iterdump())
     assert "first key" in dump
     assert key[3:] not in dump

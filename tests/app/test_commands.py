@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from app.cli.main import main
-from app.collection.collection import Collection
-from app.ingestion.codes import CodeFile, import_codes
+from app.ingestion.codes import CodeFile
+from app.runtime import open_collection
 from app.settings import Settings
 from tests.app.api import listed, ok, refused, running, search, upload
 from tests.app.forked import ForkedServer
@@ -145,8 +145,8 @@ def test_import_codes_names_rows_resumes_and_loads_no_model(tmp_path, likethese)
     codes = np.random.default_rng(0).integers(256, size=(40_000, 3), dtype=np.uint8)
     np.save("codes.npy", np.asfortranarray(codes))
     settings = Settings(tmp_path / "data")
-    with Collection(settings) as collection:
-        [first] = islice(import_codes(collection, CodeFile(tmp_path / "codes.npy")), 1)
+    with open_collection(settings, create=True) as collection:
+        [first] = islice(collection.import_codes(CodeFile(tmp_path / "codes.npy")), 1)
     assert likethese("import-codes", "codes.npy", "--json")[1] == {
         "added": 40_000 - first,
         "already_imported": first,

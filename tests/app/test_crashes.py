@@ -16,10 +16,18 @@ import httpx
 import pytest
 from sqlalchemy import Engine, event
 
-from app.collection.collection import Collection
-from app.maintenance.check import Checker
 from app.storage.store import Store
-from tests.app.api import ids_of, listed, ok, refused, running, search, upload, upload_subjects
+from tests.app.api import (
+    ids_of,
+    listed,
+    ok,
+    problems,
+    refused,
+    running,
+    search,
+    upload,
+    upload_subjects,
+)
 from tests.app.forked import ForkedServer, call
 from tests.app.pictures import noise, picture
 from tests.app.processes import wait_until
@@ -121,11 +129,10 @@ def test_sigkill_at_random_moments_loses_nothing(embedded):
         ledger.verify(client)
     stored = {path.stem for path in embedded.data.glob("*/*/*")}
     assert not stored & {hashlib.sha256(each).hexdigest() for each in ledger.deleted.values()}
-    with Collection(embedded) as collection:
-        problems = Checker(collection).run(repair=False).problems
+    found = problems(embedded)
     # All that a kill may leave: files of uploads that were never confirmed.
-    assert [each.what for each in problems if "belongs to no image" not in each.what] == []
-    print(dict(ledger.counts), "deleted", len(ledger.deleted), "strays", len(problems))
+    assert [each.what for each in found if "belongs to no image" not in each.what] == []
+    print(dict(ledger.counts), "deleted", len(ledger.deleted), "strays", len(found))
 
 
 def open_and_die_at(settings, statement_start):

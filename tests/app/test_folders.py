@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from app.ingestion.vanished import find_vanished
+from app.ingestion.vanished import was_deleted
+from app.storage.files import under
 from app.storage.schema import files
 from tests.app.api import ids_of, listed, ok, refused, running, search, upload
 from tests.app.pictures import picture, write_pictures
@@ -42,7 +43,7 @@ def test_files_stay_where_they_are_and_every_one_is_counted(settings, photos):
         assert done["failures"][0]["name"] == "broken.jpg"
         odd = names(client)["caf\\xe9.jpg"]
         assert ok(client.get(f"/v1/images/{odd}/file")).content == picture("astronaut")
-        assert not any("originals" in key for key in client.service.collection.store.blobs.keys())  # noqa: SIM118
+        assert not any("originals" in key for key in client.collection.store.blobs.keys())  # noqa: SIM118
         for folder in ("rocket", str(photos / "rocket")):
             assert len(search(client, positives=[odd], filter={"folder": folder})["results"]) == 2
     assert before == {path: path.stat().st_mtime_ns for path in photos.rglob("*")}
@@ -111,13 +112,16 @@ def test_an_unplugged_drive_loses_nothing(embedded, photos, leaves_mount_point):
 def test_a_drive_mounted_inside_a_folder_is_not_taken_for_deleted(embedded, photos):
     with running(embedded, [photos]) as client:
         in_step(client)
-        store = client.service.collection.store
+        store = client.collection.store
     with store.database.write() as connection:
         inner = files.update().where(files.c.name.like("rocket/%"))
         connection.execute(inner.values(device="another drive"))
     for path in photos.glob("*/0.jpg"):
         path.unlink()
-    assert [file.name for file in find_vanished(store, photos)] == ["coffee/0.jpg"]
+    with store.database.read() as connection:
+        assert [row.name for row in under(connection, photos) if was_deleted(row)] == [
+            "coffee/0.jpg"
+        ]
 
 
 def test_a_deleted_picture_stays_deleted_and_an_upload_outlives_its_file(embedded, photos):

@@ -13,14 +13,12 @@ from pathlib import Path
 
 import pytest
 
-from app.collection.collection import Collection
 from app.maintenance.archive import backup, restore
-from app.maintenance.check import Checker
 from app.settings import Settings
 from app.storage.database import FORMAT
 from core.descriptors.descriptor import default_descriptor
 from core.features.catalog import feature_mean, load_extractor
-from tests.app.api import ids_of, listed, ok, running, search, upload
+from tests.app.api import ids_of, listed, ok, problems, running, search, upload
 from tests.app.pictures import SUBJECTS, picture
 
 SAMPLES = Path(__file__).with_name("formats")
@@ -64,8 +62,7 @@ def assert_opens(settings, expected):
         tagged = [ok(client.get(f"/v1/images/{each['id']}"))["concepts"] for each in (cat, rocket)]
         assert tagged == [["cats"], []]
         assert ok(client.post("/v1/sessions/1/undo"))["round"] == 0
-    with Collection(settings) as collection:
-        assert Checker(collection).run(repair=False).problems == []
+    assert problems(settings) == []
 
 
 def test_the_current_format_has_a_sample():
@@ -82,7 +79,7 @@ def test_a_data_folder_opens(name, tmp_path):
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_backup_restores(name, settings):
     settings = replace(settings, features=None)
-    restore(SAMPLES / f"{name}.zip", settings)
+    restore(SAMPLES / f"{name}.zip", settings, keep_keys=True)
     assert_opens(settings, json.loads((SAMPLES / f"{name}.json").read_text()))
 
 
@@ -103,8 +100,8 @@ def write_sample(folder):
         ok(client.post("/v1/sessions/1/feedback", json={"negatives": [1, 3, 12], "crops": [crop]}))
         ok(client.delete("/v1/images/12"))
         ok(client.post("/v1/concepts", json={"name": "cats", "session_id": 1}))
-        expected = observe(client) | {"key": client.service.keys.create_first()}
-        backup(client.service.collection.store, folder / "backup.zip")
+        expected = observe(client) | {"key": client.keys.create_first()}
+        backup(client.collection.store, folder / "backup.zip")
     unpacked = folder / "unpacked"
     shutil.unpack_archive(folder / "backup.zip", unpacked)
     with running(Settings(unpacked)):

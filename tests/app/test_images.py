@@ -116,9 +116,9 @@ def test_a_deleted_picture_is_gone_and_its_id_is_not_used_again(settings):
     with running(settings) as client:
         upload_subjects(client, 1)
         [item] = upload(client, {"last.jpg": content})
-        stored = set(client.service.collection.store.blobs.keys())
+        stored = set(client.collection.store.blobs.keys())
         ok(client.delete(f"/v1/images/{item['id']}"))
-        removed = stored - set(client.service.collection.store.blobs.keys())
+        removed = stored - set(client.collection.store.blobs.keys())
         assert removed == {original_key(sha256), thumbnail_key(sha256)}
         for part in ("", "/thumbnail", "/preview", "/file", "/code"):
             refused(client.get(f"/v1/images/{item['id']}{part}"), 404)
@@ -141,4 +141,4 @@ def test_deleting_while_uploading_the_same_picture_leaves_it_whole(client):
         list(pool.map(churn, range(4)))
     [image] = listed(client)
     assert ok(client.get(f"/v1/images/{image['id']}/file")).content == content
-    assert len(list(client.service.collection.store.blobs.keys())) == 2
+    assert len(list(client.collection.store.blobs.keys())) == 2

@@ -11,11 +11,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from app.collection.collection import Collection, requested_encoding
 from app.errors import ConflictError
 from app.maintenance.archive import backup, move, restore
-from app.maintenance.check import Checker
-from app.maintenance.reencode import Reencoder
+from app.runtime import open_collection
 from app.settings import Settings
 from app.storage import schema
 from app.storage.blobs import original_key, thumbnail_key
@@ -24,7 +22,17 @@ from app.storage.store import Store
 from core.descriptors.descriptor import default_descriptor
 from core.errors import InputError
 from core.features.catalog import load_extractor
-from tests.app.api import ids_of, listed, ok, running, search, upload, upload_subjects
+from tests.app.api import (
+    ids_of,
+    listed,
+    ok,
+    problems,
+    reencode,
+    running,
+    search,
+    upload,
+    upload_subjects,
+)
 from tests.app.pictures import picture
 
 
@@ -55,14 +63,9 @@ def everything(client):
 def assert_same_collection(settings, expected):
     with running(settings) as client:
         assert everything(client) == expected
-        assert check(settings, repair=False) == []
+        assert problems(settings) == []
         assert upload(client, {"new.jpg": picture("rocket", 40)})[0]["id"] == 13
         assert ok(client.post("/v1/sessions", json={"positives": [1]}))["id"] == 3
-
-
-def check(settings, *, repair):
-    with Collection(settings) as collection:
-        return Checker(collection).run(repair=repair).problems
 
 
 def test_the_migrations_make_the_schema(settings):
@@ -82,7 +85,7 @@ def test_a_newer_collection_is_refused_untouched(embedded):
 
     before = contents()
     with pytest.raises(ConflictError, match="newer release"):
-        Collection(embedded)
+        Store(embedded)
     assert contents() == before
 
 
@@ -91,9 +94,9 @@ def test_a_collection_never_mixes_two_encodings(settings):
         upload_subjects(client, 1)
     with (
         pytest.raises(ConflictError, match="made with hog"),
-        Collection(replace(settings, features="dinov2")) as other,
+        open_collection(replace(settings, features="dinov2")) as other,
     ):
-        other.settle_encoding()
+        other.current.choose_encoding()
     with running(replace(settings, features=None)) as client:
         assert ok(client.get("/v1/stats"))["features"] == "hog"
 
@@ -103,7 +106,7 @@ def test_backup_and_restore(settings, tmp_path):
     with running(settings) as client:
         furnish(client)
         expected = everything(client)
-        assert backup(client.service.collection.store, file).images == 11
+        assert backup(client.collection.store, file).images == 11
     with pytest.raises(ConflictError, match="already holds"):
         restore(file, settings)
     restored = Settings(tmp_path / "restored")
@@ -128,14 +131,14 @@ def test_a_backup_taken_under_writes_is_whole(settings, tmp_path):
                 ok(client.delete(f"/v1/images/{n}"))
 
         churning = pool.submit(churn)
-        saved = [backup(client.service.collection.store, tmp_path / f"{n}.zip") for n in range(2)]
+        saved = [backup(client.collection.store, tmp_path / f"{n}.zip") for n in range(2)]
         stop.set()
         churning.result()
     for n, copied in enumerate(saved):
         restored = Settings(tmp_path / f"restored-{n}")
         assert restore(tmp_path / f"{n}.zip", restored) == copied
         assert not copied.missing_originals
-        assert check(restored, repair=False) == []
+        assert problems(restored) == []
 
 
 def test_moving_to_postgresql_and_object_storage(embedded, postgres, s3, tmp_path, monkeypatch):
@@ -152,7 +155,7 @@ def test_moving_to_postgresql_and_object_storage(embedded, postgres, s3, tmp_pat
     with running(moved) as client:
         ok(client.delete("/v1/images/13"))
         ok(client.get("/v1/images/1/thumbnail"))
-        assert len(list(client.service.collection.store.blobs.keys())) == 22
+        assert len(list(client.collection.store.blobs.keys())) == 22
     assert not list(moved.data.glob("*/*"))
     with pytest.raises(ConflictError, match="files are not in"):
         Store(replace(moved, storage="s3://pictures/mistyped"))
@@ -163,7 +166,7 @@ def test_check_finds_and_repairs_each_kind_of_drift(settings):
         upload_subjects(client)
         hashes = {image["id"]: image["sha256"] for image in listed(client)}
         code = ok(client.get("/v1/images/3/code")).content
-    assert check(settings, repair=False) == []
+    assert problems(settings) == []
 
     stray = hashlib.sha256(b"stray").hexdigest()
     with closing(Store(settings)) as store, store.database.write() as connection:
@@ -174,7 +177,7 @@ def test_check_finds_and_repairs_each_kind_of_drift(settings):
             schema.images.update().where(schema.images.c.id == 3).values(code=bytes(128))
         )
         connection.execute(schema.images.delete().where(schema.images.c.id == 4))
-    found = " ".join(problem.what for problem in check(settings, repair=False))
+    found = " ".join(problem.what for problem in problems(settings))
     for phrase in (
         "thumbnail of image 1",
         "original of image 2",
@@ -184,14 +187,14 @@ def test_check_finds_and_repairs_each_kind_of_drift(settings):
     ):
         assert phrase in found
 
-    [lasting] = [problem for problem in check(settings, repair=True) if not problem.repaired]
+    [lasting] = [problem for problem in problems(settings, repair=True) if not problem.repaired]
     assert "Upload the picture again" in lasting.advice
     assert (settings.data / "unlisted" / hashes[4]).read_bytes() == picture("chelsea", 0)
     with running(settings) as client:
         upload(client, {"again.jpg": picture("astronaut", 1)})
         assert ok(client.get("/v1/images/3/code")).content == code
         assert ok(client.get("/v1/stats"))["images"] == 11
-    assert check(settings, repair=False) == []
+    assert problems(settings) == []
 
 
 @pytest.mark.parametrize("fault", ["behind", "damaged", "foreign"])
@@ -219,18 +222,13 @@ def shorter(tmp_path):
     return path
 
 
-def reencode(settings, **choice):
-    with Collection(settings) as collection:
-        Reencoder(collection, requested_encoding(Settings(settings.data, **choice))).run()
-
-
 def test_reencoding_under_a_running_server_needs_only_the_stored_features(
     client, settings, shorter
 ):
     furnish(client)
     marks = ok(client.get("/v1/sessions/1"))["marks"]
     for image in listed(client):
-        client.service.collection.store.blobs.delete(original_key(image["sha256"]))
+        client.collection.store.blobs.delete(original_key(image["sha256"]))
     reencode(settings, descriptor=shorter)
 
     assert ok(client.get("/v1/stats"))["bits"] == 100
@@ -240,7 +238,7 @@ def test_reencoding_under_a_running_server_needs_only_the_stored_features(
     assert session["concepts"][0]["images"] == session["matches"]
     upload(client, {"new.jpg": picture("astronaut", 30)})
     assert len(search(client, positives=[13])["results"]) == 11
-    assert all("original" in problem.what for problem in check(settings, repair=False))
+    assert all("original" in problem.what for problem in problems(settings))
 
 
 def test_an_interrupted_reencoding_leaves_the_old_collection_whole(embedded):
@@ -248,9 +246,10 @@ def test_an_interrupted_reencoding_leaves_the_old_collection_whole(embedded):
         furnish(client)
         upload_subjects(client, 26, ("rocket",))
         expected = everything(client)
-        blobs = client.service.collection.store.blobs
+        blobs = client.collection.store.blobs
         last = original_key(expected["images"][-1]["sha256"])
         blobs.delete(last)
+        blobs.delete(thumbnail_key(expected["images"][-1]["sha256"]))
         with pytest.raises(InputError, match=r"rocket/25\.jpg"):
             reencode(embedded, features="dinov2")
         blobs.put(last, expected["files"][-1])
@@ -259,4 +258,4 @@ def test_an_interrupted_reencoding_leaves_the_old_collection_whole(embedded):
         reencode(embedded, features="dinov2")
         assert ok(client.get("/v1/stats"))["features"] == "dinov2"
         assert ids_of(ok(client.get("/v1/sessions/1")))[0] == 3
-    assert check(embedded, repair=False) == []
+    assert problems(embedded) == []

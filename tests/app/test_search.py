@@ -180,7 +180,7 @@ def test_the_default_model_understands_words(embedded):
 
 
 def test_remembered_rankings_stay_within_their_memory(embedded, tmp_path, monkeypatch):
-    monkeypatch.setattr("app.search.searcher._PINNED_BYTES", 4 * 2**20)
+    monkeypatch.setattr("app.search.rankings._BYTES", 4 * 2**20)
     codes, _ = clustered_codes(400, classes=10)
     with running(collection_of(codes, embedded, tmp_path)) as client:
         search(client, positives=[1])

@@ -4,27 +4,32 @@ from typing import Annotated
 
 from fastapi import APIRouter, File
 
-from app.api.context import TheService
-from app.api.forms import FormRoute, UploadedSearch
+from app.api.context import TheCaller, TheCollection
+from app.api.forms import UploadedSearch
 from app.api.schemas import Search
+from app.api.strict import StrictRoute
+from app.collection.collection import Collection
+from app.keys import Caller
+from app.search.pages import Paging
 from app.search.records import Results
-from app.service import Service
 
-router = APIRouter(prefix="/v1/search", tags=["search"], route_class=FormRoute)
+router = APIRouter(prefix="/v1/search", tags=["search"], route_class=StrictRoute)
 
 
-def _answer(asked: Search | UploadedSearch, service: Service) -> Results:
-    question = service.ask(asked.given(), asked.options())
-    return service.searcher.search(question, asked.offset, asked.limit)
+def _answer(request: Search | UploadedSearch, collection: Collection, caller: Caller) -> Results:
+    question = collection.question(request.asked())
+    return collection.searcher.search(question, caller, Paging(request.limit, request.offset))
 
 
 @router.post("")
-def search(asked: Search, service: TheService) -> Results:
+def search(request: Search, collection: TheCollection, caller: TheCaller) -> Results:
     """Rank the collection by examples, words or both. The examples are left out."""
-    return _answer(asked, service)
+    return _answer(request, collection, caller)
 
 
 @router.post("/upload")
-def search_by_upload(asked: Annotated[UploadedSearch, File()], service: TheService) -> Results:
+def search_by_upload(
+    request: Annotated[UploadedSearch, File()], collection: TheCollection, caller: TheCaller
+) -> Results:
     """The same, with example files, which are not stored."""
-    return _answer(asked, service)
+    return _answer(request, collection, caller)

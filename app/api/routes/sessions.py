@@ -2,126 +2,185 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, File, Query, Response
+from fastapi import APIRouter, File, Header, Query, Response
 
 from app import limits
 from app.api import downloads
-from app.api.context import TheCaller, TheService
-from app.api.forms import FormRoute, UploadedJudgements, UploadedSearch
+from app.api.context import TheCaller, TheCollection
+from app.api.forms import UploadedJudgements, UploadedSearch
 from app.api.schemas import (
     DEFAULT_LIMIT,
     Feedback,
-    Matches,
+    PageOffset,
+    PageSize,
     PathId,
     Search,
     SessionChange,
-    Sessions,
 )
+from app.api.strict import StrictRoute
+from app.collection.collection import Collection
+from app.fields import Words
 from app.keys import Caller
-from app.search.export import Format
-from app.search.question import Options
-from app.search.records import SessionRound
-from app.search.sessions import Show
-from app.service import Service
+from app.pictures.export import Format
+from app.pictures.records import Selected
+from app.search.pages import Paging, Show
+from app.search.records import SessionList, SessionRound
 
-router = APIRouter(prefix="/v1/sessions", tags=["sessions"], route_class=FormRoute)
+router = APIRouter(prefix="/v1/sessions", tags=["sessions"], route_class=StrictRoute)
 
-PageSize = Annotated[int, Query(ge=1, le=limits.PAGE_SIZE)]
+RetryKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        max_length=limits.NAME_LENGTH,
+        description="Any unique text. The same request with the same key changes nothing again.",
+    ),
+]
+RankingId = Annotated[
+    str | None, Query(description="From an earlier reply: that very ranking, less what is gone.")
+]
 
 
-def _start(asked: Search | UploadedSearch, service: Service, caller: Caller) -> SessionRound:
-    session_id = service.sessions.create(service.ask(asked.given(), asked.options()), caller)
-    return service.sessions.look(session_id, asked.limit, asked.offset)
+def _start(
+    request: Search | UploadedSearch, collection: Collection, caller: Caller, retry_key: str | None
+) -> SessionRound:
+    id = collection.sessions.create(collection.question(request.asked()), caller, retry_key)
+    return collection.searcher.round_after_change(id, caller, Paging(request.limit, request.offset))
 
 
 @router.post("")
-def start_session(asked: Search, service: TheService, caller: TheCaller) -> SessionRound:
-    return _start(asked, service, caller)
+def start_session(
+    request: Search, collection: TheCollection, caller: TheCaller, retry_key: RetryKey = None
+) -> SessionRound:
+    return _start(request, collection, caller, retry_key)
 
 
 @router.post("/upload")
 def start_session_by_upload(
-    asked: Annotated[UploadedSearch, File()], service: TheService, caller: TheCaller
+    request: Annotated[UploadedSearch, File()],
+    collection: TheCollection,
+    caller: TheCaller,
+    retry_key: RetryKey = None,
 ) -> SessionRound:
     """The session keeps a thumbnail of each example file; the collection does not gain them."""
-    return _start(asked, service, caller)
+    return _start(request, collection, caller, retry_key)
 
 
 @router.get("")
-def list_sessions(service: TheService, limit: PageSize = DEFAULT_LIMIT) -> Sessions:
-    """Most recently changed first."""
-    return Sessions(items=service.sessions.recent(limit))
+def list_sessions(
+    collection: TheCollection,
+    caller: TheCaller,
+    limit: PageSize = DEFAULT_LIMIT,
+    offset: PageOffset = 0,
+    text: Words | None = None,
+) -> SessionList:
+    """Most recently changed first. With `text`, only those with exactly these words."""
+    return collection.sessions.recent(caller, text, offset, limit)
 
 
 @router.get("/{id}")
 def get_session(
     id: PathId,
-    service: TheService,
+    collection: TheCollection,
+    caller: TheCaller,
     limit: PageSize = DEFAULT_LIMIT,
-    offset: Annotated[int, Query(ge=0, le=limits.LARGEST_ID)] = 0,
+    offset: PageOffset = 0,
     show: Show = "ranking",
+    ranking_id: RankingId = None,
 ) -> SessionRound:
     """`ranking` leaves out the judged pictures. The others list only the matches, with those
     marked right: best first, or by date taken."""
-    return service.sessions.look(id, limit, offset, show)
+    return collection.searcher.session_round(id, caller, Paging(limit, offset, show, ranking_id))
 
 
 @router.patch("/{id}")
 def change_session(
-    id: PathId, change: SessionChange, service: TheService, caller: TheCaller
+    id: PathId, change: SessionChange, collection: TheCollection, caller: TheCaller
 ) -> SessionRound:
-    options = {name: getattr(change, name) for name in change.model_fields_set - {"limit"}}
-    service.sessions.change(id, caller, options)
-    return service.sessions.look(id, change.limit)
+    given = {name: getattr(change, name) for name in change.model_fields_set - {"limit"}}
+    collection.sessions.change(id, caller, given)
+    return collection.searcher.round_after_change(id, caller, Paging(change.limit))
 
 
 @router.delete("/{id}", status_code=204, response_class=Response)
-def delete_session(id: PathId, service: TheService, caller: TheCaller) -> None:
-    service.sessions.delete(id, caller)
+def delete_session(id: PathId, collection: TheCollection, caller: TheCaller) -> None:
+    collection.sessions.delete(id, caller)
 
 
 @router.post("/{id}/feedback")
 def give_feedback(
-    id: PathId, feedback: Feedback, service: TheService, caller: TheCaller
+    id: PathId,
+    feedback: Feedback,
+    collection: TheCollection,
+    caller: TheCaller,
+    retry_key: RetryKey = None,
 ) -> SessionRound:
-    judged = service.ask(feedback.given(), Options())
-    service.sessions.feedback(id, caller, judged, feedback.forget, feedback.forget_marks)
-    return service.sessions.look(id, feedback.limit)
+    collection.sessions.feedback(
+        id,
+        caller,
+        collection.question(feedback.asked()),
+        forget=feedback.forget,
+        forget_marks=feedback.forget_marks,
+        retry_key=retry_key,
+    )
+    return collection.searcher.round_after_change(id, caller, Paging(feedback.limit))
 
 
 @router.post("/{id}/feedback/upload")
 def give_feedback_by_upload(
     id: PathId,
     feedback: Annotated[UploadedJudgements, File()],
-    service: TheService,
+    collection: TheCollection,
     caller: TheCaller,
+    retry_key: RetryKey = None,
 ) -> SessionRound:
-    service.sessions.feedback(id, caller, service.ask(feedback.given(), Options()))
-    return service.sessions.look(id, feedback.limit)
+    judged = collection.question(feedback.asked())
+    collection.sessions.feedback(id, caller, judged, retry_key=retry_key)
+    return collection.searcher.round_after_change(id, caller, Paging(feedback.limit))
 
 
 @router.post("/{id}/undo")
 def undo_feedback(
-    id: PathId, service: TheService, caller: TheCaller, limit: PageSize = DEFAULT_LIMIT
+    id: PathId,
+    collection: TheCollection,
+    caller: TheCaller,
+    limit: PageSize = DEFAULT_LIMIT,
+    retry_key: RetryKey = None,
 ) -> SessionRound:
-    service.sessions.undo(id, caller)
-    return service.sessions.look(id, limit)
+    collection.sessions.undo(id, caller, retry_key)
+    return collection.searcher.round_after_change(id, caller, Paging(limit))
 
 
 @router.get("/{id}/matches")
-def list_matches(id: PathId, service: TheService) -> Matches:
-    """Every match, however many: those marked right, then the estimated ones, best first."""
-    ids, _ = service.sessions.matches(id)
-    return Matches(count=len(ids), ids=ids.tolist())
+def list_matches(
+    id: PathId,
+    collection: TheCollection,
+    caller: TheCaller,
+    ranking_id: RankingId = None,
+    whole_collection: bool = False,
+) -> Selected:
+    """Every match, however many: those marked right, then the estimated ones, best first.
+
+    With `whole_collection` the filter is ignored: these are what saving a concept would tag."""
+    ids, _ = collection.searcher.matches(id, caller, ranking_id, whole_collection=whole_collection)
+    return Selected(count=len(ids), ids=ids.tolist())
 
 
 @router.get("/{id}/export", **downloads.EXPORT)
-def export_matches(id: PathId, service: TheService, format: Format = "csv") -> Response:
-    ids, scores = service.sessions.matches(id)
+def export_matches(
+    id: PathId,
+    collection: TheCollection,
+    caller: TheCaller,
+    format: Format = "csv",
+    ranking_id: RankingId = None,
+) -> Response:
+    ids, scores = collection.searcher.matches(id, caller, ranking_id)
     scored = dict(zip(ids.tolist(), scores.tolist(), strict=True))
-    return downloads.exported(service, scored, format, f"session-{id}")
+    return downloads.exported(collection, scored, format, f"session-{id}")
 
 
 @router.get("/{id}/marks/{mark_id}/thumbnail", **downloads.JPEG)
-def get_mark_thumbnail(id: PathId, mark_id: PathId, service: TheService) -> Response:
-    return downloads.jpeg(service.sessions.mark_picture(id, mark_id))
+def get_mark_thumbnail(
+    id: PathId, mark_id: PathId, collection: TheCollection, caller: TheCaller
+) -> Response:
+    return downloads.jpeg(collection.sessions.mark_picture(id, mark_id, caller))

@@ -1,82 +1,57 @@
 """The state of the service, and signing in to it."""
 
 from importlib.metadata import version
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from sqlalchemy.exc import OperationalError
+from fastapi import APIRouter, Query, Request, Response
 
-from app.api import downloads
 from app.api.access import cookie_name
-from app.api.context import TheCaller, TheMetrics, TheService
-from app.api.schemas import Health, SignIn, Stats
-from app.errors import UnavailableError
+from app.api.context import TheCaller, TheCollection, TheRuntime
+from app.api.schemas import SignIn, Stats
+from app.api.strict import StrictRoute
+from app.collection.records import Changes
+from app.keys import SIGN_IN_LASTS
 
 VERSION = version("likethese")
-_SIGNED_IN_SECONDS = 30 * 24 * 3600
 
-router = APIRouter(tags=["service"])
-
-
-@router.get("/healthz")
-async def alive() -> Health:
-    return Health()
+router = APIRouter(prefix="/v1", tags=["service"], route_class=StrictRoute)
 
 
-@router.get("/readyz")
-def ready(service: TheService) -> Health:
-    """200 once the models, the kernel and the index are warm; 503 until then, and whenever the
-    database or a shard is missing."""
-    if not service.ready.is_set():
-        raise UnavailableError("The server is still loading its model and index.")
-    try:
-        available = service.collection.view().replica.available
-    except OperationalError:
-        available = False  # Its message names hosts, and this call needs no key.
-    if not available:
-        raise UnavailableError("The database or a shard is missing.")
-    return Health()
-
-
-@router.get("/metrics", **downloads.documented("text/plain"))
-def get_metrics(service: TheService, metrics: TheMetrics) -> Response:
-    """In Prometheus's text format."""
-    images = service.collection.view().size
-    return Response(metrics.render(images), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-@router.get("/v1/stats")
-def get_stats(service: TheService, caller: TheCaller) -> Stats:
-    view = service.collection.view()
-    descriptor = view.encoding.descriptor
+@router.get("/stats")
+def get_stats(collection: TheCollection, caller: TheCaller) -> Stats:
     return Stats(
-        images=view.size,
-        bits=view.encoding.bits,
-        features=descriptor.features if descriptor else None,
-        descriptor=descriptor.method if descriptor else None,
-        fingerprint=descriptor.fingerprint if descriptor else None,
-        words=view.encoding.text_encoder is not None,
-        indexing=service.watcher.progress(),
+        **dict(collection.contents()),
         access="write" if caller.can_write else "read",
         signed_in=caller.key_id is not None,
         version=VERSION,
     )
 
 
-@router.post("/v1/sign-in", status_code=204, response_class=Response)
-def sign_in(given: SignIn, request: Request, response: Response, service: TheService) -> None:
-    """For the web page: keeps the key in a cookie that scripts cannot read."""
-    service.keys.caller(given.key)
+@router.get("/changes")
+def list_changes(
+    collection: TheCollection,
+    caller: TheCaller,
+    since: Annotated[int | None, Query(ge=0, description="A `revision` seen earlier.")] = None,
+) -> Changes:
+    """Cheap enough to ask every second."""
+    return collection.changes(since, caller)
+
+
+@router.post("/sign-in", status_code=204, response_class=Response)
+def sign_in(given: SignIn, request: Request, response: Response, runtime: TheRuntime) -> None:
+    """For the web page: exchanges the key for a token, in a cookie that scripts cannot read."""
     response.set_cookie(
         cookie_name(request),
-        given.key,
-        _SIGNED_IN_SECONDS,
+        runtime.keys.sign_in(given.key),
+        int(SIGN_IN_LASTS.total_seconds()),
         httponly=True,
         samesite="strict",
         secure=request.headers.get("origin", "").startswith("https:"),
     )
 
 
-@router.post("/v1/sign-out", status_code=204, response_class=Response)
-def sign_out(request: Request, response: Response) -> None:
+@router.post("/sign-out", status_code=204, response_class=Response)
+def sign_out(request: Request, response: Response, runtime: TheRuntime) -> None:
+    """Ends the token, wherever a copy of it may be."""
+    runtime.keys.sign_out(request.cookies.get(cookie_name(request), ""))
     response.delete_cookie(cookie_name(request))

@@ -1,35 +1,33 @@
 """The record of what made a collection's codes."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from sqlalchemy import Connection, select
 
+from app.codes.models import Models
 from app.errors import ConflictError
-from app.storage.schema import collection, encodings
-from app.storage.store import log_change, read_state, require_epoch
+from app.storage import codes
+from app.storage.changes import require_epoch
+from app.storage.codes import unpack_codes
+from app.storage.database import Connection
 from core.descriptors.descriptor import Descriptor
 from core.descriptors.encoder import Encoder, Stored
-from core.features.catalog import load_text_encoder
 from core.features.extractor import Features
 from core.features.text import TextEncoder
-from core.query import Examples, augment, pool_copies
+from core.query.augmenting import augment, pool_copies
+from core.query.vectors import Examples
 
 THUMBNAIL_SIDE = 384
 _VECTOR = np.dtype("<f2")
+# The cosine that a change of tone keeps, and a different picture of the same thing does not.
+_ALIKE = 0.97
 
 
 def pack_vector(stored: Stored) -> bytes:
     return stored.astype(_VECTOR).tobytes()
-
-
-def unpack_codes(codes: Sequence[bytes], bits: int) -> np.typing.NDArray[np.uint8]:
-    return np.frombuffer(b"".join(codes), np.uint8).reshape(len(codes), -(-bits // 8))
 
 
 @dataclass(frozen=True)
@@ -39,47 +37,49 @@ class Encoding:
     epoch: str
     bits: int
     descriptor: Descriptor | None = None
-    models: Path | None = None
+    models: Models | None = None
 
     @classmethod
-    def of(cls, descriptor: Descriptor, models: Path | None) -> "Encoding":
-        epoch = hashlib.sha256(descriptor.to_bytes()).hexdigest()[:16]
-        return cls(epoch, descriptor.bits, descriptor, models)
+    def of(cls, descriptor: Descriptor, models: Models) -> "Encoding":
+        return cls(descriptor.digest[:16], descriptor.bits, descriptor, models)
 
     @classmethod
     def imported(cls, bits: int) -> "Encoding":
         return cls(f"imported-{bits}", bits)
 
     @classmethod
-    def read(cls, connection: Connection, models: Path | None) -> "Encoding":
-        row = connection.execute(select(encodings)).one()
+    def read(cls, connection: Connection, models: Models) -> "Encoding":
+        row = codes.read_encoding(connection)
         descriptor = Descriptor.from_bytes(row.descriptor) if row.descriptor else None
         return cls(row.epoch, row.bits, descriptor, models)
 
-    def install(self, writing: Connection) -> None:
-        """Make this the collection's encoding; the same transaction must supply its codes."""
-        stored = self.descriptor.to_bytes() if self.descriptor else None
-        writing.execute(encodings.delete())
-        writing.execute(
-            encodings.insert().values(epoch=self.epoch, bits=self.bits, descriptor=stored)
-        )
-        writing.execute(collection.update().values(epoch=self.epoch))
-        log_change(writing, range(1, read_state(writing).next_id))
+    @cached_property
+    def stored_descriptor(self) -> bytes | None:
+        return self.descriptor.to_bytes() if self.descriptor else None
 
-    def require_current(self, writing: Connection) -> None:
-        require_epoch(writing, self.epoch)
+    def install(self, writing: Connection) -> None:
+        codes.install_encoding(writing, self.epoch, self.bits, self.stored_descriptor)
+
+    def require_current(self, connection: Connection) -> None:
+        require_epoch(connection, self.epoch)
+
+    def makes_same_codes(self, other: "Encoding") -> bool:
+        """An epoch is kept as it was stored, so two can name one descriptor."""
+        if self.descriptor and other.descriptor:
+            return self.descriptor.digest == other.descriptor.digest
+        return self.epoch == other.epoch
 
     @cached_property
     def encoder(self) -> Encoder:
-        if self.descriptor is None:
+        if self.descriptor is None or self.models is None:
             raise ConflictError(
                 "This collection holds imported codes and has no model, so it takes no pictures."
             )
-        return Encoder(self.descriptor, self.models)
+        return self.models.encoder(self.descriptor)
 
-    @cached_property
+    @property
     def text_encoder(self) -> TextEncoder | None:
-        return load_text_encoder(self.descriptor.features, self.models) if self.descriptor else None
+        return self.encoder.text_encoder if self.descriptor else None
 
     @property
     def min_side(self) -> int:
@@ -115,6 +115,13 @@ class Encoding:
         if self.descriptor is None or len(present) < len(vectors):
             return None
         return self.encoder.query_features(self.unpack_vectors(present))
+
+    def look_alike(self, first: bytes, second: bytes) -> bool:
+        """Whether two stored vectors could be one picture before and after an edit."""
+        if not (first and second):
+            return False
+        one, other = self.unpack_vectors([first, second]).astype(np.float32)
+        return bool(one @ other >= _ALIKE * np.linalg.norm(one) * np.linalg.norm(other))
 
     def examples(self, codes: Sequence[bytes], vectors: Sequence[bytes | None]) -> Examples:
         return Examples(unpack_codes(codes, self.bits), self.features(vectors))

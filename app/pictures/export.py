@@ -1,9 +1,8 @@
-"""Any number of images as CSV, JSON Lines or a zip of their originals, streamed."""
+"""Any number of pictures as CSV, JSON Lines or a zip of their originals, streamed."""
 
 import csv
 import io
 import json
-import mimetypes
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
@@ -11,11 +10,12 @@ from typing import Any, Literal
 
 from zipstream import ZipStream
 
-from app.collection.images import describe
-from app.collection.pictures import Pictures
-from app.collection.records import Image
 from app.errors import NotFoundError
-from app.storage.database import Database, in_chunks
+from app.pictures.catalog import Catalog
+from app.pictures.originals import Originals
+from app.pictures.records import Image
+from app.storage.database import in_chunks
+from core.folders import SUFFIXES
 
 Format = Literal["csv", "jsonl", "zip"]
 Scores = Mapping[int, float | None]
@@ -33,27 +33,24 @@ _UNSAFE_IN_FILE_NAME = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]')
 
 
 def export(
-    database: Database, pictures: Pictures, scores: Scores, file_format: Format
+    catalog: Catalog, originals: Originals, scores: Scores, file_format: Format
 ) -> Iterator[bytes]:
     if file_format == "zip":
-        return _zip(pictures, scores)
-    return (_csv if file_format == "csv" else _json_lines)(_records(database, scores))
+        return _zip(originals, scores)
+    return (_csv if file_format == "csv" else _json_lines)(_records(catalog, scores))
 
 
 def file_name(name: str, media_type: str) -> str:
     """A picture's name as one harmless path component, ending in what the file really is."""
     last = PurePosixPath(name.replace("\\", "/")).name
     safe = _UNSAFE_IN_FILE_NAME.sub("_", last).strip(" .").encode()[-180:].decode(errors="ignore")
-    suffix = mimetypes.guess_extension(media_type)
-    if suffix and mimetypes.guess_type(safe)[0] != media_type:
-        return f"{safe or 'picture'}{suffix}"
-    return safe or "picture"
+    fitting = SUFFIXES[media_type]
+    return safe if safe.lower().endswith(fitting) else f"{safe or 'picture'}{fitting[0]}"
 
 
-def _records(database: Database, scores: Scores) -> Iterator[list[dict[str, Any]]]:
+def _records(catalog: Catalog, scores: Scores) -> Iterator[list[dict[str, Any]]]:
     for ids in in_chunks(list(scores), _ROWS_AT_ONCE):
-        with database.read() as connection:
-            page = describe(connection, ids)
+        page = catalog.describe(ids)
         yield [image.model_dump(mode="json") | {"score": scores[image.id]} for image in page]
 
 
@@ -82,12 +79,12 @@ def _cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def _zip(pictures: Pictures, scores: Scores) -> Iterator[bytes]:
+def _zip(originals: Originals, scores: Scores) -> Iterator[bytes]:
     archive = ZipStream()
     missing = []
     for image_id in scores:
         try:
-            original = pictures.original(image_id)
+            original = originals.original(originals.row(image_id))
         except NotFoundError as error:
             missing.append(f"{error}\n")
             continue

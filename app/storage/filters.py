@@ -1,52 +1,19 @@
-"""Which images a search or a listing may return."""
+"""The filter in SQL: as conditions, as a listing, and as a mask for the scan."""
 
-import hashlib
-import json
 import os
-from datetime import date, datetime, time
+from datetime import datetime, time
 from typing import Any
 
 import numpy as np
 from bitarray import bitarray
-from pydantic import Field, model_validator
-from sqlalchemy import Column, ColumnElement, Connection, func, or_, select
+from sqlalchemy import Column, ColumnElement, func, or_, select
 
-from app import limits
 from app.errors import NotFoundError
-from app.fields import Folder, Metadata, Request, Tags
-from app.storage.schema import attributes, concepts, files, images, members, tags
-
-
-class Filter(Request):
-    """An image must meet every condition."""
-
-    tags: Tags = []
-    concepts: Tags = Field([], description="Names of saved concepts.")
-    folder: Folder | None = Field(
-        None, description="A full path, or the start of a name, as in `2024/june`; with subfolders."
-    )
-    taken_from: date | None = Field(None, description="The first day included.")
-    taken_to: date | None = Field(None, description="The last day included.")
-    metadata: Metadata = Field({}, description="Top-level entries that must be equal.")
-
-    @model_validator(mode="after")
-    def _sensible(self) -> "Filter":
-        if self.taken_from and self.taken_to and self.taken_from > self.taken_to:
-            raise ValueError("taken_from is after taken_to")
-        if len(self.metadata) > limits.TAGS:
-            raise ValueError(f"a filter takes at most {limits.TAGS} metadata entries")
-        return self
-
-
-def attribute_digest(key: str, value: Any) -> str:
-    # JSON has one kind of number, so 2024.0 must equal 2024.
-    plain = json.loads(json.dumps(value), parse_float=_plain_number)
-    return hashlib.sha256(json.dumps([key, plain], sort_keys=True).encode()).hexdigest()[:32]
-
-
-def _plain_number(digits: str) -> float:
-    number = float(digits)
-    return int(number) if number.is_integer() else number
+from app.filter import Filter
+from app.storage.database import Connection
+from app.storage.labels import attribute_digest
+from app.storage.pictures import PRESENT
+from app.storage.schema import attributes, concepts, files, images, members, tags, upload_folders
 
 
 def _starts_with(column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
@@ -60,10 +27,14 @@ def _in_folder(folder: str) -> ColumnElement[bool]:
         _starts_with(files.c.folder + os.sep, folder.rstrip(os.sep) + os.sep),
         _starts_with(files.c.name, relative),
     )
-    uploaded = select(images.c.id).where(
+    named = select(images.c.id).where(
         images.c.sha256.is_not(None), _starts_with(images.c.name, relative)
     )
-    return images.c.id.in_(select(files.c.image_id).where(on_disk).union(uploaded.correlate(None)))
+    uploaded = select(upload_folders.c.image_id).where(
+        _starts_with(upload_folders.c.folder + "/", relative)
+    )
+    in_files = select(files.c.image_id).where(on_disk)
+    return images.c.id.in_(in_files.union(named.correlate(None), uploaded))
 
 
 def _has_all(column: Column[Any], values: set[Any]) -> ColumnElement[bool]:
@@ -98,12 +69,31 @@ def conditions(connection: Connection, wanted: Filter | None) -> list[ColumnElem
     return found
 
 
+def listed_ids(
+    connection: Connection,
+    wanted: Filter | None,
+    among: range,
+    *,
+    newest_first: bool,
+    offset: int = 0,
+    limit: int,
+) -> list[int]:
+    listing = select(images.c.id).where(
+        images.c.id >= among.start,
+        images.c.id < among.stop,
+        PRESENT,
+        *conditions(connection, wanted),
+    )
+    listing = listing.order_by(images.c.id.desc() if newest_first else images.c.id)
+    return list(connection.scalars(listing.offset(offset).limit(limit)))
+
+
 def mask(connection: Connection, wanted: Filter) -> bitarray | None:
     """The filter as a bit for each id, or None if it lets everything through."""
     where = conditions(connection, wanted)
     if not where:
         return None
-    ids = np.fromiter(connection.scalars(select(images.c.id).where(*where)), np.int64)
+    ids = np.fromiter(connection.scalars(select(images.c.id).where(PRESENT, *where)), np.int64)
     packed = np.zeros(ids.max(initial=0) // 8 + 1, np.uint8)
     np.bitwise_or.at(packed, ids >> 3, (1 << (ids & 7)).astype(np.uint8))
     return bitarray(packed.tobytes(), endian="little")

@@ -1,0 +1,40 @@
+"""For probes and monitors, which may add any query string."""
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from app.api import downloads
+from app.api.context import TheCollection, TheMetrics, TheRuntime
+from app.api.schemas import Health
+from app.errors import UnavailableError
+from app.storage.failures import explained
+
+router = APIRouter(tags=["service"])
+
+
+@router.get("/healthz")
+async def alive() -> Health:
+    return Health()
+
+
+@router.get("/readyz")
+def ready(runtime: TheRuntime) -> Health:
+    """200 once the models, the kernel and the index are warm; 503 until then, and whenever the
+    database or a shard is missing."""
+    if not runtime.ready.is_set():
+        raise UnavailableError("The server is still loading its model and index.")
+    try:
+        runtime.collection.current.require_available()
+    except Exception as error:
+        if explained(error) is None:
+            raise
+        # The cause names hosts, and this call needs no key.
+        raise UnavailableError("The database or a shard is missing.") from error
+    return Health()
+
+
+@router.get("/metrics", **downloads.documented("text/plain"))
+def get_metrics(collection: TheCollection, metrics: TheMetrics) -> Response:
+    """In Prometheus's text format."""
+    images = collection.current.view().size
+    return Response(metrics.render(images), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,205 @@
+"""Listing, labelling and deleting pictures."""
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from bitarray import bitarray
+from cachetools import LRUCache
+
+from app.codes.current import CurrentCodes, View
+from app.errors import NotFoundError, UnknownPicturesError
+from app.filter import Filter
+from app.pictures.records import Count, Facets, Image, ImagePage, Selected
+from app.storage import filters, labels, pictures
+from app.storage.changes import log_change, read_state
+from app.storage.database import Connection, in_chunks
+from core.folders import display_name
+
+_FACETS = 500
+_MASKS = 16
+# Bulk work is cut into transactions that leave the write lock free several times a second.
+_TAGS_AT_ONCE = 5000
+_DELETED_AT_ONCE = 200
+
+
+def _described(connection: Connection, ids: Sequence[int], *, missing: bool = False) -> list[Image]:
+    rows = map(pictures.details(connection, ids).get, ids)
+    return [_image(row) for row in rows if row and bool(row["missing_since"]) == missing]
+
+
+def _image(row: dict[str, Any]) -> Image:
+    paths = [row["last_path"]] if row["last_path"] else row["paths"]
+    shown = {
+        "taken_at": row["taken_at"] and row["taken_at"].isoformat(),
+        "metadata": row["metadata"] or {},
+        "paths": list(map(display_name, paths)),
+    }
+    return Image.model_validate(row | shown)
+
+
+def _cursor(ids: list[int], limit: int) -> str | None:
+    return str(ids[limit - 1]) if len(ids) > limit else None
+
+
+class Catalog:
+    def __init__(self, current: CurrentCodes) -> None:
+        self._current = current
+        self._store = current.store
+        self._database = current.store.database
+        self._lock = threading.Lock()
+        self._masks: LRUCache[str, tuple[int, bitarray | None]] = LRUCache(_MASKS)
+
+    def describe(self, ids: Sequence[int]) -> list[Image]:
+        """A page of pictures in the order asked, leaving out any that are gone."""
+        with self._database.frozen() as connection:
+            return _described(connection, ids)
+
+    def get(self, image_id: int) -> Image:
+        for image in self.describe([image_id]):
+            return image
+        with self._database.read() as connection:
+            if pictures.with_id(connection, image_id):
+                raise NotFoundError(f"Image {image_id} is missing until one of its files is back.")
+        raise UnknownPicturesError([image_id])
+
+    def require(self, ids: Sequence[int]) -> None:
+        with self._database.read() as connection:
+            pictures.require(connection, ids)
+
+    def code(self, image_id: int) -> bytes:
+        with self._database.read() as connection:
+            return bytes(pictures.present(connection, image_id).code)
+
+    def mask(self, view: View, wanted: Filter | None) -> bitarray | None:
+        """The filter as a bit for each id, or None if it lets everything through."""
+        if wanted is None:
+            return None
+        key = wanted.model_dump_json()
+        with self._lock:
+            revision, allowed = self._masks.get(key, (-1, None))
+        if revision < view.state.revision:
+            with self._database.read() as connection:
+                allowed = filters.mask(connection, wanted)
+            with self._lock:
+                self._masks[key] = view.state.revision, allowed
+        return allowed
+
+    def page(
+        self,
+        wanted: Filter | None,
+        *,
+        newest_first: bool,
+        up_to: int | None,
+        after: int | None,
+        offset: int,
+        limit: int,
+    ) -> ImagePage:
+        view = self._current.view()
+        among = listed = view.state.ids[:up_to]
+        if after is not None:
+            among = among[: max(0, after - 1)] if newest_first else among[after:]
+        with self._database.frozen() as connection:
+            ids = filters.listed_ids(
+                connection, wanted, among, newest_first=newest_first, offset=offset, limit=limit + 1
+            )
+            items = _described(connection, ids[:limit])
+        return ImagePage(
+            items=items,
+            next_cursor=_cursor(ids, limit),
+            total=self.count(view, wanted, listed) if after is None else None,
+            newest_id=view.state.next_id - 1,
+        )
+
+    def select(
+        self, wanted: Filter | None, *, newest_first: bool, up_to: int | None, limit: int
+    ) -> Selected:
+        view = self._current.view()
+        among = view.state.ids[:up_to]
+        with self._database.read() as connection:
+            ids = filters.listed_ids(
+                connection, wanted, among, newest_first=newest_first, limit=limit
+            )
+        return Selected(count=self.count(view, wanted, among), ids=ids)
+
+    def missing(self, *, after: int = 0, offset: int = 0, limit: int) -> ImagePage:
+        with self._database.frozen() as connection:
+            ids = pictures.missing_ids(connection, after=after, offset=offset, limit=limit + 1)
+            return ImagePage(
+                items=_described(connection, ids[:limit], missing=True),
+                next_cursor=_cursor(ids, limit),
+                total=pictures.count_missing(connection),
+                newest_id=read_state(connection).next_id - 1,
+            )
+
+    def change(
+        self,
+        image_id: int,
+        name: str | None,
+        tags: Sequence[str] | None,
+        metadata: dict[str, Any] | None,
+    ) -> Image:
+        with self._database.write() as connection:
+            row = pictures.present(connection, image_id)
+            if name is not None:
+                labels.rename(connection, row, name)
+            if tags is not None:
+                labels.set_tags(connection, image_id, tags)
+            if metadata is not None:
+                labels.set_metadata(connection, image_id, metadata)
+            pictures.confirm_content(connection, [image_id])
+            log_change(connection, "labels", [image_id])
+            return _described(connection, [image_id])[0]
+
+    def tag(self, ids: Sequence[int], add: Sequence[str], remove: Sequence[str]) -> None:
+        """Everything is checked first, so that a refusal changes nothing."""
+        with self._database.read() as connection:
+            pictures.require(connection, ids)
+            labels.require_room_for_tags(connection, ids, add, remove)
+        for chunk in in_chunks(sorted(set(ids)), _TAGS_AT_ONCE // max(1, len(add) + len(remove))):
+            with self._database.write() as connection:
+                labels.require_room_for_tags(connection, chunk, add, remove)
+                labels.change_tags(connection, chunk, add, remove)
+                pictures.confirm_content(connection, chunk)
+                log_change(connection, "labels", chunk)
+
+    def delete(self, ids: Sequence[int]) -> None:
+        """Missing pictures too."""
+        with self._database.read() as connection:
+            pictures.require(connection, ids, or_missing=True)
+        for chunk in in_chunks(sorted(set(ids)), _DELETED_AT_ONCE):
+            with self._database.write() as connection:
+                pictures.delete(connection, chunk)
+        self._store.empty_trash()
+
+    def forget_missing(self) -> int:
+        forgotten = 0
+        while True:
+            with self._database.write() as connection:
+                ids = pictures.missing_ids(connection, limit=_DELETED_AT_ONCE)
+                if not ids:
+                    return forgotten
+                pictures.delete(connection, ids)
+            forgotten += len(ids)
+
+    def facets(self, containing: str = "") -> Facets:
+        def commonest(counts: dict[str, int]) -> list[Count]:
+            names = [name for name in counts if containing.casefold() in name.casefold()]
+            names.sort(key=lambda name: (-counts[name], name))
+            return [Count(name=name, images=counts[name]) for name in sorted(names[:_FACETS])]
+
+        with self._database.read() as connection:
+            return Facets(
+                tags=commonest(labels.tag_counts(connection)),
+                folders=commonest(labels.folder_counts(connection)),
+            )
+
+    def count(self, view: View, wanted: Filter | None, among: range) -> int:
+        """`among` starts at the first id."""
+        allowed = self.mask(view, wanted)
+        if allowed is not None:
+            return allowed.count(1, 0, among.stop)
+        if among.stop >= view.state.next_id:
+            return view.size
+        return view.size - int(view.index.contains(np.arange(among.stop, view.state.next_id)).sum())

@@ -1,0 +1,54 @@
+"""What the collection says about its pictures."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, Field
+
+Moment = Annotated[datetime, AfterValidator(lambda stored: stored.replace(tzinfo=UTC))]
+CameraTime = Annotated[
+    str | None, Field(description="ISO 8601 on the camera's clock, so without a zone.")
+]
+
+
+class Image(BaseModel):
+    """Imported codes have no picture: their `width` and other facts of a file are null."""
+
+    id: int
+    name: str
+    added_at: Moment
+    taken_at: CameraTime
+    width: int | None
+    height: int | None
+    size: int | None = Field(description="Bytes in the original.")
+    media_type: str | None
+    sha256: str | None
+    warning: str | None
+    paths: list[str] = Field(description="Where it lies in indexed folders, or last lay.")
+    tags: list[str]
+    concepts: list[str]
+    metadata: dict[str, Any]
+
+
+class ImagePage(BaseModel):
+    items: list[Image]
+    next_cursor: str | None
+    total: int | None = Field(description="How many the listing holds; null after a `cursor`.")
+    newest_id: int = Field(description="As `up_to`, this keeps later arrivals off other pages.")
+
+
+class Selected(BaseModel):
+    count: int
+    ids: list[int]
+
+
+class Count(BaseModel):
+    name: str
+    images: int
+
+
+class Facets(BaseModel):
+    """The commonest values to filter on."""
+
+    tags: list[Count]
+    folders: list[Count]

@@ -1,0 +1,101 @@
+"""Rankings as the API shows them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+import numpy as np
+
+from app.codes.encoding import Encoding
+from app.search.history import Session
+from app.search.records import Bit, Result, Results, SessionRound, Timings
+from app.storage import pictures
+from app.storage.changes import State
+from app.storage.database import Database
+from core.query.classifier import Classifier
+from core.query.duplicates import Duplicates
+from core.query.vectors import Ids, Scored
+
+Show = Literal["ranking", "matches", "newest", "oldest"]
+
+_BITS_REPORTED = 10
+
+
+@dataclass(frozen=True)
+class Paging:
+    limit: int
+    offset: int = 0
+    show: Show = "ranking"
+    ranking_id: str | None = None
+
+    @property
+    def depth(self) -> int:
+        """One past the page, to know whether another follows."""
+        return self.offset + self.limit + 1
+
+
+def results(
+    database: Database, scored: Scored, cutoff: float, marked_right: Ids, duplicates: Duplicates
+) -> list[Result]:
+    """In the order given, leaving out any picture that has gone since the scan."""
+    ids, right = scored.ids.tolist(), set(marked_right.tolist())
+    with database.read() as connection:
+        rows = pictures.tiles(connection, ids)
+    return [
+        Result(
+            id=row.id,
+            name=row.name,
+            score=score,
+            match=score > cutoff or row.id in right,
+            width=row.width,
+            height=row.height,
+            taken_at=row.taken_at and row.taken_at.isoformat(),
+            sha256=row.sha256,
+            duplicates=duplicates.get(row.id, []),
+        )
+        for row, score in zip(map(rows.get, ids), scored.scores.tolist(), strict=True)
+        if row
+    ]
+
+
+def ordered(database: Database, matches: Scored, show: Show) -> Scored:
+    """By date taken if asked, and then with the undated pictures last."""
+    if show == "matches":
+        return matches
+    ids = matches.ids.tolist()
+    with database.read() as connection:
+        taken = pictures.dates_taken(connection, ids)
+    seconds = np.array(
+        [(taken[i] - datetime.min).total_seconds() if i in taken else np.nan for i in ids]
+    )
+    return matches.take(np.argsort(-seconds if show == "newest" else seconds, kind="stable"))
+
+
+def top_bits(encoding: Encoding, classifier: Classifier) -> list[Bit]:
+    if encoding.descriptor is None or (names := encoding.descriptor.names) is None:
+        return []
+    weights = classifier.weights
+    heaviest = np.argsort(-np.abs(weights), kind="stable")[:_BITS_REPORTED]
+    return [Bit(name=names[bit], weight=float(weights[bit])) for bit in heaviest]
+
+
+def session_round(session: Session, state: State, page: Results, **found: Any) -> SessionRound:
+    return SessionRound(
+        **session.row._asdict() | dict(page) | found,
+        marks=session.marks,
+        concepts=session.concepts,
+        can_change=session.can_change,
+        undoes=session.undoes,
+        revision=state.revision,
+        newest_id=state.next_id - 1,
+    )
+
+
+def empty_round(session: Session, state: State) -> SessionRound:
+    """A session whose examples were all deleted and then re-encoded away waits for new ones."""
+    nothing = Results(
+        results=[], next_offset=None, exact=True, ranked=0, top_bits=[], timings_ms=Timings.of({})
+    )
+    return session_round(
+        session, state, nothing, ranking_id=None, total=0, matches=0, suggestions=[]
+    )

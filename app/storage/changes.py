@@ -1,0 +1,103 @@
+"""The collection's one row of state, and the log by which other processes follow it."""
+
+import secrets
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from sqlalchemy import select
+
+from app import limits
+from app.errors import ConflictError, ReencodedError
+from app.storage.database import Connection
+from app.storage.schema import changes, collection
+
+Kind = Literal["codes", "labels", "concepts"]
+"""What changed: the codes that the index should hold, what is said of pictures, or a concept."""
+
+REVISIONS_KEPT = 20_000  # Whoever is further behind reads everything again.
+_MOST_SPANS = 16
+
+
+class State(NamedTuple):
+    uuid: str
+    next_id: int
+    revision: int
+    epoch: str | None
+    storage: str | None
+
+    @property
+    def unused(self) -> bool:
+        return self.next_id == 1
+
+    @property
+    def ids(self) -> range:
+        """All that were ever given out."""
+        return range(1, self.next_id)
+
+
+def read_state(connection: Connection) -> State:
+    return State(*connection.execute(select(collection)).one())
+
+
+def require_epoch(connection: Connection, epoch: str) -> None:
+    """Codes of two encodings must never mix."""
+    if read_state(connection).epoch != epoch:
+        raise ReencodedError
+
+
+def claim_ids(writing: Connection, count: int) -> range:
+    """Ids for pictures that this transaction will insert and log."""
+    advance = collection.update().values(next_id=collection.c.next_id + count)
+    stop = writing.execute(advance.returning(collection.c.next_id)).scalar_one()
+    if stop > limits.LARGEST_ID:
+        raise ConflictError(f"A collection takes at most {limits.LARGEST_ID:,} images in its life.")
+    return range(stop - count, stop)
+
+
+def log_change(writing: Connection, kind: Kind, ids: Iterable[int] = ()) -> None:
+    """Tell every process. Each run of consecutive ids takes a revision."""
+    spans = merged([ids] if isinstance(ids, range) else (range(i, i + 1) for i in ids))
+    if kind != "codes" and len(spans) > _MOST_SPANS:
+        # Only the index pays for each id that is named in vain.
+        spans = [range(spans[0].start, spans[-1].stop)]
+    spans = spans or [range(0)]
+    advance = collection.update().values(revision=collection.c.revision + len(spans))
+    last = writing.execute(advance.returning(collection.c.revision)).scalar_one()
+    writing.execute(
+        changes.insert().values(kind=kind, stamp=secrets.token_hex(8)),
+        [
+            {"revision": revision, "first_id": span.start, "stop_id": span.stop}
+            for revision, span in enumerate(spans, last - len(spans) + 1)
+        ],
+    )
+    writing.execute(changes.delete().where(changes.c.revision <= last - REVISIONS_KEPT))
+
+
+def changed_since(connection: Connection, revision: int, *kinds: Kind) -> list[range] | None:
+    """Spans that hold every id with such a change; None if the log does not reach so far back."""
+    newer = select(changes).where(changes.c.revision > revision).order_by(changes.c.revision)
+    rows = connection.execute(newer).all()
+    if rows and rows[0].revision != revision + 1:
+        return None
+    return [range(row.first_id, row.stop_id) for row in rows if row.kind in kinds]
+
+
+def codes_changed_since(connection: Connection, revision: int) -> list[range]:
+    """In order, and every id where the log cannot say."""
+    spans = changed_since(connection, revision, "codes")
+    return merged([read_state(connection).ids] if spans is None else spans)
+
+
+def stamp_of(connection: Connection, revision: int) -> str | None:
+    this = select(changes.c.stamp).where(changes.c.revision == revision)
+    return connection.execute(this).scalar_one_or_none()
+
+
+def merged(spans: Iterable[range]) -> list[range]:
+    joined: list[range] = []
+    for span in sorted(filter(None, spans), key=lambda span: span.start):
+        if joined and span.start <= joined[-1].stop:
+            joined[-1] = range(joined[-1].start, max(joined[-1].stop, span.stop))
+        else:
+            joined.append(span)
+    return joined

@@ -1,0 +1,160 @@
+"""Codes and stored features, the encoding that made them, and those staged for the next one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, bindparam, select
+
+from app.storage import pictures
+from app.storage.changes import claim_ids, log_change, read_state
+from app.storage.database import AnyRow, Connection, in_chunks, insert_new
+from app.storage.pictures import CODE, PRESENT, VECTOR
+from app.storage.schema import collection, encodings, features, images, imports, now, staged
+from index.interface import Codes, Ids
+
+_BYTES_AT_ONCE = 4 * 2**20
+_SPANS_AT_ONCE = 200
+
+_VECTORS = select(images.c.id, VECTOR).where(
+    images.c.id.in_(bindparam("ids", expanding=True)),
+    # A re-encoding may be committed while a query runs.
+    select(collection.c.epoch).scalar_subquery() == bindparam("epoch"),
+)
+
+
+def unpack_codes(codes: Sequence[bytes], bits: int) -> Codes:
+    return np.frombuffer(b"".join(codes), np.uint8).reshape(len(codes), -(-bits // 8))
+
+
+def read_encoding(connection: Connection) -> AnyRow:
+    return connection.execute(select(encodings)).one()
+
+
+def install_encoding(writing: Connection, epoch: str, bits: int, descriptor: bytes | None) -> None:
+    """Every picture must have a code staged for it."""
+    for others in (staged.c.epoch < epoch, staged.c.epoch > epoch):  # `!=` would read every row.
+        writing.execute(staged.delete().where(others))
+    writing.execute(encodings.delete())
+    writing.execute(encodings.insert().values(epoch=epoch, bits=bits, descriptor=descriptor))
+    writing.execute(collection.update().values(epoch=epoch))
+    log_change(writing, "labels", read_state(writing).ids)
+
+
+def _batches(
+    connection: Connection, listing: Any, spans: Sequence[range], size: int
+) -> Iterator[Sequence[AnyRow]]:
+    """The listing's rows with ids in the spans."""
+    singles = [span.start for span in spans if len(span) == 1]
+    for ids in in_chunks(singles, min(size, _SPANS_AT_ONCE)):
+        if rows := connection.execute(listing.where(images.c.id.in_(ids))).all():
+            yield rows
+    ordered = listing.order_by(images.c.id).limit(size)
+    for span in (span for span in spans if len(span) > 1):
+        start = span.start
+        while rows := connection.execute(ordered.where(images.c.id.between(start, span[-1]))).all():
+            yield rows
+            start = rows[-1][0] + 1
+
+
+def read_codes(
+    connection: Connection, bits: int, spans: Sequence[range], staged_for: str | None = None
+) -> Iterator[tuple[Ids, Codes]]:
+    """The codes of the pictures that are present, a few megabytes at a time."""
+    listing = select(images.c.id, CODE).where(PRESENT)
+    if staged_for:
+        listing = select(images.c.id, staged.c.code).join_from(images, staged)
+        listing = listing.where(PRESENT, staged.c.epoch == staged_for, staged.c.code != b"")
+    size = max(1, _BYTES_AT_ONCE // max(128, bits // 8))
+    for rows in _batches(connection, listing, spans, size):
+        ids, codes = zip(*rows, strict=True)
+        yield np.array(ids, np.int64), unpack_codes(codes, bits)
+
+
+def read_encoded(connection: Connection, spans: Sequence[range]) -> Iterator[Sequence[AnyRow]]:
+    """Batches of the `id`, `code` and `vector` of the pictures that are present."""
+    return _batches(connection, select(images.c.id, CODE, VECTOR).where(PRESENT), spans, 2048)
+
+
+def read_vectors(connection: Connection, ids: Sequence[int], epoch: str) -> dict[int, bytes | None]:
+    return {
+        image_id: vector
+        for chunk in in_chunks(ids)
+        for image_id, vector in connection.execute(_VECTORS, {"ids": chunk, "epoch": epoch}).all()
+    }
+
+
+def set_code(writing: Connection, image_id: int, code: bytes, vector: bytes) -> None:
+    pictures.update(writing, image_id, code=code)
+    writing.execute(staged.delete().where(staged.c.image_id == image_id))
+    writing.execute(features.delete().where(features.c.image_id == image_id))
+    writing.execute(features.insert(), {"image_id": image_id, "vector": vector})
+
+
+def rows_imported(connection: Connection, digest: str) -> int:
+    return connection.scalar(select(imports.c.rows_done).where(imports.c.digest == digest)) or 0
+
+
+def insert_imported(writing: Connection, digest: str, first_row: int, codes: Codes) -> range:
+    ids = claim_ids(writing, len(codes))
+    writing.execute(
+        images.insert().values(added_at=now()),
+        [
+            {"id": image_id, "name": str(row), "code": code.tobytes()}
+            for row, (image_id, code) in enumerate(zip(ids, codes, strict=True), first_row)
+        ],
+    )
+    writing.execute(imports.delete().where(imports.c.digest == digest))
+    writing.execute(imports.insert().values(digest=digest, rows_done=first_row + len(codes)))
+    log_change(writing, "codes", ids)
+    return ids
+
+
+def _unstaged(epoch: str) -> ColumnElement[bool]:
+    return ~select(staged).where(staged.c.image_id == images.c.id, staged.c.epoch == epoch).exists()
+
+
+def unstaged_ids(connection: Connection, epoch: str, spans: Sequence[range]) -> list[int]:
+    listing = select(images.c.id).where(_unstaged(epoch))
+    return [row.id for rows in _batches(connection, listing, spans, 100_000) for row in rows]
+
+
+def rows_to_stage(connection: Connection, ids: Sequence[int]) -> list[AnyRow]:
+    return list(connection.execute(pictures.ROWS.where(images.c.id.in_(ids))))
+
+
+def stage(
+    writing: Connection, epoch: str, encoded: Iterable[tuple[AnyRow, bytes, bytes | None]]
+) -> None:
+    """Each is a row as it was read, its new code, and new features unless the stored ones stay.
+
+    A picture that has since been edited, found or deleted is passed over.
+    """
+    encoded = list(encoded)
+    facts = select(images.c.id, images.c.sha256, images.c.missing_since)
+    same = set(
+        map(tuple, writing.execute(facts.where(images.c.id.in_(row.id for row, *_ in encoded))))
+    )
+    values = [
+        {"epoch": epoch, "image_id": row.id, "code": code, "vector": vector}
+        for row, code, vector in encoded
+        if (row.id, row.sha256, row.missing_since) in same
+    ]
+    if values:
+        writing.execute(insert_new(writing, staged), values)
+
+
+def apply_staged(writing: Connection, count: int) -> int:
+    """Move some of the current epoch's staged rows into place. Returns how many."""
+    ours = staged.c.epoch == read_state(writing).epoch
+    ids = writing.scalars(select(staged.c.image_id).where(ours).limit(count)).all()
+    chosen = ours & staged.c.image_id.in_(ids)
+    for table, own_id, column in (
+        (images, images.c.id, "code"),
+        (features, features.c.image_id, "vector"),
+    ):
+        new = staged.c[column]
+        matching = table.update().where(chosen, staged.c.image_id == own_id, new.is_not(None))
+        writing.execute(matching.values({column: new}))
+    writing.execute(staged.delete().where(chosen))
+    return len(ids)

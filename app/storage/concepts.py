@@ -1,0 +1,106 @@
+"""Saved concepts, and the pictures that each one tags."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import func, literal, select
+
+from app.errors import NotFoundError
+from app.storage.changes import log_change
+from app.storage.database import AnyRow, Connection, insert_new
+from app.storage.pictures import MISSING_IDS, PRESENT
+from app.storage.schema import concepts, images, marks, members
+from app.storage.sessions import IN_FORCE, WHOLE
+
+_HEADS = select(*concepts.c["id", "name", "session_id", "epoch", "saved_at", "complete"])
+
+
+def heads(connection: Connection, *, session_id: int | None = None) -> list[AnyRow]:
+    """The rows without their classifiers, which are large."""
+    own = [] if session_id is None else [concepts.c.session_id == session_id]
+    return list(connection.execute(_HEADS.where(*own).order_by(concepts.c.id)))
+
+
+def head(connection: Connection, concept_id: int) -> AnyRow:
+    row = connection.execute(_HEADS.where(concepts.c.id == concept_id)).first()
+    if row is None:
+        raise NotFoundError(f"There is no concept with id {concept_id}.")
+    return row
+
+
+def summary(connection: Connection, concept: AnyRow) -> dict[str, Any]:
+    """With the number of its `images` and a `cover_id`."""
+    own = members.c.concept_id == concept.id
+    pictured = select(images.c.id).where(images.c.sha256.is_not(None), PRESENT).limit(1)
+    first_example = (
+        pictured.join_from(images, marks)
+        .where(marks.c.session_id == concept.session_id, marks.c.positive, IN_FORCE)
+        .order_by(marks.c.id)
+    )
+    count = select(func.count()).where(own, members.c.image_id.not_in(MISSING_IDS))
+    return concept._asdict() | {
+        "images": connection.scalar(count),
+        "cover_id": connection.scalar(first_example)
+        or connection.scalar(pictured.join_from(images, members).where(own)),
+    }
+
+
+def classifiers(connection: Connection, epoch: str) -> list[AnyRow]:
+    """A concept of another encoding is waiting to be trained again, and will then tag all."""
+    current = select(*concepts.c["id", "session_id", "classifier"]).where(concepts.c.epoch == epoch)
+    return list(connection.execute(current))
+
+
+def verdicts(connection: Connection, session_id: int, ids: Sequence[int]) -> dict[int, bool]:
+    """How the session judges these pictures. A right crop counts, unless the whole is wrong."""
+    if not ids:
+        return {}
+    judged = select(marks.c.image_id, marks.c.positive).where(
+        marks.c.session_id == session_id,
+        marks.c.image_id.in_(ids),
+        IN_FORCE,
+        WHOLE | marks.c.positive,
+    )
+    return dict(connection.execute(judged.order_by(marks.c.positive.desc())).all())
+
+
+def insert(writing: Connection, **columns: Any) -> int:
+    new = concepts.insert().values(**columns).returning(concepts.c.id)
+    concept_id: int = writing.execute(new).scalar_one()
+    log_change(writing, "concepts")
+    return concept_id
+
+
+def update(writing: Connection, concept_id: int, **columns: Any) -> None:
+    writing.execute(concepts.update().where(concepts.c.id == concept_id).values(**columns))
+    log_change(writing, "concepts")
+
+
+def delete(writing: Connection, concept_id: int) -> None:
+    writing.execute(concepts.delete().where(concepts.c.id == concept_id))
+    log_change(writing, "concepts")
+
+
+def member_ids(connection: Connection, concept_id: int, *, or_missing: bool = False) -> list[int]:
+    tagged = select(members.c.image_id).where(members.c.concept_id == concept_id)
+    if not or_missing:
+        tagged = tagged.where(members.c.image_id.not_in(MISSING_IDS))
+    return list(connection.scalars(tagged.order_by(members.c.image_id)))
+
+
+def member_span(connection: Connection, concept_id: int) -> range:
+    ends = select(func.min(members.c.image_id), func.max(members.c.image_id))
+    first, last = connection.execute(ends.where(members.c.concept_id == concept_id)).one()
+    return range(first, last + 1) if first else range(0)
+
+
+def add_members(writing: Connection, concept_id: int, ids: Sequence[int]) -> None:
+    if ids:
+        still_there = select(literal(concept_id), images.c.id).where(images.c.id.in_(ids))
+        writing.execute(insert_new(writing, members).from_select(members.c.keys(), still_there))
+
+
+def remove_members(writing: Connection, concept_id: int, ids: Sequence[int]) -> None:
+    if ids:
+        own = members.delete().where(members.c.concept_id == concept_id)
+        writing.execute(own.where(members.c.image_id.in_(ids)))

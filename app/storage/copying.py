@@ -1,0 +1,60 @@
+"""Copying a whole database into another, of either kind."""
+
+from sqlalchemy import Table, select, text
+from tqdm import tqdm
+
+from app.errors import ConflictError
+from app.storage import schema
+from app.storage.changes import log_change, read_state
+from app.storage.database import Connection, Database
+
+# The target has its own identity, change log and stored files, and nobody is signed in to it.
+_NOT_COPIED = (schema.collection, schema.changes, schema.blobs, schema.trash, schema.sign_ins)
+_COPIED = [table for table in schema.schema.sorted_tables if table not in _NOT_COPIED]
+_NUMBERED = (schema.sessions, schema.marks, schema.concepts, schema.keys)
+_ROWS_AT_ONCE = 1000
+
+
+def require_empty(connection: Connection) -> None:
+    if not read_state(connection).unused:
+        raise ConflictError("The destination already holds a collection. Choose an empty one.")
+
+
+def copy_database(source: Database, target: Database) -> None:
+    """The source as it is at one moment, into an empty target, in one transaction."""
+    with source.frozen() as reading, target.write() as writing:
+        require_empty(writing)
+        state = read_state(reading)
+        for table in reversed(_COPIED):
+            writing.execute(table.delete())
+        with tqdm(desc="Copying the database", unit=" rows", disable=None) as progress:
+            for table in _COPIED:
+                rows = reading.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE))
+                for part in rows.partitions():
+                    writing.execute(table.insert(), [row._asdict() for row in part])
+                    progress.update(len(part))
+        for table in _NUMBERED:
+            _set_last_id(writing, table, _last_id(reading, table))
+        writing.execute(schema.collection.update().values(next_id=state.next_id, epoch=state.epoch))
+        log_change(writing, "codes", state.ids)
+
+
+def _last_id(connection: Connection, table: Table) -> int:
+    """The highest id ever given out, which must not be given out again."""
+    query = (
+        "SELECT seq FROM sqlite_sequence WHERE name = :table"
+        if connection.dialect.name == "sqlite"
+        else "SELECT pg_sequence_last_value(pg_get_serial_sequence(:table, 'id'))"
+    )
+    return int(connection.scalar(text(query), {"table": table.name}) or 0)
+
+
+def _set_last_id(connection: Connection, table: Table, last: int) -> None:
+    values = {"table": table.name, "last": last}
+    if connection.dialect.name == "sqlite":
+        connection.execute(text("DELETE FROM sqlite_sequence WHERE name = :table"), values)
+        connection.execute(text("INSERT INTO sqlite_sequence VALUES (:table, :last)"), values)
+    elif last:
+        connection.execute(
+            text("SELECT setval(pg_get_serial_sequence(:table, 'id'), :last)"), values
+        )

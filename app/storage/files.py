@@ -1,0 +1,156 @@
+"""What was last seen at each path in the user's folders."""
+
+import os
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, bindparam, func, or_, select
+
+from app.storage import pictures
+from app.storage.changes import log_change
+from app.storage.database import AnyRow, Connection
+from app.storage.schema import files, images
+from core.folders import display_name
+
+_AT = select(files).where(files.c.path == bindparam("path"))
+_HOLDING = select(files).where(files.c.image_id == bindparam("id")).order_by(files.c.path)
+
+
+class File(NamedTuple):
+    path: bytes
+    folder: str
+    name: str
+    signature: str
+    device: str
+
+    @classmethod
+    def of(cls, root: Path, path: Path, signature: str, device: int) -> "File":
+        folder = _text(path.parent)
+        return cls(os.fsencode(path), folder, name_in(root, path), signature, str(device))
+
+
+def _text(path: Path) -> str:
+    return unicodedata.normalize("NFC", display_name(path))
+
+
+def name_in(root: Path, path: Path) -> str:
+    return _text(Path(path.name) if path == root else path.relative_to(root)).replace(os.sep, "/")
+
+
+def path_of(file: File | AnyRow) -> Path:
+    return Path(os.fsdecode(file.path))
+
+
+def signature(status: os.stat_result) -> str:
+    # Tools that write metadata can keep the size and put the time of modification back.
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def is_unchanged(file: AnyRow) -> bool:
+    try:
+        return bool(signature(path_of(file).stat()) == file.signature)
+    except OSError:
+        return False
+
+
+def may_be_unchanged(file: AnyRow) -> bool:
+    """Also where the file is out of reach, as on a drive that is unplugged."""
+    return is_unchanged(file) or not os.path.lexists(file.path)
+
+
+def _under(path: Path) -> ColumnElement[bool]:
+    own = os.fsencode(path)
+    prefix = own.rstrip(os.sep.encode()) + os.sep.encode()
+    after = prefix[:-1] + bytes([prefix[-1] + 1])
+    return or_(files.c.path == own, (files.c.path >= prefix) & (files.c.path < after))
+
+
+def at(connection: Connection, path: bytes) -> AnyRow | None:
+    return connection.execute(_AT, {"path": path}).first()
+
+
+def holding(connection: Connection, image_id: int) -> list[AnyRow]:
+    return list(connection.execute(_HOLDING, {"id": image_id}))
+
+
+def under(connection: Connection, path: Path) -> list[AnyRow]:
+    """The rows at or below a path, each with its picture's `warning`."""
+    rows = select(files, images.c.warning).outerjoin(images).where(_under(path))
+    return list(connection.execute(rows))
+
+
+def count_under(connection: Connection, path: Path) -> int:
+    return connection.execute(select(func.count()).where(_under(path))).scalar_one()
+
+
+def copies(connection: Connection, path: Path | None = None) -> list[AnyRow]:
+    """Every row of each picture that has several, one of them at or below `path`."""
+    other = files.alias("other")
+    twin = select(other).where(other.c.image_id == files.c.image_id, other.c.path != files.c.path)
+    doubled = select(files.c.image_id).where(twin.exists(), *([_under(path)] if path else []))
+    return list(
+        connection.execute(select(files).where(files.c.image_id.in_(doubled.correlate(None))))
+    )
+
+
+def link(writing: Connection, file: File, sha256: str, image_id: int | None) -> None:
+    """Whichever picture the path held before loses it."""
+    same_path = files.delete().where(files.c.path == file.path)
+    former = writing.scalar(same_path.returning(files.c.image_id))
+    writing.execute(files.insert(), file._asdict() | {"sha256": sha256, "image_id": image_id})
+    if former not in (None, image_id):
+        _follow(writing, {former: file.path})
+
+
+def unlink(writing: Connection, rows: Iterable[AnyRow]) -> int:
+    """Drop the rows that are still as they were read. Returns how many pictures went missing."""
+    lost = {}
+    for row in rows:
+        same = files.delete().where(files.c.path == row.path, files.c.signature == row.signature)
+        if image_id := writing.scalar(same.returning(files.c.image_id)):
+            lost[image_id] = row.path
+    return _follow(writing, lost)
+
+
+def relocate(writing: Connection, row: AnyRow, file: File) -> None:
+    """Expect a file at another path, unless something is known to be there."""
+    current = at(writing, row.path)
+    if current and current.signature == row.signature:
+        if at(writing, file.path) is None:
+            link(writing, file, current.sha256, current.image_id)
+        unlink(writing, [current])
+
+
+def drop_content(writing: Connection, sha256: str) -> None:
+    """For content that every one of its files has ceased to hold."""
+    writing.execute(files.delete().where(files.c.sha256 == sha256))
+
+
+def set_device(writing: Connection, paths: Iterable[bytes], device: str) -> None:
+    writing.execute(files.update().where(files.c.path.in_(paths)).values(device=device))
+
+
+def follow_name(writing: Connection, picture: AnyRow, names: list[str]) -> None:
+    """A picture is called after one of its files, unless the user named or uploaded it."""
+    if not (picture.named or picture.uploaded or picture.name in names):
+        pictures.update(writing, picture.id, name=names[0])
+
+
+def _follow(writing: Connection, lost_paths: dict[int, bytes]) -> int:
+    """Each of these pictures has lost a path: it takes another's name, or goes missing."""
+    missing = []
+    for image_id, path in lost_paths.items():
+        picture = pictures.with_id(writing, image_id)
+        assert picture
+        if names := [row.name for row in holding(writing, image_id)]:
+            follow_name(writing, picture, names)
+        elif not picture.uploaded:
+            pictures.set_missing(writing, picture, path)
+            missing.append(image_id)
+    if missing:
+        log_change(writing, "codes", missing)
+    if moved := lost_paths.keys() - missing:
+        log_change(writing, "labels", moved)
+    return len(missing)

@@ -1,0 +1,99 @@
+"""What users say of pictures: names, tags, metadata, and the folders that uploads came in."""
+
+import hashlib
+import json
+import posixpath
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import func, literal, select
+
+from app import limits
+from app.storage import pictures
+from app.storage.database import AnyRow, Connection, in_chunks, insert_new
+from app.storage.schema import attributes, files, images, tags, upload_folders
+from core.errors import InputError
+
+
+def attribute_digest(key: str, value: Any) -> str:
+    # JSON has one kind of number, so 2024.0 must equal 2024.
+    plain = json.loads(json.dumps(value), parse_float=_plain_number)
+    return hashlib.sha256(json.dumps([key, plain], sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _plain_number(digits: str) -> float:
+    number = float(digits)
+    return int(number) if number.is_integer() else number
+
+
+def set_metadata(writing: Connection, image_id: int, metadata: dict[str, Any]) -> None:
+    pictures.update(writing, image_id, metadata=metadata)
+    writing.execute(attributes.delete().where(attributes.c.image_id == image_id))
+    if metadata:
+        writing.execute(
+            attributes.insert(),
+            [{"image_id": image_id, "digest": attribute_digest(*e)} for e in metadata.items()],
+        )
+
+
+def tags_of(connection: Connection, image_id: int) -> list[str]:
+    return list(connection.scalars(select(tags.c.tag).where(tags.c.image_id == image_id)))
+
+
+def set_tags(writing: Connection, image_id: int, names: Sequence[str]) -> None:
+    writing.execute(tags.delete().where(tags.c.image_id == image_id))
+    change_tags(writing, [image_id], names)
+
+
+def change_tags(
+    writing: Connection, ids: Sequence[int], add: Sequence[str], remove: Sequence[str] = ()
+) -> None:
+    """For few enough ids to fit one statement."""
+    for name in set(add):
+        tagged = select(images.c.id, literal(name)).where(images.c.id.in_(ids))
+        writing.execute(insert_new(writing, tags).from_select(["image_id", "tag"], tagged))
+    if remove:
+        writing.execute(tags.delete().where(tags.c.image_id.in_(ids), tags.c.tag.in_(remove)))
+
+
+def require_room_for_tags(
+    connection: Connection, ids: Sequence[int], add: Sequence[str], remove: Sequence[str] = ()
+) -> None:
+    room = limits.TAGS - len(set(add).difference(remove))
+    others = select(tags.c.image_id).where(tags.c.tag.not_in([*add, *remove]))
+    crowded = others.group_by(tags.c.image_id).having(func.count() > room).limit(1)
+    for chunk in in_chunks(ids if add else ()):
+        if full := connection.scalar(crowded.where(tags.c.image_id.in_(chunk))):
+            raise InputError(f"Image {full} would have more than {limits.TAGS} tags.")
+
+
+def rename(writing: Connection, row: AnyRow, name: str) -> None:
+    pictures.update(writing, row.id, name=name, named=True)
+    if row.uploaded:
+        writing.execute(
+            upload_folders.delete().where(
+                upload_folders.c.image_id == row.id,
+                upload_folders.c.folder == posixpath.dirname(row.name),
+            )
+        )
+        note_upload_folder(writing, row.id, name)
+
+
+def note_upload_folder(writing: Connection, image_id: int, name: str) -> None:
+    folder = posixpath.dirname(name)
+    if folder and len(folder.encode()) <= limits.UPLOAD_FOLDER_BYTES:
+        values = {"image_id": image_id, "folder": folder}
+        writing.execute(insert_new(writing, upload_folders), values)
+
+
+def tag_counts(connection: Connection) -> dict[str, int]:
+    counts = select(tags.c.tag, func.count()).where(tags.c.image_id.not_in(pictures.MISSING_IDS))
+    return dict(connection.execute(counts.group_by(tags.c.tag)).all())
+
+
+def folder_counts(connection: Connection) -> dict[str, int]:
+    on_disk = select(files.c.folder, files.c.image_id).where(files.c.image_id.is_not(None))
+    pairs = on_disk.union(select(upload_folders.c.folder, upload_folders.c.image_id)).subquery()
+    return dict(
+        connection.execute(select(pairs.c.folder, func.count()).group_by(pairs.c.folder)).all()
+    )

@@ -1,0 +1,253 @@
+"""Pictures, which the database and the API call images: their rows, and the contents they had."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Select, bindparam, func, select
+
+from app.errors import UnknownPicturesError
+from app.storage.blobs import original_key, thumbnail_key
+from app.storage.changes import log_change
+from app.storage.database import AnyRow, Connection, Database, in_chunks, insert_new
+from app.storage.schema import (
+    collection,
+    concepts,
+    excluded,
+    features,
+    files,
+    former_contents,
+    images,
+    marks,
+    members,
+    now,
+    staged,
+    tags,
+    trash,
+)
+
+PRESENT = images.c.missing_since.is_(None)
+MISSING = images.c.missing_since.is_not(None)
+MISSING_IDS = select(images.c.id).where(MISSING).correlate(None)
+
+_staged = staged.alias("current_staged")
+_in_force = select(_staged).where(
+    _staged.c.epoch == select(collection.c.epoch).scalar_subquery(),
+    _staged.c.image_id == images.c.id,
+)
+_stored_vector = select(features.c.vector).where(features.c.image_id == images.c.id)
+# Always read these two instead of the columns, which lag behind at the end of a re-encoding.
+CODE = func.coalesce(
+    _in_force.with_only_columns(_staged.c.code).scalar_subquery(), images.c.code
+).label("code")
+VECTOR = func.coalesce(
+    _in_force.with_only_columns(_staged.c.vector).scalar_subquery(),
+    _stored_vector.scalar_subquery(),
+).label("vector")
+
+ROWS = select(*(column for column in images.c if column.name != "code"), CODE, VECTOR)
+_WITH_ID = ROWS.where(images.c.id == bindparam("id"))
+_WITH_CONTENT = ROWS.where(images.c.sha256 == bindparam("sha256"))
+_AMONG = images.c.id.in_(bindparam("ids", expanding=True))
+_TILES = select(*images.c["id", "name", "width", "height", "taken_at", "sha256"]).where(
+    _AMONG, PRESENT
+)
+_ROWS_AT_ONCE = 1000
+
+
+def with_id(connection: Connection, image_id: int) -> AnyRow | None:
+    """A missing picture too."""
+    return connection.execute(_WITH_ID, {"id": image_id}).first()
+
+
+def with_content(connection: Connection, sha256: str) -> AnyRow | None:
+    """A missing picture too."""
+    return connection.execute(_WITH_CONTENT, {"sha256": sha256}).first()
+
+
+def present(connection: Connection, image_id: int) -> AnyRow:
+    row = with_id(connection, image_id)
+    if row is None or row.missing_since:
+        raise UnknownPicturesError([image_id])
+    return row
+
+
+def existing(connection: Connection, ids: Sequence[int], *, or_missing: bool = False) -> set[int]:
+    found = select(images.c.id).where(_AMONG, *([] if or_missing else [PRESENT]))
+    return {each for chunk in in_chunks(ids) for each in connection.scalars(found, {"ids": chunk})}
+
+
+def require(connection: Connection, ids: Sequence[int], *, or_missing: bool = False) -> None:
+    if unknown := set(ids) - existing(connection, ids, or_missing=or_missing):
+        raise UnknownPicturesError(unknown)
+
+
+def with_files(database: Database) -> Iterator[AnyRow]:
+    """Every picture that is not just an imported code, without holding a connection between."""
+    listing = ROWS.order_by(images.c.sha256).limit(_ROWS_AT_ONCE)
+    after = ""
+    while True:
+        with database.read() as connection:
+            rows = connection.execute(listing.where(images.c.sha256 > after)).all()
+        if not rows:
+            return
+        yield from rows
+        after = rows[-1].sha256
+
+
+def stored_keys(row: AnyRow) -> list[str]:
+    """The stored files that a picture should have."""
+    if row.missing_since:
+        return []
+    return [thumbnail_key(row.sha256), *([original_key(row.sha256)] if row.uploaded else [])]
+
+
+def tiles(connection: Connection, ids: Sequence[int]) -> dict[int, AnyRow]:
+    """The little that a result says of each picture that is present."""
+    return {
+        row.id: row for part in in_chunks(ids) for row in connection.execute(_TILES, {"ids": part})
+    }
+
+
+def dates_taken(connection: Connection, ids: Sequence[int]) -> dict[int, datetime]:
+    dated = select(images.c.id, images.c.taken_at).where(_AMONG, images.c.taken_at.is_not(None))
+    return {
+        row.id: row.taken_at
+        for chunk in in_chunks(ids)
+        for row in connection.execute(dated, {"ids": chunk})
+    }
+
+
+def details(connection: Connection, ids: Sequence[int]) -> dict[int, dict[str, Any]]:
+    """Each picture's columns, with its `tags`, `paths` and `concepts`."""
+
+    def grouped(pairs: Select[Any, Any]) -> dict[int, list[Any]]:
+        image_id, _ = pairs.selected_columns
+        groups = defaultdict(list)
+        for key, value in sorted(map(tuple, connection.execute(pairs.where(image_id.in_(ids))))):
+            groups[key].append(value)
+        return groups
+
+    lists = {
+        "tags": grouped(select(tags.c.image_id, tags.c.tag)),
+        "paths": grouped(select(files.c.image_id, files.c.path)),
+        "concepts": grouped(select(members.c.image_id, concepts.c.name).join(concepts)),
+    }
+    return {
+        row.id: row._asdict() | {name: groups[row.id] for name, groups in lists.items()}
+        for row in connection.execute(select(images).where(images.c.id.in_(ids)))
+    }
+
+
+def count_present(connection: Connection) -> int:
+    return connection.execute(select(func.count()).where(PRESENT)).scalar_one()
+
+
+def count_imported(connection: Connection) -> int:
+    return connection.execute(select(func.count()).where(images.c.sha256.is_(None))).scalar_one()
+
+
+def known_sizes(connection: Connection, sizes: Collection[int]) -> set[int]:
+    """A file of any other size cannot hold a picture that is in the collection."""
+    return {
+        size
+        for chunk in in_chunks(list(sizes))
+        for size in connection.scalars(
+            select(images.c.size).where(images.c.size.is_not(None), images.c.size.in_(chunk))
+        )
+    }
+
+
+def count_missing(connection: Connection) -> int:
+    return connection.execute(select(func.count()).where(MISSING)).scalar_one()
+
+
+def missing_ids(
+    connection: Connection, *, after: int = 0, offset: int = 0, limit: int | None = None
+) -> list[int]:
+    listing = MISSING_IDS.where(images.c.id > after).order_by(images.c.id)
+    return list(connection.scalars(listing.offset(offset).limit(limit)))
+
+
+def missing_candidates(connection: Connection, code: bytes, path: bytes | None) -> list[AnyRow]:
+    """The missing pictures that were last at this path, and then those with this code."""
+    return [
+        row
+        for clue in (images.c.last_path == path if path else None, images.c.code == code)
+        if clue is not None
+        for row in connection.execute(ROWS.where(MISSING, clue).limit(_ROWS_AT_ONCE))
+    ]
+
+
+def insert(writing: Connection, image_id: int, columns: dict[str, Any], vector: bytes) -> None:
+    writing.execute(
+        images.insert(), {"id": image_id, "added_at": now(), "uploaded": False} | columns
+    )
+    writing.execute(features.insert(), {"image_id": image_id, "vector": vector})
+
+
+def update(writing: Connection, image_id: int, **columns: Any) -> None:
+    writing.execute(images.update().where(images.c.id == image_id), columns)
+
+
+def set_missing(writing: Connection, row: AnyRow, last_path: bytes) -> None:
+    update(writing, row.id, missing_since=now(), last_path=last_path)
+    discard_files(writing, row.sha256)
+
+
+def set_present(writing: Connection, image_id: int) -> None:
+    update(writing, image_id, missing_since=None, last_path=None)
+    # A re-encoding that passed over it must now come back to it.
+    writing.execute(staged.delete().where(staged.c.image_id == image_id, staged.c.code == b""))
+
+
+def discard_files(writing: Connection, sha256: str) -> None:
+    """The caller empties the trash once this is committed, which spares files still in use."""
+    writing.execute(insert_new(writing, trash), {"sha256": sha256})
+
+
+def former_content(connection: Connection, sha256: str) -> AnyRow | None:
+    this = select(former_contents).where(former_contents.c.sha256 == sha256)
+    return connection.execute(this).first()
+
+
+def remember_content(writing: Connection, row: AnyRow, *, unlike: bool) -> None:
+    values = {"sha256": row.sha256, "image_id": row.id, "unlike": unlike}
+    writing.execute(former_contents.insert(), values)
+
+
+def claim_content(writing: Connection, sha256: str, image_id: int) -> None:
+    """This content is now that picture's: neither a former one nor excluded."""
+    writing.execute(former_contents.delete().where(former_contents.c.sha256 == sha256))
+    writing.execute(excluded.delete().where(excluded.c.sha256 == sha256))
+    writing.execute(files.update().where(files.c.sha256 == sha256).values(image_id=image_id))
+
+
+def confirm_content(writing: Connection, ids: Sequence[int]) -> None:
+    """The user has labelled these as they are now, so no former content takes their ids back."""
+    doubtful = former_contents.delete().where(former_contents.c.unlike)
+    for chunk in in_chunks(ids):
+        writing.execute(doubtful.where(former_contents.c.image_id.in_(chunk)))
+
+
+def is_excluded(connection: Connection, sha256: str) -> bool:
+    return connection.scalar(select(excluded).where(excluded.c.sha256 == sha256)) is not None
+
+
+def delete(writing: Connection, ids: Sequence[int]) -> None:
+    """The caller empties the trash once this is committed."""
+    code = select(CODE).where(images.c.id == marks.c.image_id).scalar_subquery()
+    # A session keeps the bare code, so that it can go on if this was its only example.
+    writing.execute(
+        marks.update()
+        .where(marks.c.image_id.in_(ids))
+        .values(code=func.coalesce(marks.c.code, code), vector=None, picture=None)
+    )
+    for table, contents in (
+        (excluded, select(files.c.sha256).where(files.c.image_id.in_(ids))),
+        (trash, select(images.c.sha256).where(images.c.id.in_(ids), images.c.sha256.is_not(None))),
+    ):
+        writing.execute(insert_new(writing, table).from_select(["sha256"], contents))
+    writing.execute(images.delete().where(images.c.id.in_(ids)))
+    log_change(writing, "codes", ids)

@@ -1,0 +1,178 @@
+"""Sessions and their rounds of marks."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, bindparam, case, func, select
+
+from app.errors import NotFoundError
+from app.storage.database import AnyRow, Connection
+from app.storage.pictures import CODE, MISSING, MISSING_IDS, VECTOR
+from app.storage.schema import concepts, images, marks, now, receipts, sessions
+
+# A mark without a code of its own judges the whole of a stored picture.
+WHOLE = marks.c.code.is_(None)
+IN_FORCE = marks.c.retired.is_(None)
+_SHOWN = marks.c.picture.is_not(None) | (
+    marks.c.image_id.is_not(None) & marks.c.image_id.not_in(MISSING_IDS)
+)
+_UNTOUCHED = (sessions.c.version == 0) & sessions.c.id.not_in(select(concepts.c.session_id))
+
+
+def with_id(connection: Connection, session_id: int) -> AnyRow:
+    row = connection.execute(select(sessions).where(sessions.c.id == session_id)).first()
+    if row is None:
+        raise NotFoundError(f"There is no session with id {session_id}.")
+    return row
+
+
+def insert(writing: Connection, columns: dict[str, Any]) -> int:
+    new = sessions.insert().values(round=0, updated_at=now(), **columns)
+    session_id: int = writing.execute(new.returning(sessions.c.id)).scalar_one()
+    return session_id
+
+
+def update(writing: Connection, session_id: int, **columns: Any) -> None:
+    this = sessions.update().where(sessions.c.id == session_id)
+    writing.execute(this.values(version=sessions.c.version + 1, updated_at=now(), **columns))
+
+
+def delete(writing: Connection, session_id: int) -> None:
+    writing.execute(sessions.delete().where(sessions.c.id == session_id))
+
+
+def delete_if_untouched(writing: Connection, ids: Sequence[int]) -> None:
+    writing.execute(sessions.delete().where(sessions.c.id.in_(ids), _UNTOUCHED))
+
+
+def _chosen(owner: int | None, text: str | None = None) -> list[ColumnElement[bool]]:
+    wanted = ((sessions.c.owner, owner), (sessions.c.text, text))
+    return [column == value for column, value in wanted if value is not None]
+
+
+def recent(
+    connection: Connection, owner: int | None, text: str | None, offset: int, limit: int
+) -> list[AnyRow]:
+    """Each with the number of its `marks`."""
+    own = select(func.count()).where(marks.c.session_id == sessions.c.id, IN_FORCE, _SHOWN)
+    listing = select(sessions, own.scalar_subquery().label("marks")).where(*_chosen(owner, text))
+    newest = listing.order_by(sessions.c.updated_at.desc(), sessions.c.id.desc())
+    return list(connection.execute(newest.offset(offset).limit(limit)))
+
+
+def census(
+    connection: Connection, owner: int | None, text: str | None = None
+) -> tuple[int, datetime | None]:
+    """How many there are, and when any last changed."""
+    both = select(func.count(), func.max(sessions.c.updated_at)).where(*_chosen(owner, text))
+    count, changed_at = connection.execute(both).one()
+    return count, changed_at
+
+
+def with_filters(connection: Connection) -> list[AnyRow]:
+    return list(connection.execute(select(sessions).where(sessions.c.filter.is_not(None))))
+
+
+def old_lookups(connection: Connection, before: datetime, spared: int) -> list[int]:
+    """Sessions of words or one example, never changed or saved, beyond each key's latest."""
+    examples = select(func.count()).where(marks.c.session_id == sessions.c.id).scalar_subquery()
+    words = case((sessions.c.text.is_(None), 0), else_=1)
+    newest = func.row_number().over(partition_by=sessions.c.owner, order_by=sessions.c.id.desc())
+    lookups = (
+        select(sessions.c.id, sessions.c.updated_at, newest.label("place"))
+        .where(_UNTOUCHED, examples + words <= 1)
+        .subquery()
+    )
+    old = select(lookups.c.id).where(lookups.c.updated_at < before, lookups.c.place > spared)
+    return list(connection.scalars(old))
+
+
+def marks_in_force(connection: Connection, session_id: int) -> list[AnyRow]:
+    """The index does not hold missing pictures, so each of those brings its code and vector."""
+    absent = select(images.c.id, CODE, VECTOR).where(images.c.id == marks.c.image_id, MISSING)
+    extra = (
+        absent.with_only_columns(column).scalar_subquery().label(f"missing_{column.name}")
+        for column in (CODE, VECTOR)
+    )
+    own = select(marks, *extra).where(marks.c.session_id == session_id, IN_FORCE)
+    return list(connection.execute(own.order_by(marks.c.id)))
+
+
+def first_positive(connection: Connection, session_id: int) -> AnyRow | None:
+    own = select(marks).where(marks.c.session_id == session_id, IN_FORCE, marks.c.positive, _SHOWN)
+    return connection.execute(own.order_by(marks.c.id).limit(1)).first()
+
+
+def mark_ids(connection: Connection, session_id: int) -> set[int]:
+    return set(connection.scalars(select(marks.c.id).where(marks.c.session_id == session_id)))
+
+
+def mark_picture(connection: Connection, session_id: int, mark_id: int) -> bytes | None:
+    this = select(marks.c.picture).where(marks.c.session_id == session_id, marks.c.id == mark_id)
+    return connection.execute(this).scalar_one_or_none()
+
+
+def add_marks(
+    writing: Connection, session_id: int, round_number: int, rows: list[dict[str, Any]]
+) -> None:
+    if rows:
+        writing.execute(marks.insert().values(session_id=session_id, round=round_number), rows)
+
+
+def retire_marks(
+    writing: Connection,
+    session_id: int,
+    round_number: int,
+    image_ids: Sequence[int],
+    ids: Sequence[int],
+) -> None:
+    replaced = (WHOLE & marks.c.image_id.in_(image_ids)) | marks.c.id.in_(ids)
+    own = marks.update().where(marks.c.session_id == session_id, IN_FORCE, replaced)
+    writing.execute(own.values(retired=round_number))
+
+
+def undo_marks(writing: Connection, session_id: int, round_number: int) -> None:
+    own = marks.c.session_id == session_id
+    writing.execute(marks.delete().where(own, marks.c.round == round_number))
+    writing.execute(marks.update().where(own, marks.c.retired == round_number).values(retired=None))
+
+
+def _own_examples() -> Select[*tuple[Any, ...]]:
+    return select(marks).where(marks.c.picture.is_not(None))
+
+
+def example_ids(connection: Connection) -> set[int]:
+    """Of the marks, in any session, that carry their own picture: crops and uploads."""
+    return set(connection.scalars(_own_examples().with_only_columns(marks.c.id)))
+
+
+def examples(connection: Connection, ids: Sequence[int]) -> list[AnyRow]:
+    return list(connection.execute(_own_examples().where(marks.c.id.in_(ids))))
+
+
+def reencode_examples(writing: Connection, encoded: dict[int, tuple[bytes, bytes | None]]) -> None:
+    # The bare code of a deleted picture means nothing to another descriptor.
+    writing.execute(marks.delete().where(~WHOLE, marks.c.picture.is_(None)))
+    this = marks.update().where(marks.c.id == bindparam("mark_id"))
+    if encoded:
+        writing.execute(
+            this,
+            [
+                {"mark_id": mark_id, "code": code, "vector": vector}
+                for mark_id, (code, vector) in encoded.items()
+            ],
+        )
+
+
+def receipt(connection: Connection, digest: str) -> int | None:
+    """The session that an earlier request with this key made or changed."""
+    this = select(receipts.c.session_id).where(receipts.c.digest == digest)
+    return connection.execute(this).scalar_one_or_none()
+
+
+def keep_receipt(writing: Connection, digest: str, session_id: int, expired: datetime) -> None:
+    writing.execute(receipts.delete().where(receipts.c.created_at < expired))
+    writing.execute(
+        receipts.insert().values(digest=digest, session_id=session_id, created_at=now())
+    )
