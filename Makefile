@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+IMAGE_EXTRAS := --extra classic --extra plots --extra raw
 
 # Read by the shell, never pasted into it, so that any folder name works.
 export LIKETHESE_RUN_IMAGES = $(value IMAGES)
@@ -33,9 +34,10 @@ reference: .venv/installed-dev
 
 # Needs uv.
 requirements:
-	$(PIN) --extra bench --extra cluster --extra raw --extra dev -o requirements-dev.txt
+	$(PIN) --all-extras -o requirements-dev.txt
 	$(PIN) -c requirements-dev.txt -o requirements.txt
-	$(PIN) -c requirements-dev.txt --extra cluster -o requirements-cluster.txt
+	$(PIN) -c requirements-dev.txt $(IMAGE_EXTRAS) -o requirements-image.txt
+	$(PIN) -c requirements-dev.txt $(IMAGE_EXTRAS) --extra cluster -o requirements-cluster.txt
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("likethese needs Python 3.11 or later; name one with PYTHON=")'

@@ -7,9 +7,9 @@ ENV PATH=/opt/likethese/bin:$PATH
 
 FROM python AS dependencies
 WORKDIR /source
-COPY requirements.txt .
-# With the raw extra, which nobody can add to a running container.
-RUN python -m venv /opt/likethese && pip install --no-cache-dir -r requirements.txt rawpy==0.28.0
+# With the classic, plots and raw extras, which nobody can add to a running container.
+COPY requirements-image.txt .
+RUN python -m venv /opt/likethese && pip install --no-cache-dir -r requirements-image.txt
 
 FROM dependencies AS cluster-dependencies
 COPY requirements-cluster.txt .

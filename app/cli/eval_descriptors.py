@@ -12,6 +12,7 @@ from app.cli.training_options import Several
 from core.descriptors.learners import FEWEST_PICTURES, METHODS, check_length
 from core.descriptors.local_encoding import ENCODINGS, Layout
 from core.errors import InputError
+from core.extras import require
 
 _COUNTS = Several(click.IntRange(1))
 
@@ -83,6 +84,7 @@ def command(
     from core.features.catalog import load_extractor
 
     if plot:
+        require("matplotlib", "plots")
         options.require_parent(plot)
         if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise InputError(f"{plot} must end in .png, .svg or .pdf")

@@ -14,7 +14,7 @@ from core.decoding import exif
 from core.decoding.formats import RAW_MEDIA_TYPE, open_image, tiff_tags
 from core.decoding.limits import BUDGET, check_size
 from core.decoding.stored import Stored, read_stored
-from core.errors import InputError
+from core.extras import require
 
 _BYTES_PER_PIXEL = 24
 # LibRaw's flip -> EXIF orientation.
@@ -24,13 +24,7 @@ _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)
 @contextmanager
 def read_raw(data: bytes, min_side: int | None) -> Iterator[Stored]:
     """The camera's own JPEG preview where it is large enough, or else the developed sensor data."""
-    try:
-        import rawpy
-    except ImportError:
-        raise InputError(
-            "camera RAW files need the 'raw' extra: run pip install '.[raw]' in likethese's folder"
-        ) from None
-
+    rawpy = require("rawpy", "raw")
     with rawpy.RawPy() as raw:
         raw.open_buffer(io.BytesIO(data))
         size = raw.sizes.width, raw.sizes.height

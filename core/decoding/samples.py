@@ -39,19 +39,6 @@ def from_samples(samples: NDArray[Any], colours: int) -> Image.Image:
     return image
 
 
-def with_all_bits(data: bytes) -> Image.Image:
-    """A PNG or TIFF through OpenCV: Pillow keeps the top 8 bits of 16, and has no colour floats."""
-    import cv2
-
-    samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if samples is None:
-        raise ValueError("its kind of samples cannot be read")
-    if samples.ndim == 2:
-        return from_samples(samples[..., None], 1)
-    samples[..., [0, 2]] = samples[..., [2, 0]]
-    return from_samples(samples, 3)
-
-
 def eight_bits(samples: NDArray[Any]) -> NDArray[np.uint8]:
     black, white = _range(samples)
     levels = np.empty(samples.shape, np.uint8)

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from core.decoding import exif, frames, jpeg, samples, tiff
+from core.decoding import exif, frames, jpeg, png, samples, tiff
 from core.decoding.formats import FORMATS, claimed_format, format_of, open_image, tiff_tags
 from core.decoding.limits import BUDGET, check_size
 
@@ -65,11 +65,16 @@ def _load(
         image.load()
         size = image.size
     if kind == "PNG":
-        warning = warning or _png_damage(data)
+        warning = warning or png.damage(data)
     if image.mode in samples.DEEP_GREY_MODES:
         pixels = samples.deep_grey(image)
     elif sixteen_bits and image.tell() == 0 and _needs_low_bits(image):
-        pixels = samples.with_all_bits(data)
+        is_png = kind == "PNG"
+        pixels = (
+            png.with_all_bits(image, data)
+            if is_png
+            else tiff.read_first_page(data, tiff_tags(data))
+        )
     return Stored(
         pixels,
         size,
@@ -81,15 +86,6 @@ def _load(
     )
 
 
-def _png_damage(data: bytes) -> str | None:
-    """Loading checks no checksum of the pixel data, and stops after the first frame."""
-    try:
-        open_image(data).verify()
-    except (OSError, SyntaxError):
-        return "the file is cut short or damaged, so the picture may be wrong"
-    return None
-
-
 def _is_sixteen_bit_colour(image: ImageFile.ImageFile) -> bool:
     return image.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in image.tile)
 
@@ -98,9 +94,7 @@ def _needs_low_bits(image: Image.Image) -> bool:
     """True of 10- to 14-bit samples in 16-bit words, and of a transparent 16-bit colour."""
     counts = image.histogram()
     dark = not any(any(counts[band * 256 + 64 : (band + 1) * 256]) for band in range(3))
-    if image.format == "TIFF":
-        return dark and not tiff.is_planar(image.getexif())
-    return image.format == "PNG" and (dark or "transparency" in image.info)
+    return image.format in ("PNG", "TIFF") and (dark or "transparency" in image.info)
 
 
 @contextmanager

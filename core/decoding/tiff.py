@@ -1,30 +1,26 @@
 """The TIFFs that Pillow refuses, or would read wrongly without a word."""
 
-import io
-
-import numpy as np
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from core.decoding import samples
 from core.decoding.exif import UPRIGHT
 from core.decoding.limits import check_sample_bytes, check_size
+from core.decoding.tiff_samples import LOG_LUV, is_planar, read_samples, sample_bits
 
 _TAG = ExifTags.Base
 _UNCOMPRESSED = 1
 # By PhotometricInterpretation.
-_COLOURS = {1: 1, 2: 3, 5: 4}
+_WHITE_IS_ZERO = 0
+_COLOURS = {_WHITE_IS_ZERO: 1, 1: 1, 2: 3, 5: 4, LOG_LUV: 3}
 # libtiff hands samples over in this machine's byte order, and Pillow would swap these again.
 _NATIVE_LAYOUTS = {"F;32BF": "F;32NF", "I;32BS": "I;32NS", "I;16BS": "I;16NS"}
 
 
-def is_planar(tags: Image.Exif) -> bool:
-    """Whether each band is stored after the other, instead of pixel by pixel."""
-    return tags.get(_TAG.PlanarConfiguration) == 2 and tags.get(_TAG.SamplesPerPixel, 1) > 1
-
-
 def misleads_pillow(tags: Image.Exif) -> bool:
-    """It takes uncompressed planes for 8-bit ones, whatever they are."""
-    return is_planar(tags) and _is_uncompressed(tags) and _bits(tags) > 8
+    """It takes uncompressed planes for 8-bit ones, whatever they are, and loses grey's alpha."""
+    uncompressed = tags.get(_TAG.Compression, _UNCOMPRESSED) == _UNCOMPRESSED
+    deep = uncompressed and sample_bits(tags) > 8
+    return is_planar(tags) and (deep or tags[_TAG.SamplesPerPixel] == 2)
 
 
 def prepare(image: ImageFile.ImageFile) -> None:
@@ -48,35 +44,18 @@ def sample_bytes(tags: Image.Exif) -> int:
     """The memory that the first page's samples take. Refuses one that is past a limit."""
     width, height = int(tags[_TAG.ImageWidth]), int(tags[_TAG.ImageLength])
     check_size(width, height)
-    count = width * height * int(tags.get(_TAG.SamplesPerPixel, 1)) * -(-_bits(tags) // 8)
+    count = width * height * int(tags.get(_TAG.SamplesPerPixel, 1)) * -(-sample_bits(tags) // 8)
     check_sample_bytes(count)
     return count
 
 
 def read_first_page(data: bytes, tags: Image.Exif) -> Image.Image:
     """Upright, as Pillow's TIFFs are."""
-    if not _is_uncompressed(tags):
-        if is_planar(tags):
-            raise ValueError("OpenCV would scramble the planes")
-        return samples.with_all_bits(data)
-    # tifffile knows every layout, but puts no bound on what it decompresses.
-    import tifffile
-
-    with tifffile.TiffFile(io.BytesIO(data)) as file:
-        page = file.pages.first
-        if page.compression != _UNCOMPRESSED or page.nbytes > len(data):
-            raise ValueError("the file is shorter than its samples")
-        bands = np.atleast_3d(page.asarray())
-    if is_planar(tags):
-        bands = np.moveaxis(bands, 0, -1)
-    image = samples.from_samples(bands, _COLOURS[tags[_TAG.PhotometricInterpretation]])
+    photometric = tags[_TAG.PhotometricInterpretation]
+    colours = _COLOURS[photometric]
+    image = samples.from_samples(read_samples(data, tags), colours)
+    if photometric == _WHITE_IS_ZERO:
+        grey, *alpha = image.split()
+        image = Image.merge(image.mode, [ImageOps.invert(grey), *alpha])
     turn = UPRIGHT.get(tags.get(_TAG.Orientation, 1))
     return image if turn is None else image.transpose(turn)
-
-
-def _is_uncompressed(tags: Image.Exif) -> bool:
-    return bool(tags.get(_TAG.Compression, _UNCOMPRESSED) == _UNCOMPRESSED)
-
-
-def _bits(tags: Image.Exif) -> int:
-    return int(np.max(tags.get(_TAG.BitsPerSample, 1)))

@@ -8,15 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from core.descriptors.proposals import Box, propose
 from core.errors import InputError
 from core.features.extractor import Extractor, Features, extract_groups
 
 ENCODINGS = ("whole", "spcat", "splpool", "objpool")
 MAX_LEVELS = 4
 MAX_WINDOWS = 100
-
-Box = tuple[float, float, float, float]
-"""Left, top, right and bottom, as fractions of the picture."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +75,6 @@ class Layout:
             for row, column in np.ndindex(grid, grid)
         ]
         if self.windows:
-            from core.descriptors.proposals import propose  # Loads OpenCV.
-
             boxes += propose(image, self.windows)
         return boxes
 

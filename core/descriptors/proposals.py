@@ -1,10 +1,12 @@
 """Windows that probably hold an object of any class: Edge Boxes (Zitnick and Dollár)."""
 
-import cv2
 import numpy as np
 from PIL import Image
 
-from core.descriptors.local_encoding import Box
+from core.extras import require
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, as fractions of the picture."""
 
 _SIDE = 128
 _SMALLEST_AREA = 0.04
@@ -13,6 +15,7 @@ _SMALLEST_AREA = 0.04
 
 def propose(image: Image.Image, count: int) -> list[Box]:
     """The windows that wholly enclose the most contours, best first; always `count` of them."""
+    cv2 = require("cv2", "classic")
     pixels = np.asarray(image.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC))
     smooth = cv2.GaussianBlur(pixels, (0, 0), 1).astype(np.float32) / 255
     across, down = cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)

@@ -60,24 +60,14 @@ class AugmentedFeatures:
 
 
 def _copy(image: Image.Image, kind: str) -> Image.Image:
+    from core.features.warp import move  # Loads Numba, which is slow.
+
     if kind == "flip":
         return ImageOps.mirror(image)
     random = np.random.default_rng([zlib.crc32(image.tobytes()), KINDS.index(kind)])
     if random.random() < 0.5:
         image = ImageOps.mirror(image)
     if kind == "rotate":
-        return _move(image, random.uniform(-MAX_DEGREES, MAX_DEGREES), (0, 0))
+        return move(image, random.uniform(-MAX_DEGREES, MAX_DEGREES), (0, 0))
     across, down = random.uniform(-MAX_SHIFT, MAX_SHIFT, 2) * image.size
-    return _move(image, 0, (across, down))
-
-
-def _move(image: Image.Image, degrees: float, shift: tuple[float, float]) -> Image.Image:
-    """Fills the uncovered corners by reflection: black would add edges that no photo has."""
-    import cv2  # Slow to import, and most queries never get here.
-
-    matrix = cv2.getRotationMatrix2D(((image.width - 1) / 2, (image.height - 1) / 2), degrees, 1)
-    matrix[:, 2] += shift
-    moved = cv2.warpAffine(
-        np.asarray(image), matrix, image.size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
-    )
-    return Image.fromarray(moved)
+    return move(image, 0, (across, down))

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from core.features.extractor import Features
+from core.features.gradients import cell_histograms, strongest_gradient
 
 SIDE = 32
 _BINS = 12
@@ -48,10 +49,7 @@ class HogFeatures(_SmallPicture):
 
 
 def _hog(plane: NDArray[np.float32], grid: int) -> Features:
-    down, across = np.gradient(plane)
-    direction = np.arctan2(down, across)[..., None] / np.float32(2 * np.pi) * _BINS
-    gap = np.abs((direction - np.arange(_BINS, dtype=np.float32) + _BINS / 2) % _BINS - _BINS / 2)
-    votes = np.hypot(down, across)[..., None] * np.maximum(1 - gap, 0)
+    votes = cell_histograms(*strongest_gradient(plane[..., None]), _BINS, SIDE)
     cells = _pool(votes, _tents(SIDE, grid, 1))
     energy = _pool(np.square(cells).sum(2, keepdims=True), _tents(grid, grid, 2))
     # The square root keeps one strong edge from deciding the distance between two pictures.

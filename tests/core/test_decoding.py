@@ -6,6 +6,7 @@ import struct
 import sys
 import zlib
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pillow_heif
@@ -200,11 +201,41 @@ def test_a_tiff_that_stores_one_band_after_another(dtype, white):
     assert_shows(tiff(planes, planarconfig="separate"))
 
 
-def test_compressed_planes_are_right_or_refused():
-    planes, options = np.asarray(SCENE).transpose(2, 0, 1), {"planarconfig": "separate"}
-    assert_shows(tiff(planes.astype("u2") * 257, compression="zlib", **options))
-    with pytest.raises(InputError, match="of a kind that cannot be read"):
-        decode(tiff(planes.astype("f4"), compression="zlib", **options))
+@pytest.mark.parametrize("dtype", ["u2", "i2", "u4", "f2", "f4", "f8"])
+@pytest.mark.parametrize("bands", [2, 3, 4])
+def test_every_layout_of_deep_samples_gives_the_same_picture(dtype, bands):
+    # An odd size, so that tiles overhang; and noise, so that a sample out of place shows.
+    levels = np.random.default_rng(0).integers(0, 256, (21, 37, bands), np.uint8)
+    levels[0, 0] = 255
+    expected = np.asarray(decode(saved(Image.fromarray(levels), "PNG")).image)
+    samples = (levels / 255 if dtype[0] == "f" else (levels * (4095 / 255)).round()).astype(dtype)
+    colours = {"photometric": "rgb" if bands > 2 else "minisblack"}
+    colours["extrasamples"] = None if bands == 3 else ["unassalpha"]
+    packings = [{}, {"compression": "zlib", "predictor": dtype[0] != "f"}]
+    cuts = [{"rowsperstrip": 8}, {"tile": (16, 16)}]
+    for packing, cut, order in itertools.product(packings, cuts, "<>"):
+        options = {**colours, **packing, **cut, "byteorder": order}
+        for data in (
+            tiff(samples, planarconfig="contig", **options),
+            tiff(np.moveaxis(samples, 2, 0), planarconfig="separate", **options),
+        ):
+            assert np.array_equal(decode(data).image, expected), options
+    if dtype == "u2":
+        assert np.array_equal(decode(png_16_bit(samples)).image, expected)
+
+
+# LogLuv's writer and reader assume different whites.
+@pytest.mark.parametrize(
+    ("name", "within"), [("float-lzw-predictor", 0.1), ("packed-12-bit", 0.1), ("log-luv", 12)]
+)
+def test_tiffs_that_only_other_programs_write(name, within):
+    assert_shows(Path(__file__).with_name("tiffs") / f"{name}.tif", SCENE.reduce(8), within)
+
+
+def test_grey_and_alpha_in_two_planes():
+    planes = np.asarray(drawing((0, 0, 0)).convert("LA")).transpose(2, 0, 1)
+    options = {"photometric": "minisblack", "extrasamples": ["unassalpha"]}
+    assert_visible(tiff(planes, planarconfig="separate", compression="zlib", **options))
 
 
 @pytest.mark.parametrize("image", [GREY, SCENE], ids=["grey", "colour"])
@@ -231,7 +262,8 @@ def test_measurements_are_stretched_to_their_own_range(dtype):
 
 def test_sixteen_bits_where_white_is_zero():
     samples = 65535 - np.asarray(GREY, np.uint16) * 257
-    assert_shows(tiff(samples, photometric="miniswhite"), GREY, within=1)
+    for order in "<>":
+        assert_shows(tiff(samples, photometric="miniswhite", byteorder=order), GREY, within=1)
 
 
 def test_ten_bit_heif():
@@ -331,7 +363,7 @@ def test_a_raw_file_s_preview_is_used_only_when_large_enough():
 def test_camera_raw_without_the_extra_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "rawpy", None)
     for data in (dng(), b"FUJIFILMCCD-RAW 0201" + bytes(100)):
-        with pytest.raises(InputError, match="'raw' extra"):
+        with pytest.raises(InputError, match="needs the raw extra"):
             decode(data)
 
 

@@ -54,6 +54,19 @@ def test_a_cut_file_never_passes_silently(kind, kept):
     assert not ImageFile.LOAD_TRUNCATED_IMAGES
 
 
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_a_cut_float_tiff_never_passes_silently(compression):
+    data = tiff(np.asarray(NOISE, "f4"), compression=compression)
+    assert "damaged" in complaint(data[: len(data) * 9 // 10])
+
+
+def test_a_small_tiff_with_vast_tiles_is_refused():
+    data = tiff(np.asarray(SCENE, "f4"), compression="zlib", tile=(64, 96))
+    entry = struct.pack("<HHI", 322, 4, 1)
+    with pytest.raises(TooLargeError):
+        decode(data.replace(entry + struct.pack("<I", 96), entry + struct.pack("<I", 2**24)))
+
+
 @pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP", "TIFF"])
 def test_an_animation_cut_in_a_late_frame_never_passes_silently(kind):
     frames = [NOISE.rotate(180 * (turn % 2)) for turn in range(6)]

@@ -3,6 +3,7 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -15,6 +16,7 @@ from core.features.classic import explicit_map, histograms, local_points
 from core.features.classic.gist import gist
 from core.features.classic.vocabulary import dead_leaves
 from core.features.gradients import cell_histograms, strongest_gradient
+from core.features.warp import move
 from tests.core.shapes import shape
 
 WRAPPED = {
@@ -71,6 +73,17 @@ def test_stored_codes_keep_their_meaning(name, code):
     planes = np.random.RandomState(0).normal(size=(len(row), 128))
     recorded = np.unpackbits(np.frombuffer(bytes.fromhex(code), np.uint8))
     assert ((row @ planes > 0) != recorded).sum() <= 8
+
+
+@pytest.mark.parametrize(("degrees", "shift"), [(0, (0, 0)), (27, (0, 0)), (0, (-7.3, 4.6))])
+def test_moved_copies_agree_with_opencv(degrees, shift):
+    image = dead_leaves(1).resize((60, 25))
+    matrix = cv2.getRotationMatrix2D((29.5, 12), degrees, 1)
+    matrix[:, 2] += shift
+    options = {"flags": cv2.INTER_CUBIC, "borderMode": cv2.BORDER_REFLECT}
+    expected = cv2.warpAffine(np.asarray(image), matrix, image.size, **options)
+    # OpenCV 4 rounds places to a 32nd of a pixel.
+    assert np.abs(np.asarray(move(image, degrees, shift), int) - expected).mean() < 0.3
 
 
 def test_classic_has_the_papers_channels():

@@ -7,12 +7,12 @@ small, and each hyperplane is regularised towards that start instead of towards 
 
 from dataclasses import dataclass, replace
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 from tqdm import tqdm
 
+from core.compiled import compiled
 from core.descriptors.descriptor import Descriptor, through
 from core.descriptors.learners.basis import Basis
 from core.descriptors.learners.hashing import quantising_rotation, scatters
@@ -83,7 +83,7 @@ def alternate(
     return planes
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)  # type: ignore[untyped-decorator]
+@compiled
 def bit_gains(scores: Array, costs: Array, votes: Array, is_set: NDArray[np.bool_]) -> Array:
     """Equation 7's `z * v`: how much lower each row's loss is with one bit set than clear.
 

@@ -9,10 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import joblib
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
+
+from core.compiled import compiled
 
 Array = NDArray[np.float32]
 Item = TypeVar("Item")
@@ -81,7 +82,7 @@ def in_parallel(
         pool.shutdown(cancel_futures=True)
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)  # type: ignore[untyped-decorator]
+@compiled
 def _descend(rows: Array, costs: Array, weights: Array, duals: Array) -> None:
     np.random.seed(0)  # Numba keeps one generator for each thread.
     order = np.flatnonzero(costs)
@@ -115,7 +116,7 @@ def _descend(rows: Array, costs: Array, weights: Array, duals: Array) -> None:
             active, worst = len(order), _TOLERANCE
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)  # type: ignore[untyped-decorator]
+@compiled
 def _dot(left: Array, right: Array) -> np.float32:
     total = np.float32(0)
     for j in range(len(left)):
@@ -123,7 +124,7 @@ def _dot(left: Array, right: Array) -> np.float32:
     return total
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)  # type: ignore[untyped-decorator]
+@compiled
 def _add(total: Array, factor: np.float32, row: Array) -> None:
     for j in range(len(total)):
         total[j] += factor * row[j]

@@ -6,10 +6,11 @@ Both hold whole numbers up to 255, so float32 sums over them are exact in any or
 from functools import cache
 from typing import NamedTuple
 
-import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from core.compiled import compiled
+from core.extras import require
 
 _PATCH = 5
 _REACH = 15
@@ -28,7 +29,7 @@ class Points(NamedTuple):
 
 def sift(grey: NDArray[np.uint8]) -> Points:
     """128 values at each of the strongest difference-of-Gaussians interest points."""
-    detector = cv2.SIFT.create(nfeatures=160, contrastThreshold=0.02)
+    detector = require("cv2", "classic").SIFT.create(nfeatures=160, contrastThreshold=0.02)
     keypoints, vectors = detector.detectAndCompute(grey, None)
     places = np.array([point.pt for point in keypoints], np.float32).reshape(-1, 2)
     places /= len(grey)
@@ -59,7 +60,7 @@ def _bin_of_offset() -> NDArray[np.int32]:
     return np.where(radius == 1, _BINS, bins).astype(np.int32)
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)  # type: ignore[untyped-decorator]
+@compiled
 def _least_differences(
     padded: NDArray[np.float32], bins: NDArray[np.int32], count: int
 ) -> NDArray[np.float32]:
