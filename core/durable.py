@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock
+
 
 def make_folder(folder: Path) -> None:
     """Create a folder and its parents."""
@@ -34,6 +36,24 @@ def atomic_path(path: Path, *, locked: bool = False, mode: int = 0o600) -> Itera
         _sync_folder(path.parent)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def made_once(path: Path) -> Iterator[Path | None]:
+    """Yields a file to write, which then becomes `path`; or None if `path` is there.
+
+    One process writes while the others wait, and one that is killed leaves no `path` behind.
+    """
+    if path.exists():
+        yield None
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{path}.lock"):
+        if path.exists():
+            yield None
+            return
+        with atomic_path(path, locked=True, mode=0o666) as partial:
+            yield partial
 
 
 def _sync_folder(folder: Path) -> None:

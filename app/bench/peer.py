@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from core.features.weights import Weights
+    from core.features.weights import Checkpoint
 
 _BATCH = 8
 
 
 def run_peer(
-    python: Path, weights: "Weights", paths: Sequence[Path], texts: Sequence[str] = ()
+    python: Path, weights: "Checkpoint", paths: Sequence[Path], texts: Sequence[str] = ()
 ) -> dict[str, Any]:
     """Unit vectors as `images` and `texts`, and the `seconds` from files to the images' vectors."""
     from core.errors import InputError

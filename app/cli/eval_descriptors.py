@@ -9,8 +9,8 @@ from app.cli import output
 from app.cli import training_options as options
 from app.cli.options import as_json as json_option
 from app.cli.training_options import Several
+from core.descriptors.layout import LAYOUTS, Layout
 from core.descriptors.learners import FEWEST_PICTURES, METHODS, check_length
-from core.descriptors.local_encoding import ENCODINGS, Layout
 from core.errors import InputError
 from core.extras import require
 
@@ -40,8 +40,8 @@ _COUNTS = Several(click.IntRange(1))
 )
 @click.option(
     "--encodings",
-    type=Several(click.Choice(ENCODINGS)),
-    help=f"Any of {', '.join(ENCODINGS)}. [default: a descriptor's own]",
+    type=Several(click.Choice(LAYOUTS)),
+    help=f"Any of {', '.join(LAYOUTS)}. [default: a descriptor's own]",
 )
 @options.levels_option
 @options.windows_option
@@ -78,10 +78,10 @@ def command(
     from core.descriptors.descriptor import Descriptor
     from core.descriptors.encoder import Encoder
     from core.descriptors.learners.catalog import Learner
-    from core.evaluation.comparison import Entrant, compare, entrants
-    from core.evaluation.datasets import load_dataset
-    from core.evaluation.transfer import load_trial, overlapping
-    from core.features.catalog import load_extractor
+    from core.evaluation.comparison import Variant, compare, variants
+    from core.evaluation.datasets import class_names, load_dataset
+    from core.evaluation.transfer import load_task, overlapping
+    from core.features.catalog import load_extractor, locate
 
     if plot:
         require("matplotlib", "plots")
@@ -89,17 +89,20 @@ def command(
         if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise InputError(f"{plot} must end in .png, .svg or .pdf")
     given = {file: Descriptor.load(file) for file in files}
-    extractor = load_extractor(features or (given[files[0]].features if files else "siglip2"))
+    if features is None and files:
+        features = locate(given[files[0]].features, given[files[0]].fingerprint)
+    extractor = load_extractor(features or "siglip2")
     for file, descriptor in given.items():
-        if Encoder(descriptor).descriptor.fingerprint != extractor.fingerprint:
+        if descriptor.fingerprint != extractor.fingerprint:
             raise InputError(f"{file} is for {descriptor.features} features, not {extractor.name}")
-    trials = [load_trial(folder, examples=max(examples), per_class=per_class) for folder in folders]
-    field = [Entrant("features", None, binary=False)]
+        Encoder(descriptor)  # Refuses one of the wrong width.
+    tasks = [load_task(folder, examples=max(examples), per_class=per_class) for folder in folders]
+    compared = [Variant("features", None, binary=False)]
     report: dict[str, Any] = {"features": extractor.name}
     if basis:
         options.require_classes(basis, exclude)
-        tested = [name for trial in trials for name in trial.classes]
-        everything = load_dataset(basis).classes
+        tested = [name for task in tasks for name in task.classes]
+        everything = class_names(basis)
         omitted = overlapping(everything, tested).union(exclude)
         if len(everything) - len(omitted) < 2:
             raise InputError(
@@ -109,19 +112,20 @@ def command(
         dataset = load_dataset(basis, min_per_class=fewest, exclude=omitted)
         for method in methods:
             check_length(method, max(bits), sum(extractor.channels), len(dataset.classes))
-        field += entrants(Learner.on(dataset, extractor, seed), methods, sorted(bits), thresholds)
+        learner = Learner.on(dataset, extractor, seed)
+        compared += variants(learner, methods, sorted(bits), thresholds)
         report |= {"basis_classes": len(dataset.classes), "left_out": sorted(omitted)}
     chosen = [Layout.of(encoding, levels, windows) for encoding in encodings or ()]
-    plan = {layout: list(field) for layout in chosen or [Layout()]}
+    plan = {layout: list(compared) for layout in chosen or [Layout()]}
     for file, descriptor in given.items():
         for layout in chosen or [descriptor.layout]:
-            plan.setdefault(layout, []).append(Entrant(str(file), descriptor))
+            plan.setdefault(layout, []).append(Variant(str(file), descriptor))
     rows = [
         row
-        for trial in trials
+        for task in tasks
         for layout, group in plan.items()
         for row in compare(
-            group, extractor, trial, layout, examples=sorted(examples), repeats=repeats, seed=seed
+            group, extractor, task, layout, examples=sorted(examples), repeats=repeats, seed=seed
         )
     ]
     output.report({**report, "results": rows}, _table(report, rows), as_json=as_json)

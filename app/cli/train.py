@@ -9,8 +9,8 @@ from app.cli import output
 from app.cli import training_options as options
 from app.cli.options import as_json as json_option
 from core.descriptors.descriptor import Descriptor
+from core.descriptors.layout import LAYOUTS, Layout
 from core.descriptors.learners import FEWEST_PICTURES, METHODS, NAMED_METHODS, check_length
-from core.descriptors.local_encoding import ENCODINGS, Layout
 from core.errors import InputError
 
 
@@ -49,7 +49,7 @@ from core.errors import InputError
 )
 @click.option(
     "--encoding",
-    type=click.Choice(ENCODINGS),
+    type=click.Choice(LAYOUTS),
     default="whole",
     show_default=True,
     help="Which regions of a picture its code describes.",
@@ -84,8 +84,8 @@ def command(
     for each class and metaclass twice that, less one; a smaller --bits keeps the most useful.
     """
     from core.descriptors.learners.catalog import Learner
-    from core.descriptors.learners.picodes import Settings
-    from core.evaluation.datasets import load_dataset
+    from core.descriptors.learners.picodes import Tuning
+    from core.evaluation.datasets import class_names, load_dataset
     from core.features.catalog import load_extractor
 
     options.require_parent(out)
@@ -100,12 +100,12 @@ def command(
     else:
         options.require_classes(folder, exclude)
         extractor = load_extractor(features)
+        check_length(method, bits, sum(extractor.channels), len(class_names(folder) - {*exclude}))
         dataset = load_dataset(
             folder, min_per_class=FEWEST_PICTURES[method], per_class=per_class, exclude=exclude
         )
-        check_length(method, bits, sum(extractor.channels), len(dataset.classes))
         learner = Learner.on(dataset, extractor, seed)
-        descriptor = learner.learn(method, bits, threshold, Settings(costs, rounds))
+        descriptor = learner.learn(method, bits, threshold, Tuning(costs, rounds))
     if method in NAMED_METHODS and bits and descriptor.bits < bits:
         click.echo(
             f"{method} has one bit for each classifier, so {descriptor.bits} here, not {bits}; "
@@ -114,11 +114,9 @@ def command(
         )
     descriptor = replace(descriptor, layout=Layout.of(encoding, levels, windows))
     descriptor.save(out)
-    report = {
-        name: getattr(descriptor, name) for name in ("method", "features", "bits", "encoding")
-    }
+    report = {name: getattr(descriptor, name) for name in ("method", "features", "bits")}
     summary = f"Wrote {out}: {method} on {descriptor.features} features, {descriptor.bits:,} bits."
-    output.report({"out": out, **report}, [summary], as_json=as_json)
+    output.report({"out": out, **report, "encoding": encoding}, [summary], as_json=as_json)
 
 
 def _from_words(path: Path, features: str, bits: int | None) -> Descriptor:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from app.cli.options import UserPath
-from core.descriptors.local_encoding import MAX_LEVELS, MAX_WINDOWS
+from core.descriptors.layout import MAX_LEVELS, MAX_WINDOWS
 from core.errors import InputError
 
 FOLDER = UserPath(exists=True, file_okay=False)

@@ -20,6 +20,37 @@ from core.errors import InputError
 
 _KINDS = ("originals", "thumbnails")
 _CHUNK_BYTES = 2**20
+# How the names of credentials' variables start. Given none, obstore would ask the cloud's metadata
+# address, on whatever network this machine is in; the last of each asks for that on purpose.
+_CREDENTIALS = {
+    "s3": (
+        "AWS_ACCESS_KEY_ID",
+        "AWS_CONTAINER_CREDENTIALS_",
+        "AWS_SKIP_SIGNATURE",
+        "AWS_WEB_IDENTITY_TOKEN_FILE",
+        "AWS_METADATA_ENDPOINT",
+    ),
+    "gs": (
+        "GOOGLE_APPLICATION_CREDENTIALS",
+        "GOOGLE_BEARER_TOKEN",
+        "GOOGLE_SERVICE_ACCOUNT",
+        "GOOGLE_SKIP_SIGNATURE",
+        "GCE_METADATA_HOST",
+    ),
+    "az": (
+        "AZURE_STORAGE_ACCOUNT_KEY",
+        "AZURE_CLIENT_SECRET",
+        "AZURE_FEDERATED_TOKEN_FILE",
+        "AZURE_SKIP_SIGNATURE",
+        "AZURE_STORAGE_ACCESS_KEY",
+        "AZURE_STORAGE_CLIENT_SECRET",
+        "AZURE_STORAGE_MASTER_KEY",
+        "AZURE_STORAGE_SAS_",
+        "AZURE_STORAGE_TOKEN",
+        "AZURE_USE_AZURE_CLI",
+        "AZURE_MSI_ENDPOINT",
+    ),
+}
 
 
 def original_key(sha256: str) -> str:
@@ -87,10 +118,20 @@ class FolderBlobs:
 
 
 class ObjectBlobs:
-    def __init__(self, url: str) -> None:
-        # The default of three minutes would leave an upload hanging instead of answering 503.
+    def __init__(self, url: str, silence: timedelta = timedelta(seconds=30)) -> None:
+        """A request fails after that much `silence`, however long its reply takes in all."""
+        credentials = _CREDENTIALS[urlsplit(url).scheme]
+        if not any(value and name.startswith(credentials) for name, value in os.environ.items()):
+            raise InputError(
+                "The object storage needs credentials in the environment, such as "
+                f"{credentials[0]}. To use a cloud machine's own identity, set {credentials[-1]}."
+            )
         self._store = obstore.store.from_url(
-            url, retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=10)}
+            url,
+            # The limit on a whole request cannot be turned off.
+            client_options={"read_timeout": silence, "timeout": timedelta(days=365)},
+            # The default of three minutes would leave an upload hanging instead of answering 503.
+            retry_config={"max_retries": 4, "retry_timeout": silence / 3},
         )
 
     def put(self, key: str, content: bytes) -> None:
@@ -157,7 +198,7 @@ def open_blobs(url: str | None, uuid: str, data: Path, database: Database) -> Bl
     parts = urlsplit(url)
     if parts.scheme == "file":
         return FolderBlobs(Path(url2pathname(parts.path)) / uuid)
-    if parts.scheme not in ("s3", "gs", "az") or "@" in parts.netloc:
+    if parts.scheme not in _CREDENTIALS or "@" in parts.netloc:
         raise InputError(
             "--storage must look like s3://BUCKET/PREFIX (or gs://, az://, file:///FOLDER), "
             "with credentials in the environment."

@@ -13,7 +13,7 @@ from core.decoding.exif import SIDEWAYS, UPRIGHT, Box, stored_box
 from core.decoding.formats import claimed_format, is_raw
 from core.decoding.limits import MAX_PIXELS, TooLargeError, check_bytes
 from core.decoding.raw import read_raw
-from core.decoding.stored import Stored, read_stored
+from core.decoding.stored import Raster, read_stored
 from core.errors import InputError
 
 _WHOLE = (0.0, 0.0, 1.0, 1.0)
@@ -97,7 +97,7 @@ def _decode(data: bytes, box: Box, min_side: int | None) -> Picture:
         raise InputError(f"the {kind} file is damaged, or of a kind that cannot be read") from error
 
 
-def _render(stored: Stored, box: Box, min_side: int | None) -> Picture:
+def _render(stored: Raster, box: Box, min_side: int | None) -> Picture:
     across, down = stored.pixels.size
     left, top, right, bottom = stored_box(box, stored.orientation)
     x, y = min(round(left * across), across - 1), min(round(top * down), down - 1)

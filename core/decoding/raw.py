@@ -13,7 +13,7 @@ from PIL import Image
 from core.decoding import exif
 from core.decoding.formats import RAW_MEDIA_TYPE, open_image, tiff_tags
 from core.decoding.limits import BUDGET, check_size
-from core.decoding.stored import Stored, read_stored
+from core.decoding.stored import Raster, read_stored
 from core.extras import require
 
 _BYTES_PER_PIXEL = 24
@@ -22,7 +22,7 @@ _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)
 
 
 @contextmanager
-def read_raw(data: bytes, min_side: int | None) -> Iterator[Stored]:
+def read_raw(data: bytes, min_side: int | None) -> Iterator[Raster]:
     """The camera's own JPEG preview where it is large enough, or else the developed sensor data."""
     rawpy = require("rawpy", "raw")
     with rawpy.RawPy() as raw:
@@ -47,7 +47,7 @@ def read_raw(data: bytes, min_side: int | None) -> Iterator[Stored]:
         with BUDGET.reserve(math.prod(size) * _BYTES_PER_PIXEL):
             half = min_side is not None and min(size) >= 2 * min_side
             developed = raw.postprocess(use_camera_wb=True, half_size=half, user_flip=0)
-            yield Stored(Image.fromarray(developed), **facts)
+            yield Raster(Image.fromarray(developed), **facts)
 
 
 def _serves(preview: bytes, size: tuple[int, int], min_side: int | None) -> bool:

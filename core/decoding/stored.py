@@ -17,7 +17,7 @@ _RESULT_BYTES_PER_PIXEL = 12
 
 
 @dataclass(frozen=True)
-class Stored:
+class Raster:
     pixels: Image.Image
     size: tuple[int, int]  # in the file, where `pixels` may be smaller
     media_type: str
@@ -28,7 +28,7 @@ class Stored:
 
 
 @contextmanager
-def read_stored(data: bytes, min_side: int | None) -> Iterator[Stored]:
+def read_stored(data: bytes, min_side: int | None) -> Iterator[Raster]:
     """Holds the picture's share of the memory budget until the block ends."""
     image = _open(data)
     if image is None:
@@ -54,7 +54,7 @@ def read_stored(data: bytes, min_side: int | None) -> Iterator[Stored]:
 
 def _load(
     image: ImageFile.ImageFile, data: bytes, min_side: int | None, warning: str | None
-) -> Stored:
+) -> Raster:
     kind, size, sixteen_bits = format_of(image), image.size, _is_sixteen_bit_colour(image)
     pixels: Image.Image = image
     if kind == "JPEG":
@@ -75,7 +75,7 @@ def _load(
             if is_png
             else tiff.read_first_page(data, tiff_tags(data))
         )
-    return Stored(
+    return Raster(
         pixels,
         size,
         FORMATS[kind].media_type,
@@ -98,11 +98,11 @@ def _needs_low_bits(image: Image.Image) -> bool:
 
 
 @contextmanager
-def _read_odd_tiff(data: bytes) -> Iterator[Stored]:
+def _read_odd_tiff(data: bytes) -> Iterator[Raster]:
     tags = tiff_tags(data)
     with BUDGET.reserve(3 * tiff.sample_bytes(tags)):
         pixels = tiff.read_first_page(data, tags)
-        yield Stored(
+        yield Raster(
             pixels,
             pixels.size,
             FORMATS["TIFF"].media_type,

@@ -14,7 +14,7 @@ import io
 import json
 import zipfile
 import zlib
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from core.descriptors.local_encoding import Layout
+from core.descriptors.layout import Layout
 from core.durable import atomic_path
 from core.errors import InputError
 from core.features.extractor import Extractor, Features
@@ -31,6 +31,7 @@ FORMAT = "likethese-descriptor"
 VERSION = 1
 MAX_FILE_BYTES = 2**31
 _ARRAYS = ("matrix", "platt", "hashing")
+_LAYOUT_KEYS = ("encoding", "levels", "windows")
 _VALUES_AT_ONCE = 2**22
 
 Matrix = NDArray[np.float32]
@@ -78,7 +79,7 @@ class Descriptor:
 
     @property
     def encoding(self) -> str:
-        return self.layout.encoding
+        return self.layout.kind
 
     @property
     def bits(self) -> int:
@@ -90,7 +91,7 @@ class Descriptor:
     def digest(self) -> str:
         """A SHA-256 of the content, whatever compressed the file and wherever the model lies."""
         shapes = {name: array.shape for name, array in self._arrays.items()}
-        layout = [self.layout.encoding, self.layout.levels, self.layout.windows]
+        layout = [self.layout.kind, self.layout.levels, self.layout.windows]
         header = [self.fingerprint, self.method, self.labels, layout, shapes]
         content = hashlib.sha256(json.dumps(header).encode())
         for array in self._arrays.values():
@@ -153,7 +154,7 @@ class Descriptor:
             "fingerprint": self.fingerprint,
             "method": self.method,
             "labels": self.labels,
-            "layout": asdict(self.layout),
+            "layout": dict(zip(_LAYOUT_KEYS, astuple(self.layout), strict=True)),
         }
         arrays = {**self._arrays, "header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
         buffer = io.BytesIO()
@@ -180,7 +181,7 @@ class Descriptor:
                     header["fingerprint"],
                     header["method"],
                     labels=None if header["labels"] is None else tuple(header["labels"]),
-                    layout=Layout(**header["layout"]),
+                    layout=Layout(*(header["layout"][key] for key in _LAYOUT_KEYS)),
                     **{name: archive[name] for name in _ARRAYS if name in archive},
                 )
         except _UNREADABLE as error:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from core.descriptors.descriptor import Descriptor, default_descriptor
-from core.descriptors.local_encoding import over_regions
+from core.descriptors.layout import over_regions
 from core.errors import InputError
 from core.features.catalog import feature_mean, load_extractor, load_text_encoder, locate
 from core.features.extractor import Features

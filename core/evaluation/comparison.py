@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from core.descriptors.descriptor import Descriptor
+from core.descriptors.layout import Layout, over_regions
 from core.descriptors.learners import NAMED_METHODS
 from core.descriptors.learners.catalog import Learner
-from core.descriptors.local_encoding import Layout, over_regions
-from core.evaluation.transfer import Trial, measure
+from core.evaluation.transfer import Task, measure
 from core.features.cache import cached_features
 from core.features.extractor import Extractor, Features
 
@@ -19,7 +19,7 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Variant:
     name: str
     descriptor: Descriptor | None
     """None stands for the features themselves."""
@@ -32,42 +32,42 @@ class Entrant:
         return local.binary(features) if self.binary else local.real(features)
 
 
-def entrants(
+def variants(
     learner: Learner, methods: Sequence[str], lengths: Sequence[int], thresholds: Sequence[str]
-) -> Iterator[Entrant]:
+) -> Iterator[Variant]:
     """Each method at each length that it can have, and the real-valued forms."""
     for method in tqdm(methods, desc="learning"):
         if method not in NAMED_METHODS:
-            yield from (Entrant(method, learner.learn(method, bits)) for bits in lengths)
+            yield from (Variant(method, learner.learn(method, bits)) for bits in lengths)
             continue
         name = "mc" if method == "metaclass" else method
         whole = learner.learn(method)
-        yield Entrant(name, whole, binary=False)
+        yield Variant(name, whole, binary=False)
         for threshold in thresholds:
             suffix = "-bit" if threshold == "median" else "-bit at zero"
             for bits in sorted({min(bits, whole.bits) for bits in lengths}):
-                yield Entrant(name + suffix, learner.learn(method, bits, threshold))
+                yield Variant(name + suffix, learner.learn(method, bits, threshold))
 
 
 def compare(
-    field: Sequence[Entrant],
+    compared: Sequence[Variant],
     extractor: Extractor,
-    trial: Trial,
+    task: Task,
     layout: Layout,
     *,
     examples: Sequence[int],
     repeats: int,
     seed: int,
 ) -> Iterator[Row]:
-    features = cached_features(over_regions(extractor, layout), trial.paths)
-    for entrant in tqdm(field, desc=f"{trial.name}, {layout.encoding}"):
-        values = entrant.values(features, layout)
-        for count in examples if trial.one_class_each else examples[:1]:
+    features = cached_features(over_regions(extractor, layout), task.paths)
+    for variant in tqdm(compared, desc=f"{task.name}, {layout.kind}"):
+        values = variant.values(features, layout)
+        for count in examples if task.one_class_each else examples[:1]:
             yield {
-                "dataset": trial.name,
-                "descriptor": entrant.name,
-                "encoding": layout.encoding,
-                "binary": entrant.binary,
+                "dataset": task.name,
+                "descriptor": variant.name,
+                "encoding": layout.kind,
+                "binary": variant.binary,
                 "length": values.shape[1],
-                **measure(values, trial, examples=count, repeats=repeats, seed=seed),
+                **measure(values, task, examples=count, repeats=repeats, seed=seed),
             }

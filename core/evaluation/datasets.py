@@ -1,6 +1,6 @@
 """Labelled pictures: a folder with one folder for each class."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.errors import InputError
-from core.folders import display_name, walk
+from core.features.cache import pass_over, unreadable
+from core.folders import Entry, display_name, walk
 
 Labels = NDArray[np.intp]
 
@@ -53,22 +54,42 @@ def load_dataset(
     per_class: int | None = None,
     exclude: Collection[str] = (),
 ) -> Dataset:
-    """The first `per_class` pictures, by name, at any depth under each class folder."""
-    if not root.is_dir():
-        raise InputError(f"{display_name(root)} is not a folder")
+    """The first `per_class` readable pictures, by name, at any depth under each class folder."""
     members: dict[str, list[Path]] = {}
-    for entry in walk(root):
-        if entry.error:
-            raise InputError(f"{display_name(entry.path)}: {entry.error}")
-        folder, *rest = entry.path.relative_to(root).parts
-        if rest and not entry.skipped:
-            members.setdefault(display_name(folder), []).append(entry.path)
-    classes = tuple(sorted(members.keys() - set(exclude)))
+    for name, entry in _entries(root):
+        if name not in exclude:
+            if entry.error:
+                pass_over(entry.path, entry.error)
+            else:
+                members.setdefault(name, []).append(entry.path)
+    checked: set[Path] = set()
+    while new := [p for paths in members.values() for p in paths[:per_class] if p not in checked]:
+        checked.update(new)
+        bad = unreadable(new)
+        members = {name: [p for p in paths if p not in bad] for name, paths in members.items()}
+    classes = tuple(sorted(name for name, paths in members.items() if paths))
     groups = [members[name][:per_class] for name in classes]
     labels = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
     dataset = Dataset(root, classes, tuple(path for group in groups for path in group), labels)
     dataset.require(classes=min_classes, per_class=min_per_class)
     return dataset
+
+
+def class_names(root: Path) -> set[str]:
+    """The folders that hold something like a picture. Decodes nothing."""
+    return {name for name, entry in _entries(root) if not entry.error}
+
+
+def _entries(root: Path) -> Iterator[tuple[str, Entry]]:
+    """What may be a picture or hold some, with the name of its class."""
+    if not root.is_dir():
+        raise InputError(f"{display_name(root)} is not a folder")
+    for entry in walk(root):
+        parts = entry.path.relative_to(root).parts
+        if not parts:
+            raise InputError(f"{display_name(root)}: {entry.error}")
+        if entry.error or (len(parts) > 1 and not entry.skipped):
+            yield display_name(parts[0]), entry
 
 
 def train_and_test(

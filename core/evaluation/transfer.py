@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from core.errors import InputError
 from core.evaluation import classify
 from core.evaluation.datasets import Labels, load_dataset, places_in_class
+from core.features.cache import unreadable
 
 LABELS_FILE = "labels.csv"
 FEWEST_LABELLED = 10
@@ -23,7 +24,7 @@ Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Task:
     """Test pictures, with one class each or, from a labels file, any number."""
 
     name: str
@@ -47,13 +48,15 @@ class Trial:
             yield np.flatnonzero(train), places[train] % classify.FOLDS, np.flatnonzero(test)
 
 
-def load_trial(root: Path, *, examples: int, per_class: int | None = None) -> Trial:
+def load_task(root: Path, *, examples: int, per_class: int | None = None) -> Task:
     """Half of each class folder is kept for testing, so each needs twice `examples`."""
     name = root.resolve().name
     if not (root / LABELS_FILE).is_file():
         found = load_dataset(root, min_per_class=2 * examples, per_class=per_class)
-        return Trial(name, found.classes, found.paths, found.members, one_class_each=True)
+        return Task(name, found.classes, found.paths, found.members, one_class_each=True)
     pairs = _read_labels(root / LABELS_FILE)
+    bad = unreadable(sorted({root / file for file, _ in pairs}))
+    pairs = [(file, label) for file, label in pairs if root / file not in bad]
     files, rows = np.unique([file for file, _ in pairs], return_inverse=True)
     labels, columns = np.unique([label for _, label in pairs], return_inverse=True)
     members = np.zeros((len(files), len(labels)), np.bool_)
@@ -64,28 +67,28 @@ def load_trial(root: Path, *, examples: int, per_class: int | None = None) -> Tr
             f"{root / LABELS_FILE} needs a label on {FEWEST_LABELLED} pictures, and not on all"
         )
     paths = tuple(root / file for file in files.tolist())
-    return Trial(name, tuple(labels[common].tolist()), paths, members[:, common], False)
+    return Task(name, tuple(labels[common].tolist()), paths, members[:, common], False)
 
 
 def measure(
-    values: NDArray[Any], trial: Trial, *, examples: int, repeats: int, seed: int
+    values: NDArray[Any], task: Task, *, examples: int, repeats: int, seed: int
 ) -> dict[str, Any]:
     """Linear SVMs on `values`, a row for each picture: the means over `repeats` splits."""
-    quality = classify.accuracy if trial.one_class_each else classify.mean_average_precision
+    quality = classify.accuracy if task.one_class_each else classify.mean_average_precision
     qualities, averages, precisions = [], [], []
-    for train, folds, test in trial.splits(examples, repeats, seed):
+    for train, folds, test in task.splits(examples, repeats, seed):
         scores = classify.svm_scores(
-            values[train], trial.members[train], values[test], folds, quality
+            values[train], task.members[train], values[test], folds, quality
         )
-        answers = trial.members[test]
+        answers = task.members[test]
         qualities.append(quality(scores, answers))
         averages.append(classify.mean_average_precision(scores, answers))
         hits = classify.ranked_hits(scores, answers)
         deepest = hits.sum(0).max()  # Past this, precision falls however good the ranking.
         precisions.append({depth: hits[:depth].mean() for depth in DEPTHS if depth <= deepest})
     return {
-        "examples": examples if trial.one_class_each else None,
-        "accuracy": float(np.mean(qualities)) if trial.one_class_each else None,
+        "examples": examples if task.one_class_each else None,
+        "accuracy": float(np.mean(qualities)) if task.one_class_each else None,
         "map": float(np.mean(averages)),
         "precision": {
             depth: float(np.mean([each[depth] for each in precisions]))

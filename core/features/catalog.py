@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from core.durable import made_once
 from core.errors import InputError
 from core.features.extractor import Extractor, Features
 from core.features.onnx_file import OnnxFeatures
 from core.features.pretrained import PretrainedFeatures
 from core.features.text import TextEncoder
-from core.features.weights import PUBLISHED, Weights, from_folder, made_once, models_folder
+from core.features.weights import PUBLISHED, Checkpoint, from_folder, models_folder
 
 HAND_MADE = ("classic", "classic-full", "hog", "pixels")
 BUILT_IN = (*PUBLISHED, *HAND_MADE)
@@ -55,16 +56,16 @@ def locate(name: str, fingerprint: str, models: Path | None = None) -> str:
 
 def load_text_encoder(name: str, models: Path | None = None) -> TextEncoder | None:
     """None for features that do not understand words."""
-    weights = _weights(name, models)
-    if weights is None or not weights.words:
+    checkpoint = _checkpoint(name, models)
+    if checkpoint is None or not checkpoint.words:
         return None
-    return TextEncoder(weights, models_folder(models), _shipped_mean(weights, "text"))
+    return TextEncoder(checkpoint, models_folder(models), _shipped_mean(checkpoint, "text"))
 
 
 def feature_mean(name: str, models: Path | None = None) -> Features | None:
     """The mean over assorted pictures, for the published weights wherever they are kept."""
-    weights = _weights(name, models)
-    return None if weights is None else _shipped_mean(weights, "image")
+    checkpoint = _checkpoint(name, models)
+    return None if checkpoint is None else _shipped_mean(checkpoint, "image")
 
 
 def _extractor(name: str, models: Path | None) -> Extractor:
@@ -76,8 +77,8 @@ def _extractor(name: str, models: Path | None) -> Extractor:
         from core.features.classic import ClassicFeatures
 
         return ClassicFeatures(full=name == "classic-full")
-    if weights := _weights(name, models):
-        return PretrainedFeatures(weights, models_folder(models))
+    if checkpoint := _checkpoint(name, models):
+        return PretrainedFeatures(checkpoint, models_folder(models))
     path = Path(name).expanduser()
     if path.suffix.lower() == ".onnx" and path.is_file():
         return OnnxFeatures(path.absolute(), models_folder(models))
@@ -105,7 +106,7 @@ def _notes(fingerprint: str, models: Path | None) -> Path:
     return models_folder(models) / "places" / hashlib.sha256(fingerprint.encode()).hexdigest()[:16]
 
 
-def _weights(name: str, models: Path | None) -> Weights | None:
+def _checkpoint(name: str, models: Path | None) -> Checkpoint | None:
     if name in BUILT_IN:
         return PUBLISHED.get(name)
     folder = Path(name).expanduser()
@@ -114,7 +115,7 @@ def _weights(name: str, models: Path | None) -> Weights | None:
     )
 
 
-def _shipped_mean(weights: Weights, tower: str) -> Features | None:
+def _shipped_mean(checkpoint: Checkpoint, tower: str) -> Features | None:
     with np.load(MEANS) as means:
-        mean: Features | None = means.get(f"{weights.sha256}-{tower}")
+        mean: Features | None = means.get(f"{checkpoint.sha256}-{tower}")
     return mean

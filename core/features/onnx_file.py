@@ -1,7 +1,6 @@
 """Features from any image model that the user brings as an ONNX file."""
 
 import hashlib
-import threading
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from core.errors import InputError
+from core.errors import InputError, one_line
 from core.features.extractor import Features
-from core.features.runtime import Session, accelerators
+from core.features.runtime import LoadedGraph, Network
 from core.features.weights import SIDE, read_settings, remembered_hash
 
 _PREFERRED_OUTPUTS = ("image_embeds", "pooler_output")
@@ -30,8 +29,7 @@ class OnnxFeatures:
         self.name = str(path)
         self._path = path
         self._models = models
-        self._lock = threading.Lock()
-        self._loaded: Session | None = None
+        self._network = Network(lambda _: path, "export it again")
         beside = path.with_name("preprocessor_config.json")
         settings = read_settings(beside) if beside.exists() else {}
         try:
@@ -49,7 +47,7 @@ class OnnxFeatures:
         try:
             tensors = onnx.load(self._path, "protobuf", load_external_data=False).graph.initializer
         except Exception as error:  # Reading, or protobuf's DecodeError.
-            raise InputError(f"cannot load {self._path}: {_one_line(error)}") from error
+            raise InputError(f"cannot load {self._path}: {one_line(error)}") from error
         apart = {e.value for t in tensors for e in t.external_data if e.key == "location"}
         files = [self._path, *(self._path.parent / name for name in sorted(apart))]
         parts = [remembered_hash(file, self._models) for file in files]
@@ -70,53 +68,37 @@ class OnnxFeatures:
     def extract(self, prepared: Sequence[NDArray[np.generic]]) -> Features:
         if not prepared:
             return np.empty((0, *self.channels), np.float32)
-        return self._session.vectors(prepared, self._run)
+        return self._network.vectors(prepared, self._run)
 
-    def _run(self, pixels: NDArray[Any]) -> NDArray[Any]:
-        session = self._session
+    def _run(self, graph: LoadedGraph, pixels: NDArray[Any]) -> NDArray[Any]:
         batch = ((pixels / np.float32(255) - self._mean) / self._deviation).transpose(0, 3, 1, 2)
-        output = next((name for name in _PREFERRED_OUTPUTS if name in session.outputs), None)
+        output = next((name for name in _PREFERRED_OUTPUTS if name in graph.outputs), None)
         try:
-            result = session.run(batch.astype(_TYPES[session.inputs[0].type], order="C"), output)
+            result = graph.run(batch.astype(_TYPES[self._input.type], order="C"), output)
         except Exception as error:  # ONNX Runtime's errors have no base class of their own.
-            raise InputError(f"{self._path} failed on a picture: {_one_line(error)}") from error
-        if not 2 <= result.ndim <= 4 or len(result) != len(batch) or not np.isfinite(result).all():
-            raise InputError(f"{self._path} does not give finite features for each picture")
+            raise InputError(f"{self._path} failed on a picture: {one_line(error)}") from error
+        if not 2 <= result.ndim <= 4 or len(result) != len(batch):
+            raise InputError(f"{self._path} does not give features for each picture")
         if result.ndim == 4:
             return np.asarray(result.mean(axis=(2, 3)))
         return result[:, 0] if result.ndim == 3 else result
 
     @cached_property
     def _size(self) -> tuple[int, int]:
-        height, width = (
-            n if isinstance(n, int) else SIDE for n in self._session.inputs[0].shape[2:]
-        )
+        height, width = (n if isinstance(n, int) else SIDE for n in self._input.shape[2:])
         return width, height
 
-    @property
-    def _session(self) -> Session:
-        with self._lock:
-            self._loaded = self._loaded or self._open()
-            return self._loaded
-
-    def _open(self) -> Session:
-        try:
-            session = Session(self._path, accelerators())
-        except Exception as error:
-            raise InputError(f"cannot load {self._path}: {_one_line(error)}") from error
-        given = session.inputs
+    @cached_property
+    def _input(self) -> Any:
+        given = self._network.graph.inputs
         fits = len(given) == 1 and given[0].type in _TYPES and len(given[0].shape) == 4
         if not fits or (isinstance(given[0].shape[1], int) and given[0].shape[1] != 3):
             found = ", ".join(f"{each.type} {each.shape}" for each in given)
             raise InputError(
                 f"{self._path} must take one float input, [batch, 3, height, width], not {found}"
             )
-        return session
+        return given[0]
 
 
 def _per_colour(values: Any) -> Features:
     return np.broadcast_to(np.asarray_chkfinite(values, np.float32), 3)
-
-
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split())

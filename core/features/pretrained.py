@@ -1,6 +1,5 @@
 """Features from a pretrained transformer, whose graph is built from its weights on first use."""
 
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from core.durable import made_once
 from core.errors import InputError
 from core.features.extractor import Features
-from core.features.runtime import Session, accelerators
-from core.features.weights import CHECKPOINT, SIDE, Weights, made_once, remembered_hash
+from core.features.runtime import Network
+from core.features.weights import SIDE, TENSORS, Checkpoint, remembered_hash
 
 # Raise this whenever the builders change, so that cached graphs are not used.
 _GRAPH_VERSION = 2
@@ -23,31 +23,21 @@ _BATCH = 32
 class Tower:
     """One of a checkpoint's networks, loaded when first run: in 8 bits unless accelerated."""
 
-    def __init__(self, weights: Weights, tower: str, models: Path) -> None:
-        self._weights = weights
+    def __init__(self, checkpoint: Checkpoint, tower: str, models: Path) -> None:
+        self._checkpoint = checkpoint
         self._tower = tower
         self._models = models
-        self._lock = threading.Lock()
-        self._session: Session | None = None
+        self._network = Network(self._graph_file, "delete it to have it built again")
 
     def vectors(self, items: Sequence[NDArray[Any]]) -> Features:
         if not items:
-            return np.empty((0, self._weights.width), np.float32)
-        with self._lock:
-            session = self._session = self._session or self._open()
+            return np.empty((0, self._checkpoint.width), np.float32)
         batches = [items[start : start + _BATCH] for start in range(0, len(items), _BATCH)]
-        return np.concatenate([session.vectors(batch, session.run) for batch in batches])
+        return np.concatenate([self._network.vectors(batch) for batch in batches])
 
-    def _open(self) -> Session:
-        if providers := accelerators():
-            session = self._load("float32", providers)
-            # A provider can be installed and still not start, as CUDA's does without a driver.
-            if session.accelerated:
-                return session
-        return self._load("int8", [])
-
-    def _load(self, precision: str, providers: list[str]) -> Session:
-        name = f"{self._tower}-{self._weights.sha256[:16]}-{precision}-v{_GRAPH_VERSION}.onnx"
+    def _graph_file(self, device: str) -> Path:
+        precision = "int8" if device == "cpu" else "float32"
+        name = f"{self._tower}-{self._checkpoint.sha256[:16]}-{precision}-v{_GRAPH_VERSION}.onnx"
         path = self._models / "graphs" / name
         try:
             with made_once(path) as partial:
@@ -58,26 +48,23 @@ class Tower:
                 f"cannot write to {path.parent} ({error.strerror}); "
                 "set LIKETHESE_MODELS to a folder with room"
             ) from error
-        try:
-            return Session(path, providers)
-        except Exception as error:  # ONNX Runtime's errors have no base class of their own.
-            raise InputError(f"cannot load {path}; delete it to have it built again") from error
+        return path
 
     def _build(self, quantised: bool) -> bytes:
         from safetensors import SafetensorError
 
         from core.features.towers import build
 
-        checkpoint = self._weights.file(CHECKPOINT, self._models)
-        if remembered_hash(checkpoint, self._models) != self._weights.sha256:
+        file = self._checkpoint.file(TENSORS, self._models)
+        if remembered_hash(file, self._models) != self._checkpoint.sha256:
             raise InputError(
-                f"{checkpoint.resolve()} is damaged or is not the {self._weights.name} model; "
+                f"{file.resolve()} is damaged or is not the {self._checkpoint.name} model; "
                 "delete it and try again"
             )
         try:
-            return bytes(build(self._tower, checkpoint, quantised).SerializeToString())
+            return bytes(build(self._tower, file, quantised).SerializeToString())
         except (SafetensorError, TypeError, ValueError) as error:
-            raise InputError(f"{checkpoint} does not hold the expected weights: {error}") from error
+            raise InputError(f"{file} does not hold the expected weights: {error}") from error
 
 
 class PretrainedFeatures:
@@ -85,14 +72,13 @@ class PretrainedFeatures:
 
     side = SIDE
 
-    def __init__(self, weights: Weights, models: Path) -> None:
-        self._resampling = _RESAMPLING[weights.family]
-        self._tower = Tower(weights, weights.family, models)
-        self.name = weights.name
-        self.channels = (weights.width,)
-        self.fingerprint = (
-            f"{weights.family}:{weights.sha256[:16]}:squash{SIDE}-{self._resampling.name.lower()}"
-        )
+    def __init__(self, checkpoint: Checkpoint, models: Path) -> None:
+        self._resampling = _RESAMPLING[checkpoint.family]
+        self._tower = Tower(checkpoint, checkpoint.family, models)
+        self.name = checkpoint.name
+        self.channels = (checkpoint.width,)
+        resizing = f"squash{SIDE}-{self._resampling.name.lower()}"
+        self.fingerprint = f"{checkpoint.family}:{checkpoint.sha256[:16]}:{resizing}"
 
     def prepare(self, image: Image.Image) -> NDArray[np.uint8]:
         return np.asarray(image.resize((SIDE, SIDE), self._resampling))

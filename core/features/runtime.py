@@ -1,5 +1,7 @@
-"""Runs ONNX graphs, on an accelerator where ONNX Runtime has one."""
+"""Runs ONNX graphs: on the chosen device, or on the CPU when that fails."""
 
+import logging
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -11,25 +13,21 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+from core.errors import InputError, one_line
+from core.features.device import chosen_device
 from core.features.extractor import Features
 
-_CPU = "CPUExecutionProvider"
-_ACCELERATORS = {
+_PROVIDERS: dict[str, tuple[str, dict[str, str]]] = {
+    "cpu": ("CPUExecutionProvider", {}),
     # TF32 and half precision would make a picture's features depend on the size of its batch.
-    "CUDAExecutionProvider": {"use_tf32": "0"},
-    "CoreMLExecutionProvider": {"ModelFormat": "MLProgram"},
+    "cuda": ("CUDAExecutionProvider", {"use_tf32": "0"}),
+    "coreml": ("CoreMLExecutionProvider", {"ModelFormat": "MLProgram"}),
 }
 _MOST_THREADS_A_PICTURE = 4
+_log = logging.getLogger(__name__)
 
-
-def accelerators() -> list[str]:
-    return [name for name in _ACCELERATORS if name in onnxruntime.get_available_providers()]
-
-
-@cache
-def cores() -> int:
-    """Those that this process may use, within a container's limit."""
-    return int(joblib.cpu_count())
+# Windows' own builds trace to the system, whatever the variable that `core` sets.
+onnxruntime.disable_telemetry_events()
 
 
 @cache
@@ -48,46 +46,112 @@ def products_saturate() -> bool:
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=[_CPU])
-    (sums,) = session.run(None, {"x": np.full((size, size), 255, np.uint8)})
+    probe = onnxruntime.InferenceSession(model.SerializeToString(), options, [_PROVIDERS["cpu"]])
+    (sums,) = probe.run(None, {"x": np.full((size, size), 255, np.uint8)})
     return bool((sums != size * 255 * 127).any())
 
 
-class Session:
-    """One graph with one input. Safe to call from any thread."""
+class LoadedGraph:
+    """One graph with one input, on one device. Safe to call from any thread."""
 
-    def __init__(self, graph: Path, providers: Sequence[str] = ()) -> None:
+    def __init__(self, path: Path, device: str = "cpu") -> None:
+        cores = joblib.cpu_count()
         # A thread for each picture scales best; only large machines also split each picture.
-        threads = min(_MOST_THREADS_A_PICTURE, max(1, cores() // 4))
-        self._pictures_at_once = cores() // threads
+        threads = min(_MOST_THREADS_A_PICTURE, max(1, cores // 4))
+        self._pictures_at_once = cores // threads
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads if threads == 1 else cores()
+        options.intra_op_num_threads = threads if threads == 1 else cores
         options.log_severity_level = 3
         # Idle threads must leave the cores to queries.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         if products_saturate():
             # Selects a kernel for unsigned weights, which is exact everywhere but slower.
             options.add_session_config_entry("session.x64quantprecision", "1")
-        chosen = [(name, _ACCELERATORS[name]) for name in providers]
-        self._session = onnxruntime.InferenceSession(graph, options, providers=[*chosen, _CPU])
-        self.accelerated = self._session.get_providers() != [_CPU]
-        self.inputs = self._session.get_inputs()
-        self.outputs = [output.name for output in self._session.get_outputs()]
+        if device == "coreml":
+            # A batch of changing size is reported to crash it, and no fallback survives that.
+            options.add_free_dimension_override_by_name("batch", 1)
+        self._onnx = onnxruntime.InferenceSession(
+            path, options, providers=[_PROVIDERS[device]], enable_fallback=False
+        )
+        if _PROVIDERS[device][0] not in self._onnx.get_providers():
+            raise RuntimeError("its provider did not start")
+        self.device = device
+        self.inputs = self._onnx.get_inputs()
+        self.outputs = [output.name for output in self._onnx.get_outputs()]
 
     def run(self, batch: NDArray[Any], output: str | None = None) -> NDArray[Any]:
         feed = {self.inputs[0].name: batch}
-        return np.asarray(self._session.run([output or self.outputs[0]], feed)[0])
+        return np.asarray(self._onnx.run([output or self.outputs[0]], feed)[0])
 
-    def vectors(
-        self, items: Sequence[NDArray[Any]], run: Callable[[NDArray[Any]], NDArray[Any]]
-    ) -> Features:
-        """`run`'s rows at unit length. On the CPU each item runs alone, whatever its batch."""
-        if len(items) == 1 or (self.accelerated and not isinstance(self.inputs[0].shape[0], int)):
-            rows = run(np.stack(items))
+    def vectors(self, items: Sequence[NDArray[Any]], run: "Run" = run) -> Features:
+        """`run`'s rows at unit length. Except on CUDA each item runs alone, whatever its batch."""
+        batched = self.device == "cuda" and not isinstance(self.inputs[0].shape[0], int)
+        if len(items) == 1 or batched:
+            rows = run(self, np.stack(items))
         else:
             # New threads take the caller's priority, and no query waits behind another's batch.
             with ThreadPoolExecutor(self._pictures_at_once) as pool:
-                rows = np.concatenate(list(pool.map(run, (item[None] for item in items))))
+                rows = np.concatenate(list(pool.map(lambda item: run(self, item[None]), items)))
         rows = rows.astype(np.float32)
+        if not np.isfinite(rows).all():
+            raise InputError("the model does not give finite features for each picture")
         lengths = np.linalg.norm(rows, axis=1, keepdims=True)
         return np.asarray(rows / np.maximum(lengths, np.float32(1e-12)))
+
+
+Run = Callable[[LoadedGraph, NDArray[Any]], NDArray[Any]]
+
+
+class Network:
+    """A graph that is loaded when first needed, and moves to the CPU if its accelerator fails."""
+
+    def __init__(self, file_for: Callable[[str], Path], remedy: str) -> None:
+        """`file_for` gives the graph for a device, and `remedy` says what to do with a bad one."""
+        self._file_for = file_for
+        self._remedy = remedy
+        self._lock = threading.Lock()
+        self._graph: LoadedGraph | None = None
+        self._accelerator_failed = False
+
+    @property
+    def graph(self) -> LoadedGraph:
+        with self._lock:
+            while self._graph is None:
+                device = "cpu" if self._accelerator_failed else _usable_device()
+                path = self._file_for(device)
+                try:
+                    self._graph = LoadedGraph(path, device)
+                except Exception as error:  # ONNX Runtime's errors have no base class of their own.
+                    if device == "cpu":
+                        raise InputError(
+                            f"cannot load {path} ({one_line(error)}); {self._remedy}"
+                        ) from error
+                    self._give_up(device, error)
+            return self._graph
+
+    def vectors(self, items: Sequence[NDArray[Any]], run: Run = LoadedGraph.run) -> Features:
+        graph = self.graph
+        try:
+            return graph.vectors(items, run)
+        except Exception as error:
+            if graph.device == "cpu":
+                raise
+            with self._lock:
+                if self._graph is graph:
+                    self._give_up(graph.device, error)
+        return self.graph.vectors(items, run)
+
+    def _give_up(self, device: str, error: Exception) -> None:
+        _log.warning("The model failed on %s, and now runs on the CPU: %s", device, one_line(error))
+        self._graph, self._accelerator_failed = None, True
+
+
+def _usable_device() -> str:
+    """Every Mac has CoreML's provider, so having it is no sign that it is wanted."""
+    chosen = chosen_device()
+    device = "cuda" if chosen == "auto" else chosen
+    if _PROVIDERS[device][0] in onnxruntime.get_available_providers():
+        return device
+    if chosen != "auto":
+        _log.warning("This ONNX Runtime has no %s provider, so the model runs on the CPU.", device)
+    return "cpu"

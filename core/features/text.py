@@ -10,7 +10,7 @@ import numpy as np
 from core.errors import InputError
 from core.features.extractor import Features
 from core.features.pretrained import Tower
-from core.features.weights import CHECKPOINT, TEXT_TOKENS, TOKENIZER, Weights
+from core.features.weights import TENSORS, TEXT_TOKENS, TOKENIZER, Checkpoint
 
 _VOCABULARY = "text_model.embeddings.token_embedding.weight"
 _PADDING, _END = 0, 1
@@ -21,12 +21,12 @@ _MOST_CHARACTERS = 4096
 class TextEncoder:
     """Cheap to make; the tower and the tokenizer load on first use. Safe from any thread."""
 
-    def __init__(self, weights: Weights, models: Path, mean: Features | None) -> None:
-        self.mean = np.zeros(weights.width, np.float32) if mean is None else mean
+    def __init__(self, checkpoint: Checkpoint, models: Path, mean: Features | None) -> None:
+        self.mean = np.zeros(checkpoint.width, np.float32) if mean is None else mean
         """What all texts share. It says nothing of any picture, so queries subtract it."""
-        self._weights = weights
+        self._checkpoint = checkpoint
         self._models = models
-        self._tower = Tower(weights, "siglip-text", models)
+        self._tower = Tower(checkpoint, "siglip-text", models)
         self._lock = threading.Lock()
         self._tokenizer: Any = None
         self._vocabulary: Any = None
@@ -57,11 +57,11 @@ class TextEncoder:
         from safetensors import SafetensorError, safe_open
         from tokenizers import Tokenizer
 
-        checkpoint = self._weights.file(CHECKPOINT, self._models)
-        path = self._weights.file(TOKENIZER, self._models)
+        file = self._checkpoint.file(TENSORS, self._models)
+        path = self._checkpoint.file(TOKENIZER, self._models)
         try:
             # Memory-mapped: the table is 786 MB, and a query reads a few rows of it.
-            tensors: Any = safe_open(checkpoint, "np")
+            tensors: Any = safe_open(file, "np")
             self._vocabulary = tensors.get_slice(_VOCABULARY)
             self._tokenizer = Tokenizer.from_file(path).compile()
         except (OSError, SafetensorError, ValueError) as error:

@@ -12,7 +12,7 @@ from core.features.graph import HEAD_WIDTH, Affine, Array, Block, Graph, Quantis
 from core.features.weights import SIDE, TEXT_TOKENS
 
 
-class Checkpoint:
+class Tensors:
     """The tensors of a safetensors file, read on demand."""
 
     def __init__(self, path: Path) -> None:
@@ -32,54 +32,54 @@ class Checkpoint:
 
 def build(tower: str, checkpoint: Path, quantised: bool) -> onnx.ModelProto:
     builders = {"dinov2": dinov2_image, "siglip": siglip_image, "siglip-text": siglip_text}
-    return builders[tower](Checkpoint(checkpoint), QuantisedGraph if quantised else Graph)
+    return builders[tower](Tensors(checkpoint), QuantisedGraph if quantised else Graph)
 
 
-def dinov2_image(weights: Checkpoint, form: type[Graph]) -> onnx.ModelProto:
+def dinov2_image(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
     """The class token after the last norm: transformers' `pooler_output`."""
-    projection = weights.affine("embeddings.patch_embeddings.projection")
+    projection = tensors.affine("embeddings.patch_embeddings.projection")
     width, _, patch, _ = projection.weight.shape
     graph = form(width, gelu="none")
     x = _patches(graph, projection, mean=(0.485, 0.456, 0.406), deviation=(0.229, 0.224, 0.225))
-    positions = weights["embeddings.position_embeddings"][0]
-    first = positions[:1] + weights["embeddings.cls_token"][0]
+    positions = tensors["embeddings.position_embeddings"][0]
+    first = positions[:1] + tensors["embeddings.cls_token"][0]
     x = graph.op("Pad", x, np.array([0, 1, 0, 0, 0, 0], np.int64))
     x = graph.op("Add", x, np.concatenate([first, _resample(positions[1:], SIDE // patch)]))
-    blocks = [_dinov2_block(weights, name) for name in weights.layers("encoder.layer.")]
-    x = graph.norm(graph.encoder(x, blocks, only=0), weights.affine("layernorm"))
+    blocks = [_dinov2_block(tensors, name) for name in tensors.layers("encoder.layer.")]
+    x = graph.norm(graph.encoder(x, blocks, only=0), tensors.affine("layernorm"))
     return graph.model(_pixels(), graph.reshape(x, 0, width))
 
 
-def siglip_image(weights: Checkpoint, form: type[Graph]) -> onnx.ModelProto:
+def siglip_image(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
     """Patch tokens pooled by attention: transformers' `get_image_features`."""
-    projection = weights.affine("vision_model.embeddings.patch_embedding")
+    projection = tensors.affine("vision_model.embeddings.patch_embedding")
     width = len(projection.bias)
     graph = form(width, gelu="tanh")
     x = _patches(graph, projection, mean=(0.5, 0.5, 0.5), deviation=(0.5, 0.5, 0.5))
-    x = graph.op("Add", x, weights["vision_model.embeddings.position_embedding.weight"])
+    x = graph.op("Add", x, tensors["vision_model.embeddings.position_embedding.weight"])
     # Rounding in the first block costs pictures with large blank areas a cosine of 0.01.
-    x = graph.encoder(x, _siglip_blocks(weights, "vision_model"), precise=1)
-    x = graph.norm(x, weights.affine("vision_model.post_layernorm"))
+    x = graph.encoder(x, _siglip_blocks(tensors, "vision_model"), precise=1)
+    x = graph.norm(x, tensors.affine("vision_model.post_layernorm"))
 
     head = "vision_model.head"
-    x = _pool(graph, x, weights, head)
-    hidden = graph.norm(x, weights.affine(f"{head}.layernorm"))
-    hidden = graph.gelu(graph.linear(hidden, weights.affine(f"{head}.mlp.fc1")))
-    x = graph.op("Add", x, graph.linear(hidden, weights.affine(f"{head}.mlp.fc2")))
+    x = _pool(graph, x, tensors, head)
+    hidden = graph.norm(x, tensors.affine(f"{head}.layernorm"))
+    hidden = graph.gelu(graph.linear(hidden, tensors.affine(f"{head}.mlp.fc1")))
+    x = graph.op("Add", x, graph.linear(hidden, tensors.affine(f"{head}.mlp.fc2")))
     return graph.model(_pixels(), x)
 
 
-def siglip_text(weights: Checkpoint, form: type[Graph]) -> onnx.ModelProto:
+def siglip_text(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
     """From token embeddings, which stay in a memory-mapped file, to `get_text_features`."""
-    positions = weights["text_model.embeddings.position_embedding.weight"]
+    positions = tensors["text_model.embeddings.position_embedding.weight"]
     width = positions.shape[1]
     graph = form(width, gelu="tanh")
     x = graph.op("Add", "tokens", positions)
-    x = graph.encoder(x, _siglip_blocks(weights, "text_model"), only=TEXT_TOKENS - 1)
-    x = graph.norm(graph.reshape(x, 0, width), weights.affine("text_model.final_layer_norm"))
+    x = graph.encoder(x, _siglip_blocks(tensors, "text_model"), only=TEXT_TOKENS - 1)
+    x = graph.norm(graph.reshape(x, 0, width), tensors.affine("text_model.final_layer_norm"))
     shape = ("batch", TEXT_TOKENS, width)
     tokens = helper.make_tensor_value_info("tokens", onnx.TensorProto.FLOAT, shape)
-    return graph.model(tokens, graph.linear(x, weights.affine("text_model.head")))
+    return graph.model(tokens, graph.linear(x, tensors.affine("text_model.head")))
 
 
 def _pixels() -> onnx.ValueInfoProto:
@@ -101,22 +101,22 @@ def _patches(
     return graph.linear(graph.reshape(x, 0, grid * grid, -1), layer)
 
 
-def _pool(graph: Graph, x: str, weights: Checkpoint, head: str) -> str:
+def _pool(graph: Graph, x: str, tensors: Tensors, head: str) -> str:
     """Attention from one fixed probe, rearranged so that no token is projected to full width.
 
     The probe is folded into the key weights, and the tokens are averaged before the value
     weights apply. The key's bias moves all logits alike, so the softmax ignores it.
     """
-    query, key, value = np.split(weights[f"{head}.attention.in_proj_weight"], 3)
-    query_bias, _, value_bias = np.split(weights[f"{head}.attention.in_proj_bias"], 3)
+    query, key, value = np.split(tensors[f"{head}.attention.in_proj_weight"], 3)
+    query_bias, _, value_bias = np.split(tensors[f"{head}.attention.in_proj_bias"], 3)
     width = len(query)
-    probe = (query @ weights[f"{head}.probe"].ravel() + query_bias) * HEAD_WIDTH**-0.5
+    probe = (query @ tensors[f"{head}.probe"].ravel() + query_bias) * HEAD_WIDTH**-0.5
     seekers = (probe[:, None] * key).reshape(-1, HEAD_WIDTH, width).sum(axis=1)
     logits = graph.op("Transpose", graph.op("MatMul", x, seekers.T), perm=(0, 2, 1))
     means = graph.reshape(graph.op("MatMul", graph.op("Softmax", logits), x), 0, 0, 1, width)
     mixed = graph.op("MatMul", means, value.reshape(-1, HEAD_WIDTH, width).transpose(0, 2, 1))
     mixed = graph.op("Add", graph.reshape(mixed, 0, width), value_bias)
-    return graph.linear(mixed, weights.affine(f"{head}.attention.out_proj"))
+    return graph.linear(mixed, tensors.affine(f"{head}.attention.out_proj"))
 
 
 def _resample(positions: Array, grid: int) -> Array:
@@ -131,35 +131,35 @@ def _resample(positions: Array, grid: int) -> Array:
     return np.asarray(np.kron(mix, mix) @ positions, np.float32)
 
 
-def _dinov2_block(weights: Checkpoint, name: str) -> Block:
+def _dinov2_block(tensors: Tensors, name: str) -> Block:
     def scaled(layer: str, scale: str) -> Affine:
-        weight, bias = weights.affine(f"{name}.{layer}")
-        factor = weights[f"{name}.{scale}.lambda1"]
+        weight, bias = tensors.affine(f"{name}.{layer}")
+        factor = tensors[f"{name}.{scale}.lambda1"]
         return Affine(weight * factor[:, None], bias * factor)
 
     return Block(
-        attention_norm=weights.affine(f"{name}.norm1"),
-        query=weights.affine(f"{name}.attention.attention.query"),
-        key=weights.affine(f"{name}.attention.attention.key"),
-        value=weights.affine(f"{name}.attention.attention.value"),
+        attention_norm=tensors.affine(f"{name}.norm1"),
+        query=tensors.affine(f"{name}.attention.attention.query"),
+        key=tensors.affine(f"{name}.attention.attention.key"),
+        value=tensors.affine(f"{name}.attention.attention.value"),
         attention_out=scaled("attention.output.dense", "layer_scale1"),
-        mlp_norm=weights.affine(f"{name}.norm2"),
-        expand=weights.affine(f"{name}.mlp.fc1"),
+        mlp_norm=tensors.affine(f"{name}.norm2"),
+        expand=tensors.affine(f"{name}.mlp.fc1"),
         contract=scaled("mlp.fc2", "layer_scale2"),
     )
 
 
-def _siglip_blocks(weights: Checkpoint, tower: str) -> list[Block]:
+def _siglip_blocks(tensors: Tensors, tower: str) -> list[Block]:
     return [
         Block(
-            attention_norm=weights.affine(f"{name}.layer_norm1"),
-            query=weights.affine(f"{name}.self_attn.q_proj"),
-            key=weights.affine(f"{name}.self_attn.k_proj"),
-            value=weights.affine(f"{name}.self_attn.v_proj"),
-            attention_out=weights.affine(f"{name}.self_attn.out_proj"),
-            mlp_norm=weights.affine(f"{name}.layer_norm2"),
-            expand=weights.affine(f"{name}.mlp.fc1"),
-            contract=weights.affine(f"{name}.mlp.fc2"),
+            attention_norm=tensors.affine(f"{name}.layer_norm1"),
+            query=tensors.affine(f"{name}.self_attn.q_proj"),
+            key=tensors.affine(f"{name}.self_attn.k_proj"),
+            value=tensors.affine(f"{name}.self_attn.v_proj"),
+            attention_out=tensors.affine(f"{name}.self_attn.out_proj"),
+            mlp_norm=tensors.affine(f"{name}.layer_norm2"),
+            expand=tensors.affine(f"{name}.mlp.fc1"),
+            contract=tensors.affine(f"{name}.mlp.fc2"),
         )
-        for name in weights.layers(f"{tower}.encoder.layers.")
+        for name in tensors.layers(f"{tower}.encoder.layers.")
     ]

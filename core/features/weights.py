@@ -3,21 +3,18 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import platformdirs
-from filelock import FileLock
 
-from core.durable import atomic_path
-from core.errors import InputError
+from core.durable import made_once
+from core.errors import InputError, one_line
 
 SIDE = 224
 TEXT_TOKENS = 64
-CHECKPOINT = "model.safetensors"
+TENSORS = "model.safetensors"
 TOKENIZER = "tokenizer.json"
 
 # What the graph builders take for granted, in the terms of a config.json.
@@ -28,7 +25,7 @@ _ASSUMED: dict[str, dict[str, object]] = {
 
 
 @dataclass(frozen=True)
-class Weights:
+class Checkpoint:
     """One checkpoint, known by its hash."""
 
     name: str
@@ -49,30 +46,26 @@ class Weights:
         return by_hand if by_hand.is_file() else self._download(filename, by_hand)
 
     def _download(self, filename: str, by_hand: Path) -> Path:
-        import huggingface_hub as hub
+        from huggingface_hub import hf_hub_url
 
-        assert self.repository is not None
-        cached = hub.try_to_load_from_cache(self.repository, filename, revision=self.revision)
-        if isinstance(cached, str):
-            return Path(cached)
-        url = hub.hf_hub_url(self.repository, filename, revision=self.revision)
+        from core.features.download import download
+
+        assert self.repository is not None and self.revision is not None
         try:
-            # With no network the download itself would retry for minutes; this asks once.
-            hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
-            return Path(hub.hf_hub_download(self.repository, filename, revision=self.revision))
+            return download(self.repository, self.revision, filename)
         except Exception as error:  # The client's HTTP library, and so its errors, vary by version.
-            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            url = hf_hub_url(self.repository, filename, revision=self.revision)
             raise InputError(
-                f"cannot download the {self.name} model ({cause}). Check the network and try "
-                f"again, or save {url} as {by_hand}, or use --features classic, which needs no "
-                "download"
+                f"cannot download the {self.name} model ({one_line(error)}). Check the network "
+                f"and try again, or save {url} as {by_hand}, or use features that need no model: "
+                "--features hog, or --features classic with the classic extra"
             ) from error
 
 
 PUBLISHED = {
-    weights.name: weights
-    for weights in (
-        Weights(
+    checkpoint.name: checkpoint
+    for checkpoint in (
+        Checkpoint(
             "siglip2",
             "siglip",
             width=768,
@@ -81,7 +74,7 @@ PUBLISHED = {
             repository="google/siglip2-base-patch16-224",
             revision="75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
         ),
-        Weights(
+        Checkpoint(
             "dinov2",
             "dinov2",
             width=384,
@@ -94,7 +87,7 @@ PUBLISHED = {
 }
 
 
-def from_folder(folder: Path, models: Path) -> Weights:
+def from_folder(folder: Path, models: Path) -> Checkpoint:
     """A DINOv2 or SigLIP model as transformers saves it."""
     config = read_settings(folder / "config.json")
     family = config.get("model_type", "")
@@ -112,7 +105,7 @@ def from_folder(folder: Path, models: Path) -> Weights:
             f"{folder} is not a DINOv2 (small, base or large) or 224-pixel SigLIP base model; "
             "export it to ONNX and name the .onnx file instead"
         )
-    return Weights(str(folder), family, width, remembered_hash(folder / CHECKPOINT, models), words)
+    return Checkpoint(str(folder), family, width, remembered_hash(folder / TENSORS, models), words)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -145,21 +138,3 @@ def remembered_hash(path: Path, models: Path) -> str:
         return note.read_text()
     except OSError as error:
         raise InputError(f"cannot use {error.filename or path}: {error.strerror}") from error
-
-
-@contextmanager
-def made_once(path: Path) -> Iterator[Path | None]:
-    """Yields a file to write, which then becomes `path`; or None if `path` is there.
-
-    One process writes while the others wait, and one that is killed leaves no `path` behind.
-    """
-    if path.exists():
-        yield None
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{path}.lock"):
-        if path.exists():
-            yield None
-            return
-        with atomic_path(path, locked=True, mode=0o666) as partial:
-            yield partial

@@ -16,7 +16,7 @@ from core.descriptors.learners import METHODS
 from core.descriptors.learners.word_list import read_words
 from core.errors import InputError
 from core.evaluation import classify
-from core.evaluation.transfer import load_trial, overlapping
+from core.evaluation.transfer import load_task, overlapping
 from tests.core.shapes import CLASSES, class_folders, shape
 
 
@@ -59,9 +59,27 @@ def test_too_little_to_learn_from_names_the_folder(run, tmp_path):
     with pytest.raises(InputError, match="rows needs at least 4 pictures, and has 3"):
         run(*arguments)
     (folder / "rows/broken.png").write_bytes(b"not a picture")
-    with pytest.raises(InputError, match=r"broken\.png"):
+    with pytest.raises(InputError, match="rows needs at least 4 pictures, and has 3"):
         run(*arguments)
     assert not (tmp_path / "out").exists()
+
+
+def test_unreadable_pictures_are_named_and_change_nothing(run, shapes, tmp_path, caplog):
+    damaged = shutil.copytree(shapes, tmp_path / "shapes")
+    (damaged / "disc/0 cut.png").write_bytes((shapes / "disc/1.png").read_bytes()[:500])
+    (damaged / "rows/0 link.png").symlink_to("nowhere")
+    (damaged / "only junk").mkdir()
+    (damaged / "only junk/empty.jpg").touch()
+    results = []
+    for folder in (shapes, damaged):
+        options = (folder, "--features", "hog", "--per-class", 6)
+        run("train", "cca-itq", *options, "--bits", 8, "--out", tmp_path / "out")
+        compared = run("eval", "descriptors", *options, "--examples", 2, "--repeats", 1)
+        classified = run("eval", "classify", *options)
+        digest = Descriptor.load(tmp_path / "out").digest
+        results.append((digest, compared, classified["train"], classified["accuracy"]))
+    assert results[0] == results[1]
+    assert [caplog.text.count(name) for name in ("0 cut.png", "0 link.png", "empty.jpg")] == [3] * 3
 
 
 def test_mistakes_are_refused_before_any_work(run, shapes, tmp_path):
@@ -132,22 +150,27 @@ def test_several_labels_a_picture_give_map_for_each_encoding(run, tmp_path):
         Image.fromarray(halves).save(tmp_path / f"{number}.png")
         lines += [f"{name}; {number}.png" for name in names]
     (tmp_path / "labels.csv").write_text("\r\n".join([*lines, "rare;0.png"]), "utf-8")
-    assert load_trial(tmp_path, examples=5).classes == CLASSES[:4]
+    sound = load_task(tmp_path, examples=5)
+    assert sound.classes == CLASSES[:4]
+    (tmp_path / "1.png").write_text("no picture")
+    rest = load_task(tmp_path, examples=5)
+    assert rest.paths == sound.paths[:1] + sound.paths[2:]
+    assert np.array_equal(rest.members, np.delete(sound.members, 1, axis=0))
     options = ("--features", "hog", "--encodings", "whole,spcat", "--plot", tmp_path / "plot.svg")
     whole, pyramid = run("eval", "descriptors", tmp_path, *options)["results"]
     assert pyramid["length"] == 5 * whole["length"]
     assert min(whole["map"], pyramid["map"]) > 0.95
     (tmp_path / "labels.csv").write_text("file,label\n0.png,cat\ngone.png,cat")
     with pytest.raises(InputError, match="line 3"):
-        load_trial(tmp_path, examples=5)
+        load_task(tmp_path, examples=5)
 
 
 def test_no_picture_is_both_trained_on_and_tested(shapes):
-    trial = load_trial(shapes, examples=4)
-    for train, _, test in trial.splits(3, repeats=3, seed=0):
+    task = load_task(shapes, examples=4)
+    for train, _, test in task.splits(3, repeats=3, seed=0):
         assert not set(train) & set(test)
-        assert trial.members[train].sum(0).tolist() == [3] * 6
-        assert trial.members[test].sum(0).tolist() == [4] * 6
+        assert task.members[train].sum(0).tolist() == [3] * 6
+        assert task.members[test].sum(0).tolist() == [4] * 6
 
 
 def test_classes_overlap_by_whole_words():

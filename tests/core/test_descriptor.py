@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from core.descriptors.descriptor import Descriptor, default_descriptor
 from core.descriptors.encoder import Encoder
-from core.descriptors.local_encoding import Layout
+from core.descriptors.layout import Layout
 from core.descriptors.proposals import propose
 from core.errors import InputError
 from core.features.catalog import load_extractor
@@ -30,7 +30,7 @@ def rewritten(data, header=None, **arrays):
 
 def test_a_version_1_file_opens_and_gives_its_codes():
     descriptor = Descriptor.load(Path(__file__).with_name("version-1.descriptor"))
-    assert (descriptor.method, descriptor.encoding, descriptor.bits) == ("mc-lsh", "objpool", 4)
+    assert (descriptor.method, descriptor.layout.kind, descriptor.bits) == ("mc-lsh", "objpool", 4)
     # Its first bit is sigmoid(2x - 1) > 0.5, and its second sigmoid(y) < 0.5.
     assert descriptor.binary(np.array([[0.6, 1, 0.4, -1]])).tolist() == [[1, 0, 0, 1]]
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from core.descriptors.encoder import Encoder
-from core.descriptors.local_encoding import Layout, RegionFeatures
+from core.descriptors.layout import Layout, RegionFeatures
 from core.features.augmentation import KINDS, AugmentedFeatures
 from core.features.catalog import load_extractor
 from core.features.classic import explicit_map, histograms, local_points

@@ -141,7 +141,7 @@ def test_the_alternation_lowers_equation_6():
 def test_of_several_costs_one_is_kept_on_merit_not_by_its_place():
     basis = clusters(16, 20, (60,))
     forwards, backwards, low, high = (
-        picodes.picodes(basis, 6, picodes.Settings(costs)).matrix.tobytes()
+        picodes.picodes(basis, 6, picodes.Tuning(costs)).matrix.tobytes()
         for costs in ((0.01, 20), (20, 0.01), (0.01,), (20,))
     )
     assert low != high

@@ -10,12 +10,13 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image, ImageOps
 
+from core.durable import made_once
 from core.errors import InputError
 from core.features import towers
 from core.features.cache import cached_features
 from core.features.catalog import feature_mean, load_extractor, load_text_encoder
-from core.features.runtime import Session
-from core.features.weights import CHECKPOINT, PUBLISHED, made_once, models_folder
+from core.features.runtime import LoadedGraph
+from core.features.weights import PUBLISHED, TENSORS, models_folder
 from tests.reference.photos import PHOTOS, TEXTS, VECTORS, open_photos, photo_paths
 
 MODELS = ["dinov2", pytest.param("siglip2", marks=pytest.mark.siglip2)]
@@ -32,7 +33,7 @@ def features(extractor, images):
 
 
 def checkpoint(name):
-    return PUBLISHED[name].file(CHECKPOINT, models_folder(None))
+    return PUBLISHED[name].file(TENSORS, models_folder(None))
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +73,7 @@ def test_the_accelerators_graph_agrees_with_transformers(name, photos, tmp_path)
     graph = towers.build(PUBLISHED[name].family, checkpoint(name), quantised=False)
     onnx.save(graph, tmp_path / "graph.onnx")
     batch = np.stack([load_extractor(name).prepare(photo) for photo in photos[:2]])
-    found = Session(tmp_path / "graph.onnx").run(batch)
+    found = LoadedGraph(tmp_path / "graph.onnx").run(batch)
     found /= np.linalg.norm(found, axis=1, keepdims=True)
     assert np.allclose(found, np.load(VECTORS)[name][:2], atol=1e-3)
 
@@ -80,9 +81,9 @@ def test_the_accelerators_graph_agrees_with_transformers(name, photos, tmp_path)
 @pytest.mark.siglip2
 def test_8_bits_hold_on_a_white_ground(photos, tmp_path):
     onnx.save(towers.build("siglip", checkpoint("siglip2"), quantised=False), tmp_path / "f.onnx")
-    exact = Session(tmp_path / "f.onnx")
+    exact = LoadedGraph(tmp_path / "f.onnx")
     small = [np.asarray(ImageOps.expand(photos[n].resize((64, 64)), 80, "white")) for n in (6, 8)]
-    cosines = (load_extractor("siglip2").extract(small) * exact.vectors(small, exact.run)).sum(1)
+    cosines = (load_extractor("siglip2").extract(small) * exact.vectors(small)).sum(1)
     assert cosines.min() >= 0.998
 
 
@@ -124,12 +125,12 @@ def test_first_builds_race_safely_after_a_killed_one_and_need_no_network(start_o
 def test_a_failed_download_says_what_to_do(start_offline, tmp_path):
     error = start_offline(HF_HUB_CACHE=str(tmp_path / "hub")).communicate()[1].splitlines()[-1]
     assert "InputError: cannot download the dinov2 model" in error
-    assert f"as {tmp_path / 'dinov2' / CHECKPOINT}" in error
+    assert f"as {tmp_path / 'dinov2' / TENSORS}" in error
 
 
 def test_other_weights_under_a_published_name_are_refused(tmp_path):
     (tmp_path / "dinov2").mkdir()
-    (tmp_path / "dinov2" / CHECKPOINT).write_text("<html>Sign in to this network</html>")
+    (tmp_path / "dinov2" / TENSORS).write_text("<html>Sign in to this network</html>")
     with pytest.raises(InputError, match="is damaged or is not the dinov2 model"):
         features(load_extractor("dinov2", tmp_path), [Image.new("RGB", (9, 9))])
 
@@ -138,7 +139,7 @@ def test_other_weights_under_a_published_name_are_refused(tmp_path):
 def test_a_folder_of_the_same_weights_is_the_same_model(tmp_path, photos, encoding):
     config = {"model_type": "dinov2", "hidden_size": 384, "num_attention_heads": 6}
     (tmp_path / "config.json").write_text(json.dumps(config), encoding)
-    (tmp_path / CHECKPOINT).symlink_to(checkpoint("dinov2"))
+    (tmp_path / TENSORS).symlink_to(checkpoint("dinov2"))
     published, copy = load_extractor("dinov2"), load_extractor(str(tmp_path))
     assert copy.fingerprint == published.fingerprint
     assert np.array_equal(features(copy, photos[:1]), features(published, photos[:1]))
@@ -158,7 +159,7 @@ def test_a_folder_of_the_same_weights_is_the_same_model(tmp_path, photos, encodi
     ],
 )
 def test_a_bad_folder_of_weights(tmp_path, config, message):
-    (tmp_path / CHECKPOINT).write_text("no tensors")
+    (tmp_path / TENSORS).write_text("no tensors")
     if config:
         (tmp_path / "config.json").write_text(config)
     with pytest.raises(InputError, match=message):

@@ -9,7 +9,7 @@ from PIL import Image
 
 from core.descriptors.encoder import Encoder
 from core.errors import InputError
-from core.features.weights import CHECKPOINT
+from core.features.weights import TENSORS
 from tests.core.test_models import checkpoint, save_model
 
 
@@ -61,10 +61,10 @@ def test_published_weights_that_were_in_a_folder_are_the_published_model(tmp_pat
 def test_a_folder_that_was_named_saves_the_download_of_a_published_model(tmp_path):
     config = {"model_type": "dinov2", "hidden_size": 384, "num_attention_heads": 6}
     (tmp_path / "config.json").write_text(json.dumps(config))
-    (tmp_path / CHECKPOINT).symlink_to(checkpoint("dinov2"))
+    (tmp_path / TENSORS).symlink_to(checkpoint("dinov2"))
     models = tmp_path / "models"
     descriptor = Encoder.default("dinov2", models).descriptor
     Encoder(descriptor, models, str(tmp_path))
     assert Encoder(descriptor, models).extractor.name == str(tmp_path)
-    (tmp_path / CHECKPOINT).unlink()
+    (tmp_path / TENSORS).unlink()
     assert Encoder(descriptor, models).extractor.name == "dinov2"

@@ -37,13 +37,13 @@ class Learner:
         method: str,
         bits: int | None = None,
         threshold: str = "median",
-        settings: picodes.Settings | None = None,
+        tuning: picodes.Tuning | None = None,
     ) -> Descriptor:
         """Classemes and meta-classes have a natural length, which `bits` can only shorten."""
         if method in _BASELINES:
             return _BASELINES[method](self.basis, bits or DEFAULT_BITS)
         if method == "picodes":
-            return picodes.picodes(self.basis, bits or DEFAULT_BITS, settings or picodes.Settings())
+            return picodes.picodes(self.basis, bits or DEFAULT_BITS, tuning or picodes.Tuning())
         if method == "mc-lsh":
             return metaclasses.hashed(self._metaclasses, self.basis, bits or DEFAULT_BITS)
         if method not in ("classemes", "metaclass"):

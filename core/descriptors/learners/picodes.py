@@ -35,27 +35,27 @@ _BIAS = 0.1
 
 
 @dataclass(frozen=True)
-class Settings:
+class Tuning:
     costs: tuple[float, ...] = (50.0,)
     """Equation 6's lambda, as the total weight of each side of a class; the best one is kept."""
     rounds: int = 3
 
 
-def picodes(basis: Basis, bits: int, settings: Settings) -> Descriptor:
-    cost = settings.costs[0]
-    if len(settings.costs) > 1:
+def picodes(basis: Basis, bits: int, tuning: Tuning) -> Descriptor:
+    cost = tuning.costs[0]
+    if len(tuning.costs) > 1:
         held = basis.validation()
         rest = replace(basis, features=basis.features[~held], labels=basis.labels[~held])
 
         def validated(cost: float) -> float:
-            descriptor = _fit(rest, bits, cost, settings.rounds)
+            descriptor = _fit(rest, bits, cost, tuning.rounds)
             codes = _levels(descriptor.binary(basis.features))
             costs = _costs(rest.members, cost)
             weights = _classifiers(codes[~held], costs, np.zeros_like(costs))
             return float(((codes[held] @ weights).argmax(1) == basis.labels[held]).mean())
 
-        cost = max(settings.costs, key=validated)
-    return _fit(basis, bits, cost, settings.rounds)
+        cost = max(tuning.costs, key=validated)
+    return _fit(basis, bits, cost, tuning.rounds)
 
 
 def alternate(

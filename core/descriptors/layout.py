@@ -12,7 +12,7 @@ from core.descriptors.proposals import Box, propose
 from core.errors import InputError
 from core.features.extractor import Extractor, Features, extract_groups
 
-ENCODINGS = ("whole", "spcat", "splpool", "objpool")
+LAYOUTS = ("whole", "spcat", "splpool", "objpool")
 MAX_LEVELS = 4
 MAX_WINDOWS = 100
 
@@ -21,28 +21,28 @@ MAX_WINDOWS = 100
 class Layout:
     """Which regions a code describes. Region 0 is always the whole picture."""
 
-    encoding: str = "whole"
+    kind: str = "whole"
     levels: int = 1
     """Pyramid layers, the whole picture included: spcat and splpool."""
     windows: int = 0
     """Object proposals: objpool."""
 
     def __post_init__(self) -> None:
-        if self.encoding not in ENCODINGS:
-            raise InputError(f"unknown encoding {self.encoding!r}; use {', '.join(ENCODINGS)}")
-        levels = range(2, MAX_LEVELS + 1) if self.encoding in ("spcat", "splpool") else range(1, 2)
-        windows = range(1, MAX_WINDOWS + 1) if self.encoding == "objpool" else range(1)
+        if self.kind not in LAYOUTS:
+            raise InputError(f"unknown encoding {self.kind!r}; use {', '.join(LAYOUTS)}")
+        levels = range(2, MAX_LEVELS + 1) if self.kind in ("spcat", "splpool") else range(1, 2)
+        windows = range(1, MAX_WINDOWS + 1) if self.kind == "objpool" else range(1)
         if self.levels not in levels or self.windows not in windows:
             raise InputError(
-                f"{self.encoding} cannot have {self.levels} levels and {self.windows} windows"
+                f"{self.kind} cannot have {self.levels} levels and {self.windows} windows"
             )
 
     @classmethod
-    def of(cls, encoding: str, levels: int = 2, windows: int = 25) -> "Layout":
-        """The layout for `encoding`, taking only the setting that applies to it."""
-        if encoding == "objpool":
-            return cls(encoding, windows=windows)
-        return cls(encoding, levels=1 if encoding == "whole" else levels)
+    def of(cls, kind: str, levels: int = 2, windows: int = 25) -> "Layout":
+        """The layout for `kind`, taking only the setting that applies to it."""
+        if kind == "objpool":
+            return cls(kind, windows=windows)
+        return cls(kind, levels=1 if kind == "whole" else levels)
 
     @property
     def regions(self) -> int:
@@ -52,13 +52,13 @@ class Layout:
     def blocks(self) -> tuple[str, ...]:
         """Where each block of the combined code looks, in words."""
         grids = [2**level for level in range(1, self.levels)]
-        if self.encoding == "spcat":
+        if self.kind == "spcat":
             places = [
                 f"row {row + 1}, column {column + 1} of {grid} x {grid}"
                 for grid in grids
                 for row, column in np.ndindex(grid, grid)
             ]
-        elif self.encoding == "objpool":
+        elif self.kind == "objpool":
             places = ["objects"]
         else:
             places = [f"any cell of {grid} x {grid}" for grid in grids]
@@ -85,10 +85,10 @@ class Layout:
         cell sets it, and the objects' bit if more than half of the windows do.
         """
         binary = values.dtype == np.bool_
-        if self.encoding == "splpool":
+        if self.kind == "splpool":
             layers = [values[:, _cells(level) : _cells(level + 1)] for level in range(self.levels)]
             return np.hstack([layer.any(1) if binary else layer.mean(1) for layer in layers])
-        if self.encoding == "objpool":
+        if self.kind == "objpool":
             average = values[:, 1:].mean(1)
             return np.hstack([values[:, 0], average > 0.5 if binary else average])
         return values.reshape(len(values), values.shape[1] * values.shape[2])
