@@ -56,10 +56,10 @@ def command(
     """Measure classification accuracy. TRAIN is a folder of class folders."""
     import numpy as np
 
+    from core.datasets import train_and_test
     from core.descriptors.descriptor import Descriptor
     from core.descriptors.encoder import Encoder
     from core.evaluation.classify import accuracy, classify
-    from core.evaluation.datasets import train_and_test
     from core.features.augmentation import AugmentedFeatures, parse_kinds
     from core.features.cache import cached_features
     from core.features.catalog import load_extractor

@@ -75,11 +75,11 @@ def command(
     A folder holds class folders, or pictures and a labels.csv with the columns file and label.
     Basis classes that are named like a tested class are left out. Lists are comma-separated.
     """
+    from core.datasets import class_names, load_dataset
     from core.descriptors.descriptor import Descriptor
     from core.descriptors.encoder import Encoder
     from core.descriptors.learners.catalog import Learner
     from core.evaluation.comparison import Variant, compare, variants
-    from core.evaluation.datasets import class_names, load_dataset
     from core.evaluation.transfer import load_task, overlapping
     from core.features.catalog import load_extractor, locate
 

@@ -12,8 +12,8 @@ from app.cli.options import as_json
 from core.errors import InputError
 
 if TYPE_CHECKING:
+    from core.datasets import Dataset
     from core.descriptors.descriptor import Descriptor
-    from core.evaluation.datasets import Dataset
     from core.evaluation.labelled import Labelled
     from core.features.extractor import Extractor, Features
     from core.query.vectors import Examples, Ids
@@ -102,9 +102,9 @@ def load_subject(
 ) -> Subject:
     import numpy as np
 
+    from core.datasets import load_dataset
     from core.descriptors.descriptor import Descriptor
     from core.descriptors.encoder import Encoder
-    from core.evaluation.datasets import load_dataset
     from core.evaluation.labelled import Labelled
     from core.features.cache import cached_features
     from core.query.engine import warm_up

@@ -83,9 +83,9 @@ def command(
     Use the result with `serve --descriptor` or `reencode --descriptor`. Classemes have one bit
     for each class and metaclass twice that, less one; a smaller --bits keeps the most useful.
     """
+    from core.datasets import class_names, load_dataset
     from core.descriptors.learners.catalog import Learner
     from core.descriptors.learners.picodes import Tuning
-    from core.evaluation.datasets import class_names, load_dataset
     from core.features.catalog import load_extractor
 
     options.require_parent(out)

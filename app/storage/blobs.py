@@ -118,20 +118,21 @@ class FolderBlobs:
 
 
 class ObjectBlobs:
-    def __init__(self, url: str, silence: timedelta = timedelta(seconds=30)) -> None:
-        """A request fails after that much `silence`, however long its reply takes in all."""
+    def __init__(self, url: str) -> None:
         credentials = _CREDENTIALS[urlsplit(url).scheme]
         if not any(value and name.startswith(credentials) for name, value in os.environ.items()):
             raise InputError(
                 "The object storage needs credentials in the environment, such as "
                 f"{credentials[0]}. To use a cloud machine's own identity, set {credentials[-1]}."
             )
+        # obstore's `client_options` would drop all that the environment sets, such as ALLOW_HTTP.
+        cloud = credentials[0].partition("_")[0]
+        # Silence ends a request, but a long reply must not, and that limit cannot be turned off.
+        os.environ.setdefault(f"{cloud}_READ_TIMEOUT", "30s")
+        os.environ.setdefault(f"{cloud}_TIMEOUT", "1year")
+        # The default of three minutes would leave an upload hanging instead of answering 503.
         self._store = obstore.store.from_url(
-            url,
-            # The limit on a whole request cannot be turned off.
-            client_options={"read_timeout": silence, "timeout": timedelta(days=365)},
-            # The default of three minutes would leave an upload hanging instead of answering 503.
-            retry_config={"max_retries": 4, "retry_timeout": silence / 3},
+            url, retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=10)}
         )
 
     def put(self, key: str, content: bytes) -> None:

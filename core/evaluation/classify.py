@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from core.datasets import Labels, places_in_class
 from core.descriptors.learners.lp_beta import fit_lp_beta
 from core.descriptors.learners.svm import (
     Array,
@@ -14,7 +15,6 @@ from core.descriptors.learners.svm import (
     unstandardise,
     with_bias,
 )
-from core.evaluation.datasets import Labels, places_in_class
 from core.kernel_ridge import grid_search, one_against_all
 
 Members = NDArray[np.bool_]

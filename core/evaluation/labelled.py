@@ -9,8 +9,8 @@ import numpy as np
 from bitarray import bitarray
 from numpy.typing import NDArray
 
+from core.datasets import Labels
 from core.descriptors.descriptor import Descriptor
-from core.evaluation.datasets import Labels
 from core.query.corpus import Corpus, SearchIndex
 from core.query.tuning import TUNED, Tuning
 from core.query.vectors import Codes, Ids, Vectors

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from core.datasets import Labels, load_dataset, places_in_class
 from core.errors import InputError
 from core.evaluation import classify
-from core.evaluation.datasets import Labels, load_dataset, places_in_class
 from core.features.cache import unreadable
 
 LABELS_FILE = "labels.csv"

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from datetime import timedelta
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler
 
 import pytest
@@ -23,7 +23,8 @@ def storage(monkeypatch):
     class Bucket(BaseHTTPRequestHandler):
         def do_GET(self):
             pieces, before, after = map(float, self.path.rpartition("/")[2].split("-"))
-            finished.wait(before)
+            if finished.wait(before):
+                return
             self.send_response(200)
             self.send_header("Content-Length", str(int(pieces) * len(PIECE)))
             self.send_header("Last-Modified", self.date_time_string())
@@ -31,29 +32,31 @@ def storage(monkeypatch):
             self.end_headers()
             for _ in range(int(pieces)):
                 self.wfile.write(PIECE)
-                finished.wait(after)
+                if finished.wait(after):
+                    return
 
     with serving(Bucket) as address:
         monkeypatch.setenv("AWS_ENDPOINT_URL", address)
         monkeypatch.setenv("AWS_ALLOW_HTTP", "true")
         monkeypatch.setenv("AWS_ACCESS_KEY_ID", "tester")
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret")
-        yield lambda *silence: ObjectBlobs("s3://bucket/prefix", *silence)
+        yield lambda: ObjectBlobs("s3://bucket/prefix")
         finished.set()
 
 
 @pytest.mark.trial
-def test_a_slow_download_and_a_paused_one_outlast_half_a_minute(storage):
+def test_only_silence_ends_a_download(storage):
     paused = storage().stream("64-0-0")
     first = next(paused)
-    assert len(read_blob(storage(), "9-0-4")) == 9 * len(PIECE)
+    with ThreadPoolExecutor(3) as pool:
+        slow, *silent = (
+            pool.submit(read_blob, storage(), key) for key in ("10-0-4", "2-600-0", "2-0-600")
+        )
+        assert len(slow.result()) == 10 * len(PIECE)
+        for download in silent:
+            with pytest.raises(BaseError, match=r"(?i)timed ?out"):
+                download.result()
     assert len(first) + sum(map(len, paused)) == 64 * len(PIECE)
-
-
-@pytest.mark.parametrize("key", ["2-600-0", "2-0-600"], ids=["no reply", "half a reply"])
-def test_a_silent_server_times_out(storage, key):
-    with pytest.raises(BaseError, match=r"(?i)timed ?out"):
-        read_blob(storage(timedelta(seconds=0.3)), key)
 
 
 @pytest.mark.parametrize("scheme", ["s3", "gs", "az"])

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from core.datasets import Labels, places_in_class
 from core.descriptors.descriptor import Descriptor, Matrix
-from core.evaluation.datasets import Labels, places_in_class
 from core.features.extractor import Extractor, Features
 
 MAX_COMPONENTS = 1024

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from core.datasets import Dataset
 from core.descriptors.descriptor import Descriptor
 from core.descriptors.learners import classemes, hashing, metaclasses, picodes
 from core.descriptors.learners.basis import Basis
 from core.descriptors.learners.selection import shorten
 from core.errors import InputError
-from core.evaluation.datasets import Dataset
 from core.features.cache import cached_features
 from core.features.extractor import Extractor
 from core.folders import display_name

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linprog
 
+from core.datasets import places_in_class
 from core.descriptors.learners.svm import (
     Array,
     balanced,
@@ -14,7 +15,6 @@ from core.descriptors.learners.svm import (
     standardise,
     unstandardise,
 )
-from core.evaluation.datasets import places_in_class
 
 COST = 100.0
 """The total weight of each side of an SVM."""
