@@ -208,6 +208,8 @@ def _gather(
     for place, slot in enumerate(slots):
         row = slot & (1 << shift) - 1
         found, length = 0, len(segments)
+        if 0 <= slot >> shift < length and segments[slot >> shift].first_slot == slot - row:
+            found, length = slot >> shift, 1  # As it is for home slots, unless ids leave big gaps.
         while length > 1:
             half = length // 2
             found += half * (segments[found + half].first_slot <= slot)

@@ -23,7 +23,9 @@ print(KERNEL.NAME, KERNEL.ROWS)
 """
 
 
-@pytest.mark.parametrize("bits", LENGTHS)
+@pytest.mark.parametrize(
+    "bits", [pytest.param(bits, marks=[pytest.mark.trial] * (bits > 3000)) for bits in LENGTHS]
+)
 def test_this_cpu(bits):
     for seed in range(3):
         check_against_oracle(LocalIndex, bits, seed)
