@@ -89,11 +89,6 @@ class Index(Protocol):
         `exact=False` lets it skip unlikely codes; the ranking says if it did.
         """
 
-    def above(
-        self, weights: BitWeights, threshold: float, *, allowed: bitarray | None = None
-    ) -> Ranking:
-        """Every code that scores more than `threshold`, exactly."""
-
     def save(self, path: Path, label: str) -> None:
         """Write a checksummed snapshot straight to the path. It holds every earlier write."""
 

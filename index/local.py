@@ -111,11 +111,6 @@ class LocalIndex:
                 return _ranking(search, found, exact=False)
         return _ranking(search, self._scan(search, eligible), exact=True)
 
-    def above(
-        self, weights: BitWeights, threshold: float, *, allowed: bitarray | None = None
-    ) -> Ranking:
-        return self.top_k(weights, 0, above=threshold, allowed=allowed)
-
     def reorder(self, sort_key: Callable[[Codes], NDArray[Any]]) -> None:
         """Sort each segment's rows by a number for each code. No exact answer changes."""
         for number in self._contents.segments:

@@ -147,11 +147,6 @@ class ShardedIndex:
         rankings = self._read("top_k", lambda part: (packed, k, above, part.mask(mask), exact))
         return _merge(rankings, k, above)
 
-    def above(
-        self, weights: BitWeights, threshold: float, *, allowed: bitarray | None = None
-    ) -> Ranking:
-        return self.top_k(weights, 0, above=threshold, allowed=allowed)
-
     def save(self, path: Path, label: str) -> None:
         """Gather all codes in this process, and write a snapshot that a LocalIndex can load."""
         contents, ids = self._empty, np.sort(self._ids())
