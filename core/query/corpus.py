@@ -1,15 +1,13 @@
 """A collection as the engine reads it: the one adapter over an index."""
 
-import time
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from bitarray import bitarray
 
 from core.descriptors.descriptor import Descriptor
-from core.query.question import Query
-from core.query.vectors import Codes, Examples, Ids, Scored, Scores, Vectors
+from core.query.vectors import Codes, Examples, Ids, Scores, Vectors
 
 
 class IndexRanking(Protocol):
@@ -44,12 +42,6 @@ class SearchIndex(Protocol):
     ) -> IndexRanking: ...
 
 
-class Scan(NamedTuple):
-    found: Scored
-    exact: bool
-    seconds: float
-
-
 class Corpus:
     """An index, with the descriptor that made its codes and the features that they came from.
 
@@ -66,12 +58,12 @@ class Corpus:
         """`features` gives a row for each id in turn, or None unless all of them have one."""
         self.bits = index.bits
         self.descriptor = descriptor
-        self._index = index
+        self.index = index
         self._features = features
         self._samples: dict[tuple[int, bool], tuple[Ids, Examples]] = {}
 
     def codes(self, ids: Ids) -> Codes:
-        return self._index.codes(ids)
+        return self.index.codes(ids)
 
     def examples(self, ids: Ids, *, features: bool = True) -> Examples:
         if not len(ids):  # With shards, each call to the index is a round trip.
@@ -82,18 +74,7 @@ class Corpus:
         """A fixed sample of the whole collection, whatever the filter."""
         if (count, features) not in self._samples:
             # Threads that meet here compute the same sample, so none needs to wait for another.
-            ids = np.sort(self._index.sample(count))
+            ids = np.sort(self.index.sample(count))
             self._samples[count, features] = ids, self.examples(ids, features=features)
         ids, sample = self._samples[count, features]
         return sample.take(~np.isin(ids, left_out))
-
-    def scan(
-        self, query: Query, weights: Vectors, count: int, above: float | None, *, exact: bool
-    ) -> Scan:
-        """The best `count` or more, and all that score over `above`, of those the query ranks."""
-        started = time.perf_counter()
-        ranking = self._index.top_k(
-            weights, count + len(query.marked), above=above, allowed=query.allowed, exact=exact
-        )
-        found = Scored(ranking.ids, ranking.scores).take(~np.isin(ranking.ids, query.marked))
-        return Scan(found, ranking.exact, time.perf_counter() - started)

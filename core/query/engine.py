@@ -5,6 +5,7 @@ question -> train -> one scan -> rescore the candidates -> cut off -> answer
 
 import time
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,6 +51,12 @@ class Answer:
     scan_seconds: float
 
 
+class _Scan(NamedTuple):
+    found: Scored
+    exact: bool
+    seconds: float
+
+
 def answer(
     query: Query,
     corpus: Corpus,
@@ -80,8 +87,8 @@ def answer(
     # Scan once, for all that the later steps need.
     reach = 2 * depth + _SPARE_FOR_FOLDING if options.fold_duplicates else depth
     count = max(reach, tuning.candidates + 1, tuning.pool_per_suggestion * suggestions)
-    floor = _floor(classifier, matches or suggestions > 0)
-    scans = [corpus.scan(query, classifier.weights, count, floor, exact=options.exact)]
+    counting = matches or suggestions > 0
+    scans = [_scan(query, corpus, options, classifier, count, counting)]
 
     # Rescore the candidates with a second, finer model.
     if examples and options.rerank:
@@ -105,8 +112,7 @@ def answer(
         # Most results were copies, or have arrived since the cursor's pages. Only this rescans.
         reach *= 4
         if len(found.ids) < reach:
-            floor = _floor(classifier, matches=False)
-            scans.append(corpus.scan(query, classifier.weights, reach, floor, exact=options.exact))
+            scans.append(_scan(query, corpus, options, classifier, reach, counting=False))
             found = _rescore(scans[-1].found, classifier, corpus)
     scan_seconds = sum(scan.seconds for scan in scans)
     return Answer(
@@ -129,12 +135,28 @@ def _examples(query: Query, corpus: Corpus) -> TrainingSet:
     return training_set(positives, negatives, query.text, corpus.bits, corpus.descriptor)
 
 
-def _floor(classifier: Classifier, matches: bool) -> float | None:
-    """The score over which the scan must return everything, however many."""
-    floors = [classifier.cutoff] if matches else []
-    if classifier.rescorer:  # The collection may have grown since it was trained.
+def _scan(
+    query: Query,
+    corpus: Corpus,
+    options: Options,
+    classifier: Classifier,
+    count: int,
+    counting: bool,
+) -> _Scan:
+    """The best `count` unmarked pictures, all that are to be rescored, and all to be counted."""
+    floors = [classifier.cutoff] if counting else []
+    if classifier.rescorer:  # More may pass its gate than did when it was trained.
         floors.append(classifier.rescorer.gate)
-    return min(floors, default=None)
+    started = time.perf_counter()
+    ranking = corpus.index.top_k(
+        classifier.weights,
+        count + len(query.marked),
+        above=min(floors, default=None),
+        allowed=query.allowed,
+        exact=options.exact,
+    )
+    found = Scored(ranking.ids, ranking.scores).take(~np.isin(ranking.ids, query.marked))
+    return _Scan(found, ranking.exact, time.perf_counter() - started)
 
 
 def _train_on(

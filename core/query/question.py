@@ -1,7 +1,7 @@
 """What is asked of the engine."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,16 +10,17 @@ from bitarray import bitarray
 from core.query.vectors import Examples, Ids, Vectors
 
 
+def _option(default: bool, description: str) -> bool:
+    return field(default=default, metadata={"description": description})
+
+
 @dataclass(frozen=True)
 class Options:
     """What a user may choose about how a query runs."""
 
-    exact: bool = True
-    """If false, the scan may skip codes that are unlikely to score well."""
-    rerank: bool = True
-    """Whether a second, finer model reorders the best results."""
-    fold_duplicates: bool = False
-    """Whether near-duplicates are shown as one result."""
+    exact: bool = _option(True, "False allows a faster ranking that may miss a few.")
+    rerank: bool = _option(True, "Reorder the best results with a kernel ridge model.")
+    fold_duplicates: bool = _option(False, "Fold near-duplicates into one result.")
 
 
 @dataclass(frozen=True, eq=False)
