@@ -1,9 +1,14 @@
 """Estimates the score above which pictures match.
 
 Scores are taken to be a mixture of two normal distributions, the matches and the rest, fitted to
-a sample of the collection and to the examples. The cut-off is where either is as likely, so it
-rises as a concept gets rarer. Judged negatives then move it to where the user draws the line.
+a sample of the collection and to the positives. The cut-off starts where either is as likely, so
+it rises as a concept gets rarer. Marks near it then move it to where the user draws the line.
+
+The count of matches is very sensitive to the cut-off: among 100,000 pictures, one deviation of
+the rest's scores multiplies it several times. So a mark far from the line must not move it.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,18 +16,65 @@ from core.query.tuning import Tuning
 from core.query.vectors import Scores
 
 _STEPS = 16
+_MOVES = np.linspace(-4, 6, 201)  # In deviations.
 
 
-def estimate_cutoff(positives: Scores, negatives: Scores, sample: Scores, tuning: Tuning) -> float:
-    """The examples' scores must be held out: as if each had not been trained on."""
-    cutoff, deviation = _fit_mixture(positives, sample, tuning)
-    if not len(negatives):
-        return cutoff
-    moves = np.linspace(-6, 6, 121)
-    levels = cutoff + deviation * moves[:, None]
-    wrong_side = np.hstack([levels - positives, negatives - levels]) / deviation
-    surprise = np.logaddexp(0, wrong_side).sum(axis=1) + (moves / tuning.cutoff_doubt) ** 2 / 2
-    return float(levels[surprise.argmin(), 0])
+class Evidence(NamedTuple):
+    """Scores under one SVM. Those of marks are held out: as if each had not been trained on."""
+
+    positives: Scores
+    negatives: Scores
+    sample: Scores
+
+
+def estimate_cutoff(evidence: Evidence, without_negatives: Evidence, tuning: Tuning) -> float:
+    """The cut-off for the SVM of `evidence`, given also an SVM trained without the negatives.
+
+    The mixture is fitted under that one. Any negatives, however unrelated, narrow the rest's
+    scores, and it would take that for a sign of more matches.
+    """
+    cutoff, deviation = _fit_mixture(without_negatives.positives, without_negatives.sample, tuning)
+    best = 2 * int((without_negatives.sample > cutoff).sum()) + tuning.cutoff_anchors
+    old_rest, old_lead = _rest_and_lead(without_negatives.sample, best, tuning)
+    rest, lead = _rest_and_lead(evidence.sample, best, tuning)
+    cutoff, deviation = rest + (cutoff - old_rest) * lead / old_lead, deviation * lead / old_lead
+    positives, negatives = ((side - cutoff) / deviation for side in evidence[:2])
+    return cutoff + deviation * _move(positives, negatives, tuning)
+
+
+def _rest_and_lead(sample: Scores, best: int, tuning: Tuning) -> tuple[float, float]:
+    """The usual score of all but the sample's `best`, and by how much those lead it.
+
+    A cut-off that keeps its place between the two lets about as many pictures through.
+    """
+    others, leaders = np.split(np.sort(sample), [max(1, len(sample) - best)])
+    rest = float(np.median(others))
+    return rest, max(float(leaders.mean()) - rest, tuning.usual_deviation)
+
+
+def _move(positives: Scores, negatives: Scores, tuning: Tuning) -> float:
+    """How far the marks push the cut-off. All is in deviations from where it stands.
+
+    Each mark pushes it away from itself: not at all from well on its own side, and with a force
+    of one at most. So a wrong mark can only raise it, and a right one only lower it.
+    """
+
+    def force(trespass: Scores) -> Scores:
+        return np.clip((1 + trespass / tuning.mark_reach) / 2, 0, 1)
+
+    under = _MOVES[:, None] - positives
+    # A positive far under the line is an odd picture, and says nothing of those in between.
+    down = np.minimum(force(under), np.maximum(tuning.stray_depth - under, 0)).sum(axis=1)
+    up = force(negatives - _MOVES[:, None]).sum(axis=1)
+    # Examples are chosen for what they show, not for their scores. Those that lie away from the
+    # line tell how many would lie near it by chance.
+    away = np.clip(abs(positives) / tuning.mark_reach - 0.5, 0, 1).sum()
+    by_chance = tuning.near_by_chance * away
+    push = np.maximum(up - down, 0) - np.maximum(down - up - by_chance, 0)
+    # Upwards the resistance gives way, so that a few marks can carry it past a look-alike subject.
+    give = 1 + (np.maximum(_MOVES, 0) / tuning.cutoff_yield) ** 2
+    net = push - tuning.cutoff_stiffness * _MOVES / give
+    return float(_MOVES[(np.cumsum(net) - net / 2).argmax()])
 
 
 def _fit_mixture(positives: Scores, sample: Scores, tuning: Tuning) -> tuple[float, float]:

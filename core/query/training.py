@@ -1,6 +1,6 @@
 """Arrays in, a classifier out: a linear SVM with its cut-off, and a model to reorder the best."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from core.descriptors.descriptor import Descriptor
 from core.errors import InputError
 from core.query.classifier import Classifier
-from core.query.cutoff import estimate_cutoff
+from core.query.cutoff import Evidence, estimate_cutoff
 from core.query.rescoring import Model, Rescorer, Space
 from core.query.svm import balanced_costs, svm_coefficients
 from core.query.tuning import Tuning
@@ -63,10 +63,31 @@ def train(
     descriptor: Descriptor | None,
     tuning: Tuning,
 ) -> Classifier:
-    """Weights under which a code scores its cosine to the SVM's normal, and the cut-off.
+    """The weights to scan with, and the cut-off.
 
     `background` stands in for negatives, and `sample` shows how the collection's scores are spread.
     """
+    weights, evidence = _train_svm(examples, background, sample, descriptor, tuning)
+    without_negatives = evidence
+    if examples.negatives:
+        wanted = replace(examples, negatives=examples.negatives.take(slice(0)))
+        _, without_negatives = _train_svm(wanted, background, sample, descriptor, tuning)
+    cutoff = estimate_cutoff(evidence, without_negatives, tuning)
+    if examples.positives:
+        # However few the bits, a copy of a typical positive matches.
+        typical = float(np.median(scan_scores(examples.positives.codes, weights)))
+        cutoff = min(cutoff, typical - tuning.usual_deviation / 2)
+    return Classifier(weights, cutoff)
+
+
+def _train_svm(
+    examples: TrainingSet,
+    background: Codes,
+    sample: Codes,
+    descriptor: Descriptor | None,
+    tuning: Tuning,
+) -> tuple[Vectors, Evidence]:
+    """Weights under which a code scores its cosine to the SVM's normal, and what they score."""
     words, bits = examples.words, examples.words.shape[1]
     size = bits**-0.5
 
@@ -97,17 +118,11 @@ def train(
         moved = coefficients[first_row : first_row + len(side)] * (own - others)
         return np.asarray(codes @ normal - moved, np.float64)
 
-    cutoff = estimate_cutoff(
+    return weights, Evidence(
         held_out(examples.positives, positives, len(words)) if len(positives) > 1 else np.empty(0),
         held_out(examples.negatives, negatives, wanted),
         _made_up(scan_scores(sample, weights), tuning),
-        tuning,
     )
-    if len(positives):
-        # However few the bits, a copy of a typical positive matches.
-        typical = float(np.median(scan_scores(examples.positives.codes, weights)))
-        cutoff = min(cutoff, typical - tuning.usual_deviation / 2)
-    return Classifier(weights, cutoff)
 
 
 def train_rescorer(

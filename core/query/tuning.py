@@ -1,7 +1,11 @@
 """The engine's tuned constants. Users get the defaults; evaluations may vary them."""
 
-from dataclasses import dataclass
-from typing import Literal
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal
+
+from core.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,18 @@ class Tuning:
     """Related subjects give non-matches a heavier upper tail than a normal distribution's."""
     unjudged_weight: float = 0.3
     """Of a likely match in the sample, beside a positive."""
-    cutoff_doubt: float = 0.7
-    """How far the mixture's cut-off is expected to be out, in deviations."""
+    cutoff_anchors: int = 4
+    """How many of the sample's best, beyond twice its matches, carry a cut-off between SVMs."""
+    mark_reach: float = 1
+    """A mark this many deviations on its own side of the cut-off, or more, does not push it."""
+    stray_depth: float = 3
+    """Nor does a positive this many deviations under it."""
+    near_by_chance: float = 0.8
+    """For each positive away from it, so much of the push of those near it is discounted."""
+    cutoff_stiffness: float = 6
+    """One mark on the wrong side moves it by a deviation over this."""
+    cutoff_yield: float = 0.75
+    """Beyond a rise of this many deviations, its resistance falls again."""
 
     # The second model.
     rescorer: Literal["ridge", "svm"] = "ridge"
@@ -77,3 +91,20 @@ class Tuning:
 
 
 TUNED = Tuning()
+
+
+def parse_tuning(settings: Iterable[str]) -> Tuning:
+    """The defaults, but for each `NAME=VALUE`."""
+    kinds: dict[str, Any] = {f.name: f.type for f in fields(Tuning) if f.type in (int, float)}
+    changes = {}
+    for setting in settings:
+        name, _, value = setting.partition("=")
+        if name not in kinds:
+            raise InputError(f"no constant is named {name!r}; there are {', '.join(kinds)}")
+        try:
+            changes[name] = kinds[name](value)
+        except ValueError:
+            changes[name] = math.nan
+        if not 0 < changes[name] < math.inf:
+            raise InputError(f"{name} takes a positive {kinds[name].__name__}, not {value!r}")
+    return replace(TUNED, **changes)

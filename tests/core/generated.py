@@ -34,6 +34,26 @@ def blobs(sizes, *, bits=1024, noise=1.0, features=True, around=None):
     return encoded(labels, vectors, bits, features)
 
 
+def lifelike(classes, each, *, bits=256, noise=1.0):
+    """Classes that overlap as real ones do, so that better methods score higher and none scores 1.
+
+    They come in families of four. Pictures show their subject more or less plainly, and vary most
+    along a few directions that say nothing of it. Also returns each class's direction.
+    """
+    random, width = np.random.default_rng(0), 96
+
+    def directions(count):
+        return unit(random.standard_normal((count, width), np.float32))
+
+    subjects = unit(directions(classes) + 0.7 * directions(classes)[np.arange(classes) // 4])
+    labels = random.permutation(np.repeat(np.arange(classes), each))
+    plainness = random.uniform(0.4, 1.3, (len(labels), 1)).astype(np.float32)
+    styles = random.standard_normal((len(labels), 4), np.float32) @ directions(4)
+    scatter = noise * directions(len(labels))
+    vectors = unit(plainness * subjects[labels] + 0.25 * styles + scatter)
+    return encoded(labels, vectors, bits), subjects
+
+
 def examples_of(pictures, ids):
     return pictures.corpus.examples(np.array(ids, np.int64))
 

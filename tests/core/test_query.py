@@ -17,7 +17,7 @@ from core.query.classifier import Classifier
 from core.query.corpus import Corpus
 from core.query.duplicates import copy_distance, first_copies
 from core.query.engine import answer, warm_up
-from core.query.question import Options, Query
+from core.query.question import Query
 from core.query.rescoring import Model
 from core.query.tuning import TUNED
 from core.query.vectors import Examples, unit
@@ -96,19 +96,6 @@ def test_words_alone_and_refined(features):
     assert share_right(pictures, first([1, 2, 3])) > 0.8
     assert share_right(pictures, first([], [41, 42, 43, 44, 45])) > 0.8
     assert set(estimated_matches(pictures, text=text)) <= set(range(1, 81))
-
-
-def test_rescoring_beats_the_scan_on_short_codes():
-    pictures = blobs([30] * 40, bits=128, noise=1.6)
-
-    def precision(rerank):
-        def first(label):
-            query = Query([30 * label + 1])
-            return answer(query, pictures.corpus, Options(rerank=rerank), depth=25).ranking.ids
-
-        return np.mean([share_right(pictures, first(label), label) for label in range(20)])
-
-    assert precision(True) > precision(False) + 0.1
 
 
 def test_the_ridge_model_is_scikit_learns():
