@@ -8,14 +8,12 @@ from functools import partial
 import numpy as np
 
 from app.bench import baselines
-from app.bench.codes import RandomCodes, Source, queries
+from app.bench.codes import CodeGenerator, RandomCodes, example_query, queries
 from app.bench.measuring import (
     Figures,
     K,
     PeakMemory,
     Setup,
-    at_least,
-    at_most,
     grow,
     race,
     recall,
@@ -24,8 +22,7 @@ from app.bench.measuring import (
 from core.query.corpus import Corpus
 from core.query.engine import answer, warm_up
 from core.query.question import Options, Query
-from core.query.vectors import Examples
-from index.interface import Codes, Ids, Weights
+from index.interface import BitWeights, Ids
 from index.local import LocalIndex
 
 _SHARES = (0.005, 0.01, 0.02, 0.04, 0.08, 0.16)
@@ -40,28 +37,30 @@ def approximate(setup: Setup) -> Figures:
         cases.append(_trade_off(index, setup.realistic, setup.queries))
     with closing(LocalIndex(setup.real.bits)) as index:
         index.add(np.arange(len(setup.real.codes)) + 1, setup.real.codes)
-        index.settle()
+        index.wait_for_partitions()
         cases.append(_trade_off(index, setup.real, setup.queries))
     with setup.index(RandomCodes()) as index:
         cases.append(_trade_off(index, RandomCodes(), setup.queries))
     table = [summary for summary, _ in cases]
-    realistic = table[0]
-    targets = [
-        at_least("exact time / time", realistic["exact_ms"] / realistic["approximate_ms"], 10),
-        at_least(f"recall at {K}", realistic["recall"], 0.95),
-    ]
-    return {"table": table, "curves": [p for _, curve in cases for p in curve], "targets": targets}
+    curves = [point for _, curve in cases for point in curve]
+    ratios = {
+        f"{row['codes']}: exact / approximate": row["exact_ms"] / row["approximate_ms"]
+        for row in table
+    }
+    return {"table": table, "curves": curves, "ratios": ratios}
 
 
-def _trade_off(index: LocalIndex, source: Source, count: int) -> tuple[Figures, list[Figures]]:
-    asked = queries(source, count)
+def _trade_off(
+    index: LocalIndex, generator: CodeGenerator, count: int
+) -> tuple[Figures, list[Figures]]:
+    asked = queries(generator, count)
     exact, default = partial(index.top_k, k=K), partial(index.top_k, k=K, exact=False)
     truths, answers = [exact(each).ids for each in asked], [default(each) for each in asked]
 
     def reading(share: float) -> baselines.Ranker:
         return lambda weights: default(weights, share=share).ids
 
-    contenders: dict[str, Callable[[Weights], object]] = {"exact": exact, "default": default}
+    contenders: dict[str, Callable[[BitWeights], object]] = {"exact": exact, "default": default}
     times = race(contenders, asked)
     methods: dict[str, Callable[[float], baselines.Ranker]] = {"likethese": reading}
     if baselines.has_faiss() and index.partitions:
@@ -73,10 +72,10 @@ def _trade_off(index: LocalIndex, source: Source, count: int) -> tuple[Figures, 
         for name, ms in race(rankers, asked).items():
             found = recall(truths, [*map(rankers[name], asked)])
             curve.append(
-                {"codes": source.name, "method": name, "share": share, "ms": ms, "recall": found}
+                {"codes": generator.name, "method": name, "share": share, "ms": ms, "recall": found}
             )
     summary = {
-        "codes": source.name,
+        "codes": generator.name,
         "size": len(index),
         "exact_ms": times["exact"],
         "approximate_ms": times["default"],
@@ -87,23 +86,22 @@ def _trade_off(index: LocalIndex, source: Source, count: int) -> tuple[Figures, 
     return summary, curve
 
 
-def _round(corpus: Corpus, exact: bool, positives: Codes) -> Ids:
-    query = Query(positive_examples=Examples(positives))
+def _round(corpus: Corpus, exact: bool, query: Query) -> Ids:
     return answer(query, corpus, Options(exact=exact), depth=K).ranking.ids
 
 
 def huge(setup: Setup) -> Figures:
     """An approximate round (train and rank) on ten times --size, beside an exact one on --size."""
-    source, size = setup.realistic, _HUGE * setup.size
-    require_memory(source, size, 1.1)
+    generator, size = setup.realistic, _HUGE * setup.size
+    require_memory(generator, size, 1.1)
     random = np.random.default_rng(3)
-    asked = [source.examples(random) for _ in range(setup.queries)]
-    with PeakMemory() as peak, setup.index(source) as large:
+    asked = [example_query(generator, random) for _ in range(setup.queries)]
+    with PeakMemory() as peak, setup.index(generator) as large:
         started = time.perf_counter()
         # The smaller collection is the first tenth of the larger, in the same memory.
-        with closing(LocalIndex.of(large.store, large.partitions)) as small:
-            grow(large, source, size)
-            small.settle()
+        with closing(LocalIndex.of(large.contents, large.partitions)) as small:
+            grow(large, generator, size)
+            small.wait_for_partitions()
             seconds = time.perf_counter() - started
             warm_up()
             rounds = {
@@ -119,9 +117,7 @@ def huge(setup: Setup) -> Figures:
         "huge_size": size,
         "generating_and_partitioning_seconds": seconds,
         **times,
-        "targets": [
-            at_most("time / exact round on a tenth as many", ratio, 1),
-            at_least(f"recall at {K}", found, 0.95),
-            at_most("peak memory, GB", peak.bytes / 1e9, 16),
-        ],
+        "recall": found,
+        "peak_memory_gb": peak.bytes / 1e9,
+        "ratios": {"approximate round / exact round on a tenth as many": ratio},
     }

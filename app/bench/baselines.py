@@ -12,14 +12,14 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from app.bench.codes import signs
 from app.bench.measuring import K, MissingInputError
+from core.query.vectors import signs
 from index.cores import Cores
-from index.interface import Codes, Ids, Weights
+from index.interface import BitWeights, Codes, Ids
 from index.local import LocalIndex
 from index.partitions.clustering import Clustering
 
-Ranker = Callable[[Weights], Ids]
+Ranker = Callable[[BitWeights], Ids]
 
 _BATCH = 2**17
 
@@ -88,7 +88,7 @@ def _product_quantised(index: LocalIndex, width: int) -> Any:
 
 
 def _set_centroids(peer: Any, width: int) -> None:
-    values = signs(np.arange(2**width, dtype=np.uint8)[:, None])[:, :width]
+    values = signs(np.arange(2**width, dtype=np.uint8)[:, None], width)
     import_faiss().copy_array_to_vector(np.tile(values.ravel(), peer.pq.M), peer.pq.centroids)
     peer.is_trained = True
 
@@ -109,7 +109,7 @@ def _fold(words: NDArray[np.int64]) -> int:
 def plain_read(index: LocalIndex) -> Callable[[object], None]:
     """A vectorised XOR over the index's own memory, on the same pinned threads as a scan."""
     fold, cores = numba.njit(nogil=True)(_fold), Cores()
-    held = (segment.codes[: segment.end].reshape(-1) for segment in index.store.segments.values())
+    held = (codes.reshape(-1) for codes in index.code_memory())
     words = [codes[: len(codes) // 8 * 8].view(np.int64) for codes in held]
     pieces = [piece for each in words for piece in np.array_split(each, 1 + len(each) // 2**20)]
 

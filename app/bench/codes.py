@@ -2,27 +2,27 @@
 
 import zipfile
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.svm import SVC
 
 from core.errors import InputError
-from index.interface import Codes, Ids, Weights
+from core.query.corpus import Corpus
+from core.query.engine import answer
+from core.query.question import Options, Query
+from core.query.vectors import Examples, signs
+from index.interface import BitWeights, Codes, Ids
+from index.local import LocalIndex
 
 _CHUNK = 2**18
 _KEPT_VARIANCE = 0.8
 _EXAMPLES = 5
-_BACKGROUND = 300
+_BACKGROUND = 1024
 
 
-def signs(codes: Codes) -> NDArray[np.float32]:
-    return np.unpackbits(codes, axis=-1, bitorder="little").astype(np.float32) * 2 - 1
-
-
-class Source(Protocol):
+class CodeGenerator(Protocol):
     name: str
     bits: int
 
@@ -32,26 +32,25 @@ class Source(Protocol):
         """What a user might give as the positives of one query."""
 
 
-def chunks(source: Source, start: int, stop: int) -> Iterator[tuple[Ids, Codes]]:
+def chunks(generator: CodeGenerator, start: int, stop: int) -> Iterator[tuple[Ids, Codes]]:
     """Ids `start + 1` to `stop` with their codes, the same in every run."""
     for first in range(start, stop, _CHUNK):
         count = min(_CHUNK, stop - first)
-        yield np.arange(count) + first + 1, source.draw(count, np.random.default_rng([1, first]))
+        yield np.arange(count) + first + 1, generator.draw(count, np.random.default_rng([1, first]))
 
 
-def queries(source: Source, count: int) -> list[Weights]:
-    """Weights of linear SVMs, each trained on a few examples against a background sample."""
+def queries(generator: CodeGenerator, count: int) -> list[BitWeights]:
+    """The weights that the engine would scan with, for queries of a few examples each."""
     random = np.random.default_rng(2)
-    background = source.draw(_BACKGROUND, random)
-    weights = []
-    for _ in range(count):
-        examples = source.examples(random)
-        vectors = signs(np.concatenate([examples, background])) / np.float32(source.bits**0.5)
-        positive = np.arange(len(vectors)) < len(examples)
-        balance = np.where(positive, 3 / len(examples), 3 / _BACKGROUND)
-        svm = SVC(kernel="precomputed").fit(vectors @ vectors.T, positive, sample_weight=balance)
-        weights.append((svm.dual_coef_[0] @ vectors[svm.support_]).astype(np.float32))
-    return weights
+    with closing(LocalIndex(generator.bits)) as index:
+        index.add(np.arange(_BACKGROUND) + 1, generator.draw(_BACKGROUND, random))
+        corpus, options = Corpus(index), Options(rerank=False)
+        asked = [example_query(generator, random) for _ in range(count)]
+        return [answer(query, corpus, options).classifier.weights for query in asked]
+
+
+def example_query(generator: CodeGenerator, random: np.random.Generator) -> Query:
+    return Query(positive_examples=Examples(generator.examples(random)))
 
 
 class RandomCodes:
@@ -111,13 +110,13 @@ class RealisticCodes:
     def __init__(self, real: RealCodes) -> None:
         self.bits = real.bits
         self.examples = real.examples
-        sample = signs(real.draw(2**14, np.random.default_rng(0)))
+        sample = signs(real.draw(2**14, np.random.default_rng(0)), real.bits)
         variances, axes = np.linalg.eigh(sample.T @ sample)
         leading = axes[:, np.cumsum(variances) > (1 - _KEPT_VARIANCE) * variances.sum()]
         projection = leading @ leading.T
         self._thirds = []
         for rows in real.classes:
-            values = signs(real.codes[rows]) @ projection
+            values = signs(real.codes[rows], real.bits) @ projection
             mean = values.mean(axis=0)
             third = mean / 3 + (values - mean) / 3**0.5
             # Three add up within an int8. The sixth makes `sum > 0` round to the nearest sign.

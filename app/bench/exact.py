@@ -9,14 +9,12 @@ from functools import partial
 import numpy as np
 
 from app.bench import baselines
-from app.bench.codes import RandomCodes, Source, chunks, queries
+from app.bench.codes import CodeGenerator, RandomCodes, chunks, queries
 from app.bench.measuring import (
     Figures,
     K,
     MissingInputError,
     Setup,
-    at_least,
-    at_most,
     grow,
     race,
     recall,
@@ -24,7 +22,7 @@ from app.bench.measuring import (
 )
 from app.bench.server import LIKETHESE
 from core.errors import InputError
-from index.interface import IndexUnavailableError
+from index.interface import IndexUnavailableError, Ranking
 from index.kernels.intrinsics import FEATURES
 from index.local import LocalIndex
 from index.ray.sharded import ShardedIndex, connect
@@ -40,32 +38,29 @@ _AVX2 = {
 
 def scan(setup: Setup) -> Figures:
     """The exact scan beside FAISS and a plain read, on random and on realistic codes."""
-    sources: list[Source] = [RandomCodes(), *([setup.realistic] if setup.codes else [])]
-    table = [_scan(setup, source) for source in sources]
-    targets = []
-    for row in table:
-        ours, kind = row["likethese_ms"], row["codes"]
-        targets.append(at_most(f"{kind}: time / plain read", ours / row["plain_read_ms"], 1.15))
-        if baselines.has_faiss():
-            targets += [
-                at_most(f"{kind}: time / IndexPQFastScan", ours / row["IndexPQFastScan_ms"], 1),
-                at_least(f"{kind}: IndexPQ / time", row["IndexPQ_ms"] / ours, 12),
-            ]
+    generators: list[CodeGenerator] = [RandomCodes(), *([setup.realistic] if setup.codes else [])]
+    table = [_scan(setup, generator) for generator in generators]
+    peers = ["plain_read", *(["IndexPQFastScan", "IndexPQ"] if baselines.has_faiss() else [])]
+    ratios = {
+        f"{row['codes']}: likethese / {peer}": row["likethese_ms"] / row[f"{peer}_ms"]
+        for row in table
+        for peer in peers
+    }
     faiss = baselines.faiss_build() if baselines.has_faiss() else "not installed"
-    return {"faiss": faiss, "table": table, "targets": targets}
+    return {"faiss": faiss, "faiss_cores": 1, "table": table, "ratios": ratios}
 
 
-def _scan(setup: Setup, source: Source) -> Figures:
-    require_memory(source, setup.size, 4.5 if baselines.has_faiss() else 1.2)
-    asked = queries(source, setup.queries)
-    with setup.index(source) as index:
+def _scan(setup: Setup, generator: CodeGenerator) -> Figures:
+    require_memory(generator, setup.size, 4.5 if baselines.has_faiss() else 1.2)
+    asked = queries(generator, setup.queries)
+    with setup.index(generator) as index:
         peers = _faiss_scans(index)
         ours = partial(index.top_k, k=K)
         times = race({"likethese": ours, "plain_read": baselines.plain_read(index), **peers}, asked)
         truths = [ours(weights).ids for weights in asked[:5]]
         recalls = {name: recall(truths, [*map(peer, asked[:5])]) for name, peer in peers.items()}
     return {
-        "codes": source.name,
+        "codes": generator.name,
         **{f"{name}_ms": time for name, time in times.items()},
         **{f"{name}_recall": share for name, share in recalls.items()},
     }
@@ -88,27 +83,25 @@ def avx2(setup: Setup) -> Figures:
     if done.returncode:
         raise InputError("the scan failed when limited to AVX2")
     report = json.loads(done.stdout)
-    row = report["rows"]["scan"]
-    targets = [target for target in row["targets"] if "FastScan" in target["what"]]
-    return {"kernel": report["machine"]["kernel"], **row, "targets": targets}
+    return {"kernel": report["machine"]["kernel"], **report["rows"]["scan"]}
 
 
 def scaling(setup: Setup) -> Figures:
     """Time against the size of the collection, from 100,000 codes up."""
-    source = setup.source
-    require_memory(source, setup.size, 4.5)
+    generator = setup.generator
+    require_memory(generator, setup.size, 4.5)
     steps = (_SMALLEST * factor * 10**power for power in range(5) for factor in (1, 3))
-    asked, table = queries(source, setup.queries), []
-    with closing(LocalIndex(source.bits)) as index:
+    asked, table = queries(generator, setup.queries), []
+    with closing(LocalIndex(generator.bits)) as index:
         ours = {
             "likethese": partial(index.top_k, k=K),
             "likethese_approximate": partial(index.top_k, k=K, exact=False),
         }
         for size in [*(step for step in steps if step < setup.size), setup.size]:
-            grow(index, source, size)
+            grow(index, generator, size)
             times = race({**ours, **_faiss_scans(index)}, asked)
             table.append({"size": size, **{f"{name}_ms": time for name, time in times.items()}})
-    return {"codes": source.name, "table": table}
+    return {"codes": generator.name, "table": table}
 
 
 def shards(setup: Setup) -> Figures:
@@ -117,22 +110,25 @@ def shards(setup: Setup) -> Figures:
         connect("local")
     except IndexUnavailableError as error:
         raise MissingInputError(str(error)) from error
-    source = setup.source
-    require_memory(source, setup.size, 3)
-    asked, table = queries(source, setup.queries), []
-    with setup.index(source) as local:
+    generator = setup.generator
+    require_memory(generator, setup.size, 3)
+    asked, table = queries(generator, setup.queries), []
+    with setup.index(generator) as local:
         for count in _SHARDS:
-            stream = partial(chunks, source, 0, setup.size)
-            sharded = ShardedIndex(source.bits, address="local", shards=count, source=stream)
+            stream = partial(chunks, generator, 0, setup.size)
+            sharded = ShardedIndex(generator.bits, address="local", shards=count, source=stream)
             with closing(sharded):
-                sharded.settle()
+                sharded.wait_for_partitions()
                 whole, parted = partial(local.top_k, k=K), partial(sharded.top_k, k=K)
                 times = race({"local": whole, "sharded": parted}, asked)
-                same = all(np.array_equal(whole(each)[:2], parted(each)[:2]) for each in asked)
+                same = all(_same(whole(each), parted(each)) for each in asked)
             times = {f"{name}_ms": time for name, time in times.items()}
             table.append({"shards": count, **times, "identical": same})
-    targets = [
-        at_most(f"{row['shards']} shards: time / local", row["sharded_ms"] / row["local_ms"], 1.25)
-        for row in table
-    ]
-    return {"codes": source.name, "table": table, "targets": targets}
+    ratios = {
+        f"{row['shards']} shards / local": row["sharded_ms"] / row["local_ms"] for row in table
+    }
+    return {"codes": generator.name, "table": table, "ratios": ratios}
+
+
+def _same(one: Ranking, other: Ranking) -> bool:
+    return np.array_equal(one.ids, other.ids) and np.array_equal(one.scores, other.scores)

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from app.bench import server
-from app.bench.measuring import Figures, MissingInputError, Setup, at_least
+from app.bench.measuring import Figures, MissingInputError, Setup
 from app.bench.peer import run_peer
 from core.decoding import decode
 from core.features.catalog import load_extractor
@@ -44,18 +44,16 @@ def ingestion(setup: Setup) -> Figures:
         "large_images_a_second": large_rate,
         "large_image_megabytes": float(megabytes),
     }
-    targets = [at_least("12-megapixel JPEGs over small pictures", large_rate / rate, 0.6)]
+    ratios = {"rate on 12-megapixel JPEGs / on small pictures": large_rate / rate}
     if setup.peer_python:
         paths = small[_WARM_UP:]
         peer = run_peer(setup.peer_python, PUBLISHED[setup.features], paths)
         peer_rate = len(paths) / peer["seconds"]
         figures |= {"peer": peer["versions"], "peer_images_a_second": peer_rate}
         cosines = (_features(paths, setup.features) * peer["images"]).sum(axis=1)
-        targets += [
-            at_least("rate over transformers on PyTorch fp32", rate / peer_rate, 2),
-            at_least("worst cosine to transformers", float(cosines.min()), 0.99),
-        ]
-    return figures | {"targets": targets}
+        figures["worst_cosine_to_peer"] = float(cosines.min())
+        ratios["rate / transformers on PyTorch in float32"] = rate / peer_rate
+    return figures | {"ratios": ratios}
 
 
 def _rate(paths: Sequence[Path], setup: Setup) -> float:

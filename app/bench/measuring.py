@@ -1,4 +1,4 @@
-"""What every benchmark row shares: its inputs, its clock and the form of its result."""
+"""What every benchmark row shares: its inputs, and how it measures time and memory."""
 
 import platform
 import re
@@ -13,14 +13,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
+import joblib
 import numpy as np
 import psutil
 import xxhash
 from tqdm import tqdm
 
-from app.bench.codes import RandomCodes, RealCodes, RealisticCodes, Source, chunks
+from app.bench.codes import CodeGenerator, RandomCodes, RealCodes, RealisticCodes, chunks
 from core.errors import InputError
-from index.cores import available_cores
 from index.kernels.scan import KERNEL
 from index.local import LocalIndex
 from index.snapshot import SnapshotError
@@ -58,21 +58,21 @@ class Setup:
         return RealisticCodes(self.real)
 
     @property
-    def source(self) -> Source:
+    def generator(self) -> CodeGenerator:
         return self.realistic if self.codes else RandomCodes()
 
-    def place(self, source: Source) -> Path:
-        """Where --size codes of this source are kept for later rows and runs."""
-        content = xxhash.xxh32_hexdigest(source.draw(16, np.random.default_rng(0)).data)
-        return self.work / f"{source.name}-{self.size}-{content}"
+    def place(self, generator: CodeGenerator) -> Path:
+        """Where --size codes of this generator are kept for later rows and runs."""
+        content = xxhash.xxh32_hexdigest(generator.draw(16, np.random.default_rng(0)).data)
+        return self.work / f"{generator.name}-{self.size}-{content}"
 
-    def index(self, source: Source) -> closing[LocalIndex]:
-        snapshot = self.place(source).with_suffix(".snapshot")
+    def index(self, generator: CodeGenerator) -> closing[LocalIndex]:
+        snapshot = self.place(generator).with_suffix(".snapshot")
         try:
             index, _ = LocalIndex.load(snapshot)
         except SnapshotError:
-            index = LocalIndex(source.bits)
-            grow(index, source, self.size)
+            index = LocalIndex(generator.bits)
+            grow(index, generator, self.size)
             index.save(snapshot, "")
         return closing(index)
 
@@ -80,14 +80,6 @@ class Setup:
         if self.images is None:
             raise MissingInputError("this row needs --images, a folder of photos")
         return self.images
-
-
-def at_most(what: str, measured: float, target: float) -> Figures:
-    return {"what": what, "measured": measured, "at_most": target, "met": bool(measured <= target)}
-
-
-def at_least(what: str, measured: float, target: float) -> Figures:
-    return {"what": what, "measured": measured, "at_least": target, "met": bool(measured >= target)}
 
 
 def milliseconds(call: Callable[[Question], object], question: Question) -> float:
@@ -113,8 +105,8 @@ def recall(truths: Sequence[Any], answers: Sequence[Any]) -> float:
     return statistics.mean(len(set(truth) & set(answer)) / len(truth) for truth, answer in pairs)
 
 
-def require_memory(source: Source, size: int, copies: float) -> None:
-    needed, free = size * source.bits / 8 * copies, psutil.virtual_memory().available
+def require_memory(generator: CodeGenerator, size: int, copies: float) -> None:
+    needed, free = size * generator.bits / 8 * copies, psutil.virtual_memory().available
     if needed > free:
         raise MissingInputError(
             f"this row needs {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free; "
@@ -122,12 +114,12 @@ def require_memory(source: Source, size: int, copies: float) -> None:
         )
 
 
-def grow(index: LocalIndex, source: Source, size: int) -> None:
+def grow(index: LocalIndex, generator: CodeGenerator, size: int) -> None:
     with tqdm(desc="Generating", total=size, initial=len(index), leave=False, disable=None) as bar:
-        for ids, codes in chunks(source, len(index), size):
+        for ids, codes in chunks(generator, len(index), size):
             index.add(ids, codes)
             bar.update(len(ids))
-    index.settle()
+    index.wait_for_partitions()
 
 
 class PeakMemory:
@@ -162,7 +154,7 @@ def machine() -> Figures:
             cpu = found[1]
     return {
         "cpu": cpu,
-        "cores": len(available_cores()),
+        "cores": joblib.cpu_count(),
         "memory_gb": psutil.virtual_memory().total / 1e9,
         "kernel": KERNEL.NAME,
         "python": platform.python_version(),

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from app.bench.codes import Source, chunks
+from app.bench.codes import CodeGenerator, chunks
 from app.bench.measuring import K, PeakMemory
 from core.errors import InputError
 
@@ -32,7 +32,7 @@ def started(
     environment = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith("LIKETHESE_") or name == "LIKETHESE_MODELS"
+        if not name.startswith("LIKETHESE_") or name in ("LIKETHESE_MODELS", "LIKETHESE_DEVICE")
     }
     command = [*LIKETHESE, *map(str, arguments)]
     with (
@@ -59,11 +59,15 @@ def run(*arguments: object) -> tuple[float, int]:
         return time.perf_counter() - began, peak.bytes
 
 
-def import_codes(data: Path, source: Source, start: int, stop: int) -> tuple[float, int]:
+def import_codes(data: Path, generator: CodeGenerator, start: int, stop: int) -> tuple[float, int]:
     with tempfile.NamedTemporaryFile(dir=data.parent, suffix=".npy") as file:
-        header = {"descr": "|u1", "fortran_order": False, "shape": (stop - start, source.bits // 8)}
+        header = {
+            "descr": "|u1",
+            "fortran_order": False,
+            "shape": (stop - start, generator.bits // 8),
+        }
         np.lib.format.write_array_header_1_0(file, header)
-        for _, codes in chunks(source, start, stop):
+        for _, codes in chunks(generator, start, stop):
             file.write(codes.data)
         file.flush()
         return run("import-codes", file.name, "--data", data)

@@ -17,8 +17,6 @@ from app.bench.codes import queries
 from app.bench.measuring import (
     Figures,
     Setup,
-    at_least,
-    at_most,
     milliseconds,
     race,
     recall,
@@ -38,10 +36,10 @@ _UPLOAD_BATCH = 16
 
 def _collection(setup: Setup) -> Path:
     """A collection of --size imported codes with a snapshot, made once for each --work folder."""
-    data = setup.place(setup.source)
+    data = setup.place(setup.generator)
     if not data.exists():
         with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
-            import_codes(Path(scratch, "data"), setup.source, 0, setup.size)
+            import_codes(Path(scratch, "data"), setup.generator, 0, setup.size)
             Path(scratch, "data").rename(data)
     if not Settings(data).snapshot.exists():
         with serving(data):
@@ -62,26 +60,25 @@ def importing(setup: Setup) -> Figures:
     table: list[Figures] = []
     for rows in (setup.size // 10, setup.size):
         with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
-            seconds, peak = import_codes(Path(scratch, "data"), setup.source, 0, rows)
-            if rows == setup.size and not setup.place(setup.source).exists():
-                Path(scratch, "data").rename(setup.place(setup.source))
+            seconds, peak = import_codes(Path(scratch, "data"), setup.generator, 0, rows)
+            if rows == setup.size and not setup.place(setup.generator).exists():
+                Path(scratch, "data").rename(setup.place(setup.generator))
         table.append({"rows": rows, "seconds": seconds, "peak_memory_mb": peak / 1e6})
     tenth, whole = table
-    memory = whole["peak_memory_mb"] / tenth["peak_memory_mb"]
-    targets = [
-        at_most("time / time for a tenth of the rows", whole["seconds"] / tenth["seconds"], 12),
-        at_most("memory / memory for a tenth of the rows", memory, 1.2),
-    ]
-    return {"table": table, "targets": targets}
+    ratios = {
+        "time / time for a tenth": whole["seconds"] / tenth["seconds"],
+        "memory / memory for a tenth": whole["peak_memory_mb"] / tenth["peak_memory_mb"],
+    }
+    return {"table": table, "ratios": ratios}
 
 
 def http(setup: Setup) -> Figures:
     """A whole query over HTTP (train, scan, fetch names, reply) beside FAISS's scan alone."""
     baselines.import_faiss()
-    require_memory(setup.source, setup.size, 4.5)
-    with setup.index(setup.source) as index:
+    require_memory(setup.generator, setup.size, 4.5)
+    with setup.index(setup.generator) as index:
         peer = baselines.fast_scan(index)
-    weights = queries(setup.source, setup.queries)
+    weights = queries(setup.generator, setup.queries)
     with serving(_collection(setup)) as server, server.client() as client:
         asked = client.questions(setup.queries)
         contenders: dict[str, Callable[[int], object]] = {
@@ -94,14 +91,14 @@ def http(setup: Setup) -> Figures:
         found = recall([*map(client.ids, asked)], [client.ids(each, False) for each in asked])
     ratio = times["query_ms"] / times["IndexPQFastScan_ms"]
     return {
-        "codes": setup.source.name,
+        "codes": setup.generator.name,
         **times,
         "approximate_recall": found,
         **{
             f"server_{n}_ms": statistics.median(p[n] for p in parts)
             for n in ("train", "scan", "total")
         },
-        "targets": [at_most("time / IndexPQFastScan", ratio, 1.4)],
+        "ratios": {"query / IndexPQFastScan on one core": ratio},
     }
 
 
@@ -113,10 +110,10 @@ def clients(setup: Setup) -> Figures:
         turns = [[_rate(server, asked, count) for count in (1, _CLIENTS)] for _ in range(_TURNS)]
     one, many = np.median(turns, axis=0).tolist()
     return {
-        "codes": setup.source.name,
+        "codes": setup.generator.name,
         "one_client_per_second": one,
         "eight_clients_per_second": many,
-        "targets": [at_least("eight clients / one", many / one, 1.8)],
+        "ratios": {"eight clients / one": many / one},
     }
 
 
@@ -143,7 +140,7 @@ def memory(setup: Setup) -> Figures:
     return {
         "resident_mb": resident / 1e6,
         "peak_mb": server.peak.bytes / 1e6,
-        "targets": [at_most("peak bytes an image", server.peak.bytes / images, 200)],
+        "peak_bytes_an_image": server.peak.bytes / images,
     }
 
 
@@ -156,9 +153,9 @@ def restart(setup: Setup) -> Figures:
         _await_snapshot(data)
     restarts, floors = [], []
     with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
-        import_codes(Path(scratch, "data"), setup.source, 0, _LATER_CHANGES)
+        import_codes(Path(scratch, "data"), setup.generator, 0, _LATER_CHANGES)
         for _ in range(_TURNS):
-            import_codes(data, setup.source, images, images := images + _LATER_CHANGES)
+            import_codes(data, setup.generator, images, images := images + _LATER_CHANGES)
             with serving(data) as server, server.client() as client:
                 restarts.append(server.seconds_to_ready)
                 if client.images() != images:
@@ -169,7 +166,7 @@ def restart(setup: Setup) -> Figures:
         "rebuild_seconds": rebuild,
         "restart_seconds": statistics.median(restarts),
         "tiny_collection_seconds": statistics.median(floors),
-        "targets": [at_most("restart / rebuild", statistics.median(restarts) / rebuild, 0.1)],
+        "ratios": {"restart / rebuild": statistics.median(restarts) / rebuild},
     }
 
 
@@ -183,7 +180,7 @@ def busy(setup: Setup) -> Figures:
     with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
         data = Path(scratch, "data")
         run("add", paths[0], "--data", data, "--features", setup.features)
-        import_codes(data, setup.source, 0, setup.size // 10)
+        import_codes(data, setup.generator, 0, setup.size // 10)
         with serving(data) as server, server.client() as client, ThreadPoolExecutor(1) as pool:
             _await_snapshot(data)
             asked = client.questions(setup.queries)
@@ -195,11 +192,9 @@ def busy(setup: Setup) -> Figures:
             uploading.result()
             with started("add", setup.pictures(), "--data", data) as adding:
                 table.append(watch("add", lambda: adding.poll() is not None))
-    targets = [
-        at_most(f"{row['during']}: p95 / idle p95", row["p95_ms"] / table[0]["p95_ms"], 3)
-        for row in table[1:]
-    ]
-    return {"features": setup.features, "table": table, "targets": targets}
+    idle, *loaded = table
+    ratios = {f"{row['during']}: p95 / idle p95": row["p95_ms"] / idle["p95_ms"] for row in loaded}
+    return {"features": setup.features, "table": table, "ratios": ratios}
 
 
 def _watch(

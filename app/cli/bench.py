@@ -1,6 +1,5 @@
 """likethese bench"""
 
-import importlib
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,9 +7,10 @@ from typing import Any
 
 import click
 
-from app.cli.options import UserPath, as_json
+from app.cli.options import DEVICE, UserPath, as_json
 from app.cli.output import report
 from core.errors import InputError
+from core.extras import require
 
 # The module under app.bench and the function that measure each row.
 _ROWS = {
@@ -65,6 +65,7 @@ _ROWS = {
     show_default="a temporary folder",
 )
 @click.option("--plots", type=UserPath(file_okay=False), help="Draw plots in this folder.")
+@DEVICE
 @as_json
 def command(
     rows: tuple[str, ...], work: Path | None, plots: Path | None, as_json: bool, **options: Any
@@ -88,19 +89,15 @@ def command(
     ingestion    images a second (needs --images)
     shards       what Ray adds to a query
     """
-    try:
-        from app.bench.measuring import MissingInputError, Setup, machine
+    require("app.bench.measuring", "bench")
+    from app.bench.measuring import MissingInputError, Setup, machine
 
-        places = {
-            name: _ROWS[name].split(".") for name in (_ROWS if "all" in rows else rows or ["scan"])
-        }
-        measures = {
-            name: getattr(importlib.import_module(f"app.bench.{module}"), function)
-            for name, (module, function) in places.items()
-        }
-    except ModuleNotFoundError as error:
-        raise InputError(f"{error.name} is missing: install the `bench` extra") from error
-
+    measures = {}
+    for name in _ROWS if "all" in rows else rows or ["scan"]:
+        module, function = _ROWS[name].split(".")
+        measures[name] = getattr(require(f"app.bench.{module}", "bench"), function)
+    if plots:
+        require("matplotlib", "plots")
     for folder in filter(None, (work, plots)):
         folder.mkdir(parents=True, exist_ok=True)
     heading = {"machine": machine(), "size": options["size"], "queries": options["queries"]}
@@ -127,13 +124,8 @@ def command(
 
 def _lines(figures: dict[str, Any]) -> Iterator[str]:
     for name, value in figures.items():
-        if name == "targets":
-            for target in value:
-                bound = "at_most" if "at_most" in target else "at_least"
-                yield (
-                    f"  {'met   ' if target['met'] else 'MISSED'} {target['what']}: "
-                    f"{_shown(target['measured'])} ({_shown(bound)} {target[bound]})"
-                )
+        if isinstance(value, dict):
+            yield from _lines(value)
         elif isinstance(value, list):
             cells = [[*map(_shown, row)] for row in [value[0], *(row.values() for row in value)]]
             widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

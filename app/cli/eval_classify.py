@@ -6,6 +6,7 @@ import click
 
 from app.cli import output
 from app.cli import training_options as options
+from app.cli.options import DEVICE
 from app.cli.options import as_json as json_option
 from core.errors import InputError
 
@@ -40,6 +41,7 @@ MAX_KERNEL_ROWS = 40_000
 @click.option("--augment", default="", help="Copies of each training picture: flip,rotate,shift.")
 @options.per_class_option
 @options.seed_option
+@DEVICE
 @json_option
 def command(
     train: Path,
@@ -75,11 +77,10 @@ def command(
             f"and {train} gives {rows:,}; use --per-class"
         )
     descriptor = Descriptor.load(descriptor_file) if descriptor_file else None
-    if descriptor and features not in (None, descriptor.features):
-        raise InputError(f"{descriptor_file} is for {descriptor.features} features, not {features}")
-    extractor = (
-        Encoder(descriptor).extractor if descriptor else load_extractor(features or "siglip2")
-    )
+    if descriptor:
+        extractor = Encoder(descriptor, features=features).extractor
+    else:
+        extractor = load_extractor(features or "siglip2")
     augmented = AugmentedFeatures(extractor, kinds) if kinds else extractor
     known = cached_features(augmented, training.paths).reshape(rows, -1)
     unknown = cached_features(extractor, testing.paths)

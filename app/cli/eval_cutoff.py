@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from app.cli.evaluation_options import (
+    encode_folder,
     headline,
-    load_subject,
     queries_option,
     shared_options,
     table_lines,
@@ -28,11 +28,11 @@ def command(queries: int, seed: int, as_json: bool, **data: Any) -> None:
     from core.evaluation.cutoffs import cutoff_quality
     from core.evaluation.search import draw_trials, word_trials
 
-    subject = load_subject(max(_EXAMPLES.values()) + 1, **data)
-    pictures = subject.pictures
+    encoded = encode_folder(max(_EXAMPLES.values()) + 1, **data)
+    pictures = encoded.pictures
     starts = {name: draw_trials(pictures, n, queries, seed) for name, n in _EXAMPLES.items()}
-    if words := subject.class_words():
+    if words := encoded.class_words():
         starts["words"] = word_trials(words[0] - words[1])
     tables = {name: cutoff_quality(pictures, trials, seed) for name, trials in starts.items()}
     lines = [line for name, table in tables.items() for line in table_lines(name, table)]
-    report(subject.heading | tables, [headline(subject.heading), *lines], as_json=as_json)
+    report(encoded.heading | tables, [headline(encoded.heading), *lines], as_json=as_json)

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from app.cli.evaluation_options import headline, load_subject, shared_options, table_lines
+from app.cli.evaluation_options import encode_folder, headline, shared_options, table_lines
 from app.cli.output import report
 
 
@@ -21,9 +21,9 @@ def command(seed: int, as_json: bool, **data: Any) -> None:
     from core.evaluation.duplicates import EDITS, EditedFeatures, folding_quality
     from core.evaluation.search import draw_trials
 
-    subject = load_subject(1, **data)
-    ids = np.concatenate([trial.positives for trial in draw_trials(subject.pictures, 1, 1, seed)])
-    copies = subject.variants(EditedFeatures(subject.extractor), ids, pooled=False).codes
-    table = folding_quality(subject.pictures, ids, copies.reshape(len(ids), len(EDITS), -1))
-    lines = [headline(subject.heading), *table_lines("copy", table)]
-    report(subject.heading | {"copies": table}, lines, as_json=as_json)
+    encoded = encode_folder(1, **data)
+    ids = np.concatenate([trial.positives for trial in draw_trials(encoded.pictures, 1, 1, seed)])
+    copies = encoded.variants(EditedFeatures(encoded.encoder.extractor), ids, pooled=False).codes
+    table = folding_quality(encoded.pictures, ids, copies.reshape(len(ids), len(EDITS), -1))
+    lines = [headline(encoded.heading), *table_lines("copy", table)]
+    report(encoded.heading | {"copies": table}, lines, as_json=as_json)

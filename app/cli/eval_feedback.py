@@ -6,14 +6,15 @@ from typing import Any
 import click
 
 from app.cli.evaluation_options import (
+    encode_folder,
     headline,
-    load_subject,
     queries_option,
     shared_options,
     table_lines,
 )
 from app.cli.output import report
 from app.cli.training_options import NEW_FILE, require_parent
+from core.extras import require
 
 
 @click.command("feedback")
@@ -42,12 +43,13 @@ def command(
     from core.folders import display_name
 
     if plot:
+        require("matplotlib", "plots")
         require_parent(plot)
-    subject = load_subject(2, **data)
-    trials = draw_trials(subject.pictures, 1, queries, seed)
-    curves = simulate(subject.pictures, subject.features, trials, rounds)
+    encoded = encode_folder(2, **data)
+    trials = draw_trials(encoded.pictures, 1, queries, seed)
+    curves = simulate(encoded.pictures, encoded.features, trials, rounds)
     judgements = [ROUND * done for done in range(rounds + 1)]
-    heading = subject.heading | {"sessions": len(trials)}
+    heading = encoded.heading | {"sessions": len(trials)}
     lines = [headline(heading)]
     for measure in ("recall", "confirmed", "f1"):
         table = {
@@ -58,5 +60,5 @@ def command(
         lines += table_lines(f"{measure} after this many judgements", table)
     report(heading | {"judgements": judgements, "curves": curves}, lines, as_json=as_json)
     if plot:
-        folder = display_name(subject.dataset.root.resolve().name)
-        save_plot(curves, f"{folder}, {Path(subject.descriptor.features).name}", plot)
+        folder = display_name(encoded.dataset.root.resolve().name)
+        save_plot(curves, f"{folder}, {Path(encoded.encoder.descriptor.features).name}", plot)

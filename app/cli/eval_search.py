@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from app.cli.evaluation_options import (
+    encode_folder,
     headline,
-    load_subject,
     queries_option,
     shared_options,
     table_lines,
@@ -37,15 +37,17 @@ def command(
     from core.evaluation import search
     from core.features.augmentation import KINDS, AugmentedFeatures
 
-    subject = load_subject(examples + 1, **data)
-    pictures = subject.pictures
+    encoded = encode_folder(examples + 1, **data)
+    pictures = encoded.pictures
     trials = search.draw_trials(pictures, examples, queries, seed)
-    table = search.by_example(pictures, subject.features, trials)
+    table = search.by_example(pictures, encoded.features, trials)
     if augment:
         ids = np.concatenate([trial.positives for trial in trials])
-        pooled = subject.variants(AugmentedFeatures(subject.extractor, KINDS), ids, pooled=True)
+        pooled = encoded.variants(
+            AugmentedFeatures(encoded.encoder.extractor, KINDS), ids, pooled=True
+        )
         table |= search.augmented(pictures, trials, pooled)
-    heading = subject.heading | {"examples": examples, "queries": len(trials)}
+    heading = encoded.heading | {"examples": examples, "queries": len(trials)}
     figures: dict[str, Any] = {"by_example": table}
     lines = [headline(heading), *table_lines("by example", table)]
 
@@ -56,8 +58,8 @@ def command(
             lines.append(f"{key.replace('_', ' ')}: {ratio:.3f}")
 
     compare("precision_over_float_svm", table, "precision_at_25", "float SVM", "float SVM, centred")
-    if words := subject.class_words():
-        figures["by_words"] = table = search.by_words(pictures, subject.features, *words, trials)
+    if words := encoded.class_words():
+        figures["by_words"] = table = search.by_words(pictures, encoded.features, *words, trials)
         lines += table_lines("by words", table)
         compare("map_over_float_text_search", table, "map", "float text search")
     report(heading | figures, lines, as_json=as_json)

@@ -1,19 +1,18 @@
 """What the commands that evaluate search share: their options, their data and their tables."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from app.cli import training_options
-from app.cli.options import as_json
-from core.errors import InputError
+from app.cli.options import DEVICE, as_json
 
 if TYPE_CHECKING:
     from core.datasets import Dataset
-    from core.descriptors.descriptor import Descriptor
+    from core.descriptors.encoder import Encoder
     from core.evaluation.labelled import Labelled
     from core.features.extractor import Extractor, Features
     from core.query.vectors import Examples, Ids
@@ -27,8 +26,15 @@ _OPTIONS = (
         help="A descriptor from `train`, instead of the default 1,024 bits.",
     ),
     click.option("--classes", type=click.IntRange(2), help="Use only the first classes, by name."),
+    click.option(
+        "--tune",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Try another value of a constant in core/query/tuning.py.",
+    ),
     training_options.per_class_option,
     training_options.seed_option,
+    DEVICE,
     as_json,
 )
 
@@ -48,12 +54,11 @@ def shared_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class EncodedFolder:
     """A labelled folder, encoded and indexed as the service would."""
 
     dataset: "Dataset"
-    extractor: "Extractor"
-    descriptor: "Descriptor"
+    encoder: "Encoder"
     pictures: "Labelled"
     features: "Features"
     """Of the whole pictures, for the baselines."""
@@ -61,18 +66,16 @@ class Subject:
     @property
     def heading(self) -> dict[str, Any]:
         return {
-            "features": self.descriptor.features,
-            "descriptor": self.descriptor.method,
-            "bits": self.descriptor.bits,
+            "features": self.encoder.descriptor.features,
+            "descriptor": self.encoder.descriptor.method,
+            "bits": self.encoder.descriptor.bits,
             "images": len(self.dataset.paths),
             "classes": len(self.dataset.classes),
         }
 
     def class_words(self) -> "tuple[Features, Features] | None":
         """A vector for each class's name, and the mean of all texts; None without a text tower."""
-        from core.features.catalog import load_text_encoder
-
-        if (encoder := load_text_encoder(self.descriptor.features)) is None:
+        if (encoder := self.encoder.text_encoder) is None:
             return None
         names = [name.replace("_", " ") for name in self.dataset.classes]
         return encoder.encode(names), encoder.mean
@@ -86,20 +89,21 @@ class Subject:
         from core.query.vectors import Examples
 
         rows = cached_features(extractor, [self.dataset.paths[each - 1] for each in ids])
-        groups = rows.reshape(len(ids), -1, sum(self.extractor.channels))
+        groups = rows.reshape(len(ids), -1, sum(self.encoder.extractor.channels))
         rows = np.concatenate([pool_copies(g) if pooled else g for g in groups], dtype=np.float32)
-        codes = np.packbits(self.descriptor.binary(rows), axis=1, bitorder="little")
+        codes = self.encoder.codes(rows.astype(np.float16))
         return Examples(codes, None if self.pictures.features is None else rows)
 
 
-def load_subject(
+def encode_folder(
     least_per_class: int,
     folder: Path,
     features: str | None,
     descriptor: Path | None,
     classes: int | None,
     per_class: int | None,
-) -> Subject:
+    tune: Sequence[str] = (),
+) -> EncodedFolder:
     import numpy as np
 
     from core.datasets import load_dataset
@@ -108,22 +112,22 @@ def load_subject(
     from core.evaluation.labelled import Labelled
     from core.features.cache import cached_features
     from core.query.engine import warm_up
+    from core.query.tuning import parse_tuning
     from index.local import LocalIndex
 
+    tuning = parse_tuning(tune)
     dataset = load_dataset(folder, min_per_class=least_per_class, per_class=per_class)
     if classes:
         dataset = load_dataset(folder, per_class=per_class, exclude=dataset.classes[classes:])
     if descriptor is None:
         encoder = Encoder.default(features or "siglip2")
     else:
-        encoder = Encoder(Descriptor.load(descriptor))
-        if features not in (None, made_for := encoder.descriptor.features):
-            raise InputError(f"{descriptor} is for {made_for} features, not {features}")
+        encoder = Encoder(Descriptor.load(descriptor), features=features)
     stored = cached_features(encoder.extractor, dataset.paths)
     pictures = Labelled.of(dataset.labels, stored, encoder.descriptor, LocalIndex)
     whole = np.ascontiguousarray(stored[:, : encoder.descriptor.dimensions])
     warm_up()
-    return Subject(dataset, encoder.extractor, encoder.descriptor, pictures, whole)
+    return EncodedFolder(dataset, encoder, replace(pictures, tuning=tuning), whole)
 
 
 def headline(heading: Mapping[str, Any]) -> str:

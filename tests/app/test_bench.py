@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from app.bench import baselines
-from app.bench.codes import RandomCodes, RealCodes, RealisticCodes, chunks, queries, signs
-from app.bench.measuring import K, at_least, at_most, grow, recall
+from app.bench.codes import RandomCodes, RealCodes, RealisticCodes, chunks, queries
+from app.bench.measuring import K, grow, recall
 from core.errors import InputError
+from core.query.vectors import signs
 from index.local import LocalIndex
 from tests.app.processes import run
 from tests.index.oracle import clustered_codes, random_codes
@@ -30,7 +31,7 @@ def codes_file(tmp_path_factory):
 def test_realistic_codes_are_new_but_have_the_real_ones_correlations(codes_file):
     real = RealCodes(codes_file)
     made = np.concatenate([codes for _, codes in chunks(RealisticCodes(real), 0, 3000)])
-    ours, theirs = (signs(codes).T @ signs(codes) / len(codes) for codes in (made, real.codes))
+    ours, theirs = (each.T @ each for each in (signs(made, 1024), signs(real.codes, 1024)))
     assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.95
     assert len({*map(bytes, made)} - {*map(bytes, real.codes)}) > 1500
 
@@ -55,10 +56,8 @@ def test_faiss_is_given_the_same_job():
         assert recall(truths, [*map(every_list, asked)]) > 0.95
 
 
-def test_recall_and_targets_can_fall_short():
+def test_recall_can_fall_short():
     assert recall([[1, 2], [3, 4]], [[2, 9], [4, 3]]) == 0.75
-    assert [at_most("", 2, 1)["met"], at_least("", 1, 2)["met"]] == [False, False]
-    assert [at_most("", 1, 1)["met"], at_least("", 1, 1)["met"]] == [True, True]
 
 
 def test_index_rows_print_json_and_draw_plots(codes_file, tmp_path):
@@ -68,13 +67,17 @@ def test_index_rows_print_json_and_draw_plots(codes_file, tmp_path):
     assert list(report["rows"]) == rows
     assert [row["codes"] for row in report["rows"]["scan"]["table"]] == ["random", "realistic"]
     assert [row["recall"] for row in report["rows"]["approximate"]["table"]] == [1, 1, 1]
-    assert report["rows"]["huge"]["huge_size"] == 10_000
+    assert (report["rows"]["huge"]["huge_size"], report["rows"]["huge"]["recall"]) == (10_000, 1)
+    scan = report["rows"]["scan"]
+    ours, plain = scan["table"][0]["likethese_ms"], scan["table"][0]["plain_read_ms"]
+    assert scan["ratios"]["random: likethese / plain_read"] == ours / plain
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "performance-recall.png",
         "performance-size.png",
     ]
 
 
+@pytest.mark.trial
 def test_service_rows_drive_a_server_and_leave_the_users_collection_alone(tmp_path):
     theirs = {"LIKETHESE_DATA": str(tmp_path / "theirs"), "LIKETHESE_DATABASE": "not a URL"}
     printed = run("bench", "import", "clients", "--size", 1000, "--queries", 2, env=theirs).stdout
