@@ -87,7 +87,8 @@ def follow_moves(store: Store, starts: Iterable[Path]) -> None:
 def _folders_moved(old: AnyRow, new: AnyRow) -> Iterator[tuple[Path, Path, Path]]:
     """Each move of a folder that would explain this file's, with the root of its new name."""
     source, target = path_of(old), path_of(new)
-    root = target.parents[new.name.count("/")]
+    old_root, root = source.parents[old.name.count("/")], target.parents[new.name.count("/")]
+    yield old_root, root, root
     while source.name == target.name and target != root:
         source, target = source.parent, target.parent
         yield source, target, root

@@ -8,6 +8,7 @@ from app.api.application import create_app
 from app.runtime import Runtime, open_collection
 from app.settings import Settings
 from tests.app.pictures import SUBJECTS, picture
+from tests.app.processes import wait_until
 
 
 @contextmanager
@@ -75,3 +76,15 @@ def problems(settings, *, repair=False):
 def reencode(settings, **choice):
     with open_collection(settings) as collection:
         return collection.reencode(Settings(settings.data, **choice))
+
+
+def names(client):
+    return {image["name"]: image["id"] for image in listed(client)}
+
+
+def in_step(client):
+    def progress():
+        indexing = ok(client.get("/v1/stats"))["indexing"]
+        return not indexing["active"] and indexing
+
+    return wait_until(progress)

@@ -5,6 +5,7 @@ import pytest
 from app.settings import Settings
 from tests.app.api import running
 from tests.app.backends import postgres_server, s3_server
+from tests.app.pictures import write_pictures
 
 
 @pytest.fixture(scope="session")
@@ -41,4 +42,17 @@ def client(settings):
 @pytest.fixture
 def dinov2(settings):
     with running(replace(settings, features="dinov2")) as client:
+        yield client
+
+
+@pytest.fixture
+def photos(tmp_path):
+    write_pictures(tmp_path / "photos", ("rocket", "coffee"), 2)
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def local(embedded):
+    """For what does not depend on the database."""
+    with running(embedded) as client:
         yield client

@@ -1,25 +1,27 @@
+import os
 import re
 import sqlite3
+import subprocess
+import sys
 
 import pytest
 
 from app.api.application import build_routes
+from app.maintenance.archive import backup, restore
+from app.settings import Settings
 from tests.app.api import bearer, ok, refused, running, upload_subjects
+from tests.app.forked import ForkedServer
 from tests.app.pictures import picture
+from tests.app.processes import run
 
 OPEN_TO_ALL = ("/healthz", "/readyz", "/v1/sign-in", "/v1/sign-out")
+FROM_A_PAGE = {"Sec-Fetch-Site": "same-origin"}
 CALLS = [
     (method.upper(), re.sub(r"\{\w+\}", "1", path))
     for path, methods in build_routes().openapi()["paths"].items()
     for method in methods
     if path not in OPEN_TO_ALL
 ]
-
-
-@pytest.fixture
-def local(embedded):
-    with running(embedded) as client:
-        yield client
 
 
 @pytest.fixture
@@ -55,7 +57,37 @@ def test_a_page_on_another_origin_can_do_nothing(local, headers):
 def test_loopback_needs_no_key_unless_through_a_proxy(local):
     for host in ("localhost:8000", "127.0.0.1:8000", "[::1]:8000", "[::1]"):
         ok(local.get("/v1/stats", headers={"Host": host, "Origin": f"http://{host}"}))
-    refused(local.get("/v1/stats", headers={"X-Forwarded-For": "203.0.113.9"}), 401)
+    ok(local.get("/v1/stats", headers=FROM_A_PAGE | {"Referer": "http://localhost/sessions/1"}))
+    for headers in (
+        {"X-Forwarded-For": "203.0.113.9"},
+        {"X-Forwarded-Proto": "https"},
+        {"Via": "1.1 gateway"},
+        # A proxy that says nothing and rewrites Host, with a browser behind it.
+        FROM_A_PAGE | {"Origin": "https://photos.example"},
+        FROM_A_PAGE | {"Referer": "https://photos.example/"},
+        {"Referer": "http://photos.example/"},
+        FROM_A_PAGE,
+        {"Sec-Fetch-Site": "none"},
+    ):
+        refused(local.get("/v1/stats", headers=headers), 401, "key is required")
+        ok(local.get("/v1/stats", headers=headers | bearer(local, can_write=False)))
+
+
+@pytest.mark.trial
+def test_a_silent_proxy_lets_no_one_in_and_curl_still_works(embedded):
+    def status(*options, user=None):
+        command = ["curl", "-s", "--noproxy", "*", "-o", os.devnull, "-w", "%{http_code}"]
+        command += [*options, f"{server.url}/v1/stats"]
+        return subprocess.run(command, user=user, capture_output=True, text=True).stdout
+
+    if sys.platform != "linux" or os.geteuid():
+        pytest.skip("calling from another account needs root on Linux")
+    with ForkedServer(embedded.data, "--features", "hog") as server:
+        assert status() == "200"
+        assert status("--http1.0") == "401"
+        assert status(user="nobody") == "401"
+        key = run("keys", "create", "--data", embedded.data).stdout.strip()
+        assert status("--http1.0", "--oauth2-bearer", key, user="nobody") == "200"
 
 
 def test_every_call_needs_a_key(guarded):
@@ -108,3 +140,61 @@ def test_keys_are_stored_hashed(local, embedded):
     dump = "".join(sqlite3.connect(embedded.data / "collection.sqlite").iterdump())
     assert "first key" in dump
     assert key[3:] not in dump
+
+
+def test_a_read_only_key_sees_no_one_elses_session_and_cannot_alter_a_concepts(guarded):
+    owner, reader, other = (bearer(guarded, can_write=each) for each in (True, False, False))
+    guarded.headers.update(owner)
+    upload_subjects(guarded, 1)
+    query = {"crops": [{"id": 1, "box": [0, 0, 0.5, 0.5]}]}
+    for headers in (other, owner, reader):
+        ok(guarded.post("/v1/sessions", json=query, headers=headers))
+    assert ok(guarded.get("/v1/sessions"))["total"] == 3
+
+    guarded.headers.update(reader)
+    listing = ok(guarded.get("/v1/sessions"))
+    assert ([each["id"] for each in listing["items"]], listing["total"]) == ([3], 1)
+    for method, path in CALLS:
+        if method == "GET" and path.startswith("/v1/sessions/1"):
+            refused(guarded.get(path), 403, "sessions that it started")
+    seen = ok(guarded.get("/v1/changes"))["sessions"]
+    ok(guarded.post("/v1/sessions/1/feedback", json={"negatives": [2]}, headers=other))
+    assert ok(guarded.get("/v1/changes"))["sessions"] == seen
+
+    assert ok(guarded.post("/v1/sessions/3/feedback", json={"negatives": [2]}))["can_change"]
+    ok(guarded.post("/v1/concepts", json={"name": "theirs", "session_id": 3}, headers=owner))
+    assert not ok(guarded.get("/v1/sessions/3"))["can_change"]
+    for method, path in (("POST", "/feedback"), ("POST", "/undo"), ("PATCH", ""), ("DELETE", "")):
+        refused(guarded.request(method, f"/v1/sessions/3{path}", json={}), 403, "'theirs'")
+
+
+def test_signing_out_ends_a_copied_cookie_and_the_cookie_is_no_key(guarded):
+    key = guarded.keys.create_first()
+    first, second = (
+        ok(guarded.post("/v1/sign-in", json={"key": key})).cookies["likethese"] for _ in range(2)
+    )
+    assert key not in (first, second)
+    ok(guarded.post("/v1/sign-out"))
+
+    def stats(cookie):
+        return guarded.get("/v1/stats", headers={"Cookie": f"likethese={cookie}"})
+
+    refused(stats(second), 401, "has ended")
+    refused(stats(key), 401)
+    ok(stats(first))
+    refused(guarded.get("/v1/stats", headers={"Authorization": f"Bearer {first}"}), 401)
+
+
+def test_a_restore_revives_no_key_and_no_sign_in(guarded, tmp_path):
+    kept, leaked = (bearer(guarded, can_write=True) for _ in range(2))
+    cookie = {"Cookie": f"likethese={guarded.keys.sign_in(kept['Authorization'].split()[1])}"}
+    backup(guarded.collection.store, tmp_path / "saved.zip")
+    guarded.keys.revoke(2)
+    assert restore(tmp_path / "saved.zip", Settings(tmp_path / "restored")).suspended_keys == 2
+    with running(Settings(tmp_path / "restored"), key_required=True) as restored:
+        refused(restored.get("/v1/stats", headers=leaked), 401, "suspended")
+        assert restored.keys.create_first()
+        restored.keys.resume(1)
+        ok(restored.get("/v1/stats", headers=kept))
+        for headers in (leaked, cookie):
+            refused(restored.get("/v1/stats", headers=headers), 401)

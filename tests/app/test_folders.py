@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,27 +9,9 @@ import pytest
 from app.ingestion.vanished import was_deleted
 from app.storage.files import under
 from app.storage.schema import files
-from tests.app.api import ids_of, listed, ok, refused, running, search, upload
-from tests.app.pictures import picture, write_pictures
-from tests.app.processes import wait_until
-
-
-@pytest.fixture
-def photos(tmp_path):
-    write_pictures(tmp_path / "photos", ("rocket", "coffee"), 2)
-    return tmp_path / "photos"
-
-
-def names(client):
-    return {image["name"]: image["id"] for image in listed(client)}
-
-
-def in_step(client):
-    def progress():
-        indexing = ok(client.get("/v1/stats"))["indexing"]
-        return not indexing["active"] and indexing
-
-    return wait_until(progress)
+from tests.app.api import ids_of, in_step, listed, names, ok, refused, running, search, upload
+from tests.app.pictures import noise, picture
+from tests.app.processes import Server, wait_until
 
 
 def test_files_stay_where_they_are_and_every_one_is_counted(settings, photos):
@@ -67,7 +51,7 @@ def test_added_moved_changed_and_deleted_files_are_followed(settings, photos):
         new = names(client)
         assert new["launch/0.jpg"] == old["rocket/0.jpg"]
         edited = ok(client.get(f"/v1/images/{new['coffee/0.jpg']}"))
-        assert edited["tags"] == ["kept"]
+        assert (edited["id"], edited["tags"]) == (old["coffee/0.jpg"], ["kept"])
         assert ok(client.get(f"/v1/images/{edited['id']}/file")).content == picture("coffee", 7)
         [mark] = ok(client.get(f"/v1/sessions/{session['id']}"))["marks"]
         assert mark["image_id"] == edited["id"]
@@ -150,3 +134,70 @@ def test_walking_past_the_database_leaves_its_locks_alone(embedded, photos):
         in_step(client)
         for name in ("collection.sqlite", "collection.sqlite-shm"):
             assert f":{(embedded.data / name).stat().st_ino} " in Path("/proc/locks").read_text()
+
+
+def test_the_problems_listed_are_those_that_last(embedded, photos):
+    def troubles():
+        done = in_step(client)
+        return [[each["name"] for each in done[kind]] for kind in ("failures", "warnings")]
+
+    whole = picture("chelsea", side=400)
+    for name in ("gone.jpg", "mended.jpg", "twice.jpg"):
+        (photos / name).write_text(name)
+    (photos / "cut.jpg").write_bytes(whole[: len(whole) * 3 // 4])
+    with running(embedded, [photos]) as client:
+        assert troubles() == [["gone.jpg", "mended.jpg", "twice.jpg"], ["cut.jpg"]]
+    with running(embedded, [photos]) as client:
+        assert troubles()[1] == ["cut.jpg"]
+        (photos / "gone.jpg").unlink()
+        (photos / "twice.jpg").write_text("still no picture")
+        (photos / "cut.jpg").write_bytes(whole)
+        (photos / "mended.jpg").write_bytes(picture("astronaut"))
+        wait_until(lambda: "mended.jpg" in names(client) and troubles() == [["twice.jpg"], []])
+        assert in_step(client)["failed"] == 1
+
+        photos.rename(photos.with_name("away"))
+        wait_until(lambda: in_step(client)["missing_folders"] == [str(photos)])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_utf8_is_followed_without_a_rescan(embedded, photos):
+    odd = photos / os.fsdecode(b"caf\xe9") / os.fsdecode(b"th\xe9.jpg")
+    odd.parent.mkdir()
+    odd.write_bytes(picture("astronaut"))
+    with running(embedded, [photos]) as client:
+        assert in_step(client)["added"] == 5
+        odd.read_bytes()
+        odd.with_name("new.jpg").write_bytes(picture("chelsea"))
+        wait_until(lambda: "caf\\xe9/new.jpg" in names(client))
+        # A full scan would have begun the counts again.
+        assert [in_step(client)[count] for count in ("added", "unchanged")] == [6, 0]
+
+
+WITHOUT_ROOTS_RIGHTS = ("setpriv", "--bounding-set=-dac_override,-dac_read_search")
+WITH_FIVE_WATCHES = (
+    *("unshare", "--map-root-user", "sh", "-c"),
+    'echo 5 > /proc/sys/user/max_inotify_watches && exec "$0" "$@"',
+)
+
+
+@pytest.mark.trial
+@pytest.mark.parametrize("prefix", [WITHOUT_ROOTS_RIGHTS, WITH_FIVE_WATCHES], ids=["shut", "few"])
+def test_every_album_is_followed_though_some_folders_cannot_be_watched(embedded, photos, prefix):
+    if sys.platform != "linux" or subprocess.run([*prefix, "true"]).returncode:
+        pytest.skip(f"needs Linux, and the right to run {prefix[0]}")
+    albums = [photos / f"album {n}" for n in range(20)]
+    for folder in albums:
+        folder.mkdir()
+    for name in ("lost+found", "album 10 shut"):
+        (photos / name).mkdir(mode=0)
+    with Server(embedded.data, photos, "--features", "hog", prefix=prefix) as server:
+        failures = [each["name"] for each in in_step(server.client)["failures"]]
+        for seed, folder in enumerate(albums):
+            (folder / "new.png").write_bytes(noise(seed))
+        wait_until(lambda: len(listed(server.client)) == 24)
+        if prefix == WITH_FIVE_WATCHES:
+            assert "max_user_watches" in server.output()
+        else:
+            assert failures == ["album 10 shut"]
+            assert "only by scanning" not in server.output()

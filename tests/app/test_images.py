@@ -1,11 +1,15 @@
 import hashlib
 import io
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from PIL import Image
 
+from app import limits
+from app.api.application import build_routes
+from app.pictures.export import file_name
 from app.storage.blobs import original_key, thumbnail_key
 from tests.app.api import ids_of, listed, ok, refused, running, search, upload, upload_subjects
 from tests.app.pictures import picture
@@ -62,11 +66,10 @@ def test_an_original_is_never_served_as_active_content(client):
     assert '"' not in headers["content-disposition"]
 
 
-@pytest.mark.parametrize("tags", [["b", "a"], "a, b,", '["a", "b"]'])
-def test_tags_in_a_form(embedded, tags):
-    with running(embedded) as client:
-        upload(client, {"a.jpg": picture("rocket")}, tags=tags)
-        assert listed(client)[0]["tags"] == ["a", "b"]
+def test_tags_in_a_form(local):
+    for n, tags in enumerate((["b", "a"], "a, b,", '["a", "b"]')):
+        upload(local, {"a.jpg": picture("rocket", n)}, tags=tags)
+    assert [image["tags"] for image in listed(local)] == [["a", "b"]] * 3
 
 
 def test_a_repeat_adds_labels_and_overwrites_none(client):
@@ -142,3 +145,96 @@ def test_deleting_while_uploading_the_same_picture_leaves_it_whole(client):
     [image] = listed(client)
     assert ok(client.get(f"/v1/images/{image['id']}/file")).content == content
     assert len(list(client.collection.store.blobs.keys())) == 2
+
+
+def test_what_would_be_ignored_is_refused(local):
+    files = [("files", (f"{n}.jpg", picture("rocket", n))) for n in range(2)]
+    twice = {"metadata": ['{"n": 0}', '{"n": 1}']}
+    refused(local.post("/v1/images", files=files, data=twice), 422, "'metadata' is given 2 times")
+    assert listed(local) == []
+    example = {"positives": picture("rocket")}
+    refused(local.post("/v1/search/upload", files=example, data={"limit": [1, 2]}), 422, "limit")
+    body, headers = '{"positives": [1], "positives": [2]}', {"Content-Type": "application/json"}
+    refused(local.post("/v1/search", content=body, headers=headers), 422, "'positives' is given")
+    refused(local.get("/v1/images?limit=1&limit=2"), 422, "'limit' is given")
+    for path, methods in build_routes().openapi()["paths"].items():
+        for method in methods if path.startswith("/v1/") else ():
+            reply = local.request(method, re.sub(r"\{\w+\}", "1", path), params={"tag": "x"})
+            refused(reply, 422, "Unknown query parameter 'tag'")
+
+
+def test_a_repeat_cannot_take_a_picture_past_the_limits(client):
+    files, half = {"a/1.jpg": picture("rocket")}, "x" * (limits.METADATA_BYTES // 2)
+    tags = [str(n) for n in range(limits.TAGS)]
+    upload(client, files, tags=json.dumps(tags), metadata=json.dumps({"a": half}))
+    before = listed(client)
+    for more, phrase in (
+        ({"tags": "one more"}, "more than 256 tags"),
+        ({"metadata": json.dumps({"b": half})}, "the limit is 65,536"),
+    ):
+        [item] = upload(client, files, **more)
+        assert item["status"] == "failed"
+        assert phrase in item["error"]
+    assert upload(client, files, tags="0")[0]["status"] == "duplicate"
+    assert listed(client) == before
+    refused(client.post("/v1/tags", json={"ids": [1], "add": ["x"]}), 422, "256 tags")
+    ok(client.post("/v1/tags", json={"ids": [1], "add": ["x"], "remove": ["0"]}))
+
+
+def test_a_repeat_is_in_every_folder_that_it_was_uploaded_under(client):
+    upload(client, {"Holiday/Italy/1.jpg": picture("rocket"), "2.jpg": picture("coffee")})
+    upload(client, {"Best/1.jpg": picture("rocket")}, tags="Tuscany,work")
+    for folder in ("Holiday", "Holiday/Italy", "Best"):
+        assert [each["id"] for each in listed(client, filter=json.dumps({"folder": folder}))] == [1]
+    folders = [{"name": name, "images": 1} for name in ("Best", "Holiday/Italy")]
+    assert ok(client.get("/v1/facets"))["folders"] == folders
+    assert ok(client.get("/v1/facets?match=italy")) == {"tags": [], "folders": folders[1:]}
+    assert ok(client.get("/v1/facets?match=tusc"))["tags"] == [{"name": "Tuscany", "images": 1}]
+
+
+@pytest.mark.parametrize(
+    ("name", "media_type", "expected"),
+    [
+        ("IMG_1.HEIC", "image/heif", "IMG_1.HEIC"),
+        ("a/DSC.hif", "image/heif", "DSC.hif"),
+        ("a.NEF", "image/x-dcraw", "a.NEF"),
+        ("a.jfif", "image/jpeg", "a.jfif"),
+        ("a.pgm", "image/x-portable-anymap", "a.pgm"),
+        ("a.j2k", "image/jp2", "a.j2k"),
+        ("a.jpg", "image/heif", "a.jpg.heic"),
+        ("a.html", "image/x-dcraw", "a.html.raw"),
+    ],
+)
+def test_a_download_keeps_any_name_that_fits_its_format(name, media_type, expected):
+    assert file_name(name, media_type) == expected
+
+
+def test_pages_by_offset_can_leave_out_later_arrivals(client):
+    upload_subjects(client, 2)
+    newest = ok(client.get("/v1/images"))["newest_id"]
+    upload(client, {"late.jpg": picture("rocket", 9)}, tags="late")
+    ok(client.post("/v1/images/delete", json={"ids": [7, 2]}))
+    query = {"newest_first": True, "up_to": newest}
+    page = ok(client.get("/v1/images", params=query | {"offset": 1, "limit": 3}))
+    assert (ids_of(page, "items"), page["total"]) == ([6, 5, 4], 6)
+    assert ok(client.get("/v1/images/ids", params=query)) == {"count": 6, "ids": [8, 6, 5, 4, 3, 1]}
+    late = {"filter": '{"tags": ["late"]}'}
+    assert ok(client.get("/v1/images/ids", params=late)) == {"count": 1, "ids": [9]}
+    assert ok(client.get("/v1/images/ids", params=late | query)) == {"count": 0, "ids": []}
+
+
+def test_a_refusal_names_every_id_that_is_gone_and_changes_nothing(local):
+    upload_subjects(local, 1)
+    ok(local.post("/v1/sessions", json={"positives": [1]}))
+    ids = [98, 2, 99]
+    for path, body in (
+        ("/v1/tags", {"ids": ids, "add": ["x"]}),
+        ("/v1/export", {"ids": ids}),
+        ("/v1/images/delete", {"ids": ids}),
+        ("/v1/search", {"positives": ids}),
+        ("/v1/sessions/1/feedback", {"negatives": ids}),
+    ):
+        reply = local.post(path, json=body)
+        refused(reply, 404, "98")
+        assert reply.json()["unknown_ids"] == [98, 99]
+    assert [image["tags"] for image in listed(local)] == [[]] * 4

@@ -1,6 +1,10 @@
+import errno
 import hashlib
+import os
+import signal
 import sqlite3
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -12,7 +16,9 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from app.errors import ConflictError
+from app.maintenance import archive
 from app.maintenance.archive import backup, move, restore
+from app.maintenance.reencode import Reencoder
 from app.runtime import open_collection
 from app.settings import Settings
 from app.storage import schema
@@ -21,10 +27,13 @@ from app.storage.database import FORMAT, migrations_folder
 from app.storage.store import Store
 from core.descriptors.descriptor import default_descriptor
 from core.errors import InputError
-from core.features.catalog import load_extractor
+from core.features.catalog import feature_mean, load_extractor
+from index.local import LocalIndex
 from tests.app.api import (
     ids_of,
+    in_step,
     listed,
+    names,
     ok,
     problems,
     reencode,
@@ -33,7 +42,9 @@ from tests.app.api import (
     upload,
     upload_subjects,
 )
+from tests.app.forked import call
 from tests.app.pictures import picture
+from tests.app.processes import wait_until
 
 
 def furnish(client):
@@ -259,3 +270,115 @@ def test_an_interrupted_reencoding_leaves_the_old_collection_whole(embedded):
         assert ok(client.get("/v1/stats"))["features"] == "dinov2"
         assert ids_of(ok(client.get("/v1/sessions/1")))[0] == 3
     assert problems(embedded) == []
+
+
+@pytest.fixture
+def pixels(tmp_path):
+    """Other features, so that a re-encoding needs the pictures."""
+    path = tmp_path / "pixels.descriptor"
+    default_descriptor(load_extractor("pixels"), None, bits=64).save(path)
+    return path
+
+
+def test_reencoding_gets_by_without_some_files(settings, photos, pixels):
+    away = photos.with_name("away.jpg")
+    with running(settings, [photos]) as client:
+        in_step(client)
+        ids = names(client)
+        ok(client.post("/v1/sessions", json={"positives": list(ids.values())}))
+        (photos / "coffee/0.jpg").rename(away)
+        wait_until(lambda: len(listed(client)) == 3)
+    (photos / "rocket/0.jpg").unlink()
+    assert reencode(settings, descriptor=pixels).from_thumbnails == ["rocket/0.jpg"]
+    settings = replace(settings, features=None)
+    assert problems(settings) == []
+    away.rename(photos / "back.jpg")
+    with running(settings, [photos]) as client:
+        in_step(client)
+        assert names(client)["back.jpg"] == ids["coffee/0.jpg"]
+        assert len(ok(client.get(f"/v1/images/{ids['coffee/0.jpg']}/code")).content) == 8
+        assert len(ok(client.get("/v1/sessions/1"))["marks"]) == 3
+    assert problems(settings) == []
+
+
+def test_a_reencoding_stopped_after_its_switch_is_whole(settings, pixels, tmp_path, monkeypatch):
+    with running(settings) as client:
+        furnish(client)
+        with monkeypatch.context() as stopped:
+            stopped.setattr(Reencoder, "_apply_staged", lambda self: None)
+            reencode(settings, descriptor=pixels)
+        assert client.collection.current.view().cache.saved_revision, "it was not rebuilt"
+        expected = everything(client)
+        assert len(ok(client.get("/v1/images/1/code")).content) == 8
+        backup(client.collection.store, tmp_path / "saved.zip")
+    restore(tmp_path / "saved.zip", Settings(tmp_path / "restored"))
+    assert_same_collection(Settings(tmp_path / "restored"), expected)
+    reencode(settings, descriptor=pixels)
+    assert_same_collection(replace(settings, features=None), expected)
+
+
+def test_a_concept_outlives_its_examples_and_a_reencoding(dinov2, tmp_path):
+    cats = upload_subjects(dinov2, 4)["chelsea"]
+    ok(dinov2.post("/v1/sessions", json={"positives": cats[:1]}))
+    saving = {"name": "cats", "session_id": 1}
+    assert ok(dinov2.post("/v1/concepts", json=saving))["images"] == 4
+    ok(dinov2.delete(f"/v1/images/{cats[0]}"))
+    default_descriptor(load_extractor("dinov2"), feature_mean("dinov2"), 512).save(tmp_path / "new")
+    reencode(dinov2.collection.store.settings, descriptor=tmp_path / "new")
+    assert ok(dinov2.post("/v1/concepts", json=saving))["images"] == 3
+    upload(dinov2, {"late.jpg": picture("chelsea", 20)})
+    assert listed(dinov2)[-1]["concepts"] == ["cats"]
+
+
+def test_the_epoch_does_not_depend_on_compression(embedded, shorter, tmp_path):
+    with zipfile.ZipFile(shorter) as old, zipfile.ZipFile(tmp_path / "plain", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name))
+    with running(replace(embedded, descriptor=shorter)) as client:
+        upload_subjects(client, 1)
+        with client.collection.store.database.write() as connection:
+            for table in (schema.collection, schema.encodings):
+                connection.execute(table.update().values(epoch="from another zlib"))
+    with running(replace(embedded, descriptor=tmp_path / "plain")) as client:
+        reencode(embedded, descriptor=shorter)
+        assert client.collection.store.state().epoch == "from another zlib"
+
+
+def killed_midway(job, settings, file):
+    archive.copy_database = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+    backup(Store(settings), file) if job == "backup" else restore(file, settings)
+
+
+def test_what_a_killed_backup_or_restore_left_is_cleared(local, embedded, tmp_path):
+    upload_subjects(local, 1)
+    folder, restored = tmp_path / "backups", Settings(tmp_path / "restored")
+    assert call(killed_midway, "backup", embedded, folder / "monday.zip") == -signal.SIGKILL
+    assert list(folder.iterdir())
+    backup(local.collection.store, folder / "tuesday.zip")
+    assert [path.name for path in folder.iterdir()] == ["tuesday.zip"]
+    assert call(killed_midway, "restore", restored, folder / "tuesday.zip") == -signal.SIGKILL
+    assert list(restored.data.glob(".*.partial"))
+    assert restore(folder / "tuesday.zip", restored).images == 4
+    assert not list(restored.data.rglob("*.partial"))
+
+
+def test_a_snapshot_that_fails_leaves_the_old_one_and_nothing_else(embedded, monkeypatch):
+    def fail(index, path, label):
+        path.write_bytes(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with running(embedded) as client:
+        upload_subjects(client, 1)
+    before = embedded.snapshot.read_bytes()
+    monkeypatch.setattr(LocalIndex, "save", fail)
+    with running(embedded) as client:
+        upload_subjects(client, 2)
+    assert embedded.snapshot.read_bytes() == before
+    assert not list(embedded.data.glob("*.partial"))
+
+
+def test_an_old_sqlite_is_named_at_the_start(embedded, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(InputError, match=r"SQLite 3\.35 or later"):
+        Store(embedded)
+    assert not embedded.data.exists()

@@ -4,7 +4,18 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from tests.app.api import ids_of, listed, ok, refused, running, search, upload, upload_subjects
+from index.scanner import Scanner
+from tests.app.api import (
+    bearer,
+    ids_of,
+    listed,
+    ok,
+    refused,
+    running,
+    search,
+    upload,
+    upload_subjects,
+)
 from tests.app.codes import clustered_codes, collection_of
 from tests.app.pictures import SUBJECTS, picture, side_by_side
 
@@ -118,6 +129,33 @@ def test_pages_do_not_overlap_while_the_collection_changes(client):
     assert len({result["id"] for result in results}) == 16
     scores = [result["score"] for result in results]
     assert scores == sorted(scores, reverse=True)
+
+
+def test_one_callers_first_page_does_not_restart_anothers_pages(local):
+    def page(offset, limit, headers):
+        query = {"positives": [1], "offset": offset, "limit": limit}
+        return ids_of(ok(local.post("/v1/search", json=query, headers=headers)))
+
+    upload_subjects(local, 5)
+    # Another key asking alike, and someone with the same key who asks for longer pages.
+    others = (4, bearer(local, can_write=False)), (7, {})
+    seen = []
+    for turn in range(4):
+        seen += page(4 * turn, 4, {})
+        upload(local, {f"{n}.jpg": picture("astronaut", 100 + 3 * turn + n) for n in range(3)})
+        for limit, headers in others:
+            page(0, limit, headers)
+    assert len(set(seen)) == 16
+
+
+def test_a_click_scans_once(local, monkeypatch):
+    upload_subjects(local, 5)
+    ok(local.post("/v1/sessions", json={"positives": [1], "fold_duplicates": True}))
+    scans, scan = [], Scanner.alone
+    monkeypatch.setattr(Scanner, "alone", lambda *given: scans.append(1) or scan(*given))
+    reply = ok(local.post("/v1/sessions/1/feedback", json={"positives": [2], "negatives": [7]}))
+    assert reply["results"] and reply["suggestions"] and reply["matches"]
+    assert len(scans) == 1
 
 
 def test_filters(client):

@@ -2,9 +2,15 @@ import csv
 import io
 import json
 import zipfile
+from datetime import timedelta
 
 import numpy as np
+import pytest
 
+from app.settings import Settings
+from app.storage import schema
+from index.interface import IndexUnavailableError
+from index.local import LocalIndex
 from tests.app.api import ids_of, listed, ok, refused, running, search, upload, upload_subjects
 from tests.app.codes import clustered_codes, collection_of
 from tests.app.pictures import picture
@@ -157,3 +163,112 @@ def test_exports_keep_names_as_text(client):
     with zipfile.ZipFile(io.BytesIO(exported.content)) as archive:
         assert archive.namelist()[2:] == ["3-évil.jpg", "4-y.html.jpg", "5-same.jpg", "6-same.jpg"]
         assert [archive.read(name) for name in archive.namelist()] == contents
+
+
+def test_a_repeated_request_with_its_key_changes_nothing(client):
+    def twice(path, key, **body):
+        headers = {"Idempotency-Key": key}
+        first, second = (ok(client.post(path, headers=headers, **body)) for _ in range(2))
+        assert (first["id"], first["version"]) == (second["id"], second["version"])
+        return second
+
+    upload_subjects(client)
+    twice("/v1/sessions", "a", json={"positives": [1]})
+    for wrong in (4, 5, 6):
+        twice("/v1/sessions/1/feedback", "b", json={"negatives": [wrong]})
+    twice("/v1/sessions/1/feedback/upload", "c", files={"positives": picture("rocket", 9)})
+    assert twice("/v1/sessions/1/undo", "d")["round"] == 3
+    assert verdicts(twice("/v1/sessions/1/undo", "e")) == {1: True, 4: False, 5: False}
+    assert ok(client.get("/v1/sessions"))["total"] == 1
+
+
+def test_503_means_that_the_session_is_unchanged(local, monkeypatch):
+    def lost(*_, **__):
+        raise IndexUnavailableError("A shard is gone.")
+
+    upload_subjects(local)
+    session, _ = start(local, positives=[1])
+    for wrong in (4, 5):
+        ok(local.post(f"{session}/feedback", json={"negatives": [wrong]}))
+    with monkeypatch.context() as fault:
+        fault.setattr(LocalIndex, "top_k", lost)
+        refused(local.post(f"{session}/undo"), 500, "was saved", "A shard is gone")
+        fault.setattr(LocalIndex, "available", False)
+        refused(local.post(f"{session}/undo"), 503)
+    assert verdicts(ok(local.get(session))) == {1: True, 4: False}
+
+
+def test_a_ranking_id_gives_what_was_seen_less_what_is_gone(settings, tmp_path):
+    codes, _ = clustered_codes(600, classes=10)
+    settings = collection_of(codes[:400], settings, tmp_path)
+    with running(settings) as client:
+        session, seen = start(client, positives=[1, 11, 21], limit=30)
+        matches, same = ok(client.get(f"{session}/matches"))["ids"], seen["ranking_id"]
+        assert (seen["matches"], seen["total"]) == (len(matches), 397)
+        collection_of(codes[400:], settings, tmp_path)
+        gone = ids_of(seen)[0]
+        ok(client.delete(f"/v1/images/{gone}"))
+        matches.remove(gone)
+
+        page = ok(client.get(session, params={"ranking_id": same, "limit": 1000}))
+        assert ids_of(page)[:29] == ids_of(seen)[1:]
+        assert (page["matches"], page["total"], len(page["results"])) == (len(matches), 396, 396)
+        lines = ok(client.get(f"{session}/export?format=jsonl&ranking_id={same}")).text.splitlines()
+        assert [json.loads(line)["id"] for line in lines] == matches
+        assert ok(client.get(session))["matches"] > len(matches)
+        ok(client.post(f"{session}/feedback", json={"negatives": [2]}))
+        refused(client.get(f"{session}/export?ranking_id={same}"), 409, "has changed")
+
+
+def test_a_concept_is_renamed_and_its_name_is_unique_in_any_case(client):
+    upload_subjects(client, 2)
+    for example, name in ((1, "pizza"), (3, "Straße")):
+        _, reply = start(client, positives=[example])
+        ok(client.post("/v1/concepts", json={"name": name, "session_id": reply["id"]}))
+    filtered, _ = start(client, positives=[5], filter={"concepts": ["pizza"]})
+    refused(client.post("/v1/concepts", json={"name": "Pizza", "session_id": 3}), 409, "'pizza'")
+    refused(client.patch("/v1/concepts/1", json={"name": "STRASSE"}), 409)
+    refused(client.patch("/v1/concepts/1", json={"name": " "}), 422, "cannot be empty")
+    assert ok(client.post("/v1/concepts", json={"name": "PIZZA", "session_id": 1}))["id"] == 1
+    ok(client.patch("/v1/concepts/1", json={"name": "Pizza"}))
+    assert ok(client.get(filtered))["filter"]["concepts"] == ["Pizza"]
+    assert ok(client.get("/v1/images/1"))["concepts"] == ["Pizza"]
+
+    whole = ok(client.get(f"{filtered}/matches?whole_collection=true"))["count"]
+    assert whole > ok(client.get(filtered))["matches"]
+    assert ok(client.post("/v1/concepts", json={"name": "c", "session_id": 3}))["images"] == whole
+
+
+def test_only_old_lookups_are_ever_cleared_away(client, monkeypatch):
+    monkeypatch.setattr("app.search.sessions._LOOKUPS_SPARED", 1)
+    upload_subjects(client, 1)
+    for query in ([1], [1], [1], [1, 2], [1], [1], [1]):
+        start(client, positives=query)
+    ok(client.post("/v1/sessions/2/feedback", json={"negatives": [2]}))
+    ok(client.post("/v1/concepts", json={"name": "saved", "session_id": 3}))
+    long_ago = schema.sessions.update().values(updated_at=schema.now() - timedelta(days=31))
+    with client.collection.store.database.write() as connection:
+        connection.execute(long_ago.where(schema.sessions.c.id != 5))
+    client.collection.sessions.delete_old_lookups()
+    assert sorted(ids_of(ok(client.get("/v1/sessions")), "items")) == [2, 3, 4, 5, 7]
+    page = ok(client.get("/v1/sessions?offset=1&limit=2"))
+    assert (ids_of(page, "items"), page["total"]) == ([7, 4], 5)
+
+
+@pytest.mark.siglip2
+def test_a_change_of_words_is_a_round_that_undo_takes_back(tmp_path):
+    with running(Settings(tmp_path)) as client:
+        upload_subjects(client, 1)
+        session, _ = start(client, text="a cat")
+        ok(client.post(f"{session}/feedback", json={"negatives": [1]}))
+        refused(client.post(f"{session}/feedback", json={"text": None}), 422, "empty")
+        changed = ok(client.post(f"{session}/feedback", json={"text": "coffee"}))
+        assert (changed["undoes"], ids_of(changed)[0]) == ("words", 3)
+        assert ok(client.get("/v1/sessions?text=coffee"))["total"] == 1
+        undone = ok(client.post(f"{session}/undo"))
+        assert (undone["text"], undone["undoes"], verdicts(undone)) == (
+            "a cat",
+            "marks",
+            {1: False},
+        )
+        assert ok(client.get("/v1/sessions?text=coffee"))["items"] == []

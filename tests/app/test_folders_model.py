@@ -1,0 +1,236 @@
+"""Random file operations, partial scans and restarts never cost a picture its id or its labels.
+
+TEST_SEEDS=200 makes the long run.
+"""
+
+import hashlib
+import io
+import itertools
+import os
+import random
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import pytest
+from PIL import Image, PngImagePlugin
+
+from app.ingestion.folders import FolderIndexer
+from app.ingestion.pipeline import Pipeline
+from app.keys import LOCAL_USER
+from app.runtime import open_collection
+from app.search.pages import Paging
+from app.search.question import Asked
+from app.storage.blobs import thumbnail_key
+from tests.app.pictures import noise
+
+SEEDS = int(os.environ.get("TEST_SEEDS", "2"))
+OPERATIONS = 200
+
+
+@dataclass(eq=False)
+class Photo:
+    """What a person takes for one picture, whatever becomes of its file."""
+
+    tag: str
+    content: bytes
+    path: str | None
+    id: int | None = None
+    name: str | None = None
+    pixels_changed: bool = False
+    """Since the last whole scan. It then stays put: retouched and moved, no one could tell."""
+    moved: bool = False
+
+
+class Library:
+    def __init__(self, settings, folder, seed):
+        self.settings, self.root = settings, folder / "photos"
+        self.choose = random.Random(seed)
+        self.numbers = itertools.count()
+        self.photos = []
+        self.session = None
+        self.opened = ExitStack()
+        self.root.mkdir()
+        (self.root / "notes.txt").write_text("An empty folder would pass for an unplugged drive.")
+        self.restart()
+        for _ in range(8):
+            self.add()
+        self.scan()
+
+    def restart(self):
+        self.opened.close()
+        self.collection = self.opened.enter_context(open_collection(self.settings, create=True))
+        self.collection.current.choose_encoding()
+        pipeline = Pipeline()
+        self.opened.callback(pipeline.close)
+        self.indexer = FolderIndexer(self.collection.current, pipeline, watching=True)
+
+    def free_path(self):
+        return f"{self.choose.choice('abc')}/{next(self.numbers)}.png"
+
+    def write(self, photo):
+        (self.root / photo.path).parent.mkdir(exist_ok=True)
+        (self.root / photo.path).write_bytes(photo.content)
+
+    def some(self, count=1, *, movable=True):
+        fit = [
+            each
+            for each in self.photos
+            if each.path and not (each.pixels_changed if movable else each.moved)
+        ]
+        return self.choose.sample(fit, count) if len(fit) >= count else []
+
+    def put(self, photo, path):
+        if photo.path:
+            (self.root / photo.path).unlink()
+        photo.path, photo.moved = path, True
+        if path:
+            self.write(photo)
+
+    def add(self, path=None):
+        number = next(self.numbers)
+        photo = Photo(f"tag {number}", noise(number), path or self.free_path())
+        self.photos.append(photo)
+        self.write(photo)
+        return photo
+
+    def rename(self):
+        for photo in self.some():
+            self.put(photo, self.free_path())
+
+    def bin(self):
+        for photo in self.some():
+            self.put(photo, None)
+
+    def restore(self):
+        if binned := [each for each in self.photos if not each.path]:
+            self.put(self.choose.choice(binned), self.free_path())
+
+    def rotate_names(self):
+        photos = self.some(self.choose.randint(2, 3))
+        paths = [each.path for each in photos]
+        for photo in photos:
+            self.put(photo, None)
+        for photo, path in zip(photos, paths[1:] + paths[:1], strict=True):
+            self.maybe_scan_a_little()
+            self.put(photo, path)
+
+    def make_way(self):
+        """Another picture takes the name of one that is out of sight for a moment."""
+        for photo in self.some():
+            path = photo.path
+            self.put(photo, None)
+            self.add(path).pixels_changed = True
+            self.maybe_scan_a_little()
+            self.put(photo, self.free_path())
+            photo.pixels_changed = True
+
+    def rate(self):
+        for photo in self.some(movable=False):
+            notes, file = PngImagePlugin.PngInfo(), io.BytesIO()
+            notes.add_text("Rating", f"{next(self.numbers):05}")
+            Image.open(io.BytesIO(photo.content)).save(file, "PNG", pnginfo=notes)
+            self.overwrite(photo, file.getvalue())
+
+    def retouch(self):
+        for photo in self.some(movable=False):
+            self.overwrite(photo, noise(next(self.numbers)))
+
+    def overwrite(self, photo, content):
+        before = (self.root / photo.path).stat()
+        photo.content, photo.pixels_changed = content, True
+        self.write(photo)
+        os.utime(self.root / photo.path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    def rename_folder(self):
+        old, new = self.choose.choice("abc"), f"album {next(self.numbers)}"
+        inside = [each for each in self.photos if each.path and each.path.startswith(f"{old}/")]
+        if inside and not any(each.pixels_changed for each in inside):
+            (self.root / old).rename(self.root / new)
+            for photo in inside:
+                photo.path, photo.moved = new + photo.path[1:], True
+
+    def rename_root(self):
+        """With an edit and a deletion before anything is seen at the new place."""
+        self.scan()
+        self.root = self.root.rename(self.root.with_name(f"photos {next(self.numbers)}"))
+        if len(self.some(4)) == 4:
+            self.retouch()
+            self.bin()
+        self.maybe_scan_a_little()
+        self.restart()
+        self.scan()
+
+    def maybe_scan_a_little(self):
+        if self.choose.random() < 0.5:
+            self.scan_a_little()
+
+    def scan_a_little(self):
+        steps = itertools.count(self.choose.randint(0, len(self.photos) + 12), -1)
+        self.indexer.sync([(self.root, self.root)], lambda: next(steps) > 0)
+
+    def scan(self):
+        self.indexer.sync([(self.root, self.root)])
+        page = self.collection.catalog.page(
+            None, newest_first=False, up_to=None, after=None, offset=0, limit=1000
+        )
+        found = {image.sha256: image for image in page.items}
+        there = {hashlib.sha256(p.content).hexdigest(): p for p in self.photos if p.path}
+        assert found.keys() == there.keys()
+        assert page.total == len(there)
+        assert set(self.collection.store.blobs.keys()) == set(map(thumbnail_key, there))
+        for sha256, photo in there.items():
+            image = found[sha256]
+            assert image.paths == [str(self.root / photo.path)]
+            assert image.name == (photo.name or photo.path)
+            if photo.id is None:
+                assert (image.tags, image.metadata) == ([], {})
+                self.label(photo, image.id)
+            else:
+                assert (image.id, image.tags) == (photo.id, [photo.tag])
+                assert image.metadata == {"of": photo.tag}
+        missing = {
+            image.id: image.tags for image in self.collection.catalog.missing(limit=999).items
+        }
+        for photo in self.photos:
+            photo.pixels_changed = photo.moved = False
+            assert photo.path or not photo.id or missing[photo.id] == [photo.tag]
+        marks = self.collection.searcher.session_round(self.session, LOCAL_USER, Paging(1)).marks
+        assert {mark.image_id for mark in marks} == {photo.id for photo in there.values()}
+
+    def label(self, photo, image_id):
+        photo.id, photo.name = image_id, self.choose.choice([None, f"my {photo.tag}"])
+        self.collection.catalog.change(image_id, photo.name, [photo.tag], {"of": photo.tag})
+        judged = self.collection.question(Asked([image_id]))
+        if self.session:
+            self.collection.sessions.feedback(self.session, LOCAL_USER, judged)
+        else:
+            self.session = self.collection.sessions.create(judged, LOCAL_USER)
+
+
+WEIGHTS = {
+    Library.add: 4,
+    Library.rename: 10,
+    Library.bin: 8,
+    Library.restore: 10,
+    Library.rotate_names: 8,
+    Library.make_way: 4,
+    Library.rate: 8,
+    Library.retouch: 8,
+    Library.rename_folder: 4,
+    Library.rename_root: 2,
+    Library.scan_a_little: 16,
+    Library.scan: 12,
+    Library.restart: 3,
+}
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_a_picture_outlives_whatever_happens_to_its_file(settings, tmp_path, seed):
+    library = Library(settings, tmp_path, seed)
+    with library.opened:
+        for operation in library.choose.choices(
+            list(WEIGHTS), list(WEIGHTS.values()), k=OPERATIONS
+        ):
+            operation(library)
+        library.scan()
+        assert library.collection.check(repair=False).problems == []
