@@ -11,14 +11,13 @@ from app.search.history import saved_concepts
 from app.search.pages import Paging
 from app.search.records import Concept
 from app.search.searcher import Ranked, Searcher
-from app.storage import codes, concepts, pictures, sessions
+from app.storage import codes, concepts, sessions
 from app.storage.changes import codes_changed_since, log_change
 from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.schema import now
 from core.errors import InputError
 
 _MEMBERS_AT_ONCE = 5000
-_STAND_INS = 32
 
 
 class Concepts:
@@ -85,26 +84,11 @@ class Concepts:
                 self._save(ranked, head.session_id, partial(concepts.head, concept_id=head.id))
 
     def _rank(self, session_id: int) -> Ranked | None:
-        def rank() -> Ranked | None:
-            # A filter narrows what a session shows; the concept is for the whole collection.
-            every_match = Paging(limit=0, show="matches")
-            return self._searcher.rank_session(
-                session_id, LOCAL_USER, every_match, whole_collection=True
-            )[1]
-
-        return rank() or (rank() if self._add_stand_ins(session_id) else None)
-
-    def _add_stand_ins(self, session_id: int) -> bool:
-        """Where a re-encoding left no example, some pictures that it tagged take their place."""
-        with self._database.write() as connection:
-            saved = concepts.heads(connection, session_id=session_id)
-            tagged = [each for head in saved for each in concepts.member_ids(connection, head.id)]
-            chosen = tagged[:: -(-len(tagged) // _STAND_INS) or 1]
-            rows = [
-                {"positive": True, "code": pictures.present(connection, i).code} for i in chosen
-            ]
-            sessions.add_marks(connection, session_id, 0, rows)
-        return bool(rows)
+        # A filter narrows what a session shows; the concept is for the whole collection.
+        every_match = Paging(limit=0, show="matches")
+        return self._searcher.rank_session(
+            session_id, LOCAL_USER, every_match, whole_collection=True
+        )[1]
 
     def _save(
         self,

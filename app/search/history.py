@@ -13,6 +13,8 @@ from app.storage import concepts, sessions
 from app.storage.changes import read_state
 from app.storage.database import AnyRow, Connection
 
+_STAND_INS = 32
+
 
 class Session(NamedTuple):
     row: AnyRow
@@ -86,6 +88,12 @@ def read_question(
         # Every positive has been deleted; their bare codes keep the session working.
         bare = (Example(True, mark.code, None) for mark in marks if mark.positive and mark.code)
         question = replace(question, examples=(*question.examples, *bare))
+    if question.empty:
+        # A re-encoding takes even those. Pictures that its concept tags then stand in for them.
+        saved = concepts.heads(connection, session_id=row.id)
+        tagged = {each for head in saved for each in concepts.member_ids(connection, head.id)}
+        stand_ins = sorted(tagged - question.negatives)[:_STAND_INS]
+        question = replace(question, positives=frozenset(stand_ins))
     return question
 
 

@@ -110,6 +110,16 @@ def test_add_resumes_follows_moves_and_reports(tmp_path, likethese):
     assert likethese("check", "--json")[1] == {"images": 4, "unreachable": 0, "problems": []}
 
 
+def test_missing_pictures_are_listed_and_forgotten_on_request(tmp_path, likethese):
+    first, second = write_pictures(tmp_path / "photos", ("rocket",), 2)
+    likethese("add", "photos", "--features", "hog")
+    second.replace(first)
+    likethese("add", "photos")
+    assert likethese("missing")[1].split() == ["1", str(first)]
+    assert likethese("missing", "--forget", "--json")[1] == {"forgotten": 1}
+    assert likethese("missing", "--json")[1] == []
+
+
 def test_failure_is_one_line_that_names_the_cause(tmp_path, likethese):
     (tmp_path / "note.jpg").write_text("a note")
     (tmp_path / "cat.jpg").write_bytes(picture("chelsea"))

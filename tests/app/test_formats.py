@@ -6,8 +6,10 @@ Running this file adds a sample of the current format to formats/. Old samples n
 import hashlib
 import json
 import shutil
+import sqlite3
 import tempfile
 import zipfile
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +17,7 @@ import pytest
 
 from app.maintenance.archive import backup, restore
 from app.settings import Settings
+from app.storage import pictures
 from app.storage.database import FORMAT
 from core.descriptors.descriptor import default_descriptor
 from core.features.catalog import feature_mean, load_extractor
@@ -81,6 +84,31 @@ def test_a_backup_restores(name, settings):
     settings = replace(settings, features=None)
     restore(SAMPLES / f"{name}.zip", settings, keep_keys=True)
     assert_opens(settings, json.loads((SAMPLES / f"{name}.json").read_text()))
+
+
+def test_what_an_interrupted_scan_of_format_0001_left_is_put_right(tmp_path):
+    """Image 2 was edited twice, into 6 and then 10; image 3 was renamed, and image 12 deleted."""
+    with zipfile.ZipFile(SAMPLES / "0001.zip") as archive:
+        archive.extractall(tmp_path)
+    with closing(sqlite3.connect(tmp_path / "collection.sqlite")) as database, database:
+        database.executescript("""
+            UPDATE images SET uploaded = 0 WHERE id IN (2, 3, 6, 10);
+            UPDATE images SET name = 'my cup' WHERE id = 3;
+            INSERT INTO tags VALUES (2, 'kept');
+            INSERT INTO superseded VALUES (2, 6), (6, 10);
+            INSERT INTO files SELECT CAST('/p/' || id AS BLOB), '/p', 'file', sha256, '', '', id
+                FROM images WHERE id IN (3, 10);
+            INSERT INTO files VALUES (CAST('/p/12' AS BLOB), '/p', 'file', 'abc', '', '', NULL);
+        """)
+    with running(Settings(tmp_path)) as client:
+        assert ids_of(ok(client.get("/v1/missing")), "items") == [2, 6]
+        assert not {2, 6} & set(ids_of(search(client, positives=[1])))
+        assert "kept" in ok(client.get("/v1/images/10"))["tags"]
+        assert 10 in [mark["image_id"] for mark in ok(client.get("/v1/sessions/1"))["marks"]]
+        assert {"name": "rocket", "images": 2} in ok(client.get("/v1/facets"))["folders"]
+        with client.collection.store.database.read() as connection:
+            assert pictures.with_id(connection, 3).named
+            assert pictures.is_excluded(connection, "abc")
 
 
 def write_sample(folder):

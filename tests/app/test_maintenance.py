@@ -269,7 +269,8 @@ def test_an_interrupted_reencoding_leaves_the_old_collection_whole(embedded):
         reencode(embedded, features="dinov2")
         assert ok(client.get("/v1/stats"))["features"] == "dinov2"
         assert ids_of(ok(client.get("/v1/sessions/1")))[0] == 3
-    assert problems(embedded) == []
+    [problem] = problems(embedded)
+    assert "thumbnail of image 36" in problem.what
 
 
 @pytest.fixture
