@@ -7,6 +7,7 @@ import click
 
 from app.cli import output
 from app.cli import training_options as options
+from app.cli.options import DEVICE
 from app.cli.options import as_json as json_option
 from app.cli.training_options import Several
 from core.descriptors.layout import LAYOUTS, Layout
@@ -50,6 +51,7 @@ _COUNTS = Several(click.IntRange(1))
 @options.per_class_option
 @click.option("--plot", type=options.NEW_FILE, help="Draw the results in this PNG, SVG or PDF.")
 @options.seed_option
+@DEVICE
 @json_option
 def command(
     folders: tuple[Path, ...],

@@ -7,6 +7,7 @@ import click
 
 from app.cli import output
 from app.cli import training_options as options
+from app.cli.options import DEVICE
 from app.cli.options import as_json as json_option
 from core.descriptors.descriptor import Descriptor
 from core.descriptors.layout import LAYOUTS, Layout
@@ -59,6 +60,7 @@ from core.errors import InputError
 @options.per_class_option
 @click.option("--exclude", type=options.Several(click.STRING), default=(), help="Classes to omit.")
 @options.seed_option
+@DEVICE
 @json_option
 def command(
     method: str,

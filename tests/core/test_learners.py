@@ -52,6 +52,28 @@ def test_every_learner_is_seeded_and_separates_unseen_classes(method, channels):
     assert 0.3 < descriptor.binary(basis.features).mean() < 0.7
 
 
+def cluttered(classes, each, seed):
+    """Classes that differ in 8 dimensions of 120, while 4 others vary most."""
+    random = np.random.default_rng(seed)
+    labels = np.repeat(np.arange(classes), each)
+    rows = 3 + np.repeat([0.5, 1.5, 0.7], [8, 4, 108]) * random.normal(size=(len(labels), 120))
+    rows[:, :8] += random.normal(size=(classes, 8))[labels]
+    extractor = SimpleNamespace(name="made-up", fingerprint="1", channels=(120,))
+    return Basis(extractor, rows.astype(np.float32), labels, tuple(f"c{k}" for k in range(classes)))
+
+
+def test_on_unseen_classes_labels_beat_variance_and_variance_beats_chance():
+    learner, unseen = Learner(cluttered(24, 20, seed=5)), cluttered(20, 30, seed=6)
+    accuracy = {
+        method: neighbour_accuracy(learner.learn(method, 16).binary(unseen.features), unseen.labels)
+        for method in METHODS
+    }
+    assert accuracy["lsh"] + 0.05 < accuracy["itq"] < accuracy["mc-lsh"], accuracy
+    for method in ("classemes", "metaclass", "cca-itq", "picodes"):
+        assert accuracy[method] > accuracy["itq"] + 0.15, accuracy
+    assert accuracy["picodes"] > accuracy["mc-lsh"] + 0.1, accuracy
+
+
 @pytest.mark.parametrize("bits", [1, 100])
 @pytest.mark.parametrize("method", METHODS)
 def test_every_learner_takes_the_least_data_and_any_length(method, bits):
