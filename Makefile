@@ -40,7 +40,7 @@ requirements:
 	$(PIN) -c requirements-dev.txt $(IMAGE_EXTRAS) --extra cluster -o requirements-cluster.txt
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("likethese needs Python 3.11 or later; name one with PYTHON=")'
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("likethese needs Python 3.11 to 3.14; name one with PYTHON=")'
 	$(PYTHON) -m venv .venv
 
 .venv/installed: requirements.txt pyproject.toml | $(BIN)/pip
