@@ -78,10 +78,6 @@ class Descriptor:
         return len(self.matrix) - 1
 
     @property
-    def encoding(self) -> str:
-        return self.layout.kind
-
-    @property
     def bits(self) -> int:
         """The length of the whole code."""
         last = self.matrix if self.hashing is None else self.hashing
