@@ -5,7 +5,6 @@ only then can a file with new content be told from one that merely took another'
 """
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -29,6 +28,7 @@ from core.folders import Entry, walk
 
 Place = tuple[Path, Path]  # An indexed folder, and a path at or below it.
 
+_REFRESHED_AT_ONCE = 2000
 _EXCLUDED = "deleted from the collection"
 
 
@@ -105,7 +105,7 @@ class FolderIndexer:
         """The files that need indexing, named by their path from `root`."""
         with self._database.read() as connection:
             known = {row.path: row for row in files.under(connection, start)}
-        remounted: dict[str, list[bytes]] = defaultdict(list)
+        outdated = []
         for path, skipped, error in ((each.path, each.skipped, each.error) for each in entries):
             if skipped or is_own(self._store, path):
                 self.tally.skip(skipped or "the collection's own file")
@@ -119,9 +119,10 @@ class FolderIndexer:
                 self.tally.fail(path, name_in(root, path), error)
                 continue
             row = known.get(os.fsencode(path))
-            if row and row.signature == signature(status):
-                if row.device != str(status.st_dev):
-                    remounted[str(status.st_dev)].append(row.path)
+            if row and files.fits(row, status):
+                # A drive can get another number each time it is plugged in.
+                if (row.signature, row.device) != (signature(status), str(status.st_dev)):
+                    outdated.append((row, status))
                 if row.image_id:
                     self.tally.unchanged += 1
                     self.tally.warn(path, row.name, row.warning)
@@ -133,11 +134,9 @@ class FolderIndexer:
             self.tally.found += 1
             read = partial(_read, path)
             yield Incoming(file.name, read, status.st_size, file, unless_excluded=self._watching)
-        # A drive can get another number each time it is plugged in.
-        for device, paths in remounted.items():
-            for chunk in in_chunks(paths):
-                with self._database.write() as connection:
-                    files.set_device(connection, chunk, device)
+        for chunk in in_chunks(outdated, _REFRESHED_AT_ONCE):
+            with self._database.write() as connection:
+                files.refresh(connection, chunk)
 
     def _drop_deleted(self, places: list[Place]) -> None:
         for root, start in places:

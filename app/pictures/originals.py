@@ -84,13 +84,14 @@ class Originals:
 
     def unavailable(self, ids: Sequence[int]) -> list[int]:
         """Those whose original cannot be reached, as far as can be told without reading it."""
-        return [image_id for image_id in ids if not self._is_available(image_id)]
+        reachable = set()
+        for image_id in ids:
+            with suppress(NotFoundError):
+                if self.is_available(self.row(image_id)):
+                    reachable.add(image_id)
+        return [image_id for image_id in ids if image_id not in reachable]
 
-    def _is_available(self, image_id: int) -> bool:
-        try:
-            row = self.row(image_id)
-        except NotFoundError:
-            return False
+    def is_available(self, row: AnyRow) -> bool:
         is_stored = row.uploaded and self._store.blobs.exists(original_key(row.sha256))
         return is_stored or any(self._likely_paths(row))
 

@@ -161,7 +161,7 @@ class Searcher:
                 query,
                 view.corpus,
                 question.options,
-                depth=min(depth, view.state.next_id),
+                depth=depth,
                 matches=first_round,
                 suggestions=_SUGGESTIONS if first_round and paging.limit else 0,
                 cursor=earlier.cursor if earlier else None,

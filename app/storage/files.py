@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,9 +48,14 @@ def signature(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def fits(file: AnyRow, status: os.stat_result) -> bool:
+    """A row from format 0001 has only the start of a signature, until a scan completes it."""
+    return f"{signature(status)}:".startswith(f"{file.signature}:")
+
+
 def is_unchanged(file: AnyRow) -> bool:
     try:
-        return bool(signature(path_of(file).stat()) == file.signature)
+        return fits(file, path_of(file).stat())
     except OSError:
         return False
 
@@ -128,8 +133,19 @@ def drop_content(writing: Connection, sha256: str) -> None:
     writing.execute(files.delete().where(files.c.sha256 == sha256))
 
 
-def set_device(writing: Connection, paths: Iterable[bytes], device: str) -> None:
-    writing.execute(files.update().where(files.c.path.in_(paths)).values(device=device))
+def refresh(writing: Connection, seen: Sequence[tuple[AnyRow, os.stat_result]]) -> None:
+    """For files that have not changed, though what the system says of them has."""
+    same = files.update().where(
+        files.c.path == bindparam("at"), files.c.signature == bindparam("was")
+    )
+    writing.execute(
+        same,
+        [
+            {"at": row.path, "was": row.signature}
+            | {"signature": signature(status), "device": str(status.st_dev)}
+            for row, status in seen
+        ],
+    )
 
 
 def follow_name(writing: Connection, picture: AnyRow, names: list[str]) -> None:

@@ -84,7 +84,7 @@ def test_an_unplugged_drive_loses_nothing(embedded, photos, leaves_mount_point):
         in_step(client)
         assert listed(client) == before
         assert len(ids_of(search(client, positives=[1]))) == 3
-        ok(client.get("/v1/images/1/preview"))
+        assert "etag" not in ok(client.get("/v1/images/1/preview")).headers
         refused(client.get("/v1/images/1/file"), 404, "plugged in")
 
         (away / "new.jpg").write_bytes(picture("chelsea"))
@@ -106,6 +106,22 @@ def test_a_drive_mounted_inside_a_folder_is_not_taken_for_deleted(embedded, phot
         assert [row.name for row in under(connection, photos) if was_deleted(row)] == [
             "coffee/0.jpg"
         ]
+
+
+def test_files_indexed_in_format_0001_are_not_read_again(settings, photos):
+    with running(settings, [photos]) as client:
+        in_step(client)
+        with client.collection.store.database.write() as connection:
+            rows = under(connection, photos)
+            for row in rows:
+                short = files.update().values(signature=row.signature.rpartition(":")[0])
+                connection.execute(short.where(files.c.path == row.path))
+        revision = ok(client.get("/v1/stats"))["revision"]
+    with running(settings, [photos]) as client:
+        assert in_step(client)["unchanged"] == 4
+        assert ok(client.get("/v1/stats"))["revision"] == revision
+        with client.collection.store.database.read() as connection:
+            assert set(under(connection, photos)) == set(rows)
 
 
 def test_a_deleted_picture_stays_deleted_and_an_upload_outlives_its_file(embedded, photos):

@@ -148,6 +148,15 @@ def test_one_callers_first_page_does_not_restart_anothers_pages(local):
     assert len(set(seen)) == 16
 
 
+def test_pictures_that_arrive_during_a_search_push_none_off_its_end(local, monkeypatch):
+    upload_subjects(local, 1)
+    view = local.collection.current.view()
+    upload_subjects(local, 3)
+    local.collection.current.view()
+    monkeypatch.setattr(local.collection.current, "view", lambda: view)
+    assert len(search(local, positives=[1])["results"]) == 11
+
+
 def test_a_click_scans_once(local, monkeypatch):
     upload_subjects(local, 5)
     ok(local.post("/v1/sessions", json={"positives": [1], "fold_duplicates": True}))

@@ -113,6 +113,9 @@ def get_preview(
 ) -> Response:
     """Like the thumbnail, at most 1,600 pixels a side."""
     row = collection.originals.row(id)
+    if not collection.originals.is_available(row):
+        # Without an ETag, or the browser would keep it once the original is back.
+        return Response(collection.originals.thumbnail(row), media_type="image/jpeg")
     return downloads.rendering(request, row.sha256, v, partial(collection.originals.preview, row))
 
 
