@@ -11,7 +11,6 @@ Ids = NDArray[np.int64]
 Codes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
 BitWeights = NDArray[np.float32]
-Weights = BitWeights
 
 ID_LIMIT = 2**32
 VECTOR_BITS = 16

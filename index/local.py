@@ -133,8 +133,6 @@ class LocalIndex:
         """Wait until they have caught up with the writes so far."""
         self._partitioner.wait()
 
-    settle, store = wait_for_partitions, contents
-
     def close(self) -> None:
         self._partitioner.close()
         self._cores.close()

@@ -159,8 +159,6 @@ class ShardedIndex:
         """Wait until the partitions of one replica of each shard have caught up."""
         self._read("wait_for_partitions", lambda part: ())
 
-    settle = wait_for_partitions
-
     def close(self) -> None:
         for links in self._links.values():
             for link in links:
