@@ -106,7 +106,7 @@ def encode_folder(
 ) -> EncodedFolder:
     import numpy as np
 
-    from core.datasets import load_dataset
+    from core.datasets import class_names, load_dataset
     from core.descriptors.descriptor import Descriptor
     from core.descriptors.encoder import Encoder
     from core.evaluation.labelled import Labelled
@@ -116,9 +116,10 @@ def encode_folder(
     from index.local import LocalIndex
 
     tuning = parse_tuning(tune)
-    dataset = load_dataset(folder, min_per_class=least_per_class, per_class=per_class)
-    if classes:
-        dataset = load_dataset(folder, per_class=per_class, exclude=dataset.classes[classes:])
+    later = sorted(class_names(folder))[classes:] if classes else []
+    dataset = load_dataset(
+        folder, min_per_class=least_per_class, per_class=per_class, exclude=later
+    )
     if descriptor is None:
         encoder = Encoder.default(features or "siglip2")
     else:

@@ -24,7 +24,8 @@ def balanced_costs(shares: Costs, negatives: int, background: int, negative_weig
 def svm_coefficients(rows: Vectors, positives: int, costs: Costs) -> Vectors:
     """Each row's signed coefficient: the weights are `coefficients @ rows`. Positives come first.
 
-    For a few hundred rows, solving on their Gram matrix is quickest.
+    The learners' `fit_svm` penalises the bias and this does not. Its normals are at a cosine of
+    0.99 to these, which is enough to reorder the results of sessions that users have saved.
     """
     from sklearn import config_context
     from sklearn.svm import SVC

@@ -44,6 +44,7 @@ def test_a_wrong_codes_file_is_named(tmp_path, arrays):
 
 
 @needs_faiss
+@pytest.mark.trial
 def test_faiss_is_given_the_same_job():
     source = RandomCodes(256)
     asked = queries(source, 3)

@@ -86,6 +86,19 @@ def test_cutoff(evaluate):
         assert found[start]["filtered out"] == {"matches": 0, "present": 0}
 
 
+def test_a_constant_can_be_varied(evaluate):
+    found = evaluate("duplicates", "--tune", "fold_distance=0.001", "--json")
+    assert found["copies"]["JPEG at quality 60"]["folded"] == 0
+
+
+@pytest.mark.parametrize("command", ["eval feedback . --plot a.png", "bench approximate --plots ."])
+def test_a_missing_plots_extra_is_named_before_any_work(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(InputError, match="the plots extra"):
+        CliRunner().invoke(likethese, command.split(), catch_exceptions=False)
+
+
 def test_duplicates(evaluate):
     copies = evaluate("duplicates", "--json")["copies"]
     assert copies["JPEG at quality 60"]["folded"] >= 0.75
