@@ -25,6 +25,8 @@ class Evidence(NamedTuple):
     positives: Scores
     negatives: Scores
     sample: Scores
+    typical: float
+    """The positives' median score, not held out; 1 if there are none."""
 
 
 def estimate_cutoff(evidence: Evidence, without_negatives: Evidence, tuning: Tuning) -> float:
@@ -37,9 +39,17 @@ def estimate_cutoff(evidence: Evidence, without_negatives: Evidence, tuning: Tun
     best = 2 * int((without_negatives.sample > cutoff).sum()) + tuning.cutoff_anchors
     old_rest, old_lead = _rest_and_lead(without_negatives.sample, best, tuning)
     rest, lead = _rest_and_lead(evidence.sample, best, tuning)
-    cutoff, deviation = rest + (cutoff - old_rest) * lead / old_lead, deviation * lead / old_lead
-    positives, negatives = ((side - cutoff) / deviation for side in evidence[:2])
-    return cutoff + deviation * _move(positives, negatives, tuning)
+    stretch = lead / old_lead
+
+    def carried(level: float) -> tuple[float, float]:
+        """The level under the SVM with the negatives, and how far the marks push it from there."""
+        level, step = rest + (level - old_rest) * stretch, deviation * stretch
+        positives, negatives = ((side - level) / step for side in evidence[:2])
+        return level, step * _move(positives, negatives, tuning)
+
+    # However few the bits, a copy of a typical positive matches, unless wrong marks are as near.
+    ceiling, push = carried(without_negatives.typical - tuning.usual_deviation / 2)
+    return min(sum(carried(cutoff)), ceiling + max(push, 0))
 
 
 def _rest_and_lead(sample: Scores, best: int, tuning: Tuning) -> tuple[float, float]:

@@ -72,12 +72,7 @@ def train(
     if examples.negatives:
         wanted = replace(examples, negatives=examples.negatives.take(slice(0)))
         _, without_negatives = _train_svm(wanted, background, sample, descriptor, tuning)
-    cutoff = estimate_cutoff(evidence, without_negatives, tuning)
-    if examples.positives:
-        # However few the bits, a copy of a typical positive matches.
-        typical = float(np.median(scan_scores(examples.positives.codes, weights)))
-        cutoff = min(cutoff, typical - tuning.usual_deviation / 2)
-    return Classifier(weights, cutoff)
+    return Classifier(weights, estimate_cutoff(evidence, without_negatives, tuning))
 
 
 def _train_svm(
@@ -122,6 +117,7 @@ def _train_svm(
         held_out(examples.positives, positives, len(words)) if len(positives) > 1 else np.empty(0),
         held_out(examples.negatives, negatives, wanted),
         _made_up(scan_scores(sample, weights), tuning),
+        float(np.median(scan_scores(examples.positives.codes, weights))) if len(positives) else 1,
     )
 
 

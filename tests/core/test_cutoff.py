@@ -70,8 +70,8 @@ def test_each_mark_pushes_the_cutoff_away_from_itself(examples):
     start = random.normal(0.25, 0.06, examples)
 
     def cutoff(right=(), wrong=()):
-        evidence = Evidence(np.r_[start, right], np.array(wrong), sample)
-        return estimate_cutoff(evidence, Evidence(start, start[:0], sample), TUNED)
+        evidence = Evidence(np.r_[start, right], np.array(wrong), sample, 1)
+        return estimate_cutoff(evidence, Evidence(start, start[:0], sample, 1), TUNED)
 
     first = cutoff()
     assert cutoff(wrong=[0.0]) == cutoff(wrong=[0.1] * 20) == first
@@ -80,3 +80,14 @@ def test_each_mark_pushes_the_cutoff_away_from_itself(examples):
     assert cutoff(wrong=near) > first + 0.01
     assert cutoff(right=near) < first - 0.01
     assert all(cutoff(wrong=[score]) >= first for score in np.linspace(-0.1, 0.6, 15))
+
+
+def test_a_typical_positive_matches_until_wrong_marks_reach_it():
+    sample, positives = np.random.default_rng(0).normal(0, 0.06, 1024), np.full(5, 0.02)
+    alone = Evidence(positives, positives[:0], sample, typical=0.15)
+
+    def cutoff(wrong):
+        return estimate_cutoff(alone._replace(negatives=np.full(10, wrong)), alone, TUNED)
+
+    assert estimate_cutoff(alone, alone, TUNED) == cutoff(0.0) == pytest.approx(0.12)
+    assert cutoff(0.16) > 0.14
