@@ -1,42 +1,91 @@
-// Calls to the REST API.
+// Every call to the REST API goes through here, and ends in an answer or a Problem.
 
-export class ApiError extends Error {
-  constructor(status, message) {
+/** A failure whose message is fit to show. Status 0 is no answer at all. */
+export class Problem extends Error {
+  constructor(message, status = 400, unknownIds = []) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, unknownIds });
+  }
+
+  /** Whether the same request may work later. */
+  get isTemporary() {
+    return [0, 401, 429].includes(this.status) || this.status >= 500;
   }
 }
 
-const RETRY_AFTER_MS = [400, 1200, 3000];
+export const SECONDS = 20;
 export const LARGEST_PAGE = 1000;
+export const MOST_IDS = 100_000;
+export const MOST_EXAMPLES = 2000;
+const RETRY_AFTER_MS = [400, 1200, 3000];
 
-/** `body` is sent as JSON unless it is a FormData. Waits out a server that is briefly busy. */
-export async function send(method, path, body, retries = RETRY_AFTER_MS) {
-  const isJson = body !== undefined && !(body instanceof FormData);
-  const reply = await fetch(path, {
-    method,
-    headers: isJson ? { "Content-Type": "application/json" } : {},
-    body: isJson ? JSON.stringify(body) : body,
-  }).catch(() => {
-    throw new ApiError(0, "The server cannot be reached.");
-  });
-  if (reply.ok) return reply;
-  if ([429, 503].includes(reply.status) && retries.length) {
-    await new Promise((resolve) => setTimeout(resolve, retries[0]));
-    return send(method, path, body, retries.slice(1));
-  }
-  const problem = await reply.json().catch(() => ({}));
-  throw new ApiError(reply.status, problem.detail ?? `The server answered ${reply.status}.`);
-}
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-export async function call(...request) {
-  const reply = await send(...request);
-  return reply.status === 204 ? null : reply.json();
-}
+/** `crypto.randomUUID` is missing from a page that came over plain HTTP. */
+export const uniqueKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
-export function get(path, parameters = {}) {
+export function withQuery(path, parameters) {
   const given = Object.entries(parameters).filter(([, value]) => value != null);
-  return call("GET", given.length ? `${path}?${new URLSearchParams(given)}` : path);
+  const text = given.map(([name, value]) => [
+    name,
+    typeof value === "object" ? JSON.stringify(value) : value,
+  ]);
+  return given.length ? `${path}?${new URLSearchParams(text)}` : path;
 }
 
-export const thumbnail = (id) => `/v1/images/${id}/thumbnail`;
+/**
+ * `body` is sent as JSON unless it is a FormData. A request is repeated only where that cannot do
+ * a thing twice: after 429 or 503, which changed nothing, or once if it has an idempotency `key`.
+ */
+export async function call(method, path, body, { retries = true, ...options } = {}) {
+  for (let attempt = 0; ; attempt += 1) {
+    try {
+      return await send(method, path, body, options);
+    } catch (error) {
+      const unanswered = error.status === 0 && options.key && attempt === 0;
+      const safe = [429, 503].includes(error.status) || unanswered;
+      if (!safe || !retries || attempt === RETRY_AFTER_MS.length) throw error;
+      await pause(RETRY_AFTER_MS[attempt]);
+    }
+  }
+}
+
+export const get = (path, parameters = {}, options = {}) =>
+  call("GET", withQuery(path, parameters), undefined, options);
+
+async function send(method, path, body, { key, seconds = SECONDS, download = false }) {
+  const isJson = body !== undefined && !(body instanceof FormData);
+  const headers = {
+    ...(isJson && { "Content-Type": "application/json" }),
+    ...(key && { "Idempotency-Key": key }),
+  };
+  const patience = new AbortController();
+  const { signal } = patience;
+  const timer = setTimeout(() => patience.abort(), seconds * 1000);
+  try {
+    const reply = await fetch(path, {
+      method,
+      headers,
+      signal,
+      body: isJson ? JSON.stringify(body) : body,
+    });
+    if (reply.ok && download) clearTimeout(timer);
+    if (reply.ok)
+      return reply.status === 204 ? null : await (download ? reply.blob() : reply.json());
+    const { detail, unknown_ids } = await reply.json().catch(() => ({}));
+    throw new Problem(detail ?? `The server answered ${reply.status}.`, reply.status, unknown_ids);
+  } catch (error) {
+    if (error instanceof Problem) throw error;
+    const how = signal.aborted ? "is not answering" : "cannot be reached";
+    throw new Problem(`The server ${how}.`, 0);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** The hash in the address lets the browser cache a picture and still see an edit at once. */
+const rendition = (kind) => (item) =>
+  withQuery(`/v1/images/${item.id}/${kind}`, { v: item.sha256?.slice(0, 16) });
+
+export const thumbnail = rendition("thumbnail");
+export const preview = rendition("preview");

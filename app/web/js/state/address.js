@@ -1,0 +1,48 @@
+// URLs, and the routes that they stand for: `{screen, id, filter, show, picture}`.
+
+import { withQuery } from "../api.js";
+
+export const SHOWS = {
+  ranking: "Everything, best first",
+  matches: "Matches, best first",
+  newest: "Matches, newest first",
+  oldest: "Matches, oldest first",
+};
+
+const PATHS = {
+  library: "/",
+  concept: "/concepts/ID",
+  session: "/sessions/ID",
+  searches: "/sessions",
+  missing: "/missing",
+};
+
+export function urlOf({ screen, id, filter, show, picture }) {
+  const query = { filter, show: show === "ranking" ? null : show, picture };
+  return withQuery(PATHS[screen].replace("ID", id), query);
+}
+
+/** A URL that cannot be understood gives a route with a `fault`. */
+export function routeOf({ pathname, search }) {
+  const query = new URLSearchParams(search);
+  const [, start, id] = pathname.match(/^(.*?)(\d*)$/);
+  const screen = Object.keys(PATHS).find((name) => PATHS[name] === (id ? `${start}ID` : start));
+  if (!screen) return { screen: "library", fault: "There is nothing at this address." };
+  const route = { screen, id: id ? Number(id) : null };
+  if (/^\d+$/.test(query.get("picture"))) route.picture = Number(query.get("picture"));
+  if (screen === "session") {
+    route.show = Object.hasOwn(SHOWS, query.get("show")) ? query.get("show") : "ranking";
+  }
+  if (screen !== "library" || !query.has("filter")) return route;
+  try {
+    return { ...route, filter: checked(JSON.parse(query.get("filter"))) };
+  } catch {
+    return { ...route, fault: "The filter in this link is incomplete." };
+  }
+}
+
+function checked(filter) {
+  const { tags = [], concepts = [] } = filter ?? {};
+  if (!Array.isArray(tags) || !Array.isArray(concepts)) throw new TypeError();
+  return filter;
+}

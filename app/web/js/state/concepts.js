@@ -1,0 +1,43 @@
+// Saving, renaming and deleting concepts.
+
+import { call, get } from "../api.js";
+import { counted } from "../wording.js";
+import { shownFilter } from "./facts.js";
+import { busy, toast } from "./messages.js";
+import { navigate } from "./navigation.js";
+import { allSaved } from "./outbox.js";
+import { reload } from "./results.js";
+import { state } from "./store.js";
+import { sync } from "./sync.js";
+
+// Tagging a large part of a million pictures takes a while.
+const SAVING = { seconds: 120 };
+
+/** How many pictures saving the open session would tag. A concept heeds no filter. */
+export async function countToTag() {
+  await busy(allSaved());
+  if (!shownFilter() && !state.arrivals) return state.round.matches;
+  const path = `/v1/sessions/${state.round.id}/matches`;
+  return (await busy(get(path, { whole_collection: true }))).count;
+}
+
+export async function saveConcept(name, session_id) {
+  await allSaved();
+  const concept = await busy(call("POST", "/v1/concepts", { name, session_id }, SAVING));
+  await sync();
+  // The concept has tagged the new pictures too, and the heading must agree with it.
+  if (state.arrivals && state.round?.id === session_id) await reload();
+  toast(`Saved “${concept.name}” with ${counted(concept.images, "picture")}`);
+}
+
+export async function renameConcept({ id }, name) {
+  await call("PATCH", `/v1/concepts/${id}`, { name });
+  await sync();
+}
+
+export async function deleteConcept({ id, name }) {
+  await call("DELETE", `/v1/concepts/${id}`, undefined, SAVING);
+  await navigate({ screen: "library" }, { replace: true });
+  await sync();
+  toast(`Deleted “${name}”`);
+}

@@ -1,0 +1,28 @@
+// What follows from the state.
+
+import { state } from "./store.js";
+
+export const canWrite = () => state.stats.access === "write";
+export const takesPictures = () => state.stats.features !== null;
+export const canAdd = () => canWrite() && takesPictures();
+
+export const inSession = () => state.route.screen === "session";
+export const canTeach = () => Boolean(state.round?.can_change);
+export const showsPictures = () => !["searches", "missing"].includes(state.route.screen);
+
+/** The concept whose page this is. */
+export const openConcept = () =>
+  state.route.screen === "concept" ? state.concepts.find(({ id }) => id === state.route.id) : null;
+
+/** The concept that was saved from a session. */
+export const conceptOf = (sessionId) =>
+  state.concepts.find(({ session_id }) => session_id === sessionId);
+
+/** The filter without its empty conditions, or null if none is left. */
+export function tidy(filter) {
+  const given = Object.entries(filter ?? {}).filter(([, value]) => Object.keys(value ?? {}).length);
+  return given.length ? Object.fromEntries(given) : null;
+}
+
+/** The filter that the chips show. */
+export const shownFilter = () => tidy(inSession() ? state.round?.filter : state.route.filter);

@@ -1,0 +1,75 @@
+// A long list on the server, any part of which is fetched when it is wanted.
+
+import { LARGEST_PAGE } from "../api.js";
+
+export const PAGE = 100;
+
+/**
+ * A subclass gives `fetch(offset, limit)`, which resolves to `{items, total}`, and
+ * `isOutdatedBy(changes)`. A listing is never patched: a change makes a new one, loaded out of
+ * sight, which then takes its place.
+ */
+export class Listing {
+  total = Infinity;
+  /** Runs of items under one heading, as `{start, label}`. */
+  sections = [];
+  #items = new Map();
+  #indexes = new Map();
+  #pages = new Set();
+
+  at(index) {
+    return index < this.total ? this.#items.get(index) : undefined;
+  }
+
+  /** -1 for an item that is not in the list, or not loaded. */
+  indexOf(id) {
+    return this.#indexes.get(id) ?? -1;
+  }
+
+  has(from, to) {
+    return !this.#absent(from, to).length;
+  }
+
+  async load(from, to) {
+    for (let absent; (absent = this.#absent(from, to)).length;) {
+      const run = absent.filter((page, step) => page === absent[0] + step);
+      const [offset, limit] = [run[0] * PAGE, Math.min(run.length * PAGE, LARGEST_PAGE)];
+      this.put(offset, limit, await this.fetch(offset, limit));
+    }
+  }
+
+  put(offset, limit, { items, total }) {
+    // Where duplicates are folded, the total is an upper bound that falls as more is seen.
+    this.total = Math.min(this.total, total);
+    for (let start = offset; start < offset + limit; start += PAGE) this.#pages.add(start / PAGE);
+    items.forEach((item, step) => {
+      this.#items.set(offset + step, item);
+      this.#indexes.set(item.id, offset + step);
+    });
+    this.sections = this.findSections();
+  }
+
+  /** The loaded items with their indexes, in order. */
+  entries() {
+    return [...this.#items].filter(([index]) => index < this.total).sort(([a], [b]) => a - b);
+  }
+
+  findSections() {
+    return [{ start: 0, label: null }];
+  }
+
+  /** Where the item that was at `index` is now. */
+  async locate(id, index) {
+    return index;
+  }
+
+  async hasArrivals() {
+    return false;
+  }
+
+  #absent(from, to) {
+    const [first, end] = [Math.floor(Math.max(from, 0) / PAGE), Math.min(to, this.total) / PAGE];
+    const pages = Array.from({ length: Math.ceil(end) - first }, (_, step) => first + step);
+    return pages.filter((page) => !this.#pages.has(page));
+  }
+}

@@ -1,0 +1,173 @@
+// The listing of each screen. Those of pictures leave out whatever arrives after their first page,
+// so that nothing moves under the pointer and an export is what was counted.
+
+import { Problem, get } from "../api.js";
+import { takenMonth } from "../wording.js";
+import { openConcept, tidy } from "./facts.js";
+import { Listing, PAGE } from "./listing.js";
+import { state } from "./store.js";
+
+/** `held` is the listing on screen, if the new one is to keep to the same pictures. */
+export function listingFor(route, held) {
+  if (route.fault) throw new Problem(route.fault);
+  if (route.screen === "session") return new Ranking(route, held?.round);
+  if (route.screen === "searches") return new Records("/v1/sessions", ["sessions", "concepts"]);
+  if (route.screen === "missing") return new Records("/v1/missing", ["pictures"]);
+  if (route.screen === "library") return new Pictures(tidy(route.filter), held?.newestId);
+  if (!openConcept()) throw new Problem("This concept has been deleted, or never existed.", 404);
+  return new Pictures({ concepts: [openConcept().name] }, held?.newestId);
+}
+
+const touchesOld = ({ pictures, oldestId }, newestId) => pictures && oldestId <= newestId;
+
+async function anyNewer(filter, newestId) {
+  const { items } = await get("/v1/images", { filter, newest_first: true, limit: 1 });
+  return items[0]?.id > newestId;
+}
+
+class Pictures extends Listing {
+  constructor(filter, newestId) {
+    super();
+    Object.assign(this, { filter, newestId });
+  }
+
+  get #query() {
+    return { filter: this.filter, newest_first: true, up_to: this.newestId };
+  }
+
+  get count() {
+    return this.total;
+  }
+
+  async fetch(offset, limit) {
+    const page = await get("/v1/images", { ...this.#query, offset, limit });
+    // The first picture of all may have the id 0, so an empty list sets no bound.
+    if (page.total) this.newestId ??= page.newest_id;
+    return page;
+  }
+
+  async allIds() {
+    return (await get("/v1/images/ids", this.#query)).ids;
+  }
+
+  async locate(id) {
+    if (this.indexOf(id) >= 0) return this.indexOf(id);
+    const older = await get("/v1/images", { ...this.#query, up_to: id, limit: 1 });
+    return Math.max(0, this.total - older.total);
+  }
+
+  isOutdatedBy(changes) {
+    return changes.concepts || touchesOld(changes, this.newestId ?? Infinity);
+  }
+
+  async hasArrivals() {
+    return this.total > 0 && anyNewer(this.filter, this.newestId);
+  }
+}
+
+class Ranking extends Listing {
+  /** The reply that brought the first page. */
+  round = null;
+  #held;
+
+  constructor({ id, show }, held) {
+    super();
+    Object.assign(this, { id, show, path: `/v1/sessions/${id}` });
+    this.#held = held;
+  }
+
+  get count() {
+    return this.round.matches;
+  }
+
+  get filter() {
+    return tidy(this.round.filter);
+  }
+
+  /** Takes the first page from the reply to a change. */
+  begin(round) {
+    if (this.show !== "ranking") return;
+    this.round = round;
+    this.put(0, PAGE, pageOf(round, 0));
+  }
+
+  async fetch(offset, limit) {
+    const ranking_id = (this.round ?? this.#held)?.ranking_id;
+    const reply = await get(this.path, { show: this.show, offset, limit, ranking_id });
+    this.round ??= { ...reply, timings_ms: (this.#held ?? reply).timings_ms };
+    return pageOf(reply, offset);
+  }
+
+  async allIds() {
+    return (await get(`${this.path}/matches`, { ranking_id: this.round.ranking_id })).ids;
+  }
+
+  findSections() {
+    const { matches, marks } = this.round;
+    if (this.show === "matches") return super.findSections();
+    if (this.show !== "ranking") {
+      const month = (item) =>
+        (item.month ??= item.taken_at ? takenMonth(item.taken_at) : "No date taken");
+      return this.#runs(month, Infinity);
+    }
+    if (!matches) return [{ start: 0, label: "Nearest pictures: mark a few that are right" }];
+    const markedRight = marks.filter(({ whole, positive }) => whole && positive).length;
+    const side = (item) => (item.match ? "Likely matches" : "Below the cut-off");
+    return this.#runs(side, matches - markedRight);
+  }
+
+  /** A run that starts among items not yet loaded is taken to start as near `expected` as it can. */
+  #runs(labelOf, expected) {
+    const runs = [];
+    let previous = -1;
+    for (const [index, item] of this.entries()) {
+      const start = Math.max(previous + 1, Math.min(expected, index));
+      if (labelOf(item) !== runs.at(-1)?.label) runs.push({ start, label: labelOf(item) });
+      previous = index;
+    }
+    return runs;
+  }
+
+  isOutdatedBy(changes) {
+    const listed = state.searches.items.find(({ id }) => id === this.id);
+    const altered = changes.sessions && listed?.version !== this.round.version;
+    return altered || this.#isEdited(changes);
+  }
+
+  /** Other pictures may pass the filter now. A folder being indexed would say so every second. */
+  needsRanking(changes) {
+    const quiet = changes.own || !state.stats.indexing.active;
+    return Boolean(this.filter) && quiet && this.#isEdited(changes);
+  }
+
+  #isEdited(changes) {
+    const relabelled = changes.concepts && this.filter?.concepts;
+    const edited = relabelled || touchesOld(changes, this.round.newest_id);
+    return edited && changes.revision > this.round.revision;
+  }
+
+  async hasArrivals() {
+    const returned = !this.filter && state.stats.images > this.round.ranked && this.round.ranked;
+    return Boolean(returned) || anyNewer(this.filter, this.round.newest_id);
+  }
+}
+
+function pageOf({ results, total, next_offset }, offset) {
+  const end = next_offset === null ? offset + results.length : total;
+  return { items: results, total: Math.min(total, end) };
+}
+
+class Records extends Listing {
+  constructor(path, causes) {
+    super();
+    Object.assign(this, { path, causes });
+  }
+
+  fetch(offset, limit) {
+    return get(this.path, { offset, limit });
+  }
+
+  isOutdatedBy(changes) {
+    return this.causes.some((cause) => changes[cause]);
+  }
+}

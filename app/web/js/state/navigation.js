@@ -1,0 +1,67 @@
+// The browser's history. The route is only ever read from the URL.
+
+import { uniqueKey } from "../api.js";
+import { routeOf, urlOf } from "./address.js";
+import { state, update } from "./store.js";
+
+/** Settles when a step back that the page has asked for is done. */
+let steppingBack = null;
+
+function readUrl(firstPage = null) {
+  if (!history.state?.visit) history.replaceState({ visit: uniqueKey() }, "");
+  const [route, { visit }] = [routeOf(location), history.state];
+  if (route.picture !== state.route?.picture) update({ crop: null });
+  if (visit !== state.visit) {
+    const sameSession = route.screen === "session" && route.id === state.round?.id;
+    update({ visit, firstPage, round: sameSession ? state.round : null, selected: new Set() });
+    update({ listing: null, failure: null, gap: null, arrivals: false, corrections: 0 });
+  }
+  update({ route });
+}
+
+export async function navigate(route, { replace = false, firstPage } = {}) {
+  if (steppingBack) await steppingBack;
+  const url = urlOf(route);
+  // Back from a search that began in the large view returns to the grid.
+  const replaces = replace || history.state.overGrid || url === location.pathname + location.search;
+  history[replaces ? "replaceState" : "pushState"]({ visit: uniqueKey() }, "", url);
+  readUrl(firstPage);
+}
+
+/** However many pictures are stepped through, one Back closes the large view. */
+export async function openPicture(picture) {
+  if (steppingBack) await steppingBack;
+  const url = urlOf({ ...state.route, picture });
+  if (state.route.picture === undefined) {
+    history.pushState({ visit: state.visit, overGrid: true }, "", url);
+  } else history.replaceState(history.state, "", url);
+  readUrl();
+}
+
+export function closePicture() {
+  if (steppingBack || state.route.picture === undefined) return;
+  const route = { ...state.route, picture: undefined };
+  if (history.state.overGrid) {
+    steppingBack = new Promise((done) => addEventListener("popstate", done, { once: true }));
+    history.back();
+  } else history.replaceState(history.state, "", urlOf(route));
+  // At once, so that the next key goes to the grid.
+  update({ route, crop: null });
+}
+
+// Not in `history.state`: browsers limit how often that is written, and scrolling is often.
+export const recallPlace = () => JSON.parse(sessionStorage.getItem(`place ${state.visit}`));
+
+/** A place is `{anchor, id, span}`, where `id` is the item at the anchor. */
+export function rememberPlace(place) {
+  sessionStorage.setItem(`place ${state.visit}`, JSON.stringify(place));
+}
+
+export function startNavigation() {
+  history.scrollRestoration = "manual";
+  addEventListener("popstate", () => {
+    steppingBack = null;
+    readUrl();
+  });
+  readUrl();
+}

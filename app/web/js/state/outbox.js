@@ -1,0 +1,132 @@
+// Changes to sessions. They go one at a time and in order, and each is sent again, under its
+// idempotency key, until the server has taken or refused it.
+
+import { Problem, SECONDS, call, pause, uniqueKey } from "../api.js";
+import { counted } from "../wording.js";
+import { inSession } from "./facts.js";
+import { onThoseLeft, report } from "./gone.js";
+import { PAGE } from "./listing.js";
+import { reload } from "./results.js";
+import { state, until, update } from "./store.js";
+import { sync } from "./sync.js";
+
+const RETRY_MS = 1500;
+const LONGEST_SECONDS = 600;
+const SLOW_MS = 2000;
+
+const callers = new Map();
+let sending = false;
+
+function setOutbox(outbox) {
+  update({ outbox, stalled: outbox.length ? state.stalled : null });
+  // They outlast a reload, except files, which cannot be stored.
+  const storable = outbox.filter(({ body }) => !(body instanceof FormData));
+  sessionStorage.setItem("outbox", JSON.stringify(storable));
+}
+
+/**
+ * A change is `{session, kind, body}`, where `kind` is "feedback", "undo" or "options". A judgement
+ * has `ids` too, and the `field` of the body that they go in. With a `concept`, that is saved again
+ * afterwards. Resolves, to whether it was saved, once the screen shows it.
+ */
+export function enqueue(change) {
+  const key = uniqueKey();
+  setOutbox([...state.outbox, { ...change, key }]);
+  sendAll();
+  return new Promise((resolve, reject) => callers.set(key, { resolve, reject }));
+}
+
+/** Takes a change out of the outbox, and tells whoever waits for it. */
+export function settle(change, { saved = false, error } = {}) {
+  const caller = callers.get(change.key);
+  callers.delete(change.key);
+  setOutbox(state.outbox.filter((each) => each !== change));
+  if (!error) caller?.resolve(saved);
+  else if (caller) caller.reject(error);
+  else Promise.reject(error);
+}
+
+export function discardUnsaved() {
+  for (const change of state.outbox) settle(change);
+}
+
+/** For what must not be done to a session that lacks some of its marks. */
+export async function allSaved() {
+  await until(() => !state.outbox.length || state.stalled?.failed || state.offline);
+  if (state.outbox.length) throw new Problem("Some marks are not saved yet, so this must wait.");
+}
+
+async function sendAll() {
+  if (sending) return;
+  sending = true;
+  while (state.outbox.length) await deliver(state.outbox[0]);
+  sending = false;
+}
+
+async function deliver(change) {
+  const isWanted = () => state.outbox.includes(change);
+  const slow = setTimeout(() => {
+    if (isWanted() && !state.stalled) update({ stalled: { failed: false } });
+  }, SLOW_MS);
+  // A large collection may honestly need longer, so each attempt waits twice as long.
+  for (let seconds = SECONDS; isWanted(); seconds = Math.min(2 * seconds, LONGEST_SECONDS)) {
+    if (state.gate) await until(() => !state.gate);
+    try {
+      await send(change, seconds);
+      update({ stalled: null });
+      settle(change, { saved: true });
+    } catch (error) {
+      if (!error.isTemporary) refuse(change, error);
+      else if (isWanted()) {
+        update({ stalled: { failed: true, reason: error.message } });
+        await pause(RETRY_MS);
+      }
+    }
+  }
+  clearTimeout(slow);
+}
+
+function refuse(change, error) {
+  // An Undo that was meant for this change would now take back an earlier one.
+  const isRound = ({ session, kind }) => session === change.session && kind !== "options";
+  const next = state.outbox.slice(1).find(isRound);
+  if (change.kind === "feedback" && next?.kind === "undo") settle(next);
+  update({ stalled: null });
+  settle(change, { error });
+}
+
+async function send(change, seconds) {
+  const { session, kind, concept, ids = [] } = change;
+  const sent = await onThoseLeft(ids, (left) => request(change, left, seconds));
+  if (concept) await saveAgain(concept, sent.gone, seconds);
+  else {
+    report(sent.gone && `Marked ${counted(sent.ids.length, "picture")}`, sent.gone);
+    if (!inSession() || state.route.id !== session) return;
+    await reload({ round: sent.reply, fromTop: kind === "options" });
+  }
+}
+
+function request({ session, kind, key, body, field }, ids, seconds) {
+  const path = `/v1/sessions/${session}`;
+  const options = { seconds, retries: false };
+  if (kind === "options") return call("PATCH", path, { ...body, limit: PAGE }, options);
+  // With fewer pictures it is another request.
+  options.key = `${key}-${ids.length}`;
+  if (kind === "undo") return call("POST", `${path}/undo?limit=${PAGE}`, undefined, options);
+  if (body instanceof FormData) return call("POST", `${path}/feedback/upload`, body, options);
+  const fields = { ...body, ...(field && { [field]: ids }), limit: PAGE };
+  return call("POST", `${path}/feedback`, fields, options);
+}
+
+async function saveAgain(id, gone, seconds) {
+  // Its name as it is now: under an old one, saving would make a second concept.
+  const { name, session_id } = await call("GET", `/v1/concepts/${id}`);
+  const saved = await call("POST", "/v1/concepts", { name, session_id }, { seconds });
+  await sync();
+  report(`Saved “${name}” with ${counted(saved.images, "picture")}`, gone);
+}
+
+export function resumeOutbox() {
+  setOutbox(JSON.parse(sessionStorage.getItem("outbox")) ?? []);
+  sendAll();
+}

@@ -1,0 +1,160 @@
+// Keeps `state.listing` true to the route and to the server.
+
+import { Problem } from "../api.js";
+import { inSession, tidy } from "./facts.js";
+import { PAGE } from "./listing.js";
+import { listingFor } from "./listings.js";
+import { navigate, recallPlace, rememberPlace } from "./navigation.js";
+import { state, update, watch } from "./store.js";
+
+const NOTHING = { pictures: false, oldestId: Infinity, concepts: false, sessions: false };
+const ANYTHING = { pictures: true, oldestId: 0, concepts: true, sessions: true };
+
+/** What has changed on the server that the listing has not caught up with. */
+let backlog = null;
+/** The latest load. An earlier one that ends after it began is thrown away. */
+let loading = null;
+let catchingUp = Promise.resolve();
+let filling = null;
+
+/**
+ * Loads the rows in view, and then shows them all at once. `hold` keeps to the pictures on screen,
+ * `round` is a first page that is at hand, and `fromTop` gives up the place.
+ */
+export function reload({ hold = false, round = null, fromTop = false } = {}) {
+  const { route, visit, listing: shown } = state;
+  const isLatest = () => loading === attempt && state.visit === visit;
+  const attempt = load(route, hold ? shown : null, round, fromTop ? null : recallPlace()).then(
+    ({ listing, anchor, moved }) => {
+      if (!isLatest()) return;
+      // How the grid is to get from the last listing to this one.
+      listing.entrance = shown && !fromTop ? { moved, ranked: !hold } : { anchor };
+      update({ listing, round: listing.round ?? null, failure: null, gap: null });
+      if (!hold) update({ arrivals: false });
+    },
+    (error) => {
+      if (!(error instanceof Problem)) throw error;
+      if (!isLatest()) return undefined;
+      // The server no longer has that ranking.
+      if (hold && error.status === 409) return reload();
+      if (!shown || !error.isTemporary) {
+        return update({ listing: null, round: null, failure: error, gap: null, arrivals: false });
+      }
+      noteChanges({ ...ANYTHING, revision: Infinity });
+      return update({ gap: error, round: round ?? state.round });
+    },
+  );
+  return (loading = attempt);
+}
+
+async function load(route, held, round, place) {
+  const listing = listingFor(route, held);
+  if (round) listing.begin(round);
+  await listing.load(0, PAGE);
+  if (!place) return { listing, anchor: null, moved: 0 };
+  const { anchor, id, span } = place;
+  const moved = anchor && id !== null ? (await listing.locate(id, anchor.index)) - anchor.index : 0;
+  const [from, to] = span;
+  await listing.load(Math.min(from + moved, listing.total - (to - from)), to + moved);
+  return { listing, moved, anchor: anchor && { ...anchor, index: anchor.index + moved } };
+}
+
+/** Told by the grid whenever other rows come into view. */
+export function onView({ anchor, span }) {
+  const id = (anchor && state.listing.at(anchor.index)?.id) ?? null;
+  rememberPlace({ anchor, span, id });
+  const isLoaded = state.listing.has(...span);
+  if (!isLoaded && !state.gap) fill();
+  else if (isLoaded && state.gap && !backlog) update({ gap: null });
+}
+
+/** One request at a time, for the rows that are in view by then: a long drag asks for few. */
+async function fill() {
+  const { listing } = state;
+  if (filling === listing) return;
+  filling = listing;
+  let gap = null;
+  try {
+    await listing.load(...recallPlace().span);
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    if (error.status === 409) await rankAgain(listing);
+    gap = error;
+  }
+  if (filling === listing) filling = null;
+  if (state.listing === listing) update({ gap });
+}
+
+/** For when the server has said that it no longer has the ranking of `listing`. */
+export async function rankAgain(listing) {
+  await loaded();
+  if (state.listing === listing) await reload();
+}
+
+async function loaded() {
+  for (let awaited; awaited !== loading;) await (awaited = loading);
+}
+
+/** Whether new pictures could come in at the top without moving what the user is working on. */
+export const isAtRest = () =>
+  !inSession() && !recallPlace()?.anchor && !state.selected.size && !state.details;
+
+export function showArrivals() {
+  update({ arrivals: false });
+  return reload({ fromTop: true });
+}
+
+/** `changes` is `{revision, pictures, oldestId, concepts, sessions, own}`. */
+export function noteChanges(changes) {
+  const [before, added] = [backlog ?? NOTHING, { ...NOTHING, ...changes }];
+  const either = ["pictures", "concepts", "sessions", "own"].map((name) => [
+    name,
+    before[name] || added[name],
+  ]);
+  backlog = {
+    ...Object.fromEntries(either),
+    oldestId: Math.min(before.oldestId, added.oldestId),
+    revision: Math.max(before.revision ?? 0, added.revision ?? 0),
+  };
+}
+
+/** Acts on the changes noted so far, and tries again whatever failed. */
+export function catchUp() {
+  return (catchingUp = catchingUp.then(catchUpNow, catchUpNow));
+}
+
+async function catchUpNow() {
+  await loaded();
+  // The reply to a mark brings a new ranking anyway.
+  if (inSession() && state.outbox.some(({ session }) => session === state.route.id)) return;
+  const [{ listing, failure, gap }, changes] = [state, backlog];
+  backlog = null;
+  if (failure && (failure.isTemporary || changes)) await reload();
+  else if (changes && listing?.isOutdatedBy(changes)) {
+    await reload({ hold: !listing.needsRanking?.(changes) });
+  } else if (gap?.isTemporary) await fill();
+  if (changes?.pictures && state.listing && !state.arrivals) await lookForArrivals(state.listing);
+}
+
+async function lookForArrivals(listing) {
+  try {
+    if ((await listing.hasArrivals()) && state.listing === listing) update({ arrivals: true });
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    noteChanges({ pictures: true });
+  }
+}
+
+export function followRoute() {
+  const open = () => {
+    if (!state.stats) return undefined;
+    // A filter of one concept and nothing else is that concept's page.
+    const { filter, picture } = state.route;
+    const alone = ({ name }) =>
+      JSON.stringify(tidy(filter)) === JSON.stringify({ concepts: [name] });
+    const id = state.concepts.find(alone)?.id;
+    if (id === undefined) return reload({ round: state.firstPage });
+    return navigate({ screen: "concept", id, picture }, { replace: true });
+  };
+  watch(open, () => [state.visit, state.stats === null]);
+}

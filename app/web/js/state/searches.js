@@ -1,0 +1,73 @@
+// Starting a session from words, stored pictures, a crop or files; and deleting one.
+
+import { SECONDS, call, get, uniqueKey } from "../api.js";
+import { counted } from "../wording.js";
+import { shownFilter, tidy } from "./facts.js";
+import { onThoseLeft, report } from "./gone.js";
+import { PAGE } from "./listing.js";
+import { busy, toast } from "./messages.js";
+import { navigate } from "./navigation.js";
+import { state } from "./store.js";
+import { sync } from "./sync.js";
+import { examplesForm, requireFewExamples } from "./teaching.js";
+
+// Each file costs a pass through the model.
+const SECONDS_A_FILE = 5;
+let latest = null;
+
+/** Opens the session that `request` brings, unless the user has moved on by then. */
+async function open(request) {
+  const { visit } = state;
+  latest = request;
+  const round = await busy(request);
+  if (request !== latest || visit !== state.visit) return;
+  await navigate({ screen: "session", id: round.id }, { firstPage: round });
+  sync();
+}
+
+/** A new search keeps the filter whose chips are on screen. */
+function create(fields) {
+  const body = { ...fields, filter: shownFilter(), limit: PAGE };
+  return call("POST", "/v1/sessions", body, { key: uniqueKey() });
+}
+
+/** The same words with the same filter return to the search that there is. */
+async function reuseOrCreate(text) {
+  const { items } = await get("/v1/sessions", { text });
+  const canonical = (filter) => JSON.stringify(Object.entries(tidy(filter) ?? {}).sort());
+  const alike = items.filter(
+    ({ filter, concepts }) => !concepts.length && canonical(filter) === canonical(shownFilter()),
+  );
+  const earlier = alike.find(({ marks }) => !marks) ?? alike[0];
+  if (!earlier) return create({ text });
+  const round = await call("PATCH", `/v1/sessions/${earlier.id}`, { text, limit: PAGE });
+  if (earlier.marks) {
+    const offer = { label: "Start afresh", act: () => open(create({ text })) };
+    toast(`This is your earlier search, with its ${counted(earlier.marks, "mark")}.`, { offer });
+  }
+  return round;
+}
+
+export const searchByWords = (text) => open(reuseOrCreate(text));
+
+export const searchByCrop = (id, box) => open(create({ crops: [{ id, box }] }));
+
+export async function findSimilar(ids) {
+  requireFewExamples(ids);
+  const started = onThoseLeft(ids, (positives) => create({ positives }));
+  await open(started.then(({ reply }) => reply));
+  report(null, (await started).gone);
+}
+
+export function searchByFiles(files, box) {
+  const form = examplesForm(files, true, box);
+  if (shownFilter()) form.append("filter", JSON.stringify(shownFilter()));
+  const seconds = SECONDS + SECONDS_A_FILE * files.length;
+  return open(call("POST", "/v1/sessions/upload", form, { key: uniqueKey(), seconds }));
+}
+
+export async function deleteSearch(id) {
+  await call("DELETE", `/v1/sessions/${id}`);
+  if (state.round?.id === id) await navigate({ screen: "library" }, { replace: true });
+  await sync();
+}

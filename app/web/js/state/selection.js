@@ -1,0 +1,64 @@
+// The selected pictures.
+
+import { MOST_IDS, Problem } from "../api.js";
+import { number } from "../wording.js";
+import { busy } from "./messages.js";
+import { rankAgain } from "./results.js";
+import { state, update } from "./store.js";
+
+let lastToggled = null;
+
+function requireSelectable(count) {
+  if (count <= MOST_IDS) return;
+  const advice = "Narrow them with a filter, or export a search or a concept whole.";
+  throw new Problem(`At most ${number(MOST_IDS)} pictures can be selected. ${advice}`);
+}
+
+export function select(ids, wanted = true) {
+  const selected = new Set(state.selected);
+  for (const id of ids) selected[wanted ? "add" : "delete"](id);
+  requireSelectable(selected.size);
+  update({ selected });
+}
+
+export function clearSelection() {
+  if (state.selected.size) update({ selected: new Set() });
+}
+
+const withDuplicates = (item) => (item ? [item.id, ...(item.duplicates ?? [])] : []);
+
+/** With `range`, selects everything from the last picture toggled, loaded or not. */
+export async function toggleSelected(item, range) {
+  const { listing, visit } = state;
+  const other = range && state.selected.has(lastToggled) ? listing.indexOf(lastToggled) : -1;
+  lastToggled = item.id;
+  if (other < 0) return select(withDuplicates(item), !state.selected.has(item.id));
+  const [from, last] = [other, listing.indexOf(item.id)].sort((a, b) => a - b);
+  const length = last - from + 1;
+  requireSelectable(length);
+  await busy(listing.load(from, last + 1));
+  const run = Array.from({ length }, (_, step) => listing.at(from + step));
+  return state.visit === visit && select(run.flatMap(withDuplicates));
+}
+
+/** The ids of the pictures that the heading counts. */
+export async function countedIds() {
+  const { listing, round } = state;
+  try {
+    return await listing.allIds();
+  } catch (error) {
+    if (error.status !== 409) throw error;
+    await rankAgain(listing);
+    const same = ["id", "version", "revision"].every((name) => state.round?.[name] === round[name]);
+    if (same) return state.listing.allIds();
+    throw new Problem("The matches have changed. Look at them, and then try again.");
+  }
+}
+
+export async function selectAll() {
+  const { listing, visit } = state;
+  if (!listing?.count) return;
+  requireSelectable(listing.count);
+  const ids = await busy(countedIds());
+  if (state.visit === visit) select(ids);
+}

@@ -1,0 +1,78 @@
+// All that the page knows. Only `update` changes it, and the views are drawn from it.
+
+export const state = {
+  /** Shown in place of the page: `{signIn, message}`, or null. */
+  gate: { signIn: false, message: "Starting. The first start also downloads the model." },
+  /** Why the server is out of reach, or null. */
+  offline: null,
+  stats: null,
+  concepts: [],
+  /** The latest sessions, and how many there are. */
+  searches: { items: [], total: 0 },
+
+  /** What the URL says: see address.js. */
+  route: null,
+  /** Names this stay on a screen. Opening a picture is part of the stay. */
+  visit: null,
+  /** A session's first page, if the call that started it has brought one. */
+  firstPage: null,
+  /** What the grid shows, or null while it loads. */
+  listing: null,
+  /** The open session's latest reply. */
+  round: null,
+  /** The Problem that there is in place of a listing. */
+  failure: null,
+  /** The Problem that keeps a part of the listing from loading. */
+  gap: null,
+  /** Whether pictures have arrived that the listing leaves out. */
+  arrivals: false,
+  selected: new Set(),
+  /** How many corrections on this concept's page Undo can take back. */
+  corrections: 0,
+  /** The open picture: `{id, image}`, or `{id, problem}`. */
+  details: null,
+  /** While the open picture is being cropped: `{box, working}`. */
+  crop: null,
+
+  /** Changes to sessions that the server has not confirmed, oldest first. */
+  outbox: [],
+  /** Why the outbox is not emptying, or null. */
+  stalled: null,
+  uploads: null,
+  /** How many requests the user is waiting for. */
+  busy: 0,
+  toast: null,
+};
+
+const watchers = new Set();
+let scheduled = false;
+
+/** The watchers run once the code at hand has finished, however many updates it makes. */
+export function update(changes = {}) {
+  Object.assign(state, changes);
+  if (scheduled) return;
+  scheduled = true;
+  queueMicrotask(() => {
+    scheduled = false;
+    for (const watcher of watchers) watcher();
+  });
+}
+
+/** Calls `react` after every update, or only when one of the values that `pick` lists changes. */
+export function watch(react, pick) {
+  let last = null;
+  const watcher = () => {
+    const [before, now] = [last, pick?.()];
+    last = now;
+    if (!before || now.some((value, position) => value !== before[position])) react();
+  };
+  watchers.add(watcher);
+  return () => watchers.delete(watcher);
+}
+
+export function until(condition) {
+  return new Promise((resolve) => {
+    const stop = watch(() => condition() && resolve(stop()));
+    update();
+  });
+}

@@ -1,0 +1,100 @@
+// Asks the server what has changed, and brings the state up to date with it.
+
+import { Problem, call, get, pause } from "../api.js";
+import { loadDetails } from "./details.js";
+import { catchUp, noteChanges } from "./results.js";
+import { state, update } from "./store.js";
+
+const POLL_MS = 1000;
+const POLL_SECONDS = 6;
+// A server that is loading its model holds a request for 20 seconds before it says so.
+const STARTING_SECONDS = 30;
+const SEARCHES_LISTED = 30;
+
+/** The server's last word on changes that was acted on in full. */
+let seen = null;
+let checking = Promise.resolve();
+
+/** Leaves what is equal alone, so that an idle page draws nothing. */
+function updateChanged(values) {
+  const differs = ([name, value]) => JSON.stringify(value) !== JSON.stringify(state[name]);
+  const changed = Object.entries(values).filter(differs);
+  if (changed.length) update(Object.fromEntries(changed));
+}
+
+async function fetchChanges(own) {
+  const quickly = { seconds: seen ? POLL_SECONDS : STARTING_SECONDS, retries: false };
+  const now = await get("/v1/changes", { since: seen?.revision }, quickly);
+  const changes = {
+    own,
+    revision: now.revision,
+    pictures: now.images?.length !== 0,
+    oldestId: Math.min(...(now.images ?? [0])),
+    concepts: now.concepts || !now.images,
+    sessions: now.sessions !== seen?.sessions,
+  };
+  const recount = changes.concepts || (changes.pictures && state.concepts.length);
+  // A search's cover goes with its picture.
+  const relist = changes.sessions || (changes.pictures && !state.stats?.indexing.active);
+  const [stats, concepts, searches] = await Promise.all([
+    get("/v1/stats", {}, quickly),
+    recount ? get("/v1/concepts") : { items: state.concepts },
+    relist ? get("/v1/sessions", { limit: SEARCHES_LISTED }) : state.searches,
+  ]);
+  updateChanged({ stats, concepts: concepts.items, searches, gate: null, offline: null });
+  if (seen && (changes.pictures || changes.concepts || changes.sessions)) noteChanges(changes);
+  seen = now;
+  const { id, problem } = state.details ?? {};
+  const edited = changes.concepts || now.images.includes(id);
+  return { picture: Boolean(state.details && (edited || problem?.isTemporary)) };
+}
+
+function onTrouble({ status, message }) {
+  if (status === 401) {
+    // That a key is required goes without saying on the form.
+    const reason = /required/.test(message) ? "" : message;
+    updateChanged({ gate: { signIn: true, message: reason }, offline: null });
+  } else updateChanged(seen ? { offline: message } : { gate: { signIn: false, message } });
+}
+
+/** Resolves once the server has been asked, to `{shown}`: a promise of the screen's catching up. */
+function check(own = false) {
+  const ask = async () => {
+    try {
+      const { picture } = await fetchChanges(own);
+      return { shown: Promise.all([catchUp(), picture && loadDetails()]) };
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      onTrouble(error);
+      return {};
+    }
+  };
+  return (checking = checking.then(ask, ask));
+}
+
+/** After a change of the user's own: resolves when the screen shows it, or cannot. */
+export async function sync() {
+  const { shown } = await check(true);
+  await shown;
+}
+
+export async function keepInStep() {
+  document.addEventListener("visibilitychange", () => document.hidden || state.gate || check());
+  for (;;) {
+    if (!state.gate?.signIn && (!document.hidden || !seen)) await check().catch(reportError);
+    await pause(POLL_MS);
+  }
+}
+
+export async function signIn(key) {
+  await call("POST", "/v1/sign-in", { key });
+  // Another key may see other sessions, and have other rights.
+  seen = null;
+  update({ stats: null, listing: null, round: null, firstPage: null, selected: new Set() });
+  await check();
+}
+
+export async function signOut() {
+  await call("POST", "/v1/sign-out");
+  location.assign("/");
+}

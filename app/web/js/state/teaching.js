@@ -1,0 +1,111 @@
+// What the user tells a session. On a concept's page, a mark goes to the concept's session.
+
+import { MOST_EXAMPLES, Problem } from "../api.js";
+import { number } from "../wording.js";
+import { canTeach, canWrite, inSession, openConcept } from "./facts.js";
+import { PAGE } from "./listing.js";
+import { navigate } from "./navigation.js";
+import { enqueue, settle } from "./outbox.js";
+import { clearSelection } from "./selection.js";
+import { state, update } from "./store.js";
+
+const VERDICTS = { positives: true, negatives: false, forget: undefined };
+
+const sessionId = () => state.round?.id ?? openConcept()?.session_id;
+const unsaved = () => state.outbox.filter(({ session }) => session === sessionId());
+const send = (change) => enqueue({ session: sessionId(), concept: openConcept()?.id, ...change });
+const feedback = (body) => send({ kind: "feedback", body });
+
+export const canCorrect = () => Boolean(openConcept()) && canWrite();
+
+let verdicts = { of: [], byId: null };
+
+/** `{positive, isSaved}` for a picture that is judged, or on its way to being so. */
+export function verdict(id) {
+  const of = [state.round, state.outbox, sessionId()];
+  if (of.some((value, position) => value !== verdicts.of[position])) {
+    const judged = state.round?.marks.filter(({ whole }) => whole) ?? [];
+    const byId = new Map(judged.map((mark) => [mark.image_id, { ...mark, isSaved: true }]));
+    for (const { ids = [], field } of unsaved()) {
+      for (const each of ids) byId.set(each, { positive: VERDICTS[field], isSaved: false });
+    }
+    verdicts = { of, byId };
+  }
+  return verdicts.byId?.get(id);
+}
+
+export function requireFewExamples(ids) {
+  if (ids.length <= MOST_EXAMPLES) return;
+  throw new Problem(`At most ${number(MOST_EXAMPLES)} pictures can be used as examples at once.`);
+}
+
+async function judge(ids, field) {
+  const { visit } = state;
+  const saved = await send({ kind: "feedback", ids, field });
+  if (saved && state.visit === visit && openConcept())
+    update({ corrections: state.corrections + 1 });
+}
+
+/** Gives the verdict, or withdraws it if it has been given. */
+export async function toggleVerdict(id, positive) {
+  const given = verdict(id);
+  if (given?.positive !== positive) await judge([id], positive ? "positives" : "negatives");
+  else if (given.isSaved) await judge([id], "forget");
+}
+
+export async function judgeSelection(positive) {
+  const ids = [...state.selected];
+  requireFewExamples(ids);
+  clearSelection();
+  await judge(ids, positive ? "positives" : "negatives");
+}
+
+export const addCrop = (id, box, positive) => feedback({ crops: [{ id, box, positive }] });
+
+export function examplesForm(files, positive, box) {
+  const form = new FormData();
+  for (const file of files) form.append(positive ? "positives" : "negatives", file);
+  if (box) form.append("boxes", JSON.stringify([box]));
+  form.append("limit", PAGE);
+  return form;
+}
+
+export const addFiles = (files, positive, box) => feedback(examplesForm(files, positive, box));
+
+export const isBeingRemoved = (mark) =>
+  unsaved().some(({ body }) => body?.forget_marks?.includes(mark.id));
+
+export const removeExample = (mark) =>
+  isBeingRemoved(mark) || feedback({ forget_marks: [mark.id] });
+
+export function setWords(words) {
+  const latest = unsaved().findLast(({ body }) => body?.text !== undefined)?.body ?? state.round;
+  return words !== (latest.text ?? "") && feedback({ text: words });
+}
+
+export function setOptions(body) {
+  clearSelection();
+  return send({ kind: "options", body });
+}
+
+export const setFilter = (filter) =>
+  inSession() ? setOptions({ filter }) : navigate({ screen: "library", filter });
+
+export const setShow = (show) => navigate({ ...state.route, show }, { replace: true });
+
+export function canUndo() {
+  const steps = unsaved().map(({ kind }) => ({ feedback: 1, undo: -1, options: 0 })[kind]);
+  const saved = canTeach() ? state.round.round : state.corrections;
+  return steps.reduce((sum, step) => sum + step, saved) > 0;
+}
+
+export async function undo() {
+  if (!canUndo()) return;
+  const last = unsaved().at(-1);
+  // Only the first in the outbox can have reached the server.
+  if (last?.kind === "feedback" && last !== state.outbox[0]) return settle(last);
+  const { visit } = state;
+  const saved = await send({ kind: "undo" });
+  if (saved && state.visit === visit && openConcept())
+    update({ corrections: state.corrections - 1 });
+}

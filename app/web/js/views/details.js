@@ -1,0 +1,127 @@
+// The facts, tags and file actions beside the large view.
+
+import { thumbnail } from "../api.js";
+import { urlOf } from "../state/address.js";
+import { addTag, removeTag } from "../state/editing.js";
+import { downloadOriginal } from "../state/exports.js";
+import { canWrite } from "../state/facts.js";
+import { busy } from "../state/messages.js";
+import { state, update } from "../state/store.js";
+import { button, chip, picture } from "../ui/controls.js";
+import { $, h } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+import { bytes, moment, number, takenMoment } from "../wording.js";
+import { openAlone } from "./grids.js";
+import { Suggester } from "./suggest.js";
+
+const TAGS_OFFERED = 6;
+const knownTags = new Suggester("tags", TAGS_OFFERED, update);
+
+/** `item` is the picture as its grid has it, if one does. */
+export function details(item, askToDelete) {
+  const { image, problem } = state.details ?? {};
+  const notice = (text) => h("p", { class: "notice trouble" }, icon("warning"), text);
+  if (!image) {
+    const isGone = problem?.status === 404;
+    return (
+      problem && notice(isGone ? "This picture is no longer in the library." : problem.message)
+    );
+  }
+  const size = `${number(image.width ?? 0)} × ${number(image.height ?? 0)} · ${bytes(image.size)}`;
+  return [
+    image.warning && notice(`Added, but ${image.warning}.`),
+    facts([
+      ["Taken", image.taken_at && takenMoment(image.taken_at)],
+      ["Added", moment(image.added_at)],
+      ["Size", image.width && size],
+      ["Score", item?.score?.toFixed(2)],
+      ...image.paths.map((path) => ["File", path]),
+    ]),
+    section("Concepts", image.concepts.length && conceptLinks(image.concepts)),
+    section("Tags", (image.tags.length || canWrite()) && tagEditor(image)),
+    section("Metadata", Object.keys(image.metadata).length && metadata(image.metadata)),
+    section("Near-duplicates", item?.duplicates?.length && duplicates(item.duplicates)),
+    h(
+      "div",
+      { class: "row" },
+      image.width && original(image),
+      canWrite() && button("Delete", "trash", () => askToDelete(image)),
+    ),
+  ];
+}
+
+const section = (title, content) => content && h("section", {}, h("h3", {}, title), content);
+
+function facts(pairs) {
+  const known = pairs.filter(([, value]) => value);
+  return h(
+    "dl",
+    {},
+    known.map(([term, value]) => [h("dt", {}, term), h("dd", {}, value)]),
+  );
+}
+
+function metadata(entries) {
+  const text = (value) => (value && typeof value === "string" ? value : JSON.stringify(value));
+  return facts(Object.entries(entries).map(([key, value]) => [key, text(value)]));
+}
+
+function conceptLinks(names) {
+  const link = ({ id, name }) =>
+    h("a", { class: "chip", href: urlOf({ screen: "concept", id }) }, h("span", {}, name));
+  const own = state.concepts.filter(({ name }) => names.includes(name));
+  return h("div", { class: "chips" }, own.map(link));
+}
+
+function duplicates(ids) {
+  const one = (id) => {
+    const open = {
+      class: "open",
+      "aria-label": "Open near-duplicate",
+      onclick: () => openAlone(id),
+    };
+    return h("span", { class: "example" }, h("button", open, picture(thumbnail({ id }))));
+  };
+  return h("div", { class: "examples" }, h("div", {}, ids.map(one)));
+}
+
+function original({ id }) {
+  const onclick = (event) => {
+    event.preventDefault();
+    return busy(downloadOriginal(id));
+  };
+  const link = { class: "button", href: `/v1/images/${id}/file`, download: true, onclick };
+  return h("a", link, icon("download"), "Original");
+}
+
+function tagEditor({ id, tags }) {
+  const add = async (tag) => {
+    const input = $("#viewer-facts input");
+    const typed = input.value;
+    await addTag([id], tag, { quietly: true });
+    // Only now: after a failure it is still there to send again.
+    if (input.value.startsWith(typed)) input.value = input.value.slice(typed.length);
+    knownTags.lookUp(input.value);
+  };
+  const onsubmit = (event) => {
+    event.preventDefault();
+    const tag = event.target.elements.tag.value.trim();
+    return tag ? add(tag) : undefined;
+  };
+  const remover = (tag) => canWrite() && (() => removeTag([id], tag, { quietly: true }));
+  const input = h("input", {
+    name: "tag",
+    placeholder: "Add a tag",
+    "aria-label": "Add a tag",
+    autocomplete: "off",
+    maxlength: 256,
+    oninput: ({ target }) => knownTags.lookUp(target.value),
+  });
+  const chips = tags.map((tag) => chip(tag, remover(tag)));
+  return h(
+    "form",
+    { key: id, onsubmit },
+    h("div", { class: "chips" }, chips),
+    canWrite() && [input, knownTags.chips(add, tags)],
+  );
+}

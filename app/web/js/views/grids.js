@@ -1,0 +1,94 @@
+// The two grids: the screen's listing, and a session's suggestions.
+
+import { showsPictures } from "../state/facts.js";
+import { openPicture } from "../state/navigation.js";
+import { isAtRest, onView, showArrivals } from "../state/results.js";
+import { toggleSelected } from "../state/selection.js";
+import { state, update } from "../state/store.js";
+import { $ } from "../ui/dom.js";
+import { Grid } from "../ui/grid.js";
+import { draw } from "./draw.js";
+import { missingRow, searchRow } from "./rows.js";
+import { tile, tileKeys } from "./tiles.js";
+
+const FIRST_SCREENFUL = 50;
+const ROWS = { searches: searchRow, missing: missingRow };
+const touchOnly = matchMedia("(hover: none)");
+
+/** The grid that the open picture came from, through which the large view steps. */
+let source = null;
+
+function tileIn(grid, item, tabindex) {
+  const open = ({ id }) => {
+    source = grid;
+    return openPicture(id);
+  };
+  return tile(item, { tabindex, open, selectable: grid === results });
+}
+
+function covered() {
+  const bars = ["header", "#heading", "#toolbar"].map((selector) => $(selector));
+  const staying = bars.filter((bar) => getComputedStyle(bar).position === "sticky");
+  return staying.reduce((height, bar) => height + bar.offsetHeight, 0);
+}
+
+export const results = new Grid($("#grid"), {
+  cell: (item, tabindex) =>
+    showsPictures() ? tileIn(results, item, tabindex) : ROWS[state.route.screen](item, tabindex),
+  keys: (item, event) =>
+    showsPictures() && { ...tileKeys(item), x: () => toggleSelected(item, event.shiftKey) },
+  covered,
+  onView: (view) => results.list === state.listing && onView(view),
+});
+
+export const suggestions = new Grid($("#suggestions"), {
+  cell: (item, tabindex) => tileIn(suggestions, item, tabindex),
+  keys: tileKeys,
+});
+
+export const sourceGrid = () => source ?? results;
+
+/** For a picture that is opened from somewhere else than a tile. */
+export function openAlone(id) {
+  source = null;
+  return openPicture(id);
+}
+
+function drawResults() {
+  const { listing, round, failure, route } = state;
+  const main = $("main").classList;
+  main.toggle("loading", !listing && !failure);
+  main.toggle("untitled", !listing && !round);
+  main.toggle("session", route.screen === "session");
+  $("#grid").classList.toggle("selecting", state.selected.size > 0);
+  $("#grid").classList.toggle("rows", !showsPictures());
+  $("#grid").ariaLabel = route.screen === "searches" ? "Searches" : "Pictures";
+  if (listing === results.list) return results.show(listing);
+  if (!listing) {
+    source = null;
+    return results.show(null, { anchor: null });
+  }
+  const { anchor, moved = 0, ranked } = listing.entrance;
+  // After a mark the keyboard stays where it is, on the next picture; otherwise with its picture.
+  const same = listing.indexOf(results.list.at(results.active)?.id);
+  if (!ranked && same >= 0) results.active = same;
+  results.moveBy(moved);
+  results.show(listing, { anchor, animate: anchor === undefined });
+  if (anchor === undefined || !state.firstPage) return undefined;
+  update({ firstPage: null });
+  return touchOnly.matches ? $("#words").blur() : results.enter();
+}
+
+/** New pictures come in by themselves only where nobody can be aiming at a tile. */
+function admitArrivals() {
+  if (!state.arrivals || !isAtRest() || $("dialog[open]")) return;
+  const aiming = touchOnly.matches
+    ? state.listing.total > FIRST_SCREENFUL
+    : $("#grid:hover, #grid :focus-visible");
+  if (!aiming) showArrivals();
+}
+
+export function setUpGrids() {
+  draw(drawResults);
+  draw(admitArrivals);
+}

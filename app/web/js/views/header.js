@@ -1,0 +1,35 @@
+// The bar at the top: the search box, and adding pictures.
+
+import { canAdd, takesPictures } from "../state/facts.js";
+import { searchByWords } from "../state/searches.js";
+import { state } from "../state/store.js";
+import { $, render } from "../ui/dom.js";
+import { menuItem } from "../ui/menus.js";
+import { draw } from "./draw.js";
+import { pickExample } from "./examples.js";
+
+export function setUpHeader() {
+  const words = $("#words");
+  draw(() => {
+    $("header").classList.toggle("busy", state.busy > 0);
+    $("#search").hidden = !takesPictures() || !state.stats.images;
+    words.hidden = !state.stats.words;
+    $("#add").hidden = !canAdd();
+  });
+  const showWords = () => (words.value = state.round?.text ?? "");
+  draw(showWords, () => [state.visit]);
+  draw(
+    () => document.activeElement === words || showWords(),
+    () => [state.round?.id, state.round?.text],
+  );
+  $("#search").onsubmit = (event) => {
+    event.preventDefault();
+    return words.value.trim() ? searchByWords(words.value.trim()) : undefined;
+  };
+  $("#pick-example").onclick = () => pickExample("search");
+  render(
+    $("#add-menu"),
+    menuItem("Pictures", "Or drop or paste them anywhere", () => $("#files").click()),
+    menuItem("A folder", "With everything inside it", () => $("#folder").click()),
+  );
+}

@@ -1,0 +1,113 @@
+// The title, the count and the main actions of the screen.
+
+import { urlOf } from "../state/address.js";
+import { forgetMissing } from "../state/editing.js";
+import { prepareCounted } from "../state/exports.js";
+import { canTeach, canWrite, conceptOf, openConcept } from "../state/facts.js";
+import { state } from "../state/store.js";
+import { button, iconButton } from "../ui/controls.js";
+import { confirm } from "../ui/dialogs.js";
+import { $, h, render } from "../ui/dom.js";
+import { counted, duration, number } from "../wording.js";
+import { askToDeleteConcept, askToDeleteSearch, askToRename, save } from "./concepts.js";
+import { draw } from "./draw.js";
+import { exportButton, exportChoices } from "./exports.js";
+
+const count = (text) => h("b", {}, text);
+const hint = (text, title) => h("span", { title }, ` · ${text}`);
+
+function library({ total }) {
+  const how = `${state.stats.words ? "search in words, or " : ""}open one to find more like it`;
+  return { title: "Library", summary: [count(counted(total, "picture")), total && hint(how)] };
+}
+
+function concept({ total }) {
+  const shown = openConcept();
+  if (!shown) return {};
+  const refine = {
+    class: "button primary",
+    href: urlOf({ screen: "session", id: shown.session_id }),
+  };
+  return {
+    title: shown.name,
+    summary: [
+      count(counted(total, "picture")),
+      total && hint("new pictures that match are added as they arrive"),
+    ],
+    actions: [
+      canWrite() && iconButton("Rename concept", "pencil", () => askToRename(shown)),
+      canWrite() && iconButton("Delete concept", "trash", () => askToDeleteConcept(shown)),
+      exportButton("export-menu", !total),
+      canWrite() && h("a", refine, "Refine"),
+    ],
+  };
+}
+
+function session() {
+  const { id, text, matches, ranked, timings_ms, updated_at } = state.round;
+  const saved = conceptOf(id);
+  const steps = ["encode", "train", "scan"].map((step) => `${step} ${duration(timings_ms[step])}`);
+  const isSaved = saved && new Date(updated_at) <= new Date(saved.saved_at);
+  const shortcut = { id: "save", "aria-keyshortcuts": "Control+S" };
+  const saver = isSaved
+    ? button("Saved", "check", save, { ...shortcut, title: "Save again" })
+    : button(saved ? "Save changes" : "Save as concept", "concept", save, {
+        ...shortcut,
+        class: "primary",
+      });
+  return {
+    title: saved?.name ?? (text ? `“${text}”` : "Pictures like these"),
+    summary: [
+      count(matches ? `About ${counted(matches, "match", "matches")}` : "No sure match yet"),
+      hint(`${number(ranked)} ranked in ${duration(timings_ms.total)}`, steps.join(", ")),
+    ],
+    actions: [
+      canTeach() && !saved && iconButton("Delete search", "trash", () => askToDeleteSearch(id)),
+      exportButton("export-menu", !matches),
+      canWrite() && saver,
+    ],
+  };
+}
+
+const searches = ({ total }) => ({
+  title: "All searches",
+  summary: [count(counted(total, "search", "searches")), total && hint("latest first")],
+});
+
+function missing({ total }) {
+  const forgetAll = () =>
+    confirm({
+      title: `Forget ${counted(total, "missing picture")}?`,
+      text: "Their tags and marks are erased for good. A file that returns is a new picture.",
+      verb: "Forget",
+      danger: true,
+      act: () => forgetMissing(),
+    });
+  return {
+    title: "Missing pictures",
+    summary: [
+      count(counted(total, "picture")),
+      total && hint("kept, with their tags and marks, until their files return"),
+    ],
+    actions: total && canWrite() && button("Forget all", "trash", forgetAll),
+  };
+}
+
+const SCREENS = { library, concept, session, searches, missing };
+
+function drawHeading() {
+  const { route, listing, round, failure } = state;
+  const { title, summary, actions } = listing || round ? SCREENS[route.screen](listing) : {};
+  if (title || failure) document.title = title ? `${title} · likethese` : "likethese";
+  render($("#title"), title);
+  $("#title").title = title ?? "";
+  render($("#summary"), summary);
+  render($("#actions"), actions);
+  render($("#export-menu"), exportChoices(prepareCounted));
+}
+
+export function setUpHeading() {
+  draw(drawHeading);
+  const measure = () => $("main").style.setProperty("--heading", `${$("#heading").offsetHeight}px`);
+  new ResizeObserver(measure).observe($("#heading"));
+}

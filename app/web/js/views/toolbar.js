@@ -1,0 +1,67 @@
+// The row of tools over the pictures.
+
+import { SHOWS } from "../state/address.js";
+import { canTeach, inSession, showsPictures } from "../state/facts.js";
+import { showArrivals } from "../state/results.js";
+import { selectAll } from "../state/selection.js";
+import { state } from "../state/store.js";
+import { canCorrect, canUndo, setOptions, setShow, undo } from "../state/teaching.js";
+import { button } from "../ui/controls.js";
+import { $, h, render } from "../ui/dom.js";
+import { draw } from "./draw.js";
+import { filterChips, openFilters } from "./filters.js";
+
+const tool = (id, label, symbol, onclick, properties) =>
+  button(label, symbol, onclick, { id, class: "small", ...properties });
+
+function showChooser() {
+  const onchange = ({ target }) => setShow(target.value);
+  const created = (node) => (node.value = state.route.show);
+  return h(
+    "select",
+    {
+      id: "show",
+      class: "small",
+      "aria-label": "Show",
+      value: state.route.show,
+      onchange,
+      created,
+    },
+    Object.entries(SHOWS).map(([value, label]) => h("option", { value }, label)),
+  );
+}
+
+function foldButton() {
+  const isOn = state.round.fold_duplicates;
+  return tool("fold", "Fold duplicates", "stack", () => setOptions({ fold_duplicates: !isOn }), {
+    "aria-label": "Fold near-duplicates",
+    title: "Fold near-duplicates",
+    "aria-pressed": isOn,
+  });
+}
+
+function undoButton() {
+  const title = state.round?.undoes === "words" ? "Undo the change of words (Z)" : "Undo (Z)";
+  // Not `disabled`, which would drop the focus at the last step.
+  return tool("undo", "Undo", "undo", undo, { title, "aria-disabled": !canUndo() });
+}
+
+function drawToolbar() {
+  const { listing, round, arrivals } = state;
+  const canFilter = !inSession() || canTeach();
+  $("#toolbar").hidden = !showsPictures();
+  render(
+    $("#toolbar"),
+    canFilter && tool("open-filters", "Filter", "filter", openFilters),
+    h("span", { id: "chips", class: "chips" }, filterChips(canFilter)),
+    round && showChooser(),
+    canTeach() && foldButton(),
+    (canTeach() || canCorrect()) && undoButton(),
+    (round?.matches ?? listing?.count) &&
+      tool("select-all", round ? "Select matches" : "Select all", "select", selectAll),
+    arrivals &&
+      tool("refresh", "Show new pictures", "picture", showArrivals, { class: "small primary" }),
+  );
+}
+
+export const setUpToolbar = () => draw(drawToolbar);

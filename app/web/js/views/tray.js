@@ -1,0 +1,88 @@
+// Beside a session's results: what it asks about, and what it has been told.
+
+import { canTeach, takesPictures } from "../state/facts.js";
+import { state } from "../state/store.js";
+import { isBeingRemoved, removeExample, setWords } from "../state/teaching.js";
+import { chip, iconButton, onFirstClick, picture } from "../ui/controls.js";
+import { $, classes, h, render } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
+import { moveWithArrows } from "../ui/keys.js";
+import { number } from "../wording.js";
+import { draw } from "./draw.js";
+import { pickExample } from "./examples.js";
+import { openAlone, suggestions } from "./grids.js";
+
+const narrow = matchMedia("(width < 860px) and (height > 500px), (width < 640px)");
+
+function drawTray() {
+  const { round } = state;
+  const asked = canTeach() ? round.suggestions.slice(0, narrow.matches ? 3 : 4) : [];
+  $("#tray").hidden = !round;
+  $("#suggested").hidden = !asked.length;
+  const list = {
+    round,
+    total: asked.length,
+    sections: [{ start: 0 }],
+    at: (index) => asked[index],
+    indexOf: (id) => asked.findIndex((item) => item.id === id),
+  };
+  suggestions.show(list, {
+    animate: suggestions.list.total > 0 && round !== suggestions.list.round,
+  });
+  $("#session-words").hidden = !state.stats.words || !canTeach();
+  render($("#marks"), round && [group(true), group(false), reasons(round.top_bits)]);
+}
+
+function group(positive) {
+  const name = positive ? "Right" : "Wrong";
+  const kind = name.toLowerCase();
+  const marks = state.round.marks.filter((mark) => mark.positive === positive).reverse();
+  const canAdd = canTeach() && takesPictures();
+  const add = () => pickExample(kind);
+  return h(
+    "div",
+    { class: `examples ${kind}`, role: "group", "aria-label": `${name} examples` },
+    h("h3", {}, icon(positive ? "check" : "cross"), name, h("small", {}, number(marks.length))),
+    h(
+      "div",
+      { onkeydown: moveWithArrows },
+      canAdd && iconButton(`Add a ${kind} example from a file`, "plus", add, { class: "add" }),
+      marks.map((mark, position) => example(mark, canAdd || position ? -1 : 0)),
+    ),
+  );
+}
+
+function example(mark, tabindex) {
+  const shown = picture(takesPictures() && mark.thumbnail, takesPictures() ? "picture" : "code");
+  const open = { "aria-label": "Open example", onclick: () => openAlone(mark.image_id), tabindex };
+  const remove = onFirstClick(() => removeExample(mark));
+  return h(
+    "span",
+    { key: mark.id, class: classes("example", isBeingRemoved(mark) && "leaving") },
+    mark.image_id === null
+      ? h("span", { class: "open" }, shown)
+      : h("button", { class: "open", ...open }, shown),
+    canTeach() && iconButton("Remove example", "cross", remove, { class: "remove", tabindex: -1 }),
+  );
+}
+
+/** Descriptors such as classemes have named bits, which say what the classifier looks for. */
+function reasons(bits) {
+  const names = bits.filter(({ weight }) => weight > 0).map(({ name }) => chip(name));
+  const list = h("div", { class: "chips" }, names);
+  return names.length && h("div", { class: "reasons" }, h("h3", {}, "Looks for"), list);
+}
+
+export function setUpTray() {
+  const words = $("#session-words input");
+  draw(drawTray, () => [state.round, state.outbox, state.stats?.words, narrow.matches]);
+  narrow.onchange = () => state.stats && drawTray();
+  draw(
+    () => (words.value = state.round?.text ?? ""),
+    () => [state.round?.id, state.round?.text],
+  );
+  $("#session-words").onsubmit = (event) => {
+    event.preventDefault();
+    setWords(words.value.trim());
+  };
+}

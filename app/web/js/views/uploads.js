@@ -1,0 +1,55 @@
+// The panel that follows an upload.
+
+import { state } from "../state/store.js";
+import { closeUploads, resumeUploads, stopUploads } from "../state/uploads.js";
+import { button, iconButton, troubles } from "../ui/controls.js";
+import { $, h, render } from "../ui/dom.js";
+import { counted, number } from "../wording.js";
+import { draw } from "./draw.js";
+
+const MOST_LISTED = 500;
+
+function panel(job) {
+  const { added, duplicate, failed, skipped, total, unsent, senders, stopped } = job;
+  const done = added + duplicate + failed;
+  const running = senders > 0 && stopped === null;
+  const ended = unsent.length
+    ? `Stopped with ${counted(unsent.length, "file")} to go`
+    : `Added ${counted(added, "picture")}`;
+  const counts = [
+    stopped,
+    duplicate && `${number(duplicate)} already in the library`,
+    skipped && `${number(skipped)} skipped as hidden or not pictures`,
+    failed && `${number(failed)} failed`,
+  ];
+  // Failures first: a folder sent twice must not bury them under its repeats.
+  const listed = ["failed", "added", "duplicate"]
+    .flatMap((status) => job.troubles.filter(({ kind }) => kind === status))
+    .slice(0, MOST_LISTED);
+  const small = { class: "small" };
+  return [
+    h(
+      "h2",
+      {},
+      h("span", {}, running ? `Adding ${number(done)} of ${number(total)}` : ended),
+      h(
+        "span",
+        { class: "row" },
+        running && button("Stop", null, () => stopUploads(), small),
+        !running && unsent.length && button("Resume", null, resumeUploads, small),
+        !senders && iconButton("Close", "cross", closeUploads, { class: "plain small" }),
+      ),
+    ),
+    done < total && h("progress", { "aria-label": "Upload", max: total, value: done }),
+    h("p", { role: "status" }, counts.filter(Boolean).join(" · ")),
+    troubles(listed, { "aria-label": "Files with problems" }),
+  ];
+}
+
+export function setUpUploads() {
+  const drawUploads = () => {
+    $("#uploads").hidden = !state.uploads;
+    render($("#uploads"), state.uploads && panel(state.uploads));
+  };
+  draw(drawUploads, () => [state.uploads]);
+}

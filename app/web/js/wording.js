@@ -1,0 +1,32 @@
+// Numbers and dates as the page writes them.
+
+export const number = (value) => value.toLocaleString("en");
+export const counted = (count, one, many = `${one}s`) =>
+  `${number(count)} ${count === 1 ? one : many}`;
+
+export const duration = (ms) =>
+  ms >= 1000 ? `${(ms / 1000).toFixed(1)} s` : `${ms.toFixed(ms < 10 ? 1 : 0)} ms`;
+
+export const bytes = (count) =>
+  count >= 1e6 ? `${(count / 1e6).toFixed(1)} MB` : `${Math.ceil(count / 1e3)} kB`;
+
+const format = (options) => new Intl.DateTimeFormat("en", options).format;
+const DAY_AND_TIME = { dateStyle: "medium", timeStyle: "short" };
+const [dayAndTime, time] = [format(DAY_AND_TIME), format({ timeStyle: "short" })];
+const day = format({ month: "short", day: "numeric" });
+
+export const moment = (text) => dayAndTime(new Date(text));
+
+export function timeOrDay(text) {
+  const date = new Date(text);
+  return (date.toDateString() === new Date().toDateString() ? time : day)(date);
+}
+
+/** A camera's clock has no zone. Read as local time, it would move in a daylight-saving gap. */
+function onCameraClock(options) {
+  const write = format({ ...options, timeZone: "UTC" });
+  return (text) => write(new Date(`${text}Z`));
+}
+
+export const takenMoment = onCameraClock(DAY_AND_TIME);
+export const takenMonth = onCameraClock({ month: "long", year: "numeric" });
