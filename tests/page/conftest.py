@@ -1,0 +1,80 @@
+import os
+import shutil
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.app.backends import unavailable
+from tests.app.processes import Server
+from tests.page.driving import PATIENCE_MS, PHONE, clear
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    path = next(filter(None, map(shutil.which, names)), None)
+    if path is None:
+        unavailable("no browser: install chromium, or set CHROMIUM to its path")
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def open_tab(browser):
+    """Opens tabs that fail the test on an uncaught error, a breach of the policy or an alert."""
+    faults = []
+
+    def on_dialog(dialog):
+        if dialog.type != "beforeunload":
+            faults.append(dialog.message)
+        dialog.accept()
+
+    with ExitStack() as stack:
+
+        def open_tab(**options):
+            usual = {"viewport": {"width": 1280, "height": 800}, "reduced_motion": "reduce"}
+            page = stack.enter_context(browser.new_context(**usual | options)).new_page()
+            page.set_default_timeout(PATIENCE_MS)
+            page.on("pageerror", lambda error: faults.append(error.stack))
+            page.on("dialog", on_dialog)
+            page.on(
+                "console", lambda line: "Content Security" in line.text and faults.append(line.text)
+            )
+            return page
+
+        yield open_tab
+    assert not faults
+
+
+@pytest.fixture
+def page(open_tab):
+    return open_tab()
+
+
+@pytest.fixture
+def phone(open_tab):
+    return open_tab(**PHONE)
+
+
+@pytest.fixture(scope="package")
+def shared_server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("data"), "--features", "hog") as server:
+        yield server
+
+
+@pytest.fixture
+def server(shared_server):
+    """With nothing in it."""
+    clear(shared_server)
+    return shared_server

@@ -1,0 +1,165 @@
+"""What a user does on the page, and the collections that they do it to."""
+
+import csv
+import io
+import re
+import signal
+from contextlib import contextmanager
+
+import numpy as np
+from playwright.sync_api import expect
+
+from tests.app.pictures import SUBJECTS, noise, picture
+from tests.app.processes import run
+
+PATIENCE_MS = 60_000
+PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+SESSION_URL = re.compile(r"/sessions/\d+$")
+
+
+def ask(server, method, path, **body):
+    reply = server.client.request(method, f"/v1/{path}", json=body or None).raise_for_status()
+    return reply.json() if reply.content else None
+
+
+def clear(server):
+    for kind in ("concepts", "sessions"):
+        for item in ask(server, "GET", kind)["items"]:
+            ask(server, "DELETE", f"{kind}/{item['id']}")
+    if ids := ask(server, "GET", "images/ids")["ids"]:
+        ask(server, "POST", "images/delete", ids=ids)
+
+
+def add(server, files):
+    reply = server.client.post("/v1/images", files=[("files", file) for file in files.items()])
+    return [item["id"] for item in reply.raise_for_status().json()["items"]]
+
+
+def add_photos(server, each=4):
+    """Returns the ids of each subject."""
+    return {
+        subject: add(server, {f"{subject}-{n}.jpg": picture(subject, n) for n in range(each)})
+        for subject in SUBJECTS
+    }
+
+
+def add_noise(server, count, first=0):
+    return add(server, {f"{n}.png": noise(n) for n in range(first, first + count)})
+
+
+def import_codes(folder, count):
+    """Returns the data folder of a collection whose pictures are named 0, 1 and so on."""
+    np.save(folder / "codes.npy", np.random.default_rng(0).integers(0, 256, (count, 8), np.uint8))
+    run("import-codes", folder / "codes.npy", "--data", folder / "data")
+    return folder / "data"
+
+
+def open_session(page, server, **fields):
+    """Returns the session's path in the API."""
+    path = f"sessions/{ask(server, 'POST', 'sessions', **fields)['id']}"
+    page.goto(f"{server.url}/{path}")
+    expect(tiles(page).first).to_be_visible()
+    return path
+
+
+def save_concept(server, name, **fields):
+    session = ask(server, "POST", "sessions", **fields)
+    return ask(server, "POST", "concepts", name=name, session_id=session["id"])
+
+
+@contextmanager
+def frozen(server):
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+
+
+def payload(name, content):
+    return {"name": name, "mimeType": "image/jpeg", "buffer": content}
+
+
+def tiles(page):
+    return page.locator("#grid .tile")
+
+
+def tile(page, image_id):
+    return page.locator(f'#grid .tile[data-id="{image_id}"]')
+
+
+def shown_ids(page):
+    return tiles(page).evaluate_all("tiles => tiles.map(tile => Number(tile.dataset.id))")
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def press(scope, name):
+    button(scope, name).click()
+
+
+def select(page, *ids):
+    for image_id in ids:
+        press(tile(page, image_id), "Select")
+    return page.get_by_role("toolbar", name="Selection")
+
+
+def sheet(page):
+    return page.locator(".sheet[open]")
+
+
+def examples(page, kind):
+    return page.get_by_role("group", name=f"{kind} examples").locator(".example")
+
+
+def expect_message(page, text):
+    expect(page.locator("#toast")).to_contain_text(text)
+
+
+def choose_export(page, scope, label):
+    press(scope, "Export")
+    page.locator(".menu:popover-open").get_by_text(label).click()
+
+
+def exported(page, scope, label):
+    with page.expect_download() as download:
+        choose_export(page, scope, label)
+    return download.value.path().read_bytes()
+
+
+def exported_rows(page, scope):
+    table = exported(page, scope, "CSV").decode("utf-8-sig")
+    return list(csv.DictReader(io.StringIO(table)))
+
+
+def heading_count(page):
+    expect(page.locator("#summary b")).to_contain_text(re.compile(r"\d"))
+    return int(re.sub(r"\D", "", page.locator("#summary b").inner_text()))
+
+
+def wait_for_polls(page, count=2):
+    """Until the page has asked for changes, and so has had every chance to act on the last."""
+    for _ in range(count + 1):
+        page.wait_for_event("requestfinished", lambda request: "/v1/changes" in request.url)
+
+
+def scroll_to(page, share):
+    """As a drag of the scrollbar does. Returns the id of the first picture then in view."""
+    page.evaluate("share => scrollTo(0, share * document.documentElement.scrollHeight)", share)
+    return first_in_view(page)
+
+
+def first_in_view(page):
+    found = page.wait_for_function(
+        """() => {
+            const line = document.querySelector("#toolbar").getBoundingClientRect().bottom;
+            const cells = [...document.querySelectorAll("#grid [role=listitem]")].filter((cell) => {
+                const {top, bottom} = cell.getBoundingClientRect();
+                return bottom > line && top < innerHeight;
+            });
+            return cells.length && cells.every((cell) => cell.dataset.id) && cells[0].dataset.id;
+        }"""
+    )
+    return int(found.json_value())

@@ -1,0 +1,107 @@
+"""Teaching a search, saving it, and looking after the concept."""
+
+from playwright.sync_api import expect
+
+from tests.app.pictures import SUBJECTS, picture
+from tests.page.driving import (
+    add,
+    add_noise,
+    add_photos,
+    ask,
+    button,
+    examples,
+    expect_message,
+    heading_count,
+    open_session,
+    press,
+    save_concept,
+    sheet,
+    tile,
+    tiles,
+)
+
+
+def test_a_double_click_removes_one_example(page, server):
+    ids = add_noise(server, 6)
+    session = open_session(page, server, positives=ids[:4])
+    cross = button(examples(page, "Right").first, "Remove example")
+    cross.click()
+    expect(examples(page, "Right")).to_have_count(3)
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    press(tile(page, ids[5]), "Wrong")
+    expect(examples(page, "Wrong")).to_have_count(1)
+    assert sum(mark["positive"] for mark in ask(server, "GET", session)["marks"]) == 3
+
+
+def test_saving_a_filtered_search_says_first_how_many_it_will_tag(page, server):
+    ids = add_photos(server)
+    ask(server, "POST", "tags", ids=[ids["chelsea"][0], ids["rocket"][0]], add=["june"])
+    open_session(page, server, positives=ids["chelsea"], filter={"tags": ["june"]})
+    assert heading_count(page) == 1
+    press(page, "Save as concept")
+    expect(sheet(page)).to_contain_text("It tags 4 pictures now, not only the 1 within this filter")
+    sheet(page).get_by_label("Name").fill("   ")
+    press(sheet(page), "Save")
+    expect(sheet(page).get_by_role("alert")).to_have_text("Type a name.")
+    sheet(page).get_by_label("Name").fill("cats")
+    press(sheet(page), "Save")
+    expect_message(page, "Saved “cats” with 4 pictures")
+
+
+def test_a_concept_is_corrected_and_renamed_on_its_own_page(page, server):
+    ids = add_photos(server)
+    stray = ids["rocket"][0]
+    concept = save_concept(server, "cats", positives=[*ids["chelsea"], stray])
+    save_concept(server, "pizza", positives=ids["coffee"])
+    page.goto(f'{server.url}/?filter={{"concepts":["cats"]}}')
+    expect(page).to_have_url(f"{server.url}/concepts/{concept['id']}")
+    press(tile(page, stray), "Wrong")
+    expect(tile(page, stray)).to_have_count(0)
+    assert ask(server, "GET", f"images/{stray}")["concepts"] == []
+    press(page, "Undo")
+    expect(tile(page, stray)).to_be_visible()
+    expect(button(page, "Undo")).to_be_disabled()
+
+    press(page, "Rename concept")
+    sheet(page).get_by_label("Name").fill("Pizza")
+    press(sheet(page), "Rename")
+    expect(sheet(page).get_by_role("alert")).to_contain_text("izza")
+    sheet(page).get_by_label("Name").fill("Kittens")
+    press(sheet(page), "Rename")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Kittens")
+    expect(page).to_have_title("Kittens · likethese")
+    expect(page.locator("#concepts a")).to_contain_text(["Kittens", "pizza"])
+    expect(tiles(page)).to_have_count(concept["images"])
+
+
+def test_matches_by_date_go_by_the_cameras_clock(open_tab, server):
+    # In New York the clocks went from 02:00 to 03:00 on that day.
+    times = ["2024:03:10 02:30:00", "2023:12:31 23:50:00", None]
+    ids = add(server, {f"{n}.jpg": picture("chelsea", n, taken=t) for n, t in enumerate(times)})
+    add(server, {"other.jpg": picture("rocket")})
+    page = open_tab(timezone_id="America/New_York")
+    open_session(page, server, positives=ids)
+    page.get_by_label("Show").select_option("oldest")
+    months = ["December 2023", "March 2024", "No date taken"]
+    expect(page.locator("#grid .section")).to_have_text(months)
+    page.reload()
+    expect(page.get_by_label("Show")).to_have_value("oldest")
+    press(page, "0.jpg")
+    expect(page.locator("#viewer dd").first).to_contain_text("Mar 10, 2024, 2:30")
+
+
+def test_folded_duplicates_shorten_the_grid_and_are_selected_together(page, server):
+    files = {
+        f"{subject}.{kind}": picture(subject, format=kind)
+        for subject in SUBJECTS
+        for kind in ("png", "tiff")
+    }
+    [example] = add(server, {"example.jpg": picture("chelsea", 7)})
+    add(server, files)
+    open_session(page, server, positives=[example])
+    press(page, "Fold near-duplicates")
+    expect(tiles(page).locator(".folded")).to_have_text(["2"] * 4)
+    expect(page.locator("#grid").get_by_role("listitem")).to_have_count(4)
+    press(tiles(page).first, "Select")
+    expect(page.locator("#selection")).to_contain_text("2 selected")

@@ -1,0 +1,125 @@
+"""The main path in a stock Firefox, which Playwright cannot drive."""
+
+import csv
+import os
+import shutil
+
+import pytest
+from marionette_driver import By, Wait
+from marionette_driver.errors import (
+    ElementClickInterceptedException,
+    ElementNotInteractableException,
+    NoSuchElementException,
+    StaleElementException,
+)
+from marionette_driver.keys import Keys
+from marionette_driver.marionette import Marionette
+
+from tests.app.backends import free_ports, unavailable
+from tests.app.pictures import write_pictures
+from tests.app.processes import wait_until
+from tests.page.driving import PATIENCE_MS
+
+pytestmark = pytest.mark.trial
+
+NOT_YET = (
+    ElementClickInterceptedException,
+    ElementNotInteractableException,
+    NoSuchElementException,
+    StaleElementException,
+)
+PREFERENCES = {
+    # Marionette turns telemetry and updates off. With no names to resolve, nothing else leaves.
+    "network.dns.disabled": True,
+    "browser.download.folderList": 2,
+    "browser.download.alwaysOpenPanel": False,
+    "ui.prefersReducedMotion": 1,
+}
+
+
+class Tab:
+    def __init__(self, firefox):
+        self.firefox = firefox
+
+    def until(self, condition):
+        wait = Wait(self.firefox, PATIENCE_MS / 1000, ignored_exceptions=NOT_YET)
+        return wait.until(lambda _: condition())
+
+    def find(self, selector):
+        return self.until(lambda: self.firefox.find_element(By.CSS_SELECTOR, selector))
+
+    def click(self, selector):
+        self.until(lambda: self.find(selector).click() or True)
+
+    def type(self, *keys):
+        self.firefox.actions.sequence("key", "keyboard").send_keys("".join(keys)).perform()
+
+    def expect_text(self, selector, text):
+        self.until(lambda: text in self.find(selector).get_property("textContent"))
+
+    def expect_count(self, selector, count):
+        self.until(lambda: len(self.firefox.find_elements(By.CSS_SELECTOR, selector)) == count)
+
+
+@pytest.fixture
+def tab(tmp_path):
+    names = (os.environ.get("FIREFOX", "firefox-esr"), "firefox")
+    path = next(filter(None, map(shutil.which, names)), None)
+    if path is None:
+        unavailable("no Firefox: install firefox-esr, or set FIREFOX to its path")
+    firefox = Marionette(
+        bin=os.path.realpath(path),
+        port=free_ports(1)[0],
+        headless=True,
+        prefs=PREFERENCES | {"browser.download.dir": str(tmp_path / "downloads")},
+        workspace=str(tmp_path),
+        gecko_log=str(tmp_path / "firefox.log"),
+        startup_timeout=300,
+    )
+    try:
+        firefox.start_session()
+        firefox.set_window_rect(width=1280, height=900)
+        yield Tab(firefox)
+    finally:
+        firefox.cleanup()
+
+
+def test_upload_search_feedback_save_export(tab, server, tmp_path):
+    paths = write_pictures(tmp_path / "photos", each=4)
+    named = [path.rename(path.with_name(f"{path.parent.name}-{path.name}")) for path in paths]
+    tab.firefox.navigate(server.url)
+    tab.expect_text("#blank", "Add pictures to begin")
+    tab.find("#files").send_keys("\n".join(map(str, named)))
+    tab.expect_text("#uploads", "Added 16 pictures")
+    tab.expect_count("#grid .tile", 16)
+
+    tab.click('.open[title="chelsea-0.jpg"]')
+    tab.until(lambda: tab.find('#viewer img[alt="chelsea-0.jpg"]').get_property("naturalWidth"))
+    tab.firefox.go_back()
+    tab.expect_count("#viewer[open]", 0)
+    tab.find('.open[title="chelsea-0.jpg"]:focus')
+    tab.type("s")
+    tab.expect_text("#summary", "16 ranked")
+
+    for count in (2, 3, 4):
+        tab.click('#grid .tile:has([title^="chelsea"]) .right')
+        tab.expect_count(".examples.right .example", count)
+    tab.click('#grid .tile:has([title="coffee-0.jpg"]) .wrong')
+    tab.expect_count(".examples.wrong .example", 1)
+    tab.firefox.refresh()
+    tab.expect_count("#grid .tile", 11)
+
+    tab.click("#save")
+    tab.find(".sheet input:focus")
+    tab.type("cats", Keys.ENTER)
+    tab.expect_text("#concepts", "cats4")
+
+    tab.click('#actions [aria-label="Export"]')
+    tab.click("#export-menu button")
+    tab.expect_text("#toast", "Exporting 4 pictures")
+
+    def exported_names():
+        tables = [path.read_text("utf-8-sig") for path in (tmp_path / "downloads").glob("*.csv")]
+        return {row["name"] for table in tables for row in csv.DictReader(table.splitlines())}
+
+    assert wait_until(exported_names) == {f"chelsea-{n}.jpg" for n in range(4)}

@@ -1,0 +1,121 @@
+"""The page follows a watched folder."""
+
+import io
+import shutil
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.app.pictures import noise
+from tests.app.processes import Server, wait_until
+from tests.page.driving import (
+    ask,
+    button,
+    choose_export,
+    expect_message,
+    press,
+    select,
+    sheet,
+    tile,
+    tiles,
+)
+
+FILES = 5
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "photos").mkdir()
+    for n in range(FILES):
+        (tmp_path / "photos" / f"{n}.png").write_bytes(noise(n))
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def watching(page, folder, tmp_path):
+    with Server(tmp_path / "data", folder, "--features", "hog") as server:
+        wait_until(lambda: ask(server, "GET", "stats")["images"] == FILES)
+        server.ids = {image["name"]: image["id"] for image in ask(server, "GET", "images")["items"]}
+        page.goto(server.url)
+        expect(tiles(page)).to_have_count(FILES)
+        yield server
+
+
+def test_files_that_move_change_go_and_return(page, watching, folder):
+    ids = watching.ids
+    (folder / "0.png").rename(folder / "moved.png")
+    expect(tile(page, ids["0.png"])).to_have_text("moved.png")
+
+    thumbnail = tile(page, ids["1.png"]).locator("img")
+    before = thumbnail.get_attribute("src")
+    (folder / "1.png").write_bytes(noise(100))
+    expect(thumbnail).not_to_have_attribute("src", before)
+
+    ask(watching, "POST", "tags", ids=[ids["2.png"], ids["3.png"]], add=["dear"])
+    (folder / "2.png").unlink()
+    (folder / "new.png").write_bytes(noise(101))
+    expect(button(page, "new.png")).to_be_visible()
+    expect(tile(page, ids["2.png"])).to_have_count(0)
+
+    (folder / "3.png").unlink()
+    page.get_by_role("link", name="Missing pictures").click()
+    rows = page.locator("#grid").get_by_role("listitem")
+    expect(rows).to_contain_text(["dear", "dear"])
+    (folder / "2.png").write_bytes(noise(2))
+    expect(rows).to_contain_text(["3.png"])
+    expect(rows).to_have_count(1)
+    press(rows, "Forget")
+    press(sheet(page), "Forget")
+    expect(page.get_by_role("heading", name="No picture is missing")).to_be_visible()
+    assert ask(watching, "GET", f"images/{ids['2.png']}")["tags"] == ["dear"]
+
+    (folder / "4.png").unlink()
+    press(page, "Forget all")
+    press(sheet(page), "Forget")
+    expect(page.get_by_role("heading", name="No picture is missing")).to_be_visible()
+    assert ask(watching, "GET", "stats")["missing"] == 0
+
+
+def test_files_with_problems_are_those_that_have_them_now(page, watching, folder):
+    for name in ("a.jpg", "b.jpg"):
+        (folder / name).write_text("<html>404</html>")
+    press(page, "2 files with problems")
+    (folder / "a.jpg").write_text("<html>still not a picture</html>")
+    (folder / "b.jpg").write_bytes(noise(100))
+    expect(sheet(page).get_by_role("listitem")).to_have_count(1)
+    press(sheet(page), "Close")
+    expect(button(page, "1 file with problems")).to_be_visible()
+    (folder / "a.jpg").unlink()
+    expect(page.locator("#open-report")).to_have_count(0)
+
+
+def test_a_folder_that_is_away_is_shown_and_so_are_its_unreachable_originals(
+    page, watching, folder, tmp_path
+):
+    page.locator("#files").set_input_files(
+        {"name": "mine.png", "mimeType": "image/png", "buffer": noise(100)}
+    )
+    expect(tiles(page)).to_have_count(FILES + 1)
+    shutil.move(folder, tmp_path / "elsewhere")
+    expect(page.locator("#absent-folders")).to_contain_text(f"{folder} is not there")
+
+    press(page, "0.png")
+    page.get_by_role("link", name="Original").click()
+    expect_message(page, "The original cannot be reached")
+    page.keyboard.press("Escape")
+
+    bar = select(page, watching.ids["0.png"])
+    choose_export(page, bar, "Zip")
+    expect_message(page, "None of the originals can be reached")
+    press(page, "Select all")
+    expect(bar).to_contain_text("6 selected")
+    choose_export(page, bar, "Zip")
+    expect(sheet(page)).to_contain_text("5 of 6 originals cannot be reached")
+    with page.expect_download() as download:
+        press(sheet(page), "Export the other 1")
+    archive = zipfile.ZipFile(io.BytesIO(download.value.path().read_bytes()))
+    assert noise(100) in map(archive.read, archive.namelist())
+
+    shutil.move(tmp_path / "elsewhere", folder)
+    expect(page.locator("#absent-folders")).to_be_empty()

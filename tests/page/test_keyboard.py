@@ -1,0 +1,71 @@
+"""The page without a pointer."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.page.driving import add_noise, add_photos, button, examples, open_session, sheet, tiles
+
+
+def press_keys(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def test_a_session_by_keyboard_alone(page, server):
+    add_photos(server, each=2)
+    page.goto(server.url)
+    expect(tiles(page)).to_have_count(8)
+    press_keys(page, "Tab", "Enter", "End", "s")
+    expect(examples(page, "Right")).to_have_count(1)
+    expect(tiles(page).first.locator(".open")).to_be_focused()
+    press_keys(page, "y")
+    expect(examples(page, "Right")).to_have_count(2)
+    press_keys(page, "ArrowDown", "n")
+    expect(examples(page, "Wrong")).to_have_count(1)
+    press_keys(page, "z")
+    expect(examples(page, "Wrong")).to_have_count(0)
+
+    with page.expect_request("**/feedback") as sent:
+        press_keys(page, "Home", "Enter", "c", "ArrowLeft", "Shift+ArrowDown", "y")
+    box = sent.value.post_data_json["crops"][0]["box"]
+    assert box == pytest.approx([0.225, 0.25, 0.725, 0.775])
+    expect(examples(page, "Right")).to_have_count(3)
+    expect(page.locator("#grid .open:focus")).to_have_count(1)
+
+    press_keys(page, "Control+s")
+    expect(sheet(page).get_by_label("Name")).to_be_focused()
+
+
+def test_marking_in_the_large_view_goes_on_to_the_next_picture(page, server):
+    ids = add_noise(server, 4)
+    open_session(page, server, positives=ids[:1])
+    press_keys(page, "Home", "Enter")
+    for left in (2, 1):
+        marked = page.locator("#viewer-name").text_content()
+        press_keys(page, "n")
+        expect(tiles(page)).to_have_count(left)
+        expect(page.locator("#viewer-name")).not_to_have_text(marked)
+    press_keys(page, "n")
+    expect(page.locator("#viewer")).to_be_hidden()
+
+
+def test_save_is_near_and_the_focus_is_never_dropped(page, server):
+    ids = add_noise(server, 30)
+    open_session(page, server, positives=ids[:10], negatives=ids[10:20])
+    press_keys(page, "Home", "n")
+    expect(examples(page, "Wrong")).to_have_count(11)
+    press_keys(page, "Shift+Tab", "Shift+Tab")
+    expect(button(page, "Undo")).to_be_focused()
+    press_keys(page, "Enter")
+    expect(button(page, "Undo")).to_be_disabled()
+    expect(examples(page, "Wrong")).to_have_count(10)
+    expect(button(page, "Undo")).to_be_focused()
+
+    press_keys(page, *["Shift+Tab"] * 4, "Enter")
+    expect(sheet(page).get_by_label("Name")).to_be_focused()
+    page.keyboard.type("specks\n")
+    expect(button(page, "Saved")).to_be_focused()
+
+    press_keys(page, "Home", "x")
+    button(page, "Done").press("Enter")
+    expect(page.locator("#grid .open:focus")).to_have_count(1)

@@ -1,0 +1,96 @@
+"""Phones, and windows with little room."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.app.pictures import picture
+from tests.page.driving import (
+    PHONE,
+    add_noise,
+    add_photos,
+    ask,
+    button,
+    examples,
+    open_session,
+    payload,
+    press,
+    select,
+    sheet,
+    tile,
+    tiles,
+)
+
+# Examples lie in a strip that scrolls sideways.
+UNFIT_CONTROLS = """(scope) => [...scope.querySelectorAll("a, button, input, select")]
+    .filter((control) => control.checkVisibility() && !control.matches(".skip"))
+    .filter((control) => {
+        const {left, right, width, height} = control.getBoundingClientRect();
+        const outside = !control.closest(".examples") && (left < 0 || right > screen.width);
+        return outside || Math.min(width, height) < 43.5;
+    })
+    .map((control) => control.outerHTML.slice(0, 120))"""
+
+
+def expect_fit(scope):
+    expect(scope).to_be_visible()
+    assert scope.evaluate(UNFIT_CONTROLS) == []
+
+
+def test_a_tap_outside_a_menu_only_closes_it(phone, server):
+    ids = add_photos(server)
+    session = open_session(phone, server, positives=ids["chelsea"])
+    for opener, label in (("Export", "Right"), ("Menu", "Wrong")):
+        box = button(tiles(phone).nth(2), label).bounding_box()
+        button(phone, opener).tap()
+        expect(phone.locator(":popover-open")).to_have_count(1)
+        phone.touchscreen.tap(box["x"] + box["width"] - 8, box["y"] + 20)
+        expect(phone.locator(":popover-open")).to_have_count(0)
+    last = tiles(phone).nth(1).get_attribute("data-id")
+    button(tile(phone, last), "Wrong").tap()
+    expect(examples(phone, "Wrong")).to_have_count(1)
+    expect(tile(phone, last)).to_have_count(0)
+    assert ask(server, "GET", session)["round"] == 1
+
+
+@pytest.mark.parametrize("size", [(320, 568), (844, 390)], ids=["narrow", "sideways"])
+def test_every_control_is_on_the_screen_and_large_enough_for_a_finger(size, open_tab, server):
+    page = open_tab(**PHONE | {"viewport": dict(zip(("width", "height"), size, strict=True))})
+    ids = add_photos(server)
+    ask(server, "POST", "tags", ids=ids["rocket"] + ids["chelsea"], add=["june"])
+    open_session(page, server, positives=ids["chelsea"], filter={"tags": ["june"]})
+    press(page, "Select matches")
+    expect(button(page, "Done")).to_be_in_viewport(ratio=1)
+    expect_fit(page.locator("#app"))
+    press(page, "Done")
+    expect_fit(page.locator("#app"))
+    press(page, "Filter")
+    expect_fit(sheet(page))
+    press(sheet(page), "Cancel")
+
+    page.goto(f"{page.url}?picture={ids['rocket'][0]}")
+    press(page, "Crop")
+    expect(page.get_by_role("link", name="Original")).to_be_attached()
+    expect_fit(page.locator("#viewer"))
+    for name in ("Right", "Wrong", "Find this part", "Cancel"):
+        expect(button(page.locator("#viewer"), name)).to_be_in_viewport(ratio=1)
+    assert page.locator(".cropper").bounding_box()["height"] > 0.85 * min(size)
+
+    press(page, "Close")
+    with page.expect_file_chooser() as chooser:
+        press(page, "Search with a picture")
+    chooser.value.set_files(payload("cat.jpg", picture("chelsea", side=600)))
+    expect_fit(sheet(page))
+    expect(button(sheet(page), "Find similar")).to_be_in_viewport(ratio=1)
+    assert sheet(page).locator(".cropper").bounding_box()["height"] > 0.7 * min(size)
+
+
+def test_the_upload_panel_leaves_the_selection_bar_free(open_tab, server):
+    page = open_tab(viewport={"width": 1024, "height": 700})
+    ids = add_noise(server, 3)
+    page.goto(server.url)
+    bar = select(page, ids[0])
+    page.locator("#files").set_input_files(payload("broken.jpg", b"no picture"))
+    uploads = page.get_by_role("region", name="Uploads")
+    expect(uploads).to_contain_text("1 failed")
+    panel = uploads.bounding_box()
+    assert panel["y"] + panel["height"] <= bar.bounding_box()["y"]
