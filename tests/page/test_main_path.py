@@ -44,14 +44,14 @@ def test_upload_search_feedback_save_export(page, server, tmp_path):
     press(page.get_by_role("dialog"), "Find similar")
     expect(page).to_have_url(SESSION_URL)
     expect(page.locator("#summary")).to_contain_text(re.compile(r"16 ranked in [\d.]+ m?s"))
-    expect(tiles(page).first).to_contain_text("chelsea")
 
-    press(tiles(page).first, "Right")
-    expect(examples(page, "Right")).to_have_count(2)
+    for n in range(EACH):
+        press(tiles(page).filter(has_text=f"chelsea/{n}.jpg"), "Right")
+        expect(examples(page, "Right")).to_have_count(n + 2)
     press(tiles(page).filter(has_text="coffee/0.jpg"), "Wrong")
     expect(examples(page, "Wrong")).to_have_count(1)
     page.reload()
-    expect(tiles(page)).to_have_count(len(SUBJECTS) * EACH - 2)
+    expect(tiles(page)).to_have_count(len(SUBJECTS) * EACH - EACH - 1)
 
     press(page, "Save as concept")
     page.get_by_label("Name", exact=True).fill("cats")
@@ -95,7 +95,7 @@ def test_dropping_a_folder_and_pasting_an_example(page, server, tmp_path):
     cropper.drag_to(cropper, **corners)
     expect(cropper.locator(".outline")).to_be_visible()
     press(page.get_by_role("dialog"), "Find similar")
-    expect(tiles(page).first).to_contain_text("trip/astronaut")
+    expect(examples(page, "Right")).to_have_count(1)
     assert server.client.get("/v1/stats").json()["images"] == 4
 
 

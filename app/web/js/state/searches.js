@@ -40,7 +40,7 @@ async function reuseOrCreate(text) {
   );
   const earlier = alike.find(({ marks }) => !marks) ?? alike[0];
   if (!earlier) return create({ text });
-  const round = await call("PATCH", `/v1/sessions/${earlier.id}`, { text, limit: PAGE });
+  const round = await call("PATCH", `/v1/sessions/${earlier.id}`, { limit: PAGE });
   if (earlier.marks) {
     const offer = { label: "Start afresh", act: () => open(create({ text })) };
     toast(`This is your earlier search, with its ${counted(earlier.marks, "mark")}.`, { offer });

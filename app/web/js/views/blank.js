@@ -91,7 +91,7 @@ const EMPTY = {
   searches: () => ({
     symbol: "search",
     title: "No searches yet",
-    text: "Every search is kept here, with its marks, until you delete it.",
+    text: "A search that you have taught is kept here until you delete it.",
   }),
   missing: () => ({
     symbol: "check",
