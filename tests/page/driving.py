@@ -48,7 +48,7 @@ def add_noise(server, count, first=0):
 
 
 def import_codes(folder, count):
-    """Returns the data folder of a collection whose pictures are named 0, 1 and so on."""
+    """Returns the data folder. The ids run from 1 to `count`."""
     np.save(folder / "codes.npy", np.random.default_rng(0).integers(0, 256, (count, 8), np.uint8))
     run("import-codes", folder / "codes.npy", "--data", folder / "data")
     return folder / "data"

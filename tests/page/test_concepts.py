@@ -22,7 +22,7 @@ from tests.page.driving import (
 
 
 def test_a_double_click_removes_one_example(page, server):
-    ids = add_noise(server, 6)
+    ids = add_noise(server, 12)
     session = open_session(page, server, positives=ids[:4])
     cross = button(examples(page, "Right").first, "Remove example")
     cross.click()

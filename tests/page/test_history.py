@@ -119,9 +119,9 @@ def test_the_large_view_steps_past_what_was_loaded_and_leaves_the_grid_there(pag
     page.goto(thousands.url)
     expect(tiles(page).first).to_be_visible()
     page.keyboard.press("End")
-    expect(tile(page, 0).locator(".open")).to_be_focused()
+    expect(tile(page, 1).locator(".open")).to_be_focused()
     page.keyboard.press("Enter")
-    for image_id in range(1, 130):
+    for image_id in range(2, 130):
         expect(button(page, "Previous")).to_be_visible()
         page.keyboard.press("ArrowLeft")
         expect(page).to_have_url(re.compile(f"picture={image_id}$"))

@@ -49,13 +49,13 @@ def test_the_scrollbar_reaches_everything_and_small_steps_skip_nothing(open_tab,
             }
         }"""
     )
-    assert first_in_view(page) == COUNT - 1
+    assert first_in_view(page) == COUNT
 
     scroll_to(page, 1)
-    expect(tile(page, 0)).to_be_in_viewport(ratio=0.99)
+    expect(tile(page, 1)).to_be_in_viewport(ratio=0.99)
     page.keyboard.press("Home")
-    expect(tile(page, COUNT - 1)).to_be_in_viewport(ratio=0.99)
+    expect(tile(page, COUNT)).to_be_in_viewport(ratio=0.99)
     page.keyboard.press("End")
-    expect(tile(page, 0)).to_be_in_viewport(ratio=0.99)
+    expect(tile(page, 1)).to_be_in_viewport(ratio=0.99)
     press(page, "Select all")
     expect_message(page, "At most 100,000 pictures can be selected")

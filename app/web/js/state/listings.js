@@ -41,7 +41,7 @@ class Pictures extends Listing {
 
   async fetch(offset, limit) {
     const page = await get("/v1/images", { ...this.#query, offset, limit });
-    // The first picture of all may have the id 0, so an empty list sets no bound.
+    // An empty list has nothing to keep still, and takes whatever comes.
     if (page.total) this.newestId ??= page.newest_id;
     return page;
   }
@@ -61,7 +61,7 @@ class Pictures extends Listing {
   }
 
   async hasArrivals() {
-    return this.total > 0 && anyNewer(this.filter, this.newestId);
+    return this.newestId !== undefined && anyNewer(this.filter, this.newestId);
   }
 }
 

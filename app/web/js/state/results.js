@@ -16,6 +16,7 @@ let backlog = null;
 let loading = null;
 let catchingUp = Promise.resolve();
 let filling = null;
+let failedSpan = null;
 
 /**
  * Loads the rows in view, and then shows them all at once. `hold` keeps to the pictures on screen,
@@ -64,7 +65,7 @@ export function onView({ anchor, span }) {
   const id = (anchor && state.listing.at(anchor.index)?.id) ?? null;
   rememberPlace({ anchor, span, id });
   const isLoaded = state.listing.has(...span);
-  if (!isLoaded && !state.gap) fill();
+  if (!isLoaded && (!state.gap || `${span}` !== failedSpan)) fill();
   else if (isLoaded && state.gap && !backlog) update({ gap: null });
 }
 
@@ -73,13 +74,14 @@ async function fill() {
   const { listing } = state;
   if (filling === listing) return;
   filling = listing;
+  const { span = [0, PAGE] } = recallPlace() ?? {};
   let gap = null;
   try {
-    await listing.load(...recallPlace().span);
+    await listing.load(...span);
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     if (error.status === 409) await rankAgain(listing);
-    gap = error;
+    [gap, failedSpan] = [error, `${span}`];
   }
   if (filling === listing) filling = null;
   if (state.listing === listing) update({ gap });

@@ -12,6 +12,7 @@ import { sheet } from "../ui/dialogs.js";
 import { $, h } from "../ui/dom.js";
 import { counted } from "../wording.js";
 
+// The longer side of the preview: a small picture is enlarged, to be large enough to crop.
 const PREVIEW_SIDE = 1200;
 
 /** What files can be used for on this screen. `use(files, box)` does it. */
@@ -56,7 +57,7 @@ export async function offer(files, choices) {
 }
 
 function preview(bitmap) {
-  const scale = Math.min(1, PREVIEW_SIDE / Math.max(bitmap.width, bitmap.height));
+  const scale = PREVIEW_SIDE / Math.max(bitmap.width, bitmap.height);
   const [width, height] = [bitmap.width, bitmap.height].map((side) => Math.ceil(side * scale));
   const created = (canvas) => {
     canvas.getContext("2d").drawImage(bitmap, 0, 0, width, height);

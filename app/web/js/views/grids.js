@@ -7,6 +7,7 @@ import { toggleSelected } from "../state/selection.js";
 import { state, update } from "../state/store.js";
 import { $ } from "../ui/dom.js";
 import { Grid } from "../ui/grid.js";
+import { openMenu } from "../ui/menus.js";
 import { draw } from "./draw.js";
 import { missingRow, searchRow } from "./rows.js";
 import { tile, tileKeys } from "./tiles.js";
@@ -81,7 +82,7 @@ function drawResults() {
 
 /** New pictures come in by themselves only where nobody can be aiming at a tile. */
 function admitArrivals() {
-  if (!state.arrivals || !isAtRest() || $("dialog[open]")) return;
+  if (!state.arrivals || !isAtRest() || state.busy || $("dialog[open]") || openMenu()) return;
   const aiming = touchOnly.matches
     ? state.listing.total > FIRST_SCREENFUL
     : $("#grid:hover, #grid :focus-visible");
@@ -90,5 +91,5 @@ function admitArrivals() {
 
 export function setUpGrids() {
   draw(drawResults);
-  draw(admitArrivals);
+  draw(admitArrivals, () => [state.arrivals, state.stats]);
 }

@@ -1,7 +1,7 @@
 // What the page has to say: that the server is away, what is unsaved, how indexing goes.
 
 import { discardUnsaved } from "../state/outbox.js";
-import { state, update } from "../state/store.js";
+import { state, update, watch } from "../state/store.js";
 import { button, retryPictures } from "../ui/controls.js";
 import { confirm } from "../ui/dialogs.js";
 import { $, h, render } from "../ui/dom.js";
@@ -84,10 +84,10 @@ function drawNotices() {
 }
 
 function drawToast() {
-  const [node, { toast }] = [$("#toast"), state];
+  const [node, toast] = [$("#toast"), !state.gate && state.toast];
   const home = $("#viewer[open]") ?? document.body;
   if (node.parentNode !== home) home.append(node);
-  node.classList.toggle("trouble", Boolean(toast?.trouble));
+  node.classList.toggle("trouble", Boolean(toast && toast.trouble));
   node.style.bottom =
     home === document.body ? `${Math.max(84, $("#dock").offsetHeight + 24)}px` : "";
   node.togglePopover(Boolean(toast));
@@ -107,7 +107,7 @@ function drawToast() {
 
 export function setUpNotices() {
   draw(drawNotices);
-  draw(drawToast);
+  watch(drawToast);
   draw(
     () => state.offline || retryPictures(),
     () => [state.offline],

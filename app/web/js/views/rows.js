@@ -24,14 +24,18 @@ export function searchRow({ id, text, thumbnail, marks, filter, updated_at }, ta
     timeOrDay(updated_at),
     marks && counted(marks, "mark"),
     tidy(filter) && "filtered",
-    concept && `saved as “${concept.name}”`,
+    concept && "saved as a concept",
   ];
   const href = urlOf({ screen: "session", id });
   const cover = picture(takesPictures() && thumbnail, "search");
   return h(
     "div",
     { class: "record" },
-    h("a", { class: "open", href, tabindex }, body(cover, text || "By example", notes)),
+    h(
+      "a",
+      { class: "open", href, tabindex },
+      body(cover, concept?.name ?? (text || "By example"), notes),
+    ),
     !concept &&
       iconButton("Delete search", "trash", () => askToDeleteSearch(id), {
         class: "plain",

@@ -40,7 +40,9 @@ export function tile(item, { tabindex, open, selectable }) {
     );
   const toggle = (event) => toggleSelected(item, event.shiftKey);
   const onclick = (event) =>
-    selectable && state.selected.size && event.detail ? toggle(event) : open(item);
+    selectable && state.selected.size && event.detail
+      ? toggle(event)
+      : onFirstClick(() => open(item))(event);
   return h(
     "div",
     { class: "tile", "data-id": id },

@@ -161,7 +161,8 @@ export function setUpViewer() {
   $("#viewer-close").onclick = closePicture;
   $("#viewer-previous").onclick = () => go(-1);
   $("#viewer-next").onclick = () => go(1);
-  // The browser closes it too, as for a phone's back gesture.
+  // The browser closes it too, as for a phone's back gesture, and does not always ask first.
+  dialog.addEventListener("cancel", closePicture);
   dialog.addEventListener("close", () => isOpen() && !dialog.open && closePicture());
   // On the document, because a control that is hidden or replaced drops the focus to the body.
   document.addEventListener("keydown", (event) => {
