@@ -77,7 +77,7 @@ def tab(tmp_path):
         startup_timeout=300,
     )
     try:
-        firefox.start_session()
+        firefox.start_session({"strictFileInteractability": False})
         firefox.set_window_rect(width=1280, height=900)
         yield Tab(firefox)
     finally:

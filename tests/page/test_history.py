@@ -118,16 +118,20 @@ def test_the_place_in_a_ranking_survives_a_reload_and_a_mark(page, thousands):
 def test_the_large_view_steps_past_what_was_loaded_and_leaves_the_grid_there(page, thousands):
     page.goto(thousands.url)
     expect(tiles(page).first).to_be_visible()
-    page.keyboard.press("End")
-    expect(tile(page, 1).locator(".open")).to_be_focused()
-    page.keyboard.press("Enter")
-    for image_id in range(2, 130):
-        expect(button(page, "Previous")).to_be_visible()
-        page.keyboard.press("ArrowLeft")
-        expect(page).to_have_url(re.compile(f"picture={image_id}$"))
+    for key in ("Home", *["ArrowDown"] * 11, "Enter"):
+        page.keyboard.press(key)
+    expect(page).to_have_url(re.compile("picture="))
+    # Six columns, and a hundred pictures in the first page.
+    for _ in range(66, 103):
+        before = page.url
+        expect(button(page, "Next")).to_be_visible()
+        page.keyboard.press("ArrowRight")
+        expect(page).not_to_have_url(before)
+    last = tile(page, page.url.rpartition("=")[2])
     page.go_back()
-    expect(tile(page, 129).locator(".open")).to_be_focused()
-    expect(tile(page, 129)).to_be_in_viewport()
+    expect(last).to_have_attribute("aria-posinset", "104")
+    expect(last.locator(".open")).to_be_focused()
+    expect(last).to_be_in_viewport()
 
 
 def test_every_search_can_be_reached(page, server):

@@ -1,4 +1,4 @@
-"""A million pictures are far taller than a browser lets an element be."""
+"""A grid that is taller than a browser lets an element be."""
 
 import pytest
 from playwright.sync_api import expect
@@ -14,24 +14,27 @@ from tests.page.driving import (
     tiles,
 )
 
-COUNT = 1_000_000
+# In one column these stand 38 million pixels high, as a million would on a phone. Chromium's cap
+# is 33.5 million.
+COUNT = 200_000
+ONE_COLUMN = {"width": 230, "height": 900}
 
 
 @pytest.fixture
-def million(browser, tmp_path):
+def large(browser, tmp_path):
     with Server(import_codes(tmp_path, COUNT)) as server:
         yield server
 
 
-def test_the_scrollbar_reaches_everything_and_small_steps_skip_nothing(open_tab, million):
-    page = open_tab(viewport={"width": 760, "height": 800})
-    page.goto(million.url)
-    expect(page.locator("#summary")).to_contain_text("1,000,000 pictures")
+def test_the_scrollbar_reaches_everything_and_small_steps_skip_nothing(open_tab, large):
+    page = open_tab(viewport=ONE_COLUMN)
+    page.goto(large.url)
+    expect(page.locator("#summary")).to_contain_text("200,000 pictures")
     middle = scroll_to(page, 0.5)
     assert middle == pytest.approx(COUNT / 2, rel=0.01)
-    assert tiles(page).count() < 100
+    assert tiles(page).count() < 20
 
-    marker = tile(page, middle - 8)
+    marker = tile(page, middle - 2)
     before = marker.bounding_box()["y"]
     page.evaluate("scrollBy(0, 100), new Promise(requestAnimationFrame)")
     assert marker.bounding_box()["y"] == pytest.approx(before - 100, abs=1.5)

@@ -28,9 +28,8 @@ function tileIn(grid, item, tabindex) {
 }
 
 function covered() {
-  const bars = ["header", "#heading", "#toolbar"].map((selector) => $(selector));
-  const staying = bars.filter((bar) => getComputedStyle(bar).position === "sticky");
-  return staying.reduce((height, bar) => height + bar.offsetHeight, 0);
+  const [heading, toolbar] = [$("#heading"), $("#toolbar")];
+  return parseFloat(getComputedStyle(heading).top) + heading.offsetHeight + toolbar.offsetHeight;
 }
 
 export const results = new Grid($("#grid"), {
