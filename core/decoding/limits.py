@@ -14,6 +14,12 @@ MAX_FRAMES = 10_000
 # Only a TIFF of floats or of many bands can pass the other limits and still reach this one.
 MAX_SAMPLE_BYTES = 2**30
 
+MAX_VIDEO_BYTES = 64 * 2**30
+MAX_VIDEO_PIXELS = 8192 * 4608  # In a frame: 8K.
+MAX_VIDEO_SIDE = 16_384
+MAX_VIDEO_SECONDS = 24 * 3600
+MAX_VIDEO_PACKETS = 10_000_000  # Of picture and sound. FFmpeg's index takes about 50 bytes for one.
+
 
 class TooLargeError(InputError):
     """A picture is past one of the stated limits."""
@@ -40,6 +46,33 @@ def check_sample_bytes(count: int) -> None:
 def check_frames(count: int) -> None:
     if count > MAX_FRAMES:
         raise TooLargeError(f"the file has more than the limit of {MAX_FRAMES:,} frames or pages")
+
+
+def check_video_bytes(count: int) -> None:
+    if count > MAX_VIDEO_BYTES:
+        raise TooLargeError(f"the video is larger than the limit of {MAX_VIDEO_BYTES // 2**30} GiB")
+
+
+def check_video_size(width: int, height: int) -> None:
+    if width * height > MAX_VIDEO_PIXELS or max(width, height) > MAX_VIDEO_SIDE:
+        raise TooLargeError(
+            f"{width:,} x {height:,} pixels is past a video's limit of "
+            f"{MAX_VIDEO_PIXELS // 10**6} megapixels and {MAX_VIDEO_SIDE:,} pixels a side"
+        )
+
+
+def check_video_seconds(seconds: float) -> None:
+    if seconds > MAX_VIDEO_SECONDS:
+        hours = MAX_VIDEO_SECONDS // 3600
+        raise TooLargeError(f"the video is longer than the limit of {hours} hours")
+
+
+def check_video_packets(count: int) -> None:
+    if count > MAX_VIDEO_PACKETS:
+        raise TooLargeError(
+            f"the video has more than the limit of {MAX_VIDEO_PACKETS:,} frames of picture "
+            "and sound"
+        )
 
 
 class MemoryBudget:

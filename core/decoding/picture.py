@@ -16,7 +16,7 @@ from core.decoding.raw import read_raw
 from core.decoding.stored import Raster, read_stored
 from core.errors import InputError
 
-_WHOLE = (0.0, 0.0, 1.0, 1.0)
+WHOLE = (0.0, 0.0, 1.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -33,18 +33,29 @@ class Picture:
 
 def decode(source: bytes | Path, *, min_side: int | None = None) -> Picture:
     """Raises InputError with the reason. With `min_side`, shrinks while both sides reach it."""
-    return _decode(_read(source), _WHOLE, min_side)
+    return _decode(_read(source), WHOLE, min_side)
 
 
 def crop(source: bytes | Path, box: Box, *, min_side: int | None) -> Image.Image:
     """`box` is (left, top, right, bottom), as fractions of the upright picture."""
+    check_box(box)
+    return _decode(_read(source), box, min_side).image
+
+
+def check_box(box: Box) -> None:
     left, top, right, bottom = box
     if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
         raise InputError(
             f"a crop is left, top, right, bottom, with 0 <= left < right <= 1 "
             f"and 0 <= top < bottom <= 1, not {left}, {top}, {right}, {bottom}"
         )
-    return _decode(_read(source), box, min_side).image
+
+
+def pixel_box(box: Box, size: tuple[int, int]) -> tuple[int, int, int, int]:
+    """Never less than a pixel."""
+    (left, top, right, bottom), (across, down) = box, size
+    x, y = min(round(left * across), across - 1), min(round(top * down), down - 1)
+    return x, y, max(round(right * across), x + 1), max(round(bottom * down), y + 1)
 
 
 def thumbnail(image: Image.Image, side: int = 384) -> bytes:
@@ -98,11 +109,9 @@ def _decode(data: bytes, box: Box, min_side: int | None) -> Picture:
 
 
 def _render(stored: Raster, box: Box, min_side: int | None) -> Picture:
-    across, down = stored.pixels.size
-    left, top, right, bottom = stored_box(box, stored.orientation)
-    x, y = min(round(left * across), across - 1), min(round(top * down), down - 1)
-    region = x, y, max(round(right * across), x + 1), max(round(bottom * down), y + 1)
-    factor = max(1, min(region[2] - x, region[3] - y) // min_side) if min_side else 1
+    region = pixel_box(stored_box(box, stored.orientation), stored.pixels.size)
+    left, top, right, bottom = region
+    factor = max(1, min(right - left, bottom - top) // min_side) if min_side else 1
     image, warning = to_srgb(shrink(stored.pixels, region, factor), stored.profile)
     if stored.orientation in UPRIGHT:
         image = image.transpose(UPRIGHT[stored.orientation])
