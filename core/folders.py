@@ -4,16 +4,18 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
-from core.decoding.formats import FORMATS, HEADER_BYTES, RAW_MEDIA_TYPE, claimed_format
+from core.decoding.formats import FORMATS, RAW_MEDIA_TYPE, claimed_format
+from core.decoding.video import containers
 
 
 def _suffixes(names: str) -> tuple[str, ...]:
     return tuple(f".{name}" for name in names.split())
 
 
-SUFFIXES = {
+_PICTURE_SUFFIXES = {
     FORMATS[name].media_type: _suffixes(names)
     for name, names in {
         "JPEG": "jpg jpeg jpe jfif mpo",
@@ -33,17 +35,28 @@ SUFFIXES = {
         "raw dng cr2 cr3 crw nef nrw arw sr2 srf orf rw2 rwl raf pef srw mrw 3fr iiq erf"
     )
 }
+_VIDEO_SUFFIXES = {
+    containers.MP4.media_type: _suffixes("mp4 m4v 3gp 3g2"),
+    containers.MOV.media_type: _suffixes("mov qt"),
+    containers.MKV.media_type: _suffixes("mkv"),
+    containers.WEBM.media_type: _suffixes("webm"),
+    containers.AVI.media_type: _suffixes("avi"),
+}
+SUFFIXES = _PICTURE_SUFFIXES | _VIDEO_SUFFIXES
 """What a file of each media type may be called, the usual one first."""
 
 # A file with such a name is meant to be a picture, so it fails aloud if it is none.
-_PICTURES = {suffix for each in SUFFIXES.values() for suffix in each} - {".raw"} | {".jxl"}
+_PICTURES = set(chain(*_PICTURE_SUFFIXES.values())) - {".raw"} | {".jxl"}
+_VIDEOS = set(chain(*_VIDEO_SUFFIXES.values()))
 # Indexed, one of these would take the place of the picture that is being saved.
 _SAVING = ("~", "_original", "_exiftool_tmp", *_suffixes("bak tmp temp part partial crdownload"))
 # Some sidecars, such as a video's .thm, are pictures by their content.
-_SIDECARS = _suffixes("xmp aae thm pp3 dop on1 lrv")
+_SIDECARS = _suffixes("xmp aae thm pp3 dop on1 lrv lrf")
 # Never opened: closing a file drops this process's locks on it, and it may be our own database.
 _DATABASES = _suffixes("sqlite sqlite-shm sqlite-wal db db-shm db-wal")
-_VIDEOS = _suffixes("mp4 m4v mov avi mkv webm mpg mpeg mts m2ts 3gp wmv flv")
+_UNREAD_VIDEOS = _suffixes("mpg mpeg mts m2ts vob wmv flv ogv")
+# These share the containers of videos.
+_SOUND = _suffixes("m4a m4b m4p m4r 3ga aac mka weba")
 _SYSTEM_FOLDERS = frozenset(
     {
         "@eadir",
@@ -74,11 +87,13 @@ def display_name(name: str | os.PathLike[str]) -> str:
     return os.fsencode(name).decode("utf-8", "backslashreplace")
 
 
-def walk(root: Path, entering: Callable[[Path], None] = lambda _: None) -> Iterator[Entry]:
+def walk(
+    root: Path, entering: Callable[[Path], None] = lambda _: None, *, videos: bool = False
+) -> Iterator[Entry]:
     """Everything under `root`, by name, entering each folder once however many links lead to it.
 
     A `root` that is a file was asked for by name, and is never skipped for its name or content.
-    `entering` hears of each folder before it is listed.
+    `entering` hears of each folder before it is listed. Without `videos`, they are skipped.
     """
     entered: set[tuple[int, int]] = set()
     pending = [root]
@@ -92,7 +107,9 @@ def walk(root: Path, entering: Callable[[Path], None] = lambda _: None) -> Itera
                 continue
             status = path.stat()
             if not stat.S_ISDIR(status.st_mode):
-                yield Entry(path, skipped=_skip_by_content(path, status, named=path == root))
+                yield Entry(
+                    path, skipped=_skip_by_content(path, status, named=path == root, videos=videos)
+                )
             elif (status.st_dev, status.st_ino) in entered:
                 yield Entry(path, skipped="folder already visited")
             else:
@@ -107,7 +124,7 @@ def walk(root: Path, entering: Callable[[Path], None] = lambda _: None) -> Itera
             yield Entry(path, error=f"cannot be read: {error.strerror}")
 
 
-def skip_reason(path: Path, root: Path) -> str | None:
+def skip_reason(path: Path, root: Path, *, videos: bool = False) -> str | None:
     """Why `walk(root)` would pass over `path`. One that is gone is judged by its name alone."""
     for name in path.relative_to(root).parts:
         if reason := _skip_by_name(name):
@@ -116,7 +133,7 @@ def skip_reason(path: Path, root: Path) -> str | None:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
             return None
-        return _skip_by_content(path, status, named=path == root)
+        return _skip_by_content(path, status, named=path == root, videos=videos)
     except OSError:
         return None
 
@@ -133,7 +150,9 @@ def _skip_by_name(name: str) -> str | None:
     return None
 
 
-def _skip_by_content(path: Path, status: os.stat_result, *, named: bool) -> str | None:
+def _skip_by_content(
+    path: Path, status: os.stat_result, *, named: bool, videos: bool
+) -> str | None:
     if not stat.S_ISREG(status.st_mode):
         return "not a regular file"
     suffix = path.suffix.lower()
@@ -146,9 +165,12 @@ def _skip_by_content(path: Path, status: os.stat_result, *, named: bool) -> str 
     if named or suffix in _PICTURES:
         return None
     with path.open("rb") as file:
-        if _is_picture(file.read(HEADER_BYTES)):
-            return None
-    return "video" if suffix in _VIDEOS else "not a picture"
+        header = file.read(containers.SIGNATURE_BYTES)
+    if _is_picture(header):
+        return None
+    if suffix in _VIDEOS or (suffix not in _SOUND and containers.claimed_container(header)):
+        return None if videos else "video"
+    return "video in another format" if suffix in _UNREAD_VIDEOS else "not a picture"
 
 
 def _is_picture(header: bytes) -> bool:

@@ -1,17 +1,19 @@
 """Replies that are files."""
 
-from collections.abc import Callable
+import re
 from typing import Any
 from urllib.parse import quote
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
+from app.api.problems import RESPONSES, problem
 from app.collection.collection import Collection
 from app.pictures.export import MEDIA_TYPES, Format, Scores, file_name
 from app.pictures.originals import Original
 
 _VERSION_LENGTH = 16
+_RANGE = re.compile(r"bytes=([0-9]{0,30})-([0-9]{0,30})", re.IGNORECASE)
 
 
 def documented(*media_types: str) -> dict[str, Any]:
@@ -21,6 +23,11 @@ def documented(*media_types: str) -> dict[str, Any]:
 
 
 JPEG = documented("image/jpeg")
+ORIGINAL = documented("image/*", "video/*")
+ORIGINAL["responses"] |= {
+    206: ORIGINAL["responses"][200] | {"description": "The range that was asked for"},
+    416: RESPONSES[404] | {"description": "The range lies outside the file"},
+}
 EXPORT = documented(*MEDIA_TYPES.values())
 
 
@@ -29,26 +36,62 @@ def jpeg(content: bytes) -> Response:
     return Response(content, 200, {"Cache-Control": "private, max-age=300"}, "image/jpeg")
 
 
-def rendering(
-    request: Request, sha256: str, asked: str | None, read: Callable[[], bytes]
-) -> Response:
+def unchanged(request: Request, sha256: str) -> Response | None:
+    """The reply to a browser that already holds a rendering of this content."""
+    tag = _rendering_tag(sha256)
+    return (
+        Response(None, 304, {"ETag": tag}) if request.headers.get("if-none-match") == tag else None
+    )
+
+
+def rendering(content: bytes, sha256: str, asked: str | None) -> Response:
     """An edit keeps the id, so a browser may keep only a copy whose URL names the content."""
-    version = sha256[:_VERSION_LENGTH]
-    if asked == version:
-        return jpeg(read())
-    headers = {"ETag": f'W/"{version}"'}
-    if request.headers.get("if-none-match") == headers["ETag"]:
-        return Response(None, 304, headers)
-    return Response(read(), 200, headers, "image/jpeg")
+    if asked == sha256[:_VERSION_LENGTH]:
+        return jpeg(content)
+    return Response(content, 200, {"ETag": _rendering_tag(sha256)}, "image/jpeg")
 
 
-def original(picture: Original) -> Response:
+def _rendering_tag(sha256: str) -> str:
+    return f'W/"{sha256[:_VERSION_LENGTH]}"'
+
+
+def original(request: Request, sha256: str, picture: Original) -> Response:
+    """All of it, or one range."""
+    tag, size = f'"{sha256}"', picture.size
     name = quote(file_name(picture.name, picture.media_type), safe="")
-    headers = {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
-        "Content-Length": str(picture.size),
-    }
-    return StreamingResponse(picture.chunks, 200, headers, picture.media_type)
+    headers = {"Accept-Ranges": "bytes", "ETag": tag}
+    span = None
+    if request.headers.get("if-range", tag) == tag:
+        span = _asked_range(request.headers.get("range", ""), size)
+    if tag in request.headers.get("if-none-match", ""):
+        reply = Response(None, 304, headers)
+    elif span is not None and not span:
+        reply = problem(416, f"The range lies outside the file's {size:,} bytes.")
+        reply.headers["Content-Range"] = f"bytes */{size}"
+    else:
+        headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{name}"
+        headers["Content-Length"] = str(len(span) if span else size)
+        if span:
+            headers["Content-Range"] = f"bytes {span[0]}-{span[-1]}/{size}"
+        status = 206 if span else 200
+        if request.method != "HEAD":
+            return StreamingResponse(picture.chunks(span), status, headers, picture.media_type)
+        reply = Response(None, status, headers, picture.media_type)
+    picture.file.close()
+    return reply
+
+
+def _asked_range(header: str, size: int) -> range | None:
+    """Empty if it lies outside the file. None for several or for nonsense, as HTTP allows."""
+    match = _RANGE.fullmatch(header)
+    if match is None or not any(match.groups()):
+        return None
+    first, last = match.groups()
+    if not first:
+        return range(max(0, size - int(last)), size)
+    if last and int(last) < int(first):
+        return None
+    return range(min(int(first), size), min(int(last) + 1, size) if last else size)
 
 
 def exported(collection: Collection, scores: Scores, file_format: Format, stem: str) -> Response:

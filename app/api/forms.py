@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Annotated, Any, TypeVar
 
 from fastapi import UploadFile
@@ -14,7 +15,7 @@ from app.api.problems import faults_text
 from app.api.schemas import DEFAULT_LIMIT, Limit, Offset, OptionFields
 from app.fields import Metadata, Request, Tags, Words
 from app.filter import Filter
-from app.ingestion.records import Incoming
+from app.ingestion.records import Incoming, Opener
 from app.search.question import Asked, ExampleFile, options_from
 from app.search.records import Box
 from core.errors import InputError
@@ -67,6 +68,11 @@ def _name(file: UploadFile) -> str:
     return name[-limits.PATH_LENGTH :]
 
 
+def _opener(file: UploadFile) -> Opener:
+    """The request closes it."""
+    return lambda: nullcontext(file.file)
+
+
 def _reader(file: UploadFile) -> Callable[[], bytes]:
     def read() -> bytes:
         file.file.seek(0)
@@ -84,7 +90,7 @@ class Upload(Request):
         metadata = _checked("metadata", _METADATA.validate_json, self.metadata or "{}")
         tags = _listed("tags", _TAGS, self.tags)
         return [
-            Incoming(_name(file), _reader(file), file.size or 0, tags=tags, metadata=metadata)
+            Incoming(_name(file), _opener(file), file.size or 0, tags=tags, metadata=metadata)
             for file in self.files
         ]
 

@@ -13,6 +13,7 @@ from app.ingestion.codes import CodeFile, import_codes
 from app.ingestion.folders import FolderIndexer, indexable
 from app.ingestion.pipeline import Pipeline
 from app.ingestion.records import Incoming, Outcome, Progress
+from app.ingestion.uploads import add_uploads
 from app.ingestion.watcher import Watcher
 from app.keys import Caller
 from app.maintenance.check import Checker, Report
@@ -65,8 +66,7 @@ class Collection:
         return encode_question(asked, self.current.encoding(), self.originals)
 
     def upload(self, files: list[Incoming]) -> list[Outcome]:
-        added = self._pipeline.add(self.store, self.current.encoding(), files)
-        outcomes = [outcome for _, outcome in added if outcome]
+        outcomes = add_uploads(self._pipeline, self.store, self.current.encoding(), files)
         self.store.empty_trash()
         return outcomes
 

@@ -1,5 +1,9 @@
-"""Decoding and inference on a Ray cluster. Only the caller needs the files and the database."""
+"""Decoding and inference on a Ray cluster. Only the caller needs the files and the database.
 
+A video is too large to send, so the caller decodes it and sends its sampled frames.
+"""
+
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,6 +13,10 @@ from app.codes.models import Models
 from app.errors import UnavailableError
 from app.ingestion.analysis import Analysis, analyse, extract_features
 from app.ingestion.pipeline import Pipeline
+from app.ingestion.video_analysis import FRAMES_AT_ONCE, encode_frames
+from app.storage.database import in_chunks
+from core.decoding.video import Frame
+from core.descriptors.encoder import Stored
 from core.errors import InputError
 
 _MOST_IN_FLIGHT = 256
@@ -33,6 +41,10 @@ def _analyse_on_worker(references: list[Any], content: bytes) -> Analysis | str:
     return analysis
 
 
+def _encode_on_worker(references: list[Any], frames: list[Frame]) -> list[Stored]:
+    return list(encode_frames(_encoding(references[0]), frames))
+
+
 def cluster_pipeline(address: str, encoding: Encoding, models: Path | None) -> Pipeline:
     from index.ray.cluster import connect
 
@@ -42,16 +54,25 @@ def cluster_pipeline(address: str, encoding: Encoding, models: Path | None) -> P
     # In a list, so that Ray passes the reference itself.
     references = [ray.put((encoding.encoder.descriptor, models))]
     task = ray.remote(num_cpus=1)(_analyse_on_worker)
+    frames_task = ray.remote(num_cpus=1)(_encode_on_worker)
 
-    def analyse_remotely(_: Encoding, content: bytes) -> Analysis:
+    def result(started: Any) -> Any:
         try:
-            analysis: Analysis | str = ray.get(task.remote(references, content))
+            return ray.get(started)
         except ray.exceptions.RayError as error:
             cause = getattr(error, "cause", error)
             raise UnavailableError(f"The cluster could not encode a picture: {cause}") from error
+
+    def analyse_remotely(_: Encoding, content: bytes) -> Analysis:
+        analysis: Analysis | str = result(task.remote(references, content))
         if isinstance(analysis, str):
             raise InputError(analysis)
         return analysis
 
+    def encode_remotely(_: Encoding, frames: list[Frame]) -> Iterator[Stored]:
+        batches = in_chunks(frames, FRAMES_AT_ONCE)
+        for started in [frames_task.remote(references, list(batch)) for batch in batches]:
+            yield from result(started)
+
     cores = int(ray.cluster_resources().get("CPU", 1))
-    return Pipeline(analyse_remotely, min(2 * cores, _MOST_IN_FLIGHT))
+    return Pipeline(analyse_remotely, min(2 * cores, _MOST_IN_FLIGHT), encode_remotely)

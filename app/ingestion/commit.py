@@ -221,7 +221,8 @@ class _Transaction:
             files.follow_name(writing, row, [file.name for file in files.holding(writing, row.id)])
             return
         if not blobs.exists(original_key(row.sha256)):
-            blobs.put(original_key(row.sha256), incoming.read())
+            with incoming.open() as file:
+                blobs.put(original_key(row.sha256), file)
         if not row.uploaded:
             pictures.update(writing, row.id, uploaded=True)
             pictures.confirm_content(writing, [row.id])

@@ -5,39 +5,43 @@ only then can a file with new content be told from one that merely took another'
 """
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from concurrent.futures import wait
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
 from app.codes.current import CurrentCodes
-from app.ingestion.pipeline import Pipeline
+from app.ingestion import live_photos
+from app.ingestion.live_photos import Neighbours
+from app.ingestion.pipeline import VIDEO, Pipeline
 from app.ingestion.records import Incoming, Outcome
 from app.ingestion.tally import Tally
 from app.ingestion.vanished import follow_moves, is_present, unlink, was_deleted
+from app.ingestion.video_queue import Started, VideoQueue, Waiting
+from app.pictures.folder_file import FolderFile
 from app.storage import files, pictures
 from app.storage.blobs import FolderBlobs
 from app.storage.database import AnyRow, in_chunks
 from app.storage.files import File, name_in, path_of, signature
 from app.storage.store import Store
-from core.decoding import MAX_BYTES
 from core.errors import InputError
 from core.folders import Entry, walk
 
 Place = tuple[Path, Path]  # An indexed folder, and a path at or below it.
 
 _REFRESHED_AT_ONCE = 2000
+_VIDEO_TURN_SECONDS = 0.25
 _EXCLUDED = "deleted from the collection"
 
 
-def _read(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(min(os.fstat(file.fileno()).st_size, MAX_BYTES) + 1)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}") from error
+def _has_changed(file: File) -> bool:
+    with suppress(OSError):
+        return signature(path_of(file).stat()) != file.signature
+    return True
 
 
 def indexable(store: Store, path: Path) -> Path:
@@ -69,6 +73,15 @@ class FolderIndexer:
         self._database = current.store.database
         self._pipeline = pipeline
         self._watching = watching
+        self._videos = VideoQueue()
+        self._neighbours = Neighbours()
+
+    @property
+    def has_videos_left(self) -> bool:
+        return bool(self._videos)
+
+    def restart_count(self) -> None:
+        self.tally = Tally(found=len(self._videos))
 
     def sync(
         self,
@@ -76,14 +89,26 @@ class FolderIndexer:
         go_on: Callable[[], bool] = lambda: True,
         entering: Callable[[Path], None] = lambda _: None,
     ) -> None:
-        """`go_on` is asked before each file, and `entering` hears of each folder first."""
+        """`go_on` is asked before each file, and `entering` hears of each folder first.
+
+        Watching, videos are left to `advance_videos`, so that later stills need not wait.
+        """
+        self._neighbours = Neighbours()
+        # A clip's fate depends on its still.
+        clips = [
+            (root, clip)
+            for root, start in places
+            if start != root
+            for clip in self._neighbours.clips_of(start)
+        ]
+        places = list(dict.fromkeys(places + clips))
         self.tally.forget([start for _, start in places])
         changed = {
             incoming.file: incoming
             for root, start in places
             if os.path.lexists(start)
             for incoming in self._changed(
-                root, start, takewhile(lambda _: go_on(), walk(start, entering))
+                root, start, takewhile(lambda _: go_on(), walk(start, entering, videos=True))
             )
         }
         with self._database.read() as connection:
@@ -99,7 +124,68 @@ class FolderIndexer:
                 self._drop_deleted(places)
         if go_on():
             self._add(self._edits_last(list(changed.values())), go_on)
+        if not self._watching:
+            try:
+                while self._videos and go_on():
+                    self.advance_videos()
+            finally:
+                self.stop_videos()
         self._store.empty_trash()
+
+    def advance_videos(self) -> set[Path]:
+        """Takes a moment. Returns the paths that have changed since their videos were read."""
+        deadline = time.monotonic() + _VIDEO_TURN_SECONDS
+        while time.monotonic() < deadline and (waiting := self._videos.next()):
+            self._start_video(waiting)
+        changed = set()
+        for job, before in self._videos.finished(max(0, deadline - time.monotonic())):
+            outcome, file = job.done.result(), job.incoming.file
+            assert file
+            if self._watching and _has_changed(file):
+                changed.add(path_of(file))
+                if outcome and outcome.error:  # It is still being copied.
+                    self.tally.found -= 1
+                    continue
+            self._count(job.incoming, before, outcome)
+        if not self._videos:
+            self._store.empty_trash()
+        return changed
+
+    def stop_videos(self) -> None:
+        """The next scan finds them again."""
+        self.tally.found -= len(self._videos)
+        self._videos.clear()
+
+    def _queue_video(self, incoming: Incoming) -> None:
+        assert incoming.file
+        stills = self._neighbours.stills_of(path_of(incoming.file))
+        self._videos.put(incoming.file, Waiting(incoming, stills))
+
+    def _start_video(self, waiting: Waiting) -> None:
+        incoming, file = waiting.incoming, waiting.incoming.file
+        assert file
+        row, mark = self._row(incoming), live_photos.mark_for(waiting.stills)
+        if any(self._is_clip_of(incoming, still) for still in waiting.stills):
+            # If it came before its still, its picture goes missing, and so keeps its labels.
+            with self._database.write() as connection:
+                files.link(connection, file, mark, None)
+            self.tally.skip(live_photos.SKIPPED)
+        elif row and row.image_id and row.signature == file.signature:
+            self.tally.unchanged += 1
+        else:
+            is_edit = bool(row and row.image_id) and not self._is_held_elsewhere(incoming)
+            incoming = replace(incoming, was_only_copy=is_edit)
+            job = self._pipeline.start_video(self._store, self._current.encoding(), incoming)
+            self._videos.start(file, Started(job, row))
+            return
+        self.tally.found -= self._videos.drop(file)
+
+    def _is_clip_of(self, incoming: Incoming, still: Path) -> bool:
+        with self._database.read() as connection:
+            is_indexed = files.at(connection, os.fsencode(still))
+        return bool(is_indexed) and live_photos.are_one_photo(
+            incoming.open, partial(FolderFile, still)
+        )
 
     def _changed(self, root: Path, start: Path, entries: Iterable[Entry]) -> Iterator[Incoming]:
         """The files that need indexing, named by their path from `root`."""
@@ -119,24 +205,43 @@ class FolderIndexer:
                 self.tally.fail(path, name_in(root, path), error)
                 continue
             row = known.get(os.fsencode(path))
-            if row and files.fits(row, status):
+            fits = row is not None and files.fits(row, status)
+            stills = self._neighbours.stills_of(path)
+            if row and fits:
                 # A drive can get another number each time it is plugged in.
                 if (row.signature, row.device) != (signature(status), str(status.st_dev)):
                     outdated.append((row, status))
-                if row.image_id:
-                    self.tally.unchanged += 1
-                    self.tally.warn(path, row.name, row.warning)
-                    continue
-                if self._watching:
-                    self.tally.skip(_EXCLUDED)
+                if self._needs_nothing(path, row, stills):
                     continue
             file = File.of(root, path, signature(status), status.st_dev)
-            self.tally.found += 1
-            read = partial(_read, path)
-            yield Incoming(file.name, read, status.st_size, file, unless_excluded=self._watching)
+            if self._videos.is_started(file):
+                continue
+            self.tally.found += 1 - self._videos.drop(file)
+            opener = partial(FolderFile, path)
+            incoming = Incoming(
+                file.name, opener, status.st_size, file, unless_excluded=self._watching
+            )
+            if row and fits and row.image_id:
+                self._queue_video(incoming)  # To see whether it is the clip of one of `stills`.
+            else:
+                yield incoming
         for chunk in in_chunks(outdated, _REFRESHED_AT_ONCE):
             with self._database.write() as connection:
                 files.refresh(connection, chunk)
+
+    def _needs_nothing(self, path: Path, row: AnyRow, stills: list[Path]) -> bool:
+        """For a file that has not changed. If so, it is counted."""
+        if row.image_id:
+            self.tally.warn(path, row.name, row.warning)
+            self.tally.unchanged += not stills
+            return not stills
+        if not live_photos.is_mark(row.sha256):
+            reason = _EXCLUDED if self._watching else None
+        else:
+            reason = live_photos.SKIPPED if row.sha256 == live_photos.mark_for(stills) else None
+        if reason:
+            self.tally.skip(reason)
+        return reason is not None
 
     def _drop_deleted(self, places: list[Place]) -> None:
         for root, start in places:
@@ -181,13 +286,31 @@ class FolderIndexer:
                 yield incoming
 
         done = []
+        maybe_moved: list[Incoming] = []
         with closing(self._pipeline.add(self._store, self._current.encoding(), noted())) as added:
             for incoming, outcome in added:
                 row = before.pop(incoming.file)
-                if outcome or not incoming.only_if_known:
+                if outcome is VIDEO:
+                    (maybe_moved.append if incoming.only_if_known else self._queue_video)(incoming)
+                elif outcome or not incoming.only_if_known:
                     self._count(incoming, row, outcome)
                     done.append(incoming.file)
-        return done
+        return done + [
+            each.file for each in maybe_moved if go_on() and self._place_known_video(each, go_on)
+        ]
+
+    def _place_known_video(self, incoming: Incoming, go_on: Callable[[], bool]) -> bool:
+        """At once, or a video that has only moved would be missing until its turn."""
+        row = self._row(incoming)
+        job = self._pipeline.start_video(self._store, self._current.encoding(), incoming)
+        while wait([job.done], _VIDEO_TURN_SECONDS).not_done:
+            if not go_on():
+                job.stop()
+                return False
+        if (outcome := job.done.result()) is None or outcome is VIDEO:
+            return False
+        self._count(incoming, row, outcome)
+        return True
 
     def _count(self, incoming: Incoming, before: AnyRow | None, outcome: Outcome | None) -> None:
         assert incoming.file

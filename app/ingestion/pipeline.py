@@ -1,6 +1,7 @@
 """Ingestion as three overlapping stages: decode, run the model, commit.
 
 Every caller feeds the same stages, so pictures of different requests share batches.
+A video takes minutes, so it is decoded and encoded on other threads, and joins them to commit.
 """
 
 import os
@@ -12,6 +13,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import BinaryIO
 
 import joblib
 
@@ -20,26 +22,36 @@ from app.errors import DiskFullError, UnavailableError
 from app.ingestion.analysis import Analysis, analyse, extract_features
 from app.ingestion.commit import AGAIN, Arrival, commit
 from app.ingestion.records import Incoming, Outcome
-from app.pictures.originals import content_hash
+from app.ingestion.video_analysis import FrameEncoder, analyse_video, encode_frames
+from app.pictures.originals import content_hash, file_hash
 from app.storage import pictures
 from app.storage.blobs import original_key, thumbnail_key
 from app.storage.failures import explained
 from app.storage.store import Store
-from core.decoding.limits import MemoryBudget, check_bytes
+from core.decoding import read_still
+from core.decoding.limits import MemoryBudget, check_bytes, check_video_bytes
+from core.decoding.video import is_video
 from core.errors import InputError
 
 _MODEL_BATCH = 8
 _COMMIT_BATCH = 32
 _MOST_DECODERS = 8
+_UPLOADED_VIDEOS_AT_ONCE = 2
+_MOST_FOLDER_VIDEOS = 4
+
+VIDEO = Outcome(name="", status="failed")
+"""For a file that `add` leaves to `start_video`, or that is known but needs decoding again."""
 
 Analyser = Callable[[Encoding, bytes], Analysis]
 
 
 @dataclass
-class _Job:
+class Job:
     incoming: Incoming
     store: Store
     encoding: Encoding
+    is_video: bool = False
+    is_stopped: bool = False
     done: "Future[Outcome | None]" = field(default_factory=Future)
     decoding: "Future[Arrival]" = field(init=False)
 
@@ -51,6 +63,16 @@ class _Job:
     def destination(self) -> tuple[Store, str]:
         return self.store, self.encoding.epoch
 
+    def stop(self) -> None:
+        """For a video. Returns once it has ended, one way or another."""
+        self.is_stopped = True
+        self.decoding.cancel()
+        self.done.exception()
+
+
+class _LeftForLater(Exception):
+    pass
+
 
 def yield_to_queries() -> None:
     """Lower the calling thread's priority, which only Linux can do for one thread."""
@@ -58,10 +80,16 @@ def yield_to_queries() -> None:
         os.setpriority(os.PRIO_PROCESS, 0, max(10, os.getpriority(os.PRIO_PROCESS, 0)))
 
 
-def _decoded(job: _Job) -> bool:
+def _stopped() -> UnavailableError:
+    return UnavailableError("The video was not added, as the server is stopping.")
+
+
+def _decoded(job: Job) -> bool:
     """Waits for the decoding. A bad file fails alone; a failing disk fails its whole request."""
-    error = job.decoding.exception()
-    if isinstance(error, InputError) and not isinstance(error, DiskFullError | UnavailableError):
+    error = _stopped() if job.decoding.cancelled() else job.decoding.exception()
+    if isinstance(error, _LeftForLater):
+        job.done.set_result(VIDEO)
+    elif isinstance(error, InputError) and not isinstance(error, DiskFullError | UnavailableError):
         job.done.set_result(Outcome(name=job.incoming.name, status="failed", error=str(error)))
     elif error:
         job.done.set_exception(error)
@@ -71,8 +99,8 @@ def _decoded(job: _Job) -> bool:
 class _Stage:
     """A thread that takes whatever jobs are waiting, up to a batch, and works on them."""
 
-    def __init__(self, name: str, batch: int, work: Callable[[list[_Job]], None]) -> None:
-        self.jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+    def __init__(self, name: str, batch: int, work: Callable[[list[Job]], None]) -> None:
+        self.jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._thread = threading.Thread(
             target=self._run, args=(batch, work), name=name, daemon=True
         )
@@ -82,8 +110,8 @@ class _Stage:
         self.jobs.put(None)
         self._thread.join()
 
-    def _run(self, size: int, work: Callable[[list[_Job]], None]) -> None:
-        taken: list[_Job | None] = []
+    def _run(self, size: int, work: Callable[[list[Job]], None]) -> None:
+        taken: list[Job | None] = []
         while None not in taken:
             taken = [self.jobs.get()]
             while len(taken) < size and not self.jobs.empty():
@@ -100,13 +128,28 @@ class _Stage:
 
 
 class Pipeline:
-    def __init__(self, analyser: Analyser = analyse, width: int | None = None) -> None:
+    def __init__(
+        self,
+        analyser: Analyser = analyse,
+        width: int | None = None,
+        frame_encoder: FrameEncoder = encode_frames,
+    ) -> None:
         """`analyser` replaces local decoding, and is called from `width` threads at once."""
         width = width or min(_MOST_DECODERS, max(2, joblib.cpu_count()))
         self._analyse = analyser
+        self._encode_frames = frame_encoder
+        self._is_closing = False
         self._window = max(3 * _MODEL_BATCH, 2 * width)
         self._memory = MemoryBudget(total=2**29, negligible=2**20)
         self._decoders = ThreadPoolExecutor(width, "decode", yield_to_queries)
+        # Apart, so that an upload never waits for a folder of films.
+        self._uploaded_videos = ThreadPoolExecutor(
+            _UPLOADED_VIDEOS_AT_ONCE, "video", yield_to_queries
+        )
+        self._folder_videos = ThreadPoolExecutor(
+            min(max(1, width // 4), _MOST_FOLDER_VIDEOS), "video", yield_to_queries
+        )
+        self._moved_videos = ThreadPoolExecutor(1, "hash", yield_to_queries)
         self._model = _Stage("model", _MODEL_BATCH, self._run_model)
         self._writer = _Stage("commit", _COMMIT_BATCH, self._commit)
 
@@ -115,10 +158,10 @@ class Pipeline:
     ) -> Generator[tuple[Incoming, Outcome | None]]:
         """Each one, in order, once it is durable, with no outcome if it was passed over."""
         encoding.encoder  # noqa: B018 (a collection without a model refuses the whole request)
-        pending: deque[_Job] = deque()
+        pending: deque[Job] = deque()
         try:
             for incoming in given:
-                pending.append(_Job(incoming, store, encoding))
+                pending.append(Job(incoming, store, encoding))
                 self._submit(pending[-1])
                 while len(pending) >= self._window or (pending and pending[0].done.done()):
                     yield pending[0].incoming, pending.popleft().done.result()
@@ -129,35 +172,86 @@ class Pipeline:
             for job in pending:
                 job.done.exception()
 
+    def start_video(self, store: Store, encoding: Encoding, incoming: Incoming) -> Job:
+        job = Job(incoming, store, encoding, is_video=True)
+        self._submit(job)
+        return job
+
     def close(self) -> None:
+        self._is_closing = True
+        for threads in (self._uploaded_videos, self._folder_videos, self._moved_videos):
+            threads.shutdown()
         self._decoders.shutdown()
         self._model.close()
         self._writer.close()
 
-    def _submit(self, job: _Job, *, even_if_known: bool = False) -> None:
+    def _submit(self, job: Job, *, even_if_known: bool = False) -> None:
+        if job.is_video:
+            threads = self._folder_videos if job.incoming.file else self._uploaded_videos
+            threads = self._moved_videos if job.incoming.only_if_known else threads
+            job.decoding = threads.submit(self._decode, job, even_if_known)
+            job.decoding.add_done_callback(lambda _: self._pass_to_writer(job))
+            return
         job.decoding = self._decoders.submit(self._decode, job, even_if_known)
         # Queued now, not once decoded, so that ids follow the order in which files were given.
         self._model.jobs.put(job)
 
-    def _decode(self, job: _Job, even_if_known: bool) -> Arrival:
-        check_bytes(job.incoming.size)
-        with self._memory.reserve(job.incoming.size):
-            return self._arrive(job, even_if_known)
+    def _pass_to_writer(self, job: Job) -> None:
+        if _decoded(job):
+            self._writer.jobs.put(job)
 
-    def _arrive(self, job: _Job, even_if_known: bool) -> Arrival:
+    def _decode(self, job: Job, even_if_known: bool) -> Arrival:
+        with job.incoming.open() as file:
+            if is_video(file):
+                return self._arrive_as_video(job, file, even_if_known)
+            check_bytes(job.incoming.size)
+            with self._memory.reserve(job.incoming.size):
+                content = read_still(file)
+
+                def analysed(with_model: bool) -> Analysis:
+                    analysis = self._analyse(job.encoding, content)
+                    if not with_model:
+                        analysis.prepared = None
+                    elif job.is_video:  # It was one when it was queued.
+                        extract_features(job.encoding.encoder, [analysis])
+                    return analysis
+
+                return self._arrive(job, content, content_hash(content), analysed, even_if_known)
+
+    def _arrive_as_video(self, job: Job, file: BinaryIO, even_if_known: bool) -> Arrival:
+        def checkpoint() -> None:
+            if job.is_stopped or self._is_closing:
+                raise _stopped()
+
+        def analysed(with_model: bool) -> Analysis:
+            if job.incoming.only_if_known:
+                raise _LeftForLater
+            encode = self._encode_frames if with_model else None
+            return analyse_video(job.encoding, file, encode, checkpoint)
+
+        check_video_bytes(job.incoming.size)
+        if not job.is_video:
+            raise _LeftForLater
+        return self._arrive(job, file, file_hash(file, checkpoint), analysed, even_if_known)
+
+    def _arrive(
+        self,
+        job: Job,
+        content: bytes | BinaryIO,
+        sha256: str,
+        analysed: Callable[[bool], Analysis],
+        even_if_known: bool,
+    ) -> Arrival:
         incoming, store = job.incoming, job.store
-        content = incoming.read()
-        sha256 = content_hash(content)
         with store.database.read() as connection:
             twin = pictures.with_content(connection, sha256)
             unwanted = twin is None and incoming.is_passed_over(connection, sha256)
         analysis = None
-        to_store = {}
+        to_store: dict[str, bytes | BinaryIO] = {}
         if even_if_known or (twin.missing_since if twin else not unwanted):
-            analysis = self._analyse(job.encoding, content)
+            # A missing picture needs only its thumbnail back.
+            analysis = analysed(even_if_known or not (twin and twin.code))
             to_store[thumbnail_key(sha256)] = analysis.thumbnail
-            if twin and twin.code and not even_if_known:
-                analysis.prepared = None  # A missing picture needs only its thumbnail back.
         if incoming.file is None and not (twin and twin.uploaded):
             to_store[original_key(sha256)] = content
         try:
@@ -169,7 +263,7 @@ class Pipeline:
             raise
         return Arrival(incoming, sha256, analysis)
 
-    def _run_model(self, jobs: list[_Job]) -> None:
+    def _run_model(self, jobs: list[Job]) -> None:
         yield_to_queries()
         jobs = list(filter(_decoded, jobs))
         analyses = [job.arrival.analysis for job in jobs if job.arrival.analysis]
@@ -178,7 +272,7 @@ class Pipeline:
         for job in jobs:
             self._writer.jobs.put(job)
 
-    def _commit(self, jobs: list[_Job]) -> None:
+    def _commit(self, jobs: list[Job]) -> None:
         store = jobs[0].store
         try:
             outcomes = commit(store, jobs[0].encoding, [job.arrival for job in jobs])

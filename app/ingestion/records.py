@@ -1,8 +1,9 @@
 """What ingestion takes and reports."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 from pydantic import BaseModel, Field
 
@@ -10,13 +11,15 @@ from app.storage.database import Connection
 from app.storage.files import File
 from app.storage.pictures import is_excluded
 
+Opener = Callable[[], AbstractContextManager[BinaryIO]]
+
 
 @dataclass(frozen=True)
 class Incoming:
     """A picture to add: an upload, or a `file` that stays in its folder."""
 
     name: str
-    read: Callable[[], bytes]
+    open: Opener
     size: int
     file: File | None = None
     tags: list[str] = field(default_factory=list)

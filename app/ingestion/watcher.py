@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import structlog
@@ -13,7 +13,6 @@ from app.ingestion.events import Events, listen
 from app.ingestion.folders import FolderIndexer, Place, is_own
 from app.ingestion.pipeline import Pipeline, yield_to_queries
 from app.ingestion.records import Progress
-from app.ingestion.tally import Tally
 from app.ingestion.vanished import is_present
 from app.storage import files
 from app.storage.failures import explained
@@ -49,7 +48,7 @@ class Watcher:
     def progress(self) -> Progress:
         """The counts of the latest full scan and the changes since, with the troubles that last."""
         # Read first: counts taken before a scan ended must not be reported as its last.
-        active = self._active
+        active = self._active or self._indexer.has_videos_left
         progress = self._indexer.tally.progress(_TROUBLES_SHOWN)
         progress.active, progress.missing_folders = active, list(map(display_name, self._missing))
         return progress
@@ -61,7 +60,10 @@ class Watcher:
         yield_to_queries()
         while self._going():
             try:
-                self._watch()
+                try:
+                    self._watch()
+                finally:
+                    self._indexer.stop_videos()
             except Exception as error:
                 reason = explained(error)
                 log.error("indexing stopped; will retry", reason=str(reason), exc_info=not reason)
@@ -92,7 +94,8 @@ class Watcher:
                 rest = max(_RETRY_SECONDS, _REST_BETWEEN_SCANS * scan_seconds)
                 rest = min(rest, _RESCAN_SECONDS) if events.gap else _RESCAN_SECONDS
                 if (started := time.monotonic()) >= scanned_at + rest:
-                    self._active, self._indexer.tally = True, Tally()
+                    self._active = True
+                    self._indexer.restart_count()
                     self._sync([(root, root) for root in present], events)
                     scanned_at = time.monotonic()
                     scan_seconds = scanned_at - started
@@ -101,19 +104,30 @@ class Watcher:
                 if events.gap != reported_gap:
                     reported_gap = events.gap
                     log.warning("some changes are found only by scanning", reason=events.gap)
-                changed = events.changes()
+                changed = self._advance_videos() | events.changes()
 
     def _sync(self, places: list[Place], events: Events) -> None:
+        with self._working():
+            self._indexer.sync(places, self._going, events.watch)
+
+    def _advance_videos(self) -> set[Path]:
+        if not self._indexer.has_videos_left:
+            return set()
+        with self._working():
+            return self._indexer.advance_videos()
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
         tally = self._indexer.tally
         failed_before = set(tally.failures)
         self._active = True
         try:
-            self._indexer.sync(places, self._going, events.watch)
+            yield
         finally:
             self._active = False
         for path in tally.failures.keys() - failed_before:
             log.warning("file failed", **tally.failures[path].model_dump())
-        if self._going():
+        if self._going() and not self._indexer.has_videos_left:
             counts = tally.progress(0).model_dump(exclude_defaults=True)
             log.info("folders are in step", **counts)
 
@@ -126,5 +140,5 @@ class Watcher:
             if path.is_relative_to(root)
             and paths.isdisjoint(path.parents)
             and not is_own(self._store, path)
-            and not skip_reason(path, root)
+            and not skip_reason(path, root, videos=True)
         ]

@@ -11,14 +11,15 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from app.settings import Settings
 from app.storage import keys, pictures
-from app.storage.blobs import read_blob
 from app.storage.copying import copy_database, require_empty
 from app.storage.database import FILE_NAME, AnyRow
 from app.storage.store import Store
@@ -27,6 +28,9 @@ from core.errors import InputError
 
 _STORED_FILE = re.compile(r"(originals|thumbnails)/[0-9a-f]{2}/[0-9a-f]{64}(\.jpg)?")
 _SCRATCH = ".likethese-{}.partial"
+
+_Read = Callable[[str], IO[bytes] | None]
+_Write = Callable[[str, IO[bytes]], None]
 
 
 @dataclass
@@ -63,15 +67,15 @@ def backup(source: Store, file: Path) -> Copied:
         raise InputError(f"{file} exists and is not a backup, so it was not overwritten.")
     with _scratch(file.absolute().parent) as scratch:
         zipped = scratch.data / "backup.zip"
-        with atomic_path(zipped) as partial, zipfile.ZipFile(partial, "w") as archive:
+        with atomic_path(zipped) as growing, zipfile.ZipFile(growing, "w") as archive:
             with closing(Store(scratch)) as copy:
                 copy_database(source.database, copy.database)
-                lost = _copy_files_while_serving(source, copy, archive.writestr)
+                lost = _copy_files_while_serving(source, copy, partial(_add_entry, archive))
                 images = _count(copy)
             archive.write(scratch.data / FILE_NAME, FILE_NAME)
         # Built in the scratch folder, so that a kill leaves nothing outside it.
-        with atomic_path(file) as partial:
-            zipped.replace(partial)
+        with atomic_path(file) as finished:
+            zipped.replace(finished)
     return Copied(images, lost)
 
 
@@ -90,7 +94,7 @@ def restore(file: Path, settings: Settings, *, keep_keys: bool = False) -> Copie
                     with saved.database.write() as connection:
                         suspended = 0 if keep_keys else keys.suspend_all(connection)
                     copied = _fill(
-                        target, saved, lambda k: archive.read(k) if k in present else b""
+                        target, saved, lambda k: archive.open(k) if k in present else None
                     )
         except (zipfile.BadZipFile, EOFError) as error:
             raise InputError(f"{file} is damaged, so nothing was restored: {error}") from error
@@ -105,37 +109,48 @@ def move(source: Store, target: Store) -> Copied:
     if source.state().uuid == target.state().uuid:
         raise InputError("The destination is the collection itself.")
     with source.database.write():
-        return _fill(target, source, lambda key: read_blob(source.blobs, key))
+        return _fill(target, source, source.blobs.open)
 
 
-def _fill(target: Store, source: Store, read: Callable[[str], bytes]) -> Copied:
+def _fill(target: Store, source: Store, read: _Read) -> Copied:
     # Files first: interrupted, the target is still empty, and the command can be run again.
     lost = [row.name for row in _copy_files(source, read, target.blobs.put)]
     copy_database(source.database, target.database)
     return Copied(_count(target), lost)
 
 
-def _copy_files(
-    listed: Store, read: Callable[[str], bytes], write: Callable[[str, bytes], None]
-) -> Iterator[AnyRow]:
+def _copy_files(listed: Store, read: _Read, write: _Write) -> Iterator[AnyRow]:
     """Copy the stored files of the pictures in `listed`; yields those whose upload is lost."""
     rows = pictures.with_files(listed.database)
     for row in tqdm(rows, "Copying files", unit=" images", disable=None):
-        content = b""
+        is_copied = False
         for key in pictures.stored_keys(row):
-            if content := read(key):
-                write(key, content)
+            is_copied = _copy_file(key, read, write)
         # The original comes last. A thumbnail can be made again.
-        if row.uploaded and not content:
+        if row.uploaded and not is_copied:
             yield row
 
 
-def _copy_files_while_serving(
-    source: Store, copy: Store, write: Callable[[str, bytes], None]
-) -> list[str]:
+def _copy_file(key: str, read: _Read, write: _Write) -> bool:
+    """False if it is not there or is empty."""
+    if file := read(key):
+        with file:
+            if file.read(1):
+                file.seek(0)
+                write(key, file)
+                return True
+    return False
+
+
+def _add_entry(archive: zipfile.ZipFile, key: str, file: IO[bytes]) -> None:
+    with archive.open(key, "w", force_zip64=True) as entry:
+        shutil.copyfileobj(file, entry, 2**20)
+
+
+def _copy_files_while_serving(source: Store, copy: Store, write: _Write) -> list[str]:
     """For a database just copied. Returns the names of uploads that the source has lost."""
     lost = []
-    for row in _copy_files(copy, lambda key: read_blob(source.blobs, key), write):
+    for row in _copy_files(copy, source.blobs.open, write):
         with source.database.read() as connection:
             deleted_since = pictures.with_id(connection, row.id) is None
         if deleted_since:

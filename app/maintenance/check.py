@@ -1,6 +1,8 @@
 """Finding and repairing drift between the database, the stored files and the index."""
 
+import shutil
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import PurePosixPath
@@ -10,13 +12,13 @@ import numpy as np
 from tqdm import tqdm
 
 from app.codes.current import CurrentCodes
-from app.codes.encoding import THUMBNAIL_SIDE, Encoding
+from app.codes.encoding import Encoding
 from app.errors import UnavailableError
 from app.ingestion.vanished import follow_moves, moved_files, was_deleted
 from app.maintenance.archive import remove_abandoned_scratch
-from app.pictures.originals import Originals, content_hash
+from app.pictures.originals import Originals, file_hash
 from app.storage import codes, files, pictures
-from app.storage.blobs import original_key, read_blob, thumbnail_key
+from app.storage.blobs import original_key, thumbnail_key
 from app.storage.changes import codes_changed_since, log_change
 from app.storage.database import AnyRow, in_chunks
 from core.decoding import decode
@@ -106,20 +108,23 @@ class Checker:
     def _check_files(self, row: AnyRow) -> Iterator[Finding]:
         image = f"image {row.id} ({row.name})"
         if not row.uploaded:
-            self._report.unreachable += self._originals.from_folders(row) is None
-        elif content_hash(read_blob(self._blobs, original_key(row.sha256))) != row.sha256:
+            with self._originals.from_folders(row) or nullcontext() as file:
+                self._report.unreachable += file is None
+        elif self._stored_hash(original_key(row.sha256)) != row.sha256:
             yield Finding(
                 f"the original of {image} is missing or damaged", partial(self._mend_original, row)
             )
-        try:
-            sound = not decode(read_blob(self._blobs, thumbnail_key(row.sha256))).warning
-        except InputError:
-            sound = False
-        if not sound:
+        if self._originals.thumbnail_frames(row) is None:
             yield Finding(
                 f"the thumbnail of {image} is missing or damaged",
                 partial(self._mend_thumbnail, row),
             )
+
+    def _stored_hash(self, key: str) -> str | None:
+        # It can be deleted while it is read.
+        with suppress(FileNotFoundError), self._blobs.open(key) or nullcontext() as file:
+            return file_hash(file) if file else None
+        return None
 
     def _check_code(self, row: AnyRow, encoding: Encoding) -> Iterator[Finding]:
         try:
@@ -163,13 +168,14 @@ class Checker:
     def _mend_original(self, row: AnyRow) -> None:
         key = original_key(row.sha256)
         self._set_aside(key)
-        chunks = self._originals.from_folders(row)
-        if chunks is None:
+        file = self._originals.from_folders(row)
+        if file is None:
             raise InputError("Upload the picture again, or delete the image.")
-        self._blobs.put(key, b"".join(chunks))
+        with file:
+            self._blobs.put(key, file)
 
     def _mend_thumbnail(self, row: AnyRow) -> None:
-        self._blobs.put(thumbnail_key(row.sha256), self._originals.render(row, THUMBNAIL_SIDE))
+        self._blobs.put(thumbnail_key(row.sha256), self._originals.make_thumbnail(row))
 
     def _mend_code(self, row: AnyRow, encoding: Encoding) -> None:
         picture = decode(self._originals.original(row).read(), min_side=encoding.min_side)
@@ -194,9 +200,10 @@ class Checker:
     def _set_aside(self, key: str) -> None:
         """An original may be someone's only copy, so it is moved and never destroyed."""
         is_original = key.startswith("originals/") and not key.endswith(".partial")
-        if is_original and (content := read_blob(self._blobs, key)):
+        if is_original and (file := self._blobs.open(key)):
             folder = self._store.settings.data / UNLISTED
             make_folder(folder)
-            with atomic_path(folder / PurePosixPath(key).name) as partial:
-                partial.write_bytes(content)
+            kept = folder / PurePosixPath(key).name
+            with file, atomic_path(kept) as partial, partial.open("wb") as copy:
+                shutil.copyfileobj(file, copy)
         self._blobs.delete(key)

@@ -89,7 +89,7 @@ def _zip(originals: Originals, scores: Scores) -> Iterator[bytes]:
             missing.append(f"{error}\n")
             continue
         entry = f"{image_id}-{file_name(original.name, original.media_type)}"
-        archive.add(original.chunks, entry, size=original.size)
+        archive.add(original.chunks(), entry, size=original.size)
         yield from archive.all_files()
     if missing:
         archive.add("".join(missing).encode(), "missing.txt")

@@ -3,42 +3,94 @@
 import hashlib
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
+
+from cachetools import LRUCache
+from PIL import Image
 
 from app.codes.encoding import THUMBNAIL_SIDE
 from app.errors import NotFoundError
+from app.pictures.filmstrip import DAMAGE, Filmstrip, make_filmstrip
+from app.pictures.folder_file import FolderFile
 from app.storage import files, pictures
 from app.storage.blobs import original_key, read_blob, read_chunks, thumbnail_key
 from app.storage.database import AnyRow
 from app.storage.store import Store
-from core.decoding import decode, thumbnail
+from core.decoding import crop, decode, read_still, thumbnail
+from core.decoding.exif import Box
+from core.decoding.picture import WHOLE
+from core.decoding.video import TIME_TOLERANCE, Frame, cover_time, frame_at, is_video, read_video
+from core.errors import InputError
 
 PREVIEW_SIDE = 1600
 
+_HASHED_AT_ONCE = 2**20
+_HASHES_KEPT = 1024
+
 # Requests that hold a whole original in memory take turns.
 whole_files = threading.BoundedSemaphore(4)
+
+TimedImage = tuple[float | None, Image.Image]
+"""A video's frame with its seconds, or a still with None."""
 
 
 class Original(NamedTuple):
     name: str
     media_type: str
     size: int
-    chunks: Iterator[bytes]
+    file: BinaryIO
 
     def read(self) -> bytes:
-        return b"".join(self.chunks)
+        """For a still."""
+        with self.file:
+            return self.file.read()
+
+    def chunks(self, span: range | None = None) -> Iterator[bytes]:
+        """Closes the file when they end."""
+        span = span or range(self.size)
+        self.file.seek(span.start)
+        return read_chunks(self.file, len(span))
 
 
 def content_hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def file_hash(file: BinaryIO, checkpoint: Callable[[], None] = lambda: None) -> str:
+    """Leaves the file at its start."""
+    digest = hashlib.sha256()
+    file.seek(0)
+    while chunk := file.read(_HASHED_AT_ONCE):
+        checkpoint()
+        digest.update(chunk)
+    file.seek(0)
+    return digest.hexdigest()
+
+
+def example_picture(file: BinaryIO, *, min_side: int, box: Box | None = None) -> Image.Image:
+    """What a file that is given with a query shows. A video shows its cover."""
+    if is_video(file):
+        return frame_at(file, cover_time(file), min_side=min_side, box=box or WHOLE)
+    return crop(read_still(file), box or WHOLE, min_side=min_side)
+
+
+def holds_video(row: AnyRow) -> bool:
+    return bool(row.media_type.startswith("video/"))
+
+
+def check_time(row: AnyRow, time: float | None) -> None:
+    if time is not None and not holds_video(row):
+        raise InputError(f"Image {row.id} is not a video, so it takes no time.")
+
+
 class Originals:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._lock = threading.Lock()
+        self._hashes: LRUCache[tuple[Path, str], str] = LRUCache(_HASHES_KEPT)
 
     def row(self, image_id: int) -> AnyRow:
         """What the other methods take."""
@@ -49,37 +101,82 @@ class Originals:
         return row
 
     def original(self, row: AnyRow) -> Original:
-        chunks = self._store.blobs.stream(original_key(row.sha256)) if row.uploaded else None
-        chunks = chunks or self.from_folders(row)
-        if chunks is None:
+        file = self._store.blobs.open(original_key(row.sha256)) if row.uploaded else None
+        file = file or self.from_folders(row, trusting=True)
+        if file is None:
             raise NotFoundError(
                 f"The original of image {row.id} ({row.name}) is missing or has changed. "
                 "Is its drive plugged in?"
             )
-        return Original(row.name, row.media_type, row.size, chunks)
+        return Original(row.name, row.media_type, row.size, file)
 
-    def thumbnail(self, row: AnyRow) -> bytes:
-        stored = read_blob(self._store.blobs, thumbnail_key(row.sha256))
-        return stored or self.render(row, THUMBNAIL_SIDE)
+    def frames(self, row: AnyRow, *, min_side: int) -> Iterator[TimedImage]:
+        """As ingestion saw them, the cover first. Any error is raised by this call itself."""
+        with self.original(row).file as file:
+            if not holds_video(row):
+                return iter([(None, decode(read_still(file), min_side=min_side).image)])
+            return _decoded(read_video(file, min_side=min_side).frames)
 
-    def preview(self, row: AnyRow) -> bytes:
-        with suppress(NotFoundError):
-            return self.render(row, PREVIEW_SIDE)
-        return self.thumbnail(row)
+    def thumbnail_frames(self, row: AnyRow) -> Iterator[TimedImage] | None:
+        """The same, from the stored thumbnail; None if that is lost or damaged."""
+        if holds_video(row):
+            frames = self._stored_frames(row, lambda times: times)
+            return _decoded(frames) if frames else None
+        with suppress(InputError):
+            picture = decode(read_blob(self._store.blobs, thumbnail_key(row.sha256)))
+            return None if picture.warning else iter([(None, picture.image)])
+        return None
 
-    def render(self, row: AnyRow, side: int) -> bytes:
-        with whole_files:
-            return thumbnail(decode(self.original(row).read(), min_side=side).image, side)
+    def picture(
+        self, row: AnyRow, *, min_side: int, time: float | None = None, box: Box | None = None
+    ) -> Image.Image:
+        """A still, or a video's frame at `time` (else its cover); or a part of that."""
+        check_time(row, time)
+        if time is None and holds_video(row):
+            time = next((each.time for each in self._stored_frames(row, _cover)), None)
+        with self.original(row).file as file:
+            if time is None:
+                return example_picture(file, min_side=min_side, box=box)
+            return frame_at(file, time, min_side=min_side, box=box or WHOLE)
 
-    def from_folders(self, row: AnyRow) -> Iterator[bytes] | None:
-        for path in self._likely_paths(row):
-            with suppress(OSError), ExitStack() as opened:
-                file = opened.enter_context(path.open("rb"))
+    def render(self, row: AnyRow, side: int, time: float | None = None) -> bytes:
+        """A JPEG from the original."""
+        return thumbnail(self.picture(row, min_side=side, time=time), side)
+
+    def make_thumbnail(self, row: AnyRow) -> bytes:
+        """What is stored under its `thumbnail_key`."""
+        if not holds_video(row):
+            return self.render(row, THUMBNAIL_SIDE)
+        with self.original(row).file as file:
+            return make_filmstrip(read_video(file, min_side=THUMBNAIL_SIDE).frames)
+
+    def stored_thumbnail(
+        self, row: AnyRow, time: float | None = None, *, or_earlier: bool = False
+    ) -> bytes:
+        """Empty if there is none. A video has one for each time that a search can give."""
+        if not holds_video(row):
+            return read_blob(self._store.blobs, thumbnail_key(row.sha256))
+
+        def chosen(times: list[float]) -> list[float]:
+            if time is None:
+                return _cover(times)
+            latest = max(
+                (each for each in times if each <= time + TIME_TOLERANCE), default=times[0]
+            )
+            return [latest] if or_earlier or abs(latest - time) <= TIME_TOLERANCE else []
+
+        return b"".join(frame.jpeg for frame in self._stored_frames(row, chosen))
+
+    def from_folders(self, row: AnyRow, *, trusting: bool = False) -> BinaryIO | None:
+        """If `trusting`, a file is not hashed again while the system says that it is unchanged."""
+        for path, indexed_as in self._likely_files(row):
+            with suppress(NotFoundError), ExitStack() as opened:
+                file = opened.enter_context(FolderFile(path))
                 # Whatever else now lies at that path is not ours to hand out.
-                if hashlib.file_digest(file, "sha256").hexdigest() == row.sha256:
-                    file.seek(0)
+                is_trusted = trusting and file.signature == indexed_as
+                if is_trusted or self._hash(path, file, trusting) == row.sha256:
                     opened.pop_all()
-                    return read_chunks(file)
+                    return file
         return None
 
     def unavailable(self, ids: Sequence[int]) -> list[int]:
@@ -93,12 +190,39 @@ class Originals:
 
     def is_available(self, row: AnyRow) -> bool:
         is_stored = row.uploaded and self._store.blobs.exists(original_key(row.sha256))
-        return is_stored or any(self._likely_paths(row))
+        return is_stored or any(self._likely_files(row))
 
-    def _likely_paths(self, row: AnyRow) -> Iterator[Path]:
+    def _stored_frames(
+        self, row: AnyRow, choose: Callable[[list[float]], list[float]]
+    ) -> list[Frame]:
+        if file := self._store.blobs.open(thumbnail_key(row.sha256)):
+            with file, suppress(*DAMAGE):
+                strip = Filmstrip(file)
+                return list(map(strip.frame, choose(strip.times)))
+        return []
+
+    def _hash(self, path: Path, file: FolderFile, trusting: bool) -> str:
+        with self._lock:
+            known = self._hashes.get((path, file.signature)) if trusting else None
+        found = known or file_hash(file)
+        with self._lock:
+            self._hashes[path, file.signature] = found
+        return found
+
+    def _likely_files(self, row: AnyRow) -> Iterator[tuple[Path, str]]:
+        """Each with the signature that it had when it held this content."""
         with self._store.database.read() as connection:
             held = files.holding(connection, row.id)
-        for path in (Path(os.fsdecode(file.path)) for file in held):
+        for file in held:
+            path = Path(os.fsdecode(file.path))
             with suppress(OSError):
                 if path.is_file() and path.stat().st_size == row.size:
-                    yield path
+                    yield path, file.signature if file.sha256 == row.sha256 else ""
+
+
+def _cover(times: list[float]) -> list[float]:
+    return times[:1]
+
+
+def _decoded(frames: list[Frame]) -> Iterator[TimedImage]:
+    return ((frame.time, frame.image) for frame in frames)

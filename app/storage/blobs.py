@@ -1,25 +1,32 @@
 """Originals and thumbnails, by content hash: in a folder, in object storage or in the database."""
 
+import io
 import os
+import shutil
+import sys
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
+from itertools import accumulate
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO, BinaryIO, Protocol
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 import obstore
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from app.storage.database import Database
+from app.storage.remote_file import remote_file
 from app.storage.schema import blobs
 from core.durable import atomic_path, make_folder
 from core.errors import InputError
 
 _KINDS = ("originals", "thumbnails")
 _CHUNK_BYTES = 2**20
+_PART_BYTES = 8 * 2**20
 # How the names of credentials' variables start. Given none, obstore would ask the cloud's metadata
 # address, on whatever network this machine is in; the last of each asks for that on purpose.
 _CREDENTIALS = {
@@ -62,8 +69,11 @@ def thumbnail_key(sha256: str) -> str:
 
 
 class Blobs(Protocol):
-    def put(self, key: str, content: bytes) -> None:
-        """Store whole or not at all, durably."""
+    def put(self, key: str, content: bytes | IO[bytes]) -> None:
+        """Store whole or not at all, durably. A file is copied from its start, piece by piece."""
+
+    def open(self, key: str) -> BinaryIO | None:
+        """To seek in. None if there is no such file."""
 
     def stream(self, key: str) -> Iterator[bytes] | None:
         """None if there is no such file."""
@@ -80,10 +90,17 @@ def read_blob(storage: Blobs, key: str) -> bytes:
     return b"".join(storage.stream(key) or ())
 
 
-def read_chunks(file: IO[bytes]) -> Iterator[bytes]:
+def read_chunks(file: BinaryIO, most: int = sys.maxsize) -> Iterator[bytes]:
     with file:
-        while chunk := file.read(_CHUNK_BYTES):
+        while chunk := file.read(min(most, _CHUNK_BYTES)):
+            most -= len(chunk)
             yield chunk
+
+
+def _from_start(content: bytes | IO[bytes]) -> IO[bytes]:
+    file = io.BytesIO(content) if isinstance(content, bytes) else content
+    file.seek(0)
+    return file
 
 
 class FolderBlobs:
@@ -94,16 +111,20 @@ class FolderBlobs:
     def holds(self, path: Path) -> bool:
         return f"{path}{os.sep}".startswith(self._folders)
 
-    def put(self, key: str, content: bytes) -> None:
+    def put(self, key: str, content: bytes | IO[bytes]) -> None:
         path = self.root / key
         make_folder(path.parent)
-        with atomic_path(path) as partial:
-            partial.write_bytes(content)
+        with atomic_path(path) as partial, partial.open("wb") as file:
+            shutil.copyfileobj(_from_start(content), file, _CHUNK_BYTES)
+
+    def open(self, key: str) -> BinaryIO | None:
+        with suppress(FileNotFoundError):
+            return (self.root / key).open("rb")
+        return None
 
     def stream(self, key: str) -> Iterator[bytes] | None:
-        with suppress(FileNotFoundError):
-            return read_chunks((self.root / key).open("rb"))
-        return None
+        file = self.open(key)
+        return file and read_chunks(file)
 
     def exists(self, key: str) -> bool:
         return (self.root / key).is_file()
@@ -135,8 +156,16 @@ class ObjectBlobs:
             url, retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=10)}
         )
 
-    def put(self, key: str, content: bytes) -> None:
-        self._store.put(key, content)
+    def put(self, key: str, content: bytes | IO[bytes]) -> None:
+        self._store.put(key, _from_start(content), chunk_size=_PART_BYTES, max_concurrency=4)
+
+    def open(self, key: str) -> BinaryIO | None:
+        def fetch(start: int, count: int) -> bytes:
+            return bytes(self._store.get_range(key, start=start, length=count))
+
+        with suppress(FileNotFoundError):
+            return remote_file(self._store.head(key)["size"], fetch)
+        return None
 
     def stream(self, key: str) -> Iterator[bytes] | None:
         with suppress(FileNotFoundError):
@@ -158,26 +187,63 @@ class ObjectBlobs:
                 yield from (entry["path"] for entry in page)
 
 
+def _part_key(key: str, number: int) -> str:
+    return f"{key}#{number:06}" if number else key
+
+
+def _later_parts(key: str) -> ColumnElement[bool]:
+    return blobs.c.key.between(_part_key(key, 1), _part_key(key, 999_999))
+
+
 class DatabaseBlobs:
-    """Lets processes that share only a PostgreSQL database see the same files."""
+    """Lets processes that share only a PostgreSQL database see the same files.
+
+    A value is sent whole and holds at most 1 GB, so a large file goes on in further rows.
+    """
 
     def __init__(self, database: Database) -> None:
         # A pool of its own: callers may already hold the last connection of theirs.
         self.database = Database(database.url)
 
-    def put(self, key: str, content: bytes) -> None:
-        statement = insert(blobs).values(key=key, content=content)
+    def put(self, key: str, content: bytes | IO[bytes]) -> None:
+        file = _from_start(content)
+        first = insert(blobs).values(key=key, content=file.read(_PART_BYTES))
         with self.database.read() as connection, connection.begin():
+            # The first row's lock makes two writers of one file take turns.
             connection.execute(
-                statement.on_conflict_do_update(
-                    index_elements=["key"], set_={"content": statement.excluded.content}
+                first.on_conflict_do_update(
+                    index_elements=["key"], set_={"content": first.excluded.content}
                 )
             )
+            connection.execute(blobs.delete().where(_later_parts(key)))
+            for number, part in enumerate(iter(lambda: file.read(_PART_BYTES), b""), 1):
+                connection.execute(blobs.insert(), {"key": _part_key(key, number), "content": part})
+
+    def open(self, key: str) -> BinaryIO | None:
+        rows = select(blobs.c.key, func.octet_length(blobs.c.content))
+        with self.database.read() as connection:
+            found = connection.execute(rows.where((blobs.c.key == key) | _later_parts(key)))
+            sizes = [size for _, size in sorted(map(tuple, found))]
+        starts = [0, *accumulate(sizes)]
+
+        def fetch(start: int, count: int) -> bytes:
+            number = bisect_right(starts, start) - 1
+            piece = func.substr(blobs.c.content, start - starts[number] + 1, count)
+            with self.database.read() as connection:
+                data = connection.scalar(select(piece).where(blobs.c.key == _part_key(key, number)))
+            if not data:
+                raise FileNotFoundError(key)
+            return bytes(data)
+
+        return remote_file(starts[-1], fetch) if sizes else None
 
     def stream(self, key: str) -> Iterator[bytes] | None:
         with self.database.read() as connection:
             content = connection.scalar(select(blobs.c.content).where(blobs.c.key == key))
-        return None if content is None else iter([content])
+        if content is None or len(content) != _PART_BYTES:
+            return None if content is None else iter([content])
+        file = self.open(key)
+        return file and read_chunks(file)
 
     def exists(self, key: str) -> bool:
         with self.database.read() as connection:
@@ -186,10 +252,12 @@ class DatabaseBlobs:
     def delete(self, key: str) -> None:
         with self.database.read() as connection, connection.begin():
             connection.execute(blobs.delete().where(blobs.c.key == key))
+            connection.execute(blobs.delete().where(_later_parts(key)))
 
     def keys(self) -> Iterator[str]:
         with self.database.read() as connection:
-            return iter(connection.scalars(select(blobs.c.key)).all())
+            first_parts = select(blobs.c.key).where(~blobs.c.key.contains("#"))
+            return iter(connection.scalars(first_parts).all())
 
 
 def open_blobs(url: str | None, uuid: str, data: Path, database: Database) -> Blobs:

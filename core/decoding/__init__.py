@@ -1,7 +1,7 @@
 """The one way from a file to pixels: every picture, example, crop and thumbnail comes this way."""
 
 from core.decoding.limits import MAX_BYTES, MAX_FRAMES, MAX_PIXELS, MAX_SIDE, TooLargeError
-from core.decoding.picture import Picture, crop, decode, thumbnail
+from core.decoding.picture import Picture, crop, decode, read_still, thumbnail
 
 __all__ = [
     "MAX_BYTES",
@@ -12,5 +12,6 @@ __all__ = [
     "TooLargeError",
     "crop",
     "decode",
+    "read_still",
     "thumbnail",
 ]

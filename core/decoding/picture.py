@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import BinaryIO
 
 from PIL import Image
 
@@ -40,6 +41,14 @@ def crop(source: bytes | Path, box: Box, *, min_side: int | None) -> Image.Image
     """`box` is (left, top, right, bottom), as fractions of the upright picture."""
     check_box(box)
     return _decode(_read(source), box, min_side).image
+
+
+def read_still(file: BinaryIO) -> bytes:
+    """All of it, unless it is too large for a still."""
+    size = file.seek(0, io.SEEK_END)
+    check_bytes(size)
+    file.seek(0)
+    return file.read(size)
 
 
 def check_box(box: Box) -> None:

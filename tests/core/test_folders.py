@@ -13,9 +13,13 @@ LIBRARY = {
     "2019/beach.xmp": (b"<x:xmpmeta/>", "sidecar"),
     "2019/clip.THM": (JPEG, "sidecar"),
     "2019/clip.mov": (b"\0\0\0\x14ftypqt  ", "video"),
+    "2019/film.MTS": (b"G@\0\x10", "video in another format"),
+    "2019/song.m4a": (b"\0\0\0\x14ftypisom", "not a picture"),
+    "2019/unnamed": (b"\0\0\0\x08wide\0\0\0\0mdat", "video"),
     "2019/._beach.JPG": (b"\0\5\x16\7", "hidden"),
     "BMW notes.txt": (b"BMW service history, 2019 to 2024\n", "not a picture"),
     "P1 notes": (b"P1 is the first priority\n", "not a picture"),
+    "The free notes": (b"The free text of a note", "not a picture"),
     "empty": (b"", "not a picture"),
     "empty.jpg": (b"", None),
     "no-extension": (JPEG, None),
@@ -41,6 +45,10 @@ def test_a_library_is_sorted_into_pictures_and_reasons(tmp_path):
     expected = {name: reason for name, (_, reason) in sorted(LIBRARY.items())}
     assert list(outcomes(tmp_path).items()) == list(expected.items())
     assert {name: skip_reason(tmp_path / name, tmp_path) for name in LIBRARY} == expected
+    wanted = [
+        entry.path.name for entry in walk(tmp_path / "2019", videos=True) if not entry.skipped
+    ]
+    assert wanted == ["beach.JPG", "clip.mov", "unnamed"]
 
 
 @pytest.mark.parametrize("folder", [".git", "@eaDir", "$RECYCLE.BIN", "Catalog Previews.lrdata"])

@@ -1,6 +1,5 @@
 """Adding, listing, labelling and deleting pictures."""
 
-from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, File, Query, Request, Response
@@ -9,6 +8,7 @@ from app import limits
 from app.api import downloads
 from app.api.context import TheCollection, TheMetrics
 from app.api.forms import Upload, parse_filter
+from app.api.renderings import smaller_copy
 from app.api.schemas import (
     Availability,
     Chosen,
@@ -22,8 +22,11 @@ from app.api.schemas import (
     UpTo,
 )
 from app.api.strict import StrictRoute
+from app.codes.encoding import THUMBNAIL_SIDE
 from app.fields import Words
+from app.pictures.originals import PREVIEW_SIDE
 from app.pictures.records import Facets, Image, ImagePage, Selected
+from core.decoding.limits import MAX_VIDEO_SECONDS
 
 router = APIRouter(prefix="/v1", tags=["images"], route_class=StrictRoute)
 
@@ -31,6 +34,10 @@ Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,10}$")]
 FilterText = Annotated[str | None, Query(description="A filter, as JSON.")]
 Version = Annotated[
     str | None, Query(description="The first 16 characters of its `sha256` let it be cached.")
+]
+Time = Annotated[
+    float | None,
+    Query(ge=0, le=MAX_VIDEO_SECONDS, description="Seconds into a video. Without it, its cover."),
 ]
 
 
@@ -99,29 +106,27 @@ def delete_image(id: PathId, collection: TheCollection) -> None:
 
 
 @router.get("/images/{id}/thumbnail", **downloads.JPEG)
-def get_thumbnail(
-    id: PathId, request: Request, collection: TheCollection, v: Version = None
+async def get_thumbnail(
+    id: PathId, request: Request, collection: TheCollection, v: Version = None, time: Time = None
 ) -> Response:
     """The whole picture, upright and in sRGB, at most 384 pixels a side."""
-    row = collection.originals.row(id)
-    return downloads.rendering(request, row.sha256, v, partial(collection.originals.thumbnail, row))
+    return await smaller_copy(request, collection.originals, id, THUMBNAIL_SIDE, time, v)
 
 
 @router.get("/images/{id}/preview", **downloads.JPEG)
-def get_preview(
-    id: PathId, request: Request, collection: TheCollection, v: Version = None
+async def get_preview(
+    id: PathId, request: Request, collection: TheCollection, v: Version = None, time: Time = None
 ) -> Response:
     """Like the thumbnail, at most 1,600 pixels a side."""
+    return await smaller_copy(request, collection.originals, id, PREVIEW_SIDE, time, v)
+
+
+@router.head("/images/{id}/file", include_in_schema=False)
+@router.get("/images/{id}/file", **downloads.ORIGINAL)
+def get_original(id: PathId, request: Request, collection: TheCollection) -> Response:
+    """Byte for byte. Takes `Range`, `If-Range` and HEAD."""
     row = collection.originals.row(id)
-    if not collection.originals.is_available(row):
-        # Without an ETag, or the browser would keep it once the original is back.
-        return Response(collection.originals.thumbnail(row), media_type="image/jpeg")
-    return downloads.rendering(request, row.sha256, v, partial(collection.originals.preview, row))
-
-
-@router.get("/images/{id}/file", **downloads.documented("image/*"))
-def get_original(id: PathId, collection: TheCollection) -> Response:
-    return downloads.original(collection.originals.original(collection.originals.row(id)))
+    return downloads.original(request, row.sha256, collection.originals.original(row))
 
 
 @router.get("/images/{id}/code", **downloads.documented("application/octet-stream"))

@@ -1,7 +1,25 @@
 """From a video to the few frames that stand for it. PyAV is imported when first needed."""
 
 from core.decoding.video.containers import is_video
-from core.decoding.video.reading import Frame, Video, frame_at, read_video
+from core.decoding.video.live import is_live_clip
+from core.decoding.video.reading import (
+    TIME_TOLERANCE,
+    Frame,
+    Video,
+    cover_time,
+    frame_at,
+    read_video,
+)
 from core.decoding.video.scenes import MAX_SAMPLES
 
-__all__ = ["MAX_SAMPLES", "Frame", "Video", "frame_at", "is_video", "read_video"]
+__all__ = [
+    "MAX_SAMPLES",
+    "TIME_TOLERANCE",
+    "Frame",
+    "Video",
+    "cover_time",
+    "frame_at",
+    "is_live_clip",
+    "is_video",
+    "read_video",
+]

@@ -33,6 +33,7 @@ TIME_TOLERANCE = 0.002
 """A time this little before a frame's own still means that frame."""
 
 _MOST_ASPECT = 4  # A longer frame is sampled smaller, or 256 of them could fill the memory.
+_OPENING_SECONDS = 20
 _REORDERED = 32  # No codec stores a frame this many places from where it is shown.
 
 
@@ -98,6 +99,11 @@ def read_video(
         dates.taken_at(track.tags),
         next(filter(troubles.get, troubles), None),
     )
+
+
+def cover_time(file: BinaryIO) -> float:
+    """Looks no further than the opening."""
+    return read_video(file, min_side=1, until=_OPENING_SECONDS).frames[0].time
 
 
 def frame_at(file: BinaryIO, time: float, *, min_side: int, box: Box = WHOLE) -> Image.Image:

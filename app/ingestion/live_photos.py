@@ -1,0 +1,75 @@
+"""Which files could be the two halves of a Live Photo, going by their names."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from app.ingestion.records import Opener
+from app.storage.files import signature
+from core.decoding.video import is_live_clip
+from core.errors import InputError
+
+SKIPPED = "Live Photo clip"
+
+_STILLS = (".heic", ".heif", ".jpg", ".jpeg")
+_CLIPS = (".mov", ".mp4")
+_MARK = "live:"
+
+
+def still_key(name: str) -> str | None:
+    """A still and its clip have the same key."""
+    stem, suffix = os.path.splitext(name.casefold())  # noqa: PTH122 (keeps the folder as given)
+    return stem if suffix in _STILLS else None
+
+
+def clip_key(name: str) -> str | None:
+    stem, suffix = os.path.splitext(name.casefold())  # noqa: PTH122
+    # Downloads from iCloud name the clip after its codec.
+    return stem.removesuffix("_hevc") if suffix in _CLIPS else None
+
+
+def are_one_photo(open_clip: Opener, open_still: Opener) -> bool:
+    with suppress(InputError), open_clip() as clip, open_still() as still:
+        return is_live_clip(clip, still)
+    return False
+
+
+def mark_for(stills: Iterable[Path]) -> str:
+    """Stored in place of a skipped clip's hash, so that it is judged again only if these change."""
+    seen = []
+    for still in stills:
+        with suppress(OSError):
+            seen.append((still.name, signature(still.stat())))
+    return _MARK + hashlib.sha256(ascii(seen).encode()).hexdigest()
+
+
+def is_mark(sha256: str) -> bool:
+    return sha256.startswith(_MARK)
+
+
+class Neighbours:
+    """Lists each folder once, so it serves for one scan."""
+
+    def __init__(self) -> None:
+        self._folders: dict[Path, dict[str, list[str]]] = {}
+
+    def stills_of(self, clip: Path) -> list[Path]:
+        return [path for path in self._named(clip, clip_key(clip.name)) if still_key(path.name)]
+
+    def clips_of(self, still: Path) -> list[Path]:
+        return [path for path in self._named(still, still_key(still.name)) if clip_key(path.name)]
+
+    def _named(self, path: Path, key: str | None) -> list[Path]:
+        if key is None:
+            return []
+        folder = path.parent
+        if folder not in self._folders:
+            names = self._folders[folder] = defaultdict(list)
+            with suppress(OSError):
+                for name in sorted(os.listdir(folder)):  # noqa: PTH208 (far quicker)
+                    if each := still_key(name) or clip_key(name):
+                        names[each].append(name)
+        return [folder / name for name in self._folders[folder].get(key, ())]

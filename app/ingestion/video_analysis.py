@@ -1,0 +1,52 @@
+"""What is learned from a video before anything is stored."""
+
+from collections.abc import Callable, Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from app.codes.encoding import Encoding
+from app.ingestion.analysis import Analysis
+from app.pictures.filmstrip import make_filmstrip
+from app.storage.database import in_chunks
+from core.decoding.video import Frame, read_video
+from core.decoding.video.containers import size_of
+from core.decoding.video.track import Checkpoint
+from core.descriptors.encoder import Stored
+
+FRAMES_AT_ONCE = 4
+
+FrameEncoder = Callable[[Encoding, list[Frame]], Iterator[Stored]]
+"""Gives the frames' features in order, a few at a time."""
+
+
+def encode_frames(encoding: Encoding, frames: list[Frame]) -> Iterator[Stored]:
+    encoder = encoding.encoder
+    for batch in in_chunks(frames, FRAMES_AT_ONCE):
+        yield encoder.extract([encoder.prepare(frame.image) for frame in batch])
+
+
+def analyse_video(
+    encoding: Encoding, file: BinaryIO, encode: FrameEncoder | None, checkpoint: Checkpoint
+) -> Analysis:
+    """The model runs here, as the stills' batches must not wait for hundreds of frames.
+
+    Without `encode` it does not run at all.
+    """
+    video = read_video(file, min_side=encoding.min_side, checkpoint=checkpoint)
+    facts = {
+        "media_type": video.media_type,
+        "size": size_of(file),
+        "width": video.width,
+        "height": video.height,
+        "taken_at": video.taken_at,
+        "warning": video.warning,
+    }
+    analysis = Analysis(facts, make_filmstrip(video.frames), None)
+    if encode:
+        batches = []
+        for batch in encode(encoding, video.frames):
+            checkpoint()
+            batches.append(batch)
+        analysis.features = np.concatenate(batches)[0]
+    return analysis
