@@ -28,7 +28,7 @@ _COUNTS = Several(click.IntRange(1))
     default=",".join(METHODS),
     help="What to learn from the basis.",
 )
-@click.option("--bits", type=_COUNTS, default="1024", help="Code lengths for each region.")
+@click.option("--bits", type=_COUNTS, default="1024", help="Code lengths for each piece.")
 @click.option(
     "--thresholds",
     type=Several(click.Choice(["median", "zero"])),

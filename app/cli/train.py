@@ -22,7 +22,7 @@ from core.errors import InputError
 @click.option(
     "--bits",
     type=click.IntRange(1),
-    help="Bits for each region. [default: 1024; classemes and metaclass: one for each classifier]",
+    help="Bits for each piece. [default: 1024; classemes and metaclass: one for each classifier]",
 )
 @click.option("--out", type=options.NEW_FILE, required=True, help="The descriptor file to write.")
 @click.option("--words", type=options.FILE, help="Make classemes from this list, one to a line.")
@@ -53,7 +53,7 @@ from core.errors import InputError
     type=click.Choice(LAYOUTS),
     default="whole",
     show_default=True,
-    help="Which regions of a picture its code describes.",
+    help="Which pieces of a picture its code describes.",
 )
 @options.levels_option
 @options.windows_option

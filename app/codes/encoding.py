@@ -104,7 +104,7 @@ class Encoding:
             self.text_encoder.warm_up()
 
     def unpack_vectors(self, vectors: Sequence[bytes]) -> Stored:
-        # A row keeps any further regions that an earlier descriptor stored.
+        # A row keeps any further pieces that an earlier descriptor stored.
         width = sum(self.encoder.extractor.channels)
         joined = b"".join(vector[: width * _VECTOR.itemsize] for vector in vectors)
         return np.frombuffer(joined, _VECTOR).reshape(len(vectors), width)

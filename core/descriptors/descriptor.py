@@ -74,7 +74,7 @@ class Descriptor:
 
     @property
     def dimensions(self) -> int:
-        """D, the length of one region's features."""
+        """D, the length of one piece's features."""
         return len(self.matrix) - 1
 
     @property
@@ -103,7 +103,7 @@ class Descriptor:
         return (*self.labels, *(f"{label} ({place})" for place in places for label in self.labels))
 
     def project(self, features: NDArray[Any]) -> Features:
-        """`[n, D]` to one region's values before the sign."""
+        """`[n, D]` to one piece's values before the sign."""
         return self._project(np.asarray(features, np.float32), self.matrix).astype(np.float32)
 
     def direction(self, vector: Features) -> Features:
@@ -115,24 +115,24 @@ class Descriptor:
         return np.tile(weights, len(self.layout.blocks)).astype(np.float32)
 
     def binary(self, features: NDArray[Any]) -> NDArray[np.bool_]:
-        """`[n, regions * D]` to `bool[n, bits]`."""
+        """`[n, pieces * D]` to `bool[n, bits]`."""
         bits = np.empty((len(features), self.bits), np.bool_)
         widest = max(*self.matrix.shape, self.bits // len(self.layout.blocks))
-        step = max(1, _VALUES_AT_ONCE // (widest * self.layout.regions))
+        step = max(1, _VALUES_AT_ONCE // (widest * self.layout.pieces))
         for start in range(0, len(features), step):
-            regions = self._regions(features[start : start + step])
+            pieces = self._pieces(features[start : start + step])
             # BLAS sums in an order that depends on the batch: in float32 that flips a few bits.
-            values = self._project(regions.astype(np.float64), self._matrix64)
+            values = self._project(pieces.astype(np.float64), self._matrix64)
             bits[start : start + step] = self._combine(values > 0)
         return bits
 
     def real(self, features: NDArray[Any]) -> Features:
         """The real-valued form: the classifiers' outputs, as probabilities if calibrated."""
-        scores = _affine(self._regions(features).astype(np.float32), self.matrix)
+        scores = _affine(self._pieces(features).astype(np.float32), self.matrix)
         return self._combine(self._calibrate(scores))
 
     def select(self, columns: NDArray[np.intp]) -> "Descriptor":
-        """The descriptor that keeps only these bits of each region."""
+        """The descriptor that keeps only these bits of each piece."""
         if self.hashing is not None:
             return replace(self, hashing=self.hashing[:, columns])
         return replace(
@@ -217,14 +217,14 @@ class Descriptor:
         # The logistic function, in a form that cannot overflow.
         return np.asarray(0.5 + 0.5 * np.tanh(0.5 * (scores * self.platt[0] + self.platt[1])))
 
-    def _regions(self, features: NDArray[Any]) -> NDArray[Any]:
-        """One row for each region of each picture, dropping any further stored regions."""
-        regions = self.layout.regions
-        wanted = features[:, : regions * self.dimensions]
-        return wanted.reshape(len(features) * regions, self.dimensions)
+    def _pieces(self, features: NDArray[Any]) -> NDArray[Any]:
+        """One row for each piece of each picture, dropping any further stored pieces."""
+        pieces = self.layout.pieces
+        wanted = features[:, : pieces * self.dimensions]
+        return wanted.reshape(len(features) * pieces, self.dimensions)
 
     def _combine(self, values: NDArray[Any]) -> NDArray[Any]:
-        return self.layout.combine(values.reshape(-1, self.layout.regions, values.shape[1]))
+        return self.layout.combine(values.reshape(-1, self.layout.pieces, values.shape[1]))
 
 
 _UNREADABLE = (

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from core.descriptors.descriptor import Descriptor, default_descriptor
-from core.descriptors.layout import over_regions
+from core.descriptors.layout import over_layout
 from core.errors import InputError
 from core.features.catalog import feature_mean, load_extractor, load_text_encoder, locate
 from core.features.extractor import Features
@@ -17,7 +17,7 @@ from core.features.text import TextEncoder
 
 Prepared = NDArray[np.generic]
 Stored = NDArray[np.float16]
-"""`[n, regions * D]`: the features of each region, the whole picture first."""
+"""`[n, pieces * D]`: the features of each piece, the whole picture first."""
 
 
 class Encoder:
@@ -37,7 +37,7 @@ class Encoder:
                 f"but {descriptor.features} gives {sum(extractor.channels)}"
             )
         self.descriptor = descriptor
-        self.extractor = over_regions(extractor, descriptor.layout)
+        self.extractor = over_layout(extractor, descriptor.layout)
         self._models = models
 
     @classmethod
@@ -71,7 +71,7 @@ class Encoder:
         return mine.fingerprint == other.fingerprint and mine.layout.starts(other.layout)
 
     def query_features(self, stored: Stored) -> Features | None:
-        """Features to rescore with; none if that would discard what the regions found."""
-        if self.descriptor.layout.regions > 1:
+        """Features to rescore with; none if that would discard what the pieces found."""
+        if self.descriptor.layout.pieces > 1:
             return None
         return stored[:, : self.descriptor.dimensions].astype(np.float32)

@@ -1,4 +1,4 @@
-"""Local encodings: split a picture into regions, describe each, and combine the descriptions."""
+"""Local encodings: split a picture into pieces, describe each, and combine the descriptions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ MAX_WINDOWS = 100
 
 @dataclass(frozen=True)
 class Layout:
-    """Which regions a code describes. Region 0 is always the whole picture."""
+    """Which pieces a code describes. Piece 0 is always the whole picture."""
 
     kind: str = "whole"
     levels: int = 1
@@ -45,7 +45,7 @@ class Layout:
         return cls(kind, levels=1 if kind == "whole" else levels)
 
     @property
-    def regions(self) -> int:
+    def pieces(self) -> int:
         return _cells(self.levels) + self.windows
 
     @property
@@ -65,7 +65,7 @@ class Layout:
         return ("whole picture", *places)
 
     def starts(self, other: "Layout") -> bool:
-        """Whether these regions are the first of `other`'s."""
+        """Whether these pieces are the first of `other`'s."""
         return self.levels <= other.levels and self.windows <= other.windows
 
     def boxes(self, image: Image.Image) -> list[Box]:
@@ -79,7 +79,7 @@ class Layout:
         return boxes
 
     def combine(self, values: NDArray[Any]) -> NDArray[Any]:
-        """`[n, regions, C]` to `[n, blocks * C]`.
+        """`[n, pieces, C]` to `[n, blocks * C]`.
 
         Real values are averaged. Booleans stay booleans: a pyramid layer's bit is set if any
         cell sets it, and the objects' bit if more than half of the windows do.
@@ -95,8 +95,8 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class RegionFeatures:
-    """An extractor whose vector is another's for each region of a layout, concatenated."""
+class LayoutFeatures:
+    """An extractor whose vector is another's for each piece of a layout, concatenated."""
 
     base: Extractor
     layout: Layout
@@ -111,7 +111,7 @@ class RegionFeatures:
 
     @property
     def channels(self) -> tuple[int, ...]:
-        return self.base.channels * self.layout.regions
+        return self.base.channels * self.layout.pieces
 
     @property
     def side(self) -> int:
@@ -124,8 +124,8 @@ class RegionFeatures:
         return extract_groups(self.base, prepared, sum(self.channels))
 
 
-def over_regions(extractor: Extractor, layout: Layout) -> Extractor:
-    return extractor if layout.regions == 1 else RegionFeatures(extractor, layout)
+def over_layout(extractor: Extractor, layout: Layout) -> Extractor:
+    return extractor if layout.pieces == 1 else LayoutFeatures(extractor, layout)
 
 
 def _cells(levels: int) -> int:
@@ -133,7 +133,7 @@ def _cells(levels: int) -> int:
 
 
 def _crop(image: Image.Image, box: Box) -> Image.Image:
-    """Rounds outwards, so that no region of a tiny picture is empty."""
+    """Rounds outwards, so that no piece of a tiny picture is empty."""
     left, top = np.floor(np.multiply(box[:2], image.size))
     right, bottom = np.ceil(np.multiply(box[2:], image.size))
     return image.crop((int(left), int(top), int(right), int(bottom)))

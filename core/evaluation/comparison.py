@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from core.descriptors.descriptor import Descriptor
-from core.descriptors.layout import Layout, over_regions
+from core.descriptors.layout import Layout, over_layout
 from core.descriptors.learners import NAMED_METHODS
 from core.descriptors.learners.catalog import Learner
 from core.evaluation.transfer import Task, measure
@@ -27,7 +27,7 @@ class Variant:
 
     def values(self, features: Features, layout: Layout) -> NDArray[Any]:
         if self.descriptor is None:
-            return layout.combine(features.reshape(len(features), layout.regions, -1))
+            return layout.combine(features.reshape(len(features), layout.pieces, -1))
         local = replace(self.descriptor, layout=layout)
         return local.binary(features) if self.binary else local.real(features)
 
@@ -59,7 +59,7 @@ def compare(
     repeats: int,
     seed: int,
 ) -> Iterator[Row]:
-    features = cached_features(over_regions(extractor, layout), task.paths)
+    features = cached_features(over_layout(extractor, layout), task.paths)
     for variant in tqdm(compared, desc=f"{task.name}, {layout.kind}"):
         values = variant.values(features, layout)
         for count in examples if task.one_class_each else examples[:1]:

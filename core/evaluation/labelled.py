@@ -42,9 +42,9 @@ class Labelled:
         descriptor: Descriptor,
         new_index: Callable[[int], FillableIndex],
     ) -> "Labelled":
-        """`features` holds each region's; as in the service, only whole pictures are rescored."""
+        """`features` holds each piece's; as in the service, only whole pictures are rescored."""
         codes = np.packbits(descriptor.binary(features), axis=1, bitorder="little")
-        whole = features if descriptor.layout.regions == 1 else None
+        whole = features if descriptor.layout.pieces == 1 else None
         return cls(labels, codes, descriptor.bits, new_index, whole, descriptor)
 
     @cached_property

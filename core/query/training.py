@@ -85,7 +85,7 @@ def _train_svm(
     """Weights under which a code scores its cosine to the SVM's normal, and what they score."""
     words, bits = examples.words, examples.words.shape[1]
     size = bits**-0.5
-    rotated = descriptor and descriptor.method in _ROTATIONS and descriptor.layout.regions == 1
+    rotated = descriptor and descriptor.method in _ROTATIONS and descriptor.layout.pieces == 1
 
     def finest(side: Examples) -> Vectors:
         if descriptor and rotated and side.features is not None and len(side):

@@ -70,11 +70,11 @@ def test_a_file_from_the_future_says_to_upgrade():
         (Layout.of("objpool", windows=4), [1, 0, 0, 1], [1, -1, 0.5, -1.5]),
     ],
 )
-def test_regions_are_combined(layout, bits, values):
-    regions = np.array([[1, -1, -1, 1, -1, 1, 5, 1, -1, -9]], np.float32)
+def test_pieces_are_combined(layout, bits, values):
+    pieces = np.array([[1, -1, -1, 1, -1, 1, 5, 1, -1, -9]], np.float32)
     descriptor = replace(IDENTITY, layout=layout)
-    assert descriptor.binary(regions).tolist() == [bits]
-    assert descriptor.real(regions).tolist() == [values]
+    assert descriptor.binary(pieces).tolist() == [bits]
+    assert descriptor.real(pieces).tolist() == [values]
     assert descriptor.bits == len(descriptor.names) == len(descriptor.direction(np.ones(2)))
 
 
@@ -92,7 +92,7 @@ def test_proposals_find_an_object_in_a_corner():
     np.testing.assert_allclose(boxes[0], (0.6, 0.1, 0.9, 0.5), atol=0.05)
 
 
-def test_an_encoder_reuses_stored_regions_that_start_with_its_own():
+def test_an_encoder_reuses_stored_pieces_that_start_with_its_own():
     whole = default_descriptor(load_extractor("hog"), None, bits=77)
     layouts = [
         Layout(),

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from core.descriptors.encoder import Encoder
-from core.descriptors.layout import Layout, RegionFeatures
+from core.descriptors.layout import Layout, LayoutFeatures
 from core.features.augmentation import KINDS, AugmentedFeatures
 from core.features.catalog import load_extractor
 from core.features.classic import explicit_map, histograms, local_points
@@ -20,8 +20,8 @@ from core.features.warp import move
 from tests.core.shapes import shape
 
 WRAPPED = {
-    "pyramid": lambda base: RegionFeatures(base, Layout.of("spcat")),
-    "objects": lambda base: RegionFeatures(base, Layout.of("objpool", windows=3)),
+    "pyramid": lambda base: LayoutFeatures(base, Layout.of("spcat")),
+    "objects": lambda base: LayoutFeatures(base, Layout.of("objpool", windows=3)),
     "copies": lambda base: AugmentedFeatures(base, KINDS),
 }
 NAMES = ["classic", "classic-full", "hog", "pixels", "dinov2"]
