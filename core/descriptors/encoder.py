@@ -9,15 +9,21 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from core.descriptors.descriptor import Descriptor, default_descriptor
+from core.descriptors.frames import Frame, Stored
 from core.descriptors.layout import over_layout
 from core.errors import InputError
 from core.features.catalog import feature_mean, load_extractor, load_text_encoder, locate
 from core.features.extractor import Features
+from core.features.patches import Box
+from core.features.pretrained import PretrainedFeatures
 from core.features.text import TextEncoder
 
 Prepared = NDArray[np.generic]
-Stored = NDArray[np.float16]
-"""`[n, pieces * D]`: the features of each piece, the whole picture first."""
+
+DEFAULT_REGIONS = 24
+MOST_REGIONS = 64
+# Blown up, a small crop looks like any blurred picture; where it lies, it is a few patches at most.
+_IN_PLACE = 2 / 3
 
 
 class Encoder:
@@ -61,7 +67,30 @@ class Encoder:
     def extract(self, prepared: Sequence[Prepared]) -> Stored:
         return self.extractor.extract(prepared).astype(np.float16)
 
-    def codes(self, stored: Stored) -> NDArray[np.uint8]:
+    def regions_for(self, asked: int | None) -> int:
+        """How many regions a picture gets, when a user has asked for so many or not said."""
+        if isinstance(self.extractor, PretrainedFeatures):
+            return DEFAULT_REGIONS if asked is None else asked
+        if asked:
+            raise InputError(
+                "regions need siglip2 or dinov2 features and a descriptor of whole pictures; "
+                "leave out --regions"
+            )
+        return 0
+
+    def frames(self, prepared: Sequence[Prepared], regions: int) -> list[Frame]:
+        if not regions:
+            return [Frame.without_regions(whole) for whole in self.extract(prepared)]
+        assert isinstance(self.extractor, PretrainedFeatures)
+        return [Frame.of(*found) for found in self.extractor.regions(prepared, regions)]
+
+    def in_place(self, crop: Stored, picture: Image.Image, box: Box) -> Stored:
+        """A crop's features as a region's would be, given the picture that it was cut from."""
+        assert isinstance(self.extractor, PretrainedFeatures)
+        within = self.extractor.within(self.prepare(picture), box)
+        return (_IN_PLACE * within + (1 - _IN_PLACE) * crop).astype(np.float16)
+
+    def codes(self, stored: Stored | Features) -> NDArray[np.uint8]:
         """Packed codes, in little bit order. Needs no model."""
         return np.packbits(self.descriptor.binary(stored), axis=1, bitorder="little")
 

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from core.durable import made_once
 from core.errors import InputError
 from core.features.extractor import Extractor, Features
+from core.features.means import shipped_mean
 from core.features.onnx_file import OnnxFeatures
 from core.features.pretrained import PretrainedFeatures
 from core.features.text import TextEncoder
@@ -18,7 +17,6 @@ from core.features.weights import PUBLISHED, Checkpoint, from_folder, models_fol
 
 HAND_MADE = ("classic", "classic-full", "hog", "pixels")
 BUILT_IN = (*PUBLISHED, *HAND_MADE)
-MEANS = Path(__file__).with_name("means.npz")
 
 
 def load_extractor(name: str, models: Path | None = None) -> Extractor:
@@ -59,13 +57,13 @@ def load_text_encoder(name: str, models: Path | None = None) -> TextEncoder | No
     checkpoint = _checkpoint(name, models)
     if checkpoint is None or not checkpoint.words:
         return None
-    return TextEncoder(checkpoint, models_folder(models), _shipped_mean(checkpoint, "text"))
+    return TextEncoder(checkpoint, models_folder(models), shipped_mean(checkpoint, "text"))
 
 
 def feature_mean(name: str, models: Path | None = None) -> Features | None:
     """The mean over assorted pictures, for the published weights wherever they are kept."""
     checkpoint = _checkpoint(name, models)
-    return None if checkpoint is None else _shipped_mean(checkpoint, "image")
+    return None if checkpoint is None else shipped_mean(checkpoint, "image")
 
 
 def _extractor(name: str, models: Path | None) -> Extractor:
@@ -113,9 +111,3 @@ def _checkpoint(name: str, models: Path | None) -> Checkpoint | None:
     return (
         from_folder(folder.absolute(), models_folder(models)) if name and folder.is_dir() else None
     )
-
-
-def _shipped_mean(checkpoint: Checkpoint, tower: str) -> Features | None:
-    with np.load(MEANS) as means:
-        mean: Features | None = means.get(f"{checkpoint.sha256}-{tower}")
-    return mean

@@ -92,9 +92,9 @@ class Graph:
             x = self.op("Add", x, form._mlp(self, self.norm(x, block.mlp_norm), block))
         return x
 
-    def model(self, given: onnx.ValueInfoProto, result: str) -> onnx.ModelProto:
-        output = helper.make_tensor_value_info(result, onnx.TensorProto.FLOAT, ["batch", None])
-        graph = helper.make_graph(self._nodes, "tower", [given], [output], self._constants)
+    def model(self, given: onnx.ValueInfoProto, *results: str) -> onnx.ModelProto:
+        outputs = [helper.make_tensor_value_info(r, onnx.TensorProto.FLOAT, None) for r in results]
+        graph = helper.make_graph(self._nodes, "tower", [given], outputs, self._constants)
         opsets = [helper.make_opsetid("", 20), helper.make_opsetid(_RUNTIME, 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=9)
 

@@ -1,70 +1,33 @@
-"""Features from a pretrained transformer, whose graph is built from its weights on first use."""
+"""Features of whole pictures, and of their regions, from one pass of a pretrained transformer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from core.durable import made_once
-from core.errors import InputError
+from core.features.built import Tower
 from core.features.extractor import Features
-from core.features.runtime import Network
-from core.features.weights import SIDE, TENSORS, Checkpoint, remembered_hash
+from core.features.means import shipped_mean
+from core.features.patches import Box, Masks, boxes_of, clustered, covered_by
+from core.features.runtime import unit_rows
+from core.features.weights import SIDE, Checkpoint
 
-# Raise this whenever the builders change, so that cached graphs are not used.
-_GRAPH_VERSION = 2
+T = TypeVar("T")
+
 _RESAMPLING = {"dinov2": Image.Resampling.BICUBIC, "siglip": Image.Resampling.BILINEAR}
-_BATCH = 32
+# Attention that was learned for whole pictures dwells on too few of a region's patches.
+_ATTENTION_SHARPNESS = 0.5
 
 
-class Tower:
-    """One of a checkpoint's networks, loaded when first run: in 8 bits unless accelerated."""
-
-    def __init__(self, checkpoint: Checkpoint, tower: str, models: Path) -> None:
-        self._checkpoint = checkpoint
-        self._tower = tower
-        self._models = models
-        self._network = Network(self._graph_file, "delete it to have it built again")
-
-    def vectors(self, items: Sequence[NDArray[Any]]) -> Features:
-        if not items:
-            return np.empty((0, self._checkpoint.width), np.float32)
-        batches = [items[start : start + _BATCH] for start in range(0, len(items), _BATCH)]
-        return np.concatenate([self._network.vectors(batch) for batch in batches])
-
-    def _graph_file(self, device: str) -> Path:
-        precision = "int8" if device == "cpu" else "float32"
-        name = f"{self._tower}-{self._checkpoint.sha256[:16]}-{precision}-v{_GRAPH_VERSION}.onnx"
-        path = self._models / "graphs" / name
-        try:
-            with made_once(path) as partial:
-                if partial is not None:
-                    partial.write_bytes(self._build(quantised=precision == "int8"))
-        except OSError as error:
-            raise InputError(
-                f"cannot write to {path.parent} ({error.strerror}); "
-                "set LIKETHESE_MODELS to a folder with room"
-            ) from error
-        return path
-
-    def _build(self, quantised: bool) -> bytes:
-        from safetensors import SafetensorError
-
-        from core.features.towers import build
-
-        file = self._checkpoint.file(TENSORS, self._models)
-        if remembered_hash(file, self._models) != self._checkpoint.sha256:
-            raise InputError(
-                f"{file.resolve()} is damaged or is not the {self._checkpoint.name} model; "
-                "delete it and try again"
-            )
-        try:
-            return bytes(build(self._tower, file, quantised).SerializeToString())
-        except (SafetensorError, TypeError, ValueError) as error:
-            raise InputError(f"{file} does not hold the expected weights: {error}") from error
+class Regions(NamedTuple):
+    whole: Features
+    features: Features
+    """`[regions, D]`, about the same centre as wholes, so that one descriptor serves both."""
+    boxes: Features
 
 
 class PretrainedFeatures:
@@ -73,15 +36,61 @@ class PretrainedFeatures:
     side = SIDE
 
     def __init__(self, checkpoint: Checkpoint, models: Path) -> None:
-        self._resampling = _RESAMPLING[checkpoint.family]
-        self._tower = Tower(checkpoint, checkpoint.family, models)
+        family = checkpoint.family
+        self._checkpoint = checkpoint
+        self._resampling = _RESAMPLING[family]
+        self._tower = Tower(checkpoint, family, models)
+        self._patches = Tower(checkpoint, f"{family}-patches", models)
+        self._head = Tower(checkpoint, "siglip-head", models) if family == "siglip" else None
         self.name = checkpoint.name
         self.channels = (checkpoint.width,)
         resizing = f"squash{SIDE}-{self._resampling.name.lower()}"
-        self.fingerprint = f"{checkpoint.family}:{checkpoint.sha256[:16]}:{resizing}"
+        self.fingerprint = f"{family}:{checkpoint.sha256[:16]}:{resizing}"
 
     def prepare(self, image: Image.Image) -> NDArray[np.uint8]:
         return np.asarray(image.resize((SIDE, SIDE), self._resampling))
 
     def extract(self, prepared: Sequence[NDArray[np.generic]]) -> Features:
         return self._tower.vectors(prepared)
+
+    def regions(self, prepared: Sequence[NDArray[np.generic]], count: int) -> list[Regions]:
+        def find(whole: Features, patches: Features) -> Regions:
+            masks = clustered(patches[:, : len(whole)], count)
+            return Regions(whole, self._pooled(patches, masks), boxes_of(masks))
+
+        return self._with_patches(prepared, find)
+
+    def within(self, prepared: NDArray[np.generic], box: Box) -> Features:
+        """The vector of any part of a picture, as if it were one of its regions."""
+
+        def pool(_: Features, patches: Features) -> Features:
+            return self._pooled(patches, covered_by(box, len(patches)))
+
+        return np.asarray(self._with_patches([prepared], pool)[0][0])
+
+    @cached_property
+    def region_shift(self) -> Features:
+        """Regions have a mean of their own."""
+        of_wholes = shipped_mean(self._checkpoint, "image")
+        of_regions = shipped_mean(self._checkpoint, "region")
+        if of_wholes is None or of_regions is None:
+            return np.zeros(self.channels, np.float32)
+        return of_wholes - of_regions
+
+    def _with_patches(
+        self, prepared: Sequence[NDArray[np.generic]], then: Callable[[Features, Features], T]
+    ) -> list[T]:
+        return self._tower.each(
+            prepared, lambda whole, tokens: then(unit_rows(whole), self._patches.run(tokens))
+        )
+
+    def _pooled(self, patches: Features, masks: Masks) -> Features:
+        """DINOv2's mean patch, or SigLIP's own attention with only these patches in its sight."""
+        if self._head is None:
+            return unit_rows(masks @ patches) + self.region_shift
+        values, logits = np.split(patches, self.channels, axis=1)
+        attention = np.exp(_ATTENTION_SHARPNESS * (logits - logits.max(axis=0))).T[:, None] * masks
+        attention /= np.maximum(attention.sum(axis=2, keepdims=True), np.float32(1e-30))
+        by_head = attention @ values.reshape(len(values), len(attention), -1).transpose(1, 0, 2)
+        pooled = by_head.transpose(1, 0, 2).reshape(len(masks), -1)
+        return unit_rows(self._head.run(pooled)) + self.region_shift

@@ -2,11 +2,11 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import joblib
 import numpy as np
@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 from core.errors import InputError, one_line
 from core.features.device import chosen_device
 from core.features.extractor import Features
+
+T = TypeVar("T")
 
 _PROVIDERS: dict[str, tuple[str, dict[str, str]]] = {
     "cpu": ("CPUExecutionProvider", {}),
@@ -83,23 +85,32 @@ class LoadedGraph:
         feed = {self.inputs[0].name: batch}
         return np.asarray(self._onnx.run([output or self.outputs[0]], feed)[0])
 
-    def vectors(self, items: Sequence[NDArray[Any]], run: "Run" = run) -> Features:
-        """`run`'s rows at unit length. Except on CUDA each item runs alone, whatever its batch."""
+    def run_all(self, batch: NDArray[Any]) -> list[NDArray[Any]]:
+        return list(self._onnx.run(None, {self.inputs[0].name: batch}))
+
+    def each(self, items: Sequence[NDArray[Any]], run: "Run[T]") -> list[T]:
+        """`run`'s result for each item. Except on CUDA each runs alone, whatever its batch."""
         batched = self.device == "cuda" and not isinstance(self.inputs[0].shape[0], int)
         if len(items) == 1 or batched:
-            rows = run(self, np.stack(items))
-        else:
-            # New threads take the caller's priority, and no query waits behind another's batch.
-            with ThreadPoolExecutor(self._pictures_at_once) as pool:
-                rows = np.concatenate(list(pool.map(lambda item: run(self, item[None]), items)))
-        rows = rows.astype(np.float32)
-        if not np.isfinite(rows).all():
-            raise InputError("the model does not give finite features for each picture")
-        lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-        return np.asarray(rows / np.maximum(lengths, np.float32(1e-12)))
+            return list(run(self, np.stack(items)))
+        # New threads take the caller's priority, and no query waits behind another's batch.
+        with ThreadPoolExecutor(self._pictures_at_once) as pool:
+            alone = pool.map(lambda item: run(self, item[None]), items)
+            return [result for results in alone for result in results]
+
+    def vectors(self, items: Sequence[NDArray[Any]], run: "Run[Any]" = run) -> Features:
+        return unit_rows(np.stack(self.each(items, run)))
 
 
-Run = Callable[[LoadedGraph, NDArray[Any]], NDArray[Any]]
+Run = Callable[[LoadedGraph, NDArray[Any]], Iterable[T]]
+
+
+def unit_rows(outputs: NDArray[Any]) -> Features:
+    rows = outputs.astype(np.float32)
+    if not np.isfinite(rows).all():
+        raise InputError("the model does not give finite features for each picture")
+    lengths = np.linalg.norm(rows, axis=-1, keepdims=True)
+    return np.asarray(rows / np.maximum(lengths, np.float32(1e-12)))
 
 
 class Network:
@@ -129,17 +140,24 @@ class Network:
                     self._give_up(device, error)
             return self._graph
 
-    def vectors(self, items: Sequence[NDArray[Any]], run: Run = LoadedGraph.run) -> Features:
+    def vectors(self, items: Sequence[NDArray[Any]], run: Run[Any] = LoadedGraph.run) -> Features:
+        """`run`'s rows at unit length."""
+        return self._safely(lambda graph: graph.vectors(items, run))
+
+    def each(self, items: Sequence[NDArray[Any]], run: Run[T]) -> list[T]:
+        return self._safely(lambda graph: graph.each(items, run))
+
+    def _safely(self, work: Callable[[LoadedGraph], T]) -> T:
         graph = self.graph
         try:
-            return graph.vectors(items, run)
+            return work(graph)
         except Exception as error:
             if graph.device == "cpu":
                 raise
             with self._lock:
                 if self._graph is graph:
                     self._give_up(graph.device, error)
-        return self.graph.vectors(items, run)
+        return work(self.graph)
 
     def _give_up(self, device: str, error: Exception) -> None:
         _log.warning("The model failed on %s, and now runs on the CPU: %s", device, one_line(error))

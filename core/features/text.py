@@ -9,7 +9,7 @@ import numpy as np
 
 from core.errors import InputError
 from core.features.extractor import Features
-from core.features.pretrained import Tower
+from core.features.built import Tower
 from core.features.weights import TENSORS, TEXT_TOKENS, TOKENIZER, Checkpoint
 
 _VOCABULARY = "text_model.embeddings.token_embedding.weight"

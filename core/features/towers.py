@@ -1,4 +1,7 @@
-"""The three towers, each mapped from its checkpoint's tensor names onto one graph builder."""
+"""The towers, each mapped from its checkpoint's tensor names onto one graph builder.
+
+An image tower's second output is its tokens, from which smaller graphs describe regions.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -10,6 +13,8 @@ from safetensors import safe_open
 
 from core.features.graph import HEAD_WIDTH, Affine, Array, Block, Graph, QuantisedGraph
 from core.features.weights import SIDE, TEXT_TOKENS
+
+_HEAD = "vision_model.head"
 
 
 class Tensors:
@@ -31,7 +36,14 @@ class Tensors:
 
 
 def build(tower: str, checkpoint: Path, quantised: bool) -> onnx.ModelProto:
-    builders = {"dinov2": dinov2_image, "siglip": siglip_image, "siglip-text": siglip_text}
+    builders = {
+        "dinov2": dinov2_image,
+        "dinov2-patches": dinov2_patches,
+        "siglip": siglip_image,
+        "siglip-patches": siglip_patches,
+        "siglip-head": siglip_head,
+        "siglip-text": siglip_text,
+    }
     return builders[tower](Tensors(checkpoint), QuantisedGraph if quantised else Graph)
 
 
@@ -46,8 +58,18 @@ def dinov2_image(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
     x = graph.op("Pad", x, np.array([0, 1, 0, 0, 0, 0], np.int64))
     x = graph.op("Add", x, np.concatenate([first, _resample(positions[1:], SIDE // patch)]))
     blocks = [_dinov2_block(tensors, name) for name in tensors.layers("encoder.layer.")]
-    x = graph.norm(graph.encoder(x, blocks, only=0), tensors.affine("layernorm"))
-    return graph.model(_pixels(), graph.reshape(x, 0, width))
+    tokens = graph.encoder(x, blocks[:-1])
+    x = graph.norm(graph.encoder(tokens, blocks[-1:], only=0), tensors.affine("layernorm"))
+    return graph.model(_pixels(), graph.reshape(x, 0, width), tokens)
+
+
+def dinov2_patches(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
+    """The last block for the patches, which the class token does not need."""
+    norm = tensors.affine("layernorm")
+    graph = form(len(norm.bias), gelu="none")
+    x = graph.encoder("tokens", [_dinov2_block(tensors, tensors.layers("encoder.layer.")[-1])])
+    x = graph.op("Slice", x, *(np.array([n], np.int64) for n in (1, 2**31, 1)))
+    return graph.model(_tokens(len(norm.bias)), graph.norm(x, norm))
 
 
 def siglip_image(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
@@ -59,14 +81,23 @@ def siglip_image(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
     x = graph.op("Add", x, tensors["vision_model.embeddings.position_embedding.weight"])
     # Rounding in the first block costs pictures with large blank areas a cosine of 0.01.
     x = graph.encoder(x, _siglip_blocks(tensors, "vision_model"), precise=1)
-    x = graph.norm(x, tensors.affine("vision_model.post_layernorm"))
+    tokens = graph.norm(x, tensors.affine("vision_model.post_layernorm"))
+    return graph.model(_pixels(), _head(graph, _pool(graph, tokens, tensors), tensors), tokens)
 
-    head = "vision_model.head"
-    x = _pool(graph, x, tensors, head)
-    hidden = graph.norm(x, tensors.affine(f"{head}.layernorm"))
-    hidden = graph.gelu(graph.linear(hidden, tensors.affine(f"{head}.mlp.fc1")))
-    x = graph.op("Add", x, graph.linear(hidden, tensors.affine(f"{head}.mlp.fc2")))
-    return graph.model(_pixels(), x)
+
+def siglip_patches(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
+    """What the pooling sees of each patch: its values, and then its logit for each head."""
+    seekers, value = _probe(tensors)
+    graph = form(len(value.bias), gelu="tanh")
+    both = Affine(np.vstack([value.weight, seekers]), np.pad(value.bias, (0, len(seekers))))
+    return graph.model(_tokens(len(value.bias)), graph.linear("tokens", both))
+
+
+def siglip_head(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
+    """From values that have been pooled, however many sets, to their vectors."""
+    width = len(tensors[f"{_HEAD}.layernorm.bias"])
+    graph = form(width, gelu="tanh")
+    return graph.model(_tokens(width), _head(graph, "tokens", tensors))
 
 
 def siglip_text(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
@@ -77,9 +108,12 @@ def siglip_text(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
     x = graph.op("Add", "tokens", positions)
     x = graph.encoder(x, _siglip_blocks(tensors, "text_model"), only=TEXT_TOKENS - 1)
     x = graph.norm(graph.reshape(x, 0, width), tensors.affine("text_model.final_layer_norm"))
-    shape = ("batch", TEXT_TOKENS, width)
-    tokens = helper.make_tensor_value_info("tokens", onnx.TensorProto.FLOAT, shape)
-    return graph.model(tokens, graph.linear(x, tensors.affine("text_model.head")))
+    x = graph.linear(x, tensors.affine("text_model.head"))
+    return graph.model(_tokens(width, TEXT_TOKENS), x)
+
+
+def _tokens(width: int, count: int | str = "count") -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info("tokens", onnx.TensorProto.FLOAT, ["batch", count, width])
 
 
 def _pixels() -> onnx.ValueInfoProto:
@@ -101,22 +135,33 @@ def _patches(
     return graph.linear(graph.reshape(x, 0, grid * grid, -1), layer)
 
 
-def _pool(graph: Graph, x: str, tensors: Tensors, head: str) -> str:
-    """Attention from one fixed probe, rearranged so that no token is projected to full width.
+def _probe(tensors: Tensors) -> tuple[Array, Affine]:
+    """For each head, the fixed probe folded into the key weights; and the layer of the values.
 
-    The probe is folded into the key weights, and the tokens are averaged before the value
-    weights apply. The key's bias moves all logits alike, so the softmax ignores it.
+    The key's bias moves all logits alike, so the softmax ignores it.
     """
-    query, key, value = np.split(tensors[f"{head}.attention.in_proj_weight"], 3)
-    query_bias, _, value_bias = np.split(tensors[f"{head}.attention.in_proj_bias"], 3)
-    width = len(query)
-    probe = (query @ tensors[f"{head}.probe"].ravel() + query_bias) * HEAD_WIDTH**-0.5
-    seekers = (probe[:, None] * key).reshape(-1, HEAD_WIDTH, width).sum(axis=1)
+    query, key, value = np.split(tensors[f"{_HEAD}.attention.in_proj_weight"], 3)
+    query_bias, _, value_bias = np.split(tensors[f"{_HEAD}.attention.in_proj_bias"], 3)
+    probe = (query @ tensors[f"{_HEAD}.probe"].ravel() + query_bias) * HEAD_WIDTH**-0.5
+    seekers = (probe[:, None] * key).reshape(-1, HEAD_WIDTH, len(query)).sum(axis=1)
+    return seekers, Affine(value, value_bias)
+
+
+def _pool(graph: Graph, x: str, tensors: Tensors) -> str:
+    """Attention from the probe. The tokens are averaged first, so that none is projected."""
+    seekers, (value, value_bias) = _probe(tensors)
+    width = len(value)
     logits = graph.op("Transpose", graph.op("MatMul", x, seekers.T), perm=(0, 2, 1))
     means = graph.reshape(graph.op("MatMul", graph.op("Softmax", logits), x), 0, 0, 1, width)
     mixed = graph.op("MatMul", means, value.reshape(-1, HEAD_WIDTH, width).transpose(0, 2, 1))
-    mixed = graph.op("Add", graph.reshape(mixed, 0, width), value_bias)
-    return graph.linear(mixed, tensors.affine(f"{head}.attention.out_proj"))
+    return graph.op("Add", graph.reshape(mixed, 0, width), value_bias)
+
+
+def _head(graph: Graph, pooled: str, tensors: Tensors) -> str:
+    x = graph.linear(pooled, tensors.affine(f"{_HEAD}.attention.out_proj"))
+    hidden = graph.norm(x, tensors.affine(f"{_HEAD}.layernorm"))
+    hidden = graph.gelu(graph.linear(hidden, tensors.affine(f"{_HEAD}.mlp.fc1")))
+    return graph.op("Add", x, graph.linear(hidden, tensors.affine(f"{_HEAD}.mlp.fc2")))
 
 
 def _resample(positions: Array, grid: int) -> Array:

@@ -3,6 +3,7 @@
 Saved concepts hold its bytes, so every later release must read every version. Version 1 is an
 `.npz` archive without pickles: `version`, `weights` and `cutoff`; with a rescorer, `gate`,
 `on_features`, `centre`, `linear`, `rows`, `coefficients`, `sharpness`, `outputs` and `scores`.
+Version 2 has the same, and judges a picture by its best vector instead of its first.
 """
 
 import io
@@ -14,10 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.errors import InputError
+from core.query.bags import Bags
 from core.query.rescoring import Model, Rescorer, Space
-from core.query.vectors import Examples, Scores, Vectors, scan_scores
+from core.query.vectors import Examples, Numbers, Scores, Vectors, scan_scores
 
-VERSION = 1
+VERSION = 2
 ROWS_AT_ONCE = 2048
 
 
@@ -28,11 +30,18 @@ class Classifier:
     cutoff: float
     """Pictures that score more are estimated to match."""
     rescorer: Rescorer | None = None
+    version: int = VERSION
 
     @property
     def size(self) -> int:
         """About how many bytes it holds."""
         return self.weights.nbytes + (self.rescorer.model.rows.nbytes if self.rescorer else 0)
+
+    def telling_vectors(self, pictures: Bags) -> Numbers:
+        """The vector by which to judge each. A cut-off for wholes would let in too many regions."""
+        if self.version < 2:
+            return np.zeros(len(pictures), np.int64)
+        return pictures.best_under(self.weights)
 
     def accepts(self, examples: Examples) -> NDArray[np.bool_]:
         accepted = np.empty(len(examples), np.bool_)
@@ -42,7 +51,7 @@ class Classifier:
         return accepted
 
     def scores(self, examples: Examples) -> Scores:
-        """What a ranking gives these pictures."""
+        """What a ranking gives the pictures whose telling vectors these are."""
         scores = scan_scores(examples.codes, self.weights)
         if self.rescorer is not None:
             head = scores > self.rescorer.gate
@@ -55,7 +64,7 @@ class Classifier:
             arrays |= vars(second.space) | vars(second.model)
             arrays |= {"gate": second.gate, "outputs": second.outputs, "scores": second.scores}
         buffer = io.BytesIO()
-        np.savez(buffer, version=VERSION, **arrays)
+        np.savez(buffer, version=self.version, **arrays)
         return buffer.getvalue()
 
     @classmethod
@@ -78,6 +87,6 @@ class Classifier:
                         stored["outputs"],
                         stored["scores"],
                     )
-                return cls(weights, float(stored["cutoff"]), rescorer)
+                return cls(weights, float(stored["cutoff"]), rescorer, int(stored["version"]))
         except (EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
             raise InputError("a saved concept is damaged; save it again") from error

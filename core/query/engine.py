@@ -1,6 +1,8 @@
 """The one engine, behind the service, `eval` and `bench`.
 
 question -> train -> one scan -> rescore the candidates -> cut off -> answer
+
+A picture has one vector or many, and scores as the best of them.
 """
 
 import time
@@ -9,14 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from core.errors import InputError
 from core.query.classifier import ROWS_AT_ONCE, Classifier
 from core.query.corpus import Corpus
 from core.query.duplicates import Duplicates, fold
+from core.query.instances import meant_vectors
 from core.query.question import Options, Query, sorted_ids
 from core.query.suggestions import suggest
-from core.query.training import TrainingSet, train, train_rescorer, training_set
+from core.query.training import TrainingSet, train, train_rescorer, words_among_codes
 from core.query.tuning import TUNED, Tuning
-from core.query.vectors import Scored
+from core.query.vectors import Codes, Scored, scan_scores, signs
 
 _DEFAULTS = Options()
 _SPARE_FOR_FOLDING = 200
@@ -32,7 +36,7 @@ class Cursor:
     @property
     def size(self) -> int:
         """About how many bytes it holds."""
-        return self.classifier.size + 16 * len(self.ranking.ids)
+        return self.classifier.size + self.ranking.size
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +83,9 @@ def answer(
     if cursor:
         examples, classifier = None, cursor.classifier
     else:
-        examples = _examples(query, corpus)
-        background = corpus.background(tuning.background, query.marked)
-        sample = corpus.background(tuning.cutoff_sample, query.marked)
-        classifier = train(examples, background.codes, sample.codes, corpus.descriptor, tuning)
+        examples, background = _examples(query, corpus, tuning)
+        sample = corpus.sample(tuning.cutoff_sample, query.marked)
+        classifier = train(examples, background, sample, corpus.descriptor, tuning)
 
     # Scan once, for all that the later steps need.
     reach = 2 * depth + _SPARE_FOR_FOLDING if options.fold_duplicates else depth
@@ -97,8 +100,8 @@ def answer(
         found = _rescore(scans[0].found, classifier, corpus)
 
     # Cut off.
-    nothing = found.first(0)
-    matching = _matches(found, classifier, query) if matches else nothing
+    nothing = Scored.nothing()
+    matching = _matches(found, classifier, query, corpus) if matches else nothing
     asking = suggest(found, classifier.cutoff, corpus, suggestions, tuning)
 
     # Answer.
@@ -129,10 +132,25 @@ def answer(
     )
 
 
-def _examples(query: Query, corpus: Corpus) -> TrainingSet:
-    positives = corpus.examples(sorted_ids(query.positives)).joined(query.positive_examples)
-    negatives = corpus.examples(sorted_ids(query.negatives)).joined(query.negative_examples)
-    return training_set(positives, negatives, query.text, corpus.bits, corpus.descriptor)
+def _examples(query: Query, corpus: Corpus, tuning: Tuning) -> tuple[TrainingSet, Codes]:
+    """One vector of each marked picture, and one of each in the background.
+
+    A right picture gives the vector that was meant, and any other the one most like those.
+    """
+    words = words_among_codes(query.text, corpus.bits, corpus.descriptor)
+    known = tuning.choosing_words_weight * words.sum(axis=0)
+    if given := query.positive_examples:
+        each = signs(given.codes, corpus.bits, corpus.bits**-0.5)
+        known += tuning.choosing_crop_weight * each.sum(axis=0)
+    right, wrong = (corpus.bags(sorted_ids(side)) for side in (query.positives, query.negatives))
+    meant, wanted = meant_vectors(right, known, tuning)
+    positives = corpus.examples(right.ids, meant).joined(query.positive_examples)
+    negatives = corpus.examples(wrong.ids, wrong.best_under(wanted)).joined(query.negative_examples)
+    if not positives and query.text is None:
+        raise InputError("a query needs words or at least one positive example")
+    background = corpus.sample(tuning.background, query.marked)
+    examples = TrainingSet(positives, negatives, query.text, words)
+    return examples, background.codes_of(background.best_under(wanted))
 
 
 def _scan(
@@ -155,8 +173,8 @@ def _scan(
         allowed=query.allowed,
         exact=options.exact,
     )
-    found = Scored(ranking.ids, ranking.scores).take(~np.isin(ranking.ids, query.marked))
-    return _Scan(found, ranking.exact, time.perf_counter() - started)
+    found = Scored(ranking.ids, ranking.scores, ranking.vectors)
+    return _Scan(found.take(~np.isin(found.ids, query.marked)), ranking.exact, time.perf_counter() - started)
 
 
 def _train_on(
@@ -174,23 +192,23 @@ def _train_on(
     if len(best.ids) < 2:
         return classifier, found
     features = examples.has_features
-    candidates = corpus.examples(best.ids, features=features)
+    candidates = corpus.examples(best.ids, best.vectors, features=features)
     background = corpus.background(tuning.rescoring_background, query.marked, features=features)
     rescorer, rescored = train_rescorer(
         examples, classifier, candidates, best.scores, gate, background, tuning
     )
-    return replace(classifier, rescorer=rescorer), _reordered(found, Scored(best.ids, rescored))
+    return replace(classifier, rescorer=rescorer), _reordered(found, best._replace(scores=rescored))
 
 
 def _rescore(found: Scored, classifier: Classifier, corpus: Corpus) -> Scored:
     if (rescorer := classifier.rescorer) is None:
         return found
-    ids, scores = found.take(found.scores > rescorer.gate)
+    ids, scores, vectors = best = found.take(found.scores > rescorer.gate)
     for start in range(0, len(ids), ROWS_AT_ONCE):
         rows = slice(start, start + ROWS_AT_ONCE)
-        candidates = corpus.examples(ids[rows], features=rescorer.space.on_features)
+        candidates = corpus.examples(ids[rows], vectors[rows], features=rescorer.space.on_features)
         scores[rows] = rescorer.rescore(candidates, scores[rows])
-    return _reordered(found, Scored(ids, scores))
+    return _reordered(found, best)
 
 
 def _reordered(found: Scored, rescored: Scored) -> Scored:
@@ -199,20 +217,21 @@ def _reordered(found: Scored, rescored: Scored) -> Scored:
     return rescored.take(order).joined(found.take(slice(len(order), None)))
 
 
-def _matches(found: Scored, classifier: Classifier, query: Query) -> Scored:
+def _matches(found: Scored, classifier: Classifier, query: Query, corpus: Corpus) -> Scored:
     estimated = found.take(found.scores > classifier.cutoff)
     right = query.marked_right
     if (allowed := query.allowed) is not None:
         right = right[[each < len(allowed) and allowed[each] == 1 for each in right.tolist()]]
     best = estimated.scores.max(initial=classifier.cutoff)
-    return Scored(right, np.full(len(right), best)).joined(estimated)
+    vectors = corpus.bags(right).best_under(classifier.weights)
+    return Scored(right, np.full(len(right), best), vectors).joined(estimated)
 
 
 def _continued(cursor: Cursor | None, found: Scored) -> Scored:
     """What the cursor has shown, then whatever of `found` can follow it."""
     if cursor is None or not len(cursor.ranking.ids):
         return found
-    ids, scores = cursor.ranking
+    ids, scores, _ = cursor.ranking
     return cursor.ranking.joined(
         found.take(~np.isin(found.ids, ids) & (found.scores <= scores[-1]))
     )
@@ -228,3 +247,4 @@ def warm_up() -> None:
     from threadpoolctl import threadpool_limits
 
     threadpool_limits(1, "blas")
+    scan_scores(np.zeros((1, 1), np.uint8), np.ones(8, np.float32))

@@ -15,7 +15,7 @@ def suggest(found: Scored, cutoff: float, corpus: Corpus, count: int, tuning: Tu
     # No further, so that they do not depend on how deep a ranking was asked for.
     found = found.first(max(tuning.candidates, size, int((found.scores > cutoff).sum())))
     pool = found.take(np.argsort(abs(found.scores - cutoff), kind="stable")[:size])
-    vectors = signs(corpus.codes(pool.ids), corpus.bits, corpus.bits**-0.5)
+    vectors = signs(corpus.codes(pool.ids, pool.vectors), corpus.bits, corpus.bits**-0.5)
     likeness = np.zeros(len(vectors))
     farness = np.linspace(0, tuning.suggestion_nearness, len(vectors))
     chosen: list[int] = []

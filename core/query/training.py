@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from core.descriptors.descriptor import Descriptor
 from core.errors import InputError
+from core.query.bags import Bags
 from core.query.classifier import Classifier
 from core.query.cutoff import Evidence, estimate_cutoff
 from core.query.rescoring import Model, Rescorer, Space
@@ -40,26 +41,18 @@ class TrainingSet:
         return 1 / (1 + judged + len(self.negatives) / tuning.negatives_halving_words)
 
 
-def training_set(
-    positives: Examples,
-    negatives: Examples,
-    text: Vectors | None,
-    bits: int,
-    descriptor: Descriptor | None,
-) -> TrainingSet:
+def words_among_codes(text: Vectors | None, bits: int, descriptor: Descriptor | None) -> Vectors:
     if text is None:
-        if not positives:
-            raise InputError("a query needs words or at least one positive example")
-        return TrainingSet(positives, negatives, None, np.empty((0, bits), np.float32))
+        return np.empty((0, bits), np.float32)
     if descriptor is None:
         raise InputError("imported codes cannot be searched with words")
-    return TrainingSet(positives, negatives, text, unit(descriptor.direction(text))[None])
+    return unit(descriptor.direction(text))[None]
 
 
 def train(
     examples: TrainingSet,
     background: Codes,
-    sample: Codes,
+    sample: Bags,
     descriptor: Descriptor | None,
     tuning: Tuning,
 ) -> Classifier:
@@ -78,7 +71,7 @@ def train(
 def _train_svm(
     examples: TrainingSet,
     background: Codes,
-    sample: Codes,
+    sample: Bags,
     descriptor: Descriptor | None,
     tuning: Tuning,
 ) -> tuple[Vectors, Evidence]:
@@ -116,7 +109,7 @@ def _train_svm(
     return weights, Evidence(
         held_out(examples.positives, positives, len(words)) if len(positives) > 1 else np.empty(0),
         held_out(examples.negatives, negatives, wanted),
-        _made_up(scan_scores(sample, weights), tuning),
+        _made_up(sample.scores(weights), tuning),
         float(np.median(scan_scores(examples.positives.codes, weights))) if len(positives) else 1,
     )
 

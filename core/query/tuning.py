@@ -12,6 +12,14 @@ from core.errors import InputError
 class Tuning:
     """Scores are cosines. A deviation is the standard deviation of non-matches' scores."""
 
+    # Which part of a right picture was meant.
+    choosing_steps: int = 3
+    choosing_words_weight: float = 3
+    """Beside another right picture's."""
+    choosing_crop_weight: float = 2
+    whole_lead: float = 0.03
+    """By how much a region must beat the whole: the best of many is lucky."""
+
     # The linear SVM.
     background: int = 256
     """How many unjudged pictures stand in as negatives."""

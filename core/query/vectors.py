@@ -6,7 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from core.compiled import compiled
+
 Ids = NDArray[np.int64]
+Numbers = NDArray[np.int64]
 Codes = NDArray[np.uint8]
 Vectors = NDArray[np.float32]
 Scores = NDArray[np.float64]
@@ -17,7 +20,7 @@ _SIGNS_OF_BYTE = np.where(np.arange(256)[:, None] >> np.arange(8) & 1, 1, -1).as
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Pictures as codes, `uint8[n, bytes]`, and as features, `float32[n, D]`, if all have them."""
+    """Vectors as codes, `uint8[n, bytes]`, and as features, `float32[n, D]`, if all have them."""
 
     codes: Codes
     features: Vectors | None = None
@@ -44,15 +47,26 @@ class Scored(NamedTuple):
 
     ids: Ids
     scores: Scores
+    vectors: Numbers
+    """Which of each picture's vectors matched; 0 is the whole."""
+
+    @classmethod
+    def nothing(cls) -> "Scored":
+        return cls(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
+
+    @property
+    def size(self) -> int:
+        """How many bytes it holds."""
+        return sum(column.nbytes for column in self)
 
     def take(self, rows: Rows) -> "Scored":
-        return Scored(self.ids[rows], self.scores[rows])
+        return Scored(self.ids[rows], self.scores[rows], self.vectors[rows])
 
     def first(self, count: int) -> "Scored":
         return self.take(slice(count))
 
     def joined(self, others: "Scored") -> "Scored":
-        return Scored(np.r_[self.ids, others.ids], np.r_[self.scores, others.scores])
+        return Scored(*map(np.concatenate, zip(self, others, strict=True)))
 
 
 def signs(codes: Codes, bits: int, size: float = 1) -> Vectors:
@@ -64,8 +78,19 @@ def signs(codes: Codes, bits: int, size: float = 1) -> Vectors:
 def scan_scores(codes: Codes, weights: Vectors) -> Scores:
     """What the index gives these codes, from a table of what each value of each byte adds."""
     by_byte = np.pad(weights.astype(np.float64), (0, -len(weights) % 8)).reshape(-1, 8)
-    table = by_byte @ _SIGNS_OF_BYTE.T
-    return np.asarray(table.take(codes + np.arange(0, table.size, 256)).sum(axis=1))
+    # Numba would compile again for a read-only array.
+    return _table_sums(np.require(codes, np.uint8, ["C", "W"]), by_byte @ _SIGNS_OF_BYTE.T)
+
+
+@compiled
+def _table_sums(codes: Codes, table: Scores) -> Scores:
+    sums = np.empty(len(codes))
+    for row in range(len(codes)):
+        total = 0.0
+        for place in range(codes.shape[1]):
+            total += table[place, codes[row, place]]
+        sums[row] = total
+    return sums
 
 
 def unit(vectors: Vectors) -> Vectors:

@@ -2,8 +2,8 @@
 
     python -m tests.reference.record_means COCO SCENES CIFAR10
 
-The pictures are about 256 from each folder: COCO 2017, Scene-15 and CIFAR-10, none of which
-is used to evaluate search. A new mean changes the codes of new collections only.
+The pictures are about 256 from each folder: COCO 2017, Scene-15 and CIFAR-10; no labels are used.
+Means that are recorded already are kept, since stored regions depend on them.
 """
 
 import sys
@@ -12,8 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
+from core.decoding import decode
+from core.descriptors.encoder import DEFAULT_REGIONS
 from core.features.cache import cached_features
-from core.features.catalog import MEANS, load_extractor, load_text_encoder
+from core.features.catalog import load_extractor, load_text_encoder
+from core.features.means import MEANS
 from core.features.weights import PUBLISHED
 from core.folders import walk
 
@@ -45,11 +48,17 @@ def pictures(folder):
 def main(folders):
     paths = [path for folder in folders for path in pictures(Path(folder))]
     texts = [form.format(each.strip()) for form, each in product(FORMS, SUBJECTS.split(","))]
-    means = {}
+    means = dict(np.load(MEANS))
     for name, weights in PUBLISHED.items():
-        means[f"{weights.sha256}-image"] = cached_features(load_extractor(name), paths).mean(axis=0)
-        if encoder := load_text_encoder(name):
-            means[f"{weights.sha256}-text"] = encoder.encode(texts).mean(axis=0)
+        extractor, encoder = load_extractor(name), load_text_encoder(name)
+        if (key := f"{weights.sha256}-image") not in means:
+            means[key] = cached_features(extractor, paths).mean(axis=0)
+        if (key := f"{weights.sha256}-region") not in means:
+            prepared = [extractor.prepare(decode(p, min_side=extractor.side).image) for p in paths]
+            found = extractor.regions(prepared, DEFAULT_REGIONS)
+            means[key] = np.vstack([each.features for each in found]).mean(axis=0)
+        if encoder and (key := f"{weights.sha256}-text") not in means:
+            means[key] = encoder.encode(texts).mean(axis=0)
     np.savez(MEANS, **means)
 
 

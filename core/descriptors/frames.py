@@ -1,0 +1,56 @@
+"""What a collection keeps of a still, or of one frame of a video."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.features.extractor import Features
+
+Stored = NDArray[np.float16]
+"""`[n, pieces * D]`: the features of each piece of a layout, the whole picture first."""
+Rounded = NDArray[np.void]
+"""A record for each region: its features in 8 bits, and the size of their step."""
+
+# A region is rescored with this share of its frame: what is round a thing says much about it.
+_CONTEXT = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Its vectors are numbered from 0, the whole first."""
+
+    whole: NDArray[np.float16]
+    regions: Rounded
+    boxes: NDArray[np.float16]
+
+    @classmethod
+    def of(cls, whole: Features | Stored, regions: Features, boxes: Features) -> "Frame":
+        rounded = np.empty(len(regions), region_record(len(whole)))
+        rounded["step"] = np.maximum(abs(regions).max(axis=1), 1e-12) / 127
+        rounded["levels"] = np.rint(regions / rounded["step"][:, None])
+        return cls(whole.astype(np.float16), rounded, boxes.astype(np.float16))
+
+    @classmethod
+    def without_regions(cls, whole: Features | Stored) -> "Frame":
+        return cls.of(whole, np.empty((0, len(whole)), np.float32), np.empty((0, 4), np.float32))
+
+    @property
+    def vectors(self) -> Features:
+        """What its codes are made from."""
+        return np.vstack([self.whole, restored(self.regions)])
+
+
+@cache
+def region_record(width: int) -> np.dtype[np.void]:
+    return np.dtype([("step", "<f4"), ("levels", "i1", (width,))])
+
+
+def restored(regions: Rounded) -> Features:
+    return np.asarray(regions["levels"] * regions["step"][:, None])
+
+
+def in_context(regions: Rounded, wholes: Features) -> Features:
+    """The features that a query sees of these regions, each beside the whole of its frame."""
+    return (1 - _CONTEXT) * restored(regions) + _CONTEXT * wholes

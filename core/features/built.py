@@ -1,0 +1,80 @@
+"""One network of a pretrained model, whose graph is built from its weights on first use."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.durable import made_once
+from core.errors import InputError
+from core.features.extractor import Features
+from core.features.runtime import LoadedGraph, Network
+from core.features.weights import TENSORS, Checkpoint, remembered_hash
+
+T = TypeVar("T")
+
+# Raise this whenever the builders change, so that cached graphs are not used.
+_GRAPH_VERSION = 3
+_BATCH = 32
+
+
+class Tower:
+    """One of a checkpoint's networks, loaded when first run: in 8 bits unless accelerated."""
+
+    def __init__(self, checkpoint: Checkpoint, tower: str, models: Path) -> None:
+        self._checkpoint = checkpoint
+        self._tower = tower
+        self._models = models
+        self._network = Network(self._graph_file, "delete it to have it built again")
+
+    def vectors(self, items: Sequence[NDArray[Any]]) -> Features:
+        if not items:
+            return np.empty((0, self._checkpoint.width), np.float32)
+        batches = [items[start : start + _BATCH] for start in range(0, len(items), _BATCH)]
+        return np.concatenate([self._network.vectors(batch) for batch in batches])
+
+    def each(self, items: Sequence[NDArray[Any]], then: Callable[..., T]) -> list[T]:
+        """What `then` makes of each item's outputs, on the threads that run the network."""
+
+        def run(graph: LoadedGraph, batch: NDArray[Any]) -> list[T]:
+            return [then(*outputs) for outputs in zip(*graph.run_all(batch), strict=True)]
+
+        batches = (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))
+        return [result for batch in batches for result in self._network.each(batch, run)]
+
+    def run(self, item: NDArray[Any]) -> Features:
+        [output] = self.each([item], np.asarray)
+        return output
+
+    def _graph_file(self, device: str) -> Path:
+        precision = "int8" if device == "cpu" else "float32"
+        name = f"{self._tower}-{self._checkpoint.sha256[:16]}-{precision}-v{_GRAPH_VERSION}.onnx"
+        path = self._models / "graphs" / name
+        try:
+            with made_once(path) as partial:
+                if partial is not None:
+                    partial.write_bytes(self._build(quantised=precision == "int8"))
+        except OSError as error:
+            raise InputError(
+                f"cannot write to {path.parent} ({error.strerror}); "
+                "set LIKETHESE_MODELS to a folder with room"
+            ) from error
+        return path
+
+    def _build(self, quantised: bool) -> bytes:
+        from safetensors import SafetensorError
+
+        from core.features.towers import build
+
+        file = self._checkpoint.file(TENSORS, self._models)
+        if remembered_hash(file, self._models) != self._checkpoint.sha256:
+            raise InputError(
+                f"{file.resolve()} is damaged or is not the {self._checkpoint.name} model; "
+                "delete it and try again"
+            )
+        try:
+            return bytes(build(self._tower, file, quantised).SerializeToString())
+        except (SafetensorError, TypeError, ValueError) as error:
+            raise InputError(f"{file} does not hold the expected weights: {error}") from error
