@@ -12,6 +12,7 @@ class Settings:
     models: Path | None = None
     features: str | None = None
     descriptor: Path | None = None
+    regions: int | None = None
     ray: str | None = None
     shards: int = 2
     replicas: int = 1

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from app.cli import training_options
-from app.cli.options import DEVICE, as_json
+from app.cli.options import DEVICE, REGIONS, REGIONS_HELP, as_json
 
 if TYPE_CHECKING:
     from core.datasets import Dataset
@@ -17,22 +17,25 @@ if TYPE_CHECKING:
     from core.features.extractor import Extractor, Features
     from core.query.vectors import Examples, Ids
 
-_OPTIONS = (
+_CLASS_FOLDERS = (
     click.argument("folder", type=training_options.FOLDER),
+    click.option("--classes", type=click.IntRange(2), help="Use only the first classes, by name."),
+    training_options.per_class_option,
+)
+_MODEL = (
     click.option("--features", help="As for serve. [default: siglip2]"),
     click.option(
         "--descriptor",
         type=training_options.FILE,
         help="A descriptor from `train`, instead of the default 1,024 bits.",
     ),
-    click.option("--classes", type=click.IntRange(2), help="Use only the first classes, by name."),
+    click.option("--regions", type=REGIONS, help=REGIONS_HELP),
     click.option(
         "--tune",
         multiple=True,
         metavar="NAME=VALUE",
         help="Try another value of a constant in core/query/tuning.py.",
     ),
-    training_options.per_class_option,
     training_options.seed_option,
     DEVICE,
     as_json,
@@ -47,10 +50,17 @@ queries_option = click.option(
 )
 
 
-def shared_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+def _adding(*options: Callable[..., Any]) -> Callable[..., Any]:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+model_options = _adding(*_MODEL)
+shared_options = _adding(*_CLASS_FOLDERS, *_MODEL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +79,7 @@ class EncodedFolder:
             "features": self.encoder.descriptor.features,
             "descriptor": self.encoder.descriptor.method,
             "bits": self.encoder.descriptor.bits,
+            "regions": self.pictures.regions.codes.shape[1] if self.pictures.regions else 0,
             "images": len(self.dataset.paths),
             "classes": len(self.dataset.classes),
         }
@@ -96,19 +107,29 @@ class EncodedFolder:
 
 
 def encode_folder(
-    least_per_class: int,
-    folder: Path,
+    least_per_class: int, folder: Path, classes: int | None, per_class: int | None, **model: Any
+) -> EncodedFolder:
+    from core.datasets import class_names, load_dataset
+
+    later = sorted(class_names(folder))[classes:] if classes else []
+    dataset = load_dataset(
+        folder, min_per_class=least_per_class, per_class=per_class, exclude=later
+    )
+    return encode_dataset(dataset, **model)
+
+
+def encode_dataset(
+    dataset: "Dataset",
     features: str | None,
     descriptor: Path | None,
-    classes: int | None,
-    per_class: int | None,
+    regions: int | None = None,
     tune: Sequence[str] = (),
 ) -> EncodedFolder:
     import numpy as np
 
-    from core.datasets import class_names, load_dataset
     from core.descriptors.descriptor import Descriptor
-    from core.descriptors.encoder import Encoder
+    from core.descriptors.encoder import Encoder, regions_for
+    from core.evaluation.frames import cached_frames
     from core.evaluation.labelled import Labelled
     from core.features.cache import cached_features
     from core.query.engine import warm_up
@@ -116,16 +137,19 @@ def encode_folder(
     from index.local import LocalIndex
 
     tuning = parse_tuning(tune)
-    later = sorted(class_names(folder))[classes:] if classes else []
-    dataset = load_dataset(
-        folder, min_per_class=least_per_class, per_class=per_class, exclude=later
-    )
     if descriptor is None:
         encoder = Encoder.default(features or "siglip2")
     else:
         encoder = Encoder(Descriptor.load(descriptor), features=features)
-    stored = cached_features(encoder.extractor, dataset.paths)
+    frames = []
+    if regions := regions_for(encoder.descriptor, regions):
+        warm_up()
+        frames = cached_frames(encoder.extractor, dataset.paths, regions)
+        stored = np.array([frame.whole for frame in frames], np.float32)
+    else:
+        stored = cached_features(encoder.extractor, dataset.paths)
     pictures = Labelled.of(dataset.labels, stored, encoder.descriptor, LocalIndex)
+    pictures = pictures.with_regions(frames) if frames else pictures
     whole = np.ascontiguousarray(stored[:, : encoder.descriptor.dimensions])
     warm_up()
     return EncodedFolder(dataset, encoder, replace(pictures, tuning=tuning), whole)

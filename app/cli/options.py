@@ -61,6 +61,11 @@ DEVICE = setting(
     expose_value=False,
     callback=lambda _context, _option, device: choose_device(device),
 )
+REGIONS = click.IntRange(0, 64)
+REGIONS_HELP = (
+    "Parts of each picture that are searched besides the whole; 0 for none. "
+    "[default: 24 with siglip2 and dinov2]"
+)
 ENCODING = (
     DEVICE,
     setting(
@@ -74,6 +79,7 @@ ENCODING = (
         "A descriptor from `train`, instead of the default 1,024 bits.",
         type=UserPath(exists=True, dir_okay=False),
     ),
+    setting("--regions", REGIONS_HELP, type=REGIONS),
 )
 RAY = setting("--ray", "A Ray cluster's address, or `local`.", metavar="ADDRESS")
 

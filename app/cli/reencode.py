@@ -11,27 +11,44 @@ from app.settings import Settings
 @with_settings(*ENCODING)
 @as_json
 def command(settings: Settings, as_json: bool) -> None:
-    """Move the collection to another descriptor, or to other features' default one.
+    """Move the collection to another descriptor, to other features' default one, or to
+    another number of regions.
 
     A server may keep running. Interrupted, the old collection is whole; run it again to resume.
     """
+    from tqdm import tqdm
+
     from app.runtime import open_collection
 
-    if not (settings.descriptor or settings.features):
-        raise click.UsageError("Give --descriptor FILE or --features NAME.")
-    with open_collection(settings) as collection:
-        done = collection.reencode(settings)
+    def show(waiting: int) -> None:
+        bar.total = bar.total or waiting
+        bar.update(bar.total - waiting - bar.n)
+
+    if not (settings.descriptor or settings.features) and settings.regions is None:
+        raise click.UsageError("Give --descriptor FILE, --features NAME or --regions N.")
+    with (
+        open_collection(settings) as collection,
+        tqdm(desc="Finding regions", unit=" images", disable=None, delay=1) as bar,
+    ):
+        done = collection.reencode(settings, show)
         view = collection.current.view()
-        images, bits = view.size, view.encoding.bits
+        images, bits, regions = view.size, view.encoding.bits, view.encoding.regions
     source = "stored features" if done.reuses_features else "pictures"
+    parts = f" and {regions} regions" if regions else ""
     report(
-        {"images": images, "bits": bits, "from": source, "from_thumbnails": done.from_thumbnails},
+        {
+            "images": images,
+            "bits": bits,
+            "regions": regions,
+            "from": source,
+            "from_thumbnails": done.from_thumbnails,
+        },
         [
             *(
                 f"warning: {name}: its original cannot be read, so its thumbnail was used"
                 for name in done.from_thumbnails
             ),
-            f"{images:,} images have {bits:,}-bit codes, made from their {source}",
+            f"{images:,} images have {bits:,}-bit codes{parts}, made from their {source}",
         ],
         as_json=as_json,
     )

@@ -1,5 +1,6 @@
 """likethese search"""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -56,7 +57,7 @@ def command(
     from app.storage.database import in_chunks
 
     files = [
-        ExampleFile(str(path), path.read_bytes, path.stat().st_size, positive)
+        ExampleFile(str(path), partial(path.open, "rb"), positive)
         for paths, positive in ((like, True), (unlike, False))
         for path in paths
     ]

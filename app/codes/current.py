@@ -4,23 +4,18 @@ import threading
 from dataclasses import dataclass
 from functools import cached_property
 
+from app.codes.choice import choose_encoding
+from app.codes.encoded import read_features
 from app.codes.encoding import Encoding
 from app.codes.index_cache import IndexCache
 from app.codes.models import Models
-from app.errors import ConflictError, NotFoundError, UnavailableError
-from app.settings import Settings
-from app.storage.changes import State, read_state
-from app.storage.codes import read_vectors
+from app.errors import NotFoundError, UnavailableError
+from app.storage.changes import State
 from app.storage.database import Database
 from app.storage.store import Store
-from core.descriptors.descriptor import Descriptor
-from core.descriptors.encoder import Encoder
-from core.features.catalog import load_extractor
 from core.features.extractor import Features
 from core.query.corpus import Corpus
-from index.interface import Ids, Index
-
-DEFAULT_FEATURES = "siglip2"
+from index.interface import Ids, Index, Integers
 
 
 @dataclass(frozen=True)
@@ -47,23 +42,13 @@ class View:
 def _corpus(cache: IndexCache, database: Database) -> Corpus:
     encoding = cache.encoding
 
-    def features(ids: Ids) -> Features | None:
+    def features(ids: Ids, vectors: Integers) -> Features | None:
         if encoding.descriptor is None:
             return None
         with database.read() as connection:
-            vectors = read_vectors(connection, ids.tolist(), encoding.epoch)
-        return encoding.features([vectors.get(each) for each in ids.tolist()])
+            return read_features(connection, encoding, ids, vectors)
 
     return Corpus(cache.index, encoding.descriptor, features)
-
-
-def requested_encoding(settings: Settings, models: Models) -> Encoding:
-    """What --descriptor and --features ask for."""
-    if settings.descriptor is None:
-        encoder = Encoder.default(settings.features or DEFAULT_FEATURES, models.folder)
-    else:
-        encoder = Encoder(Descriptor.load(settings.descriptor), models.folder, settings.features)
-    return Encoding.of(encoder.descriptor, models)
 
 
 class CurrentCodes:
@@ -76,27 +61,9 @@ class CurrentCodes:
         self._view: View | None = None
 
     def choose_encoding(self) -> None:
-        """Give a new collection the encoding asked for; refuse to change that of a used one."""
-        state = self.store.state()
-        if state.epoch is not None and self._is_requested(self.encoding()):
-            return
-        wanted = requested_encoding(self.store.settings, self.models) if state.unused else None
-        with self.store.database.write() as connection:
-            # Another process may have chosen meanwhile.
-            state = read_state(connection)
-            current = Encoding.read(connection, self.models) if state.epoch else None
-            if current and self._is_requested(current):
-                return
-            if wanted is None or not state.unused:
-                made_by = current.descriptor if current else None
-                raise ConflictError(
-                    f"This collection was made with {made_by.features} features and its own "
-                    "descriptor. Leave out --features and --descriptor, or run `reencode`."
-                    if made_by
-                    else "This collection holds imported codes; leave out --features and "
-                    "--descriptor."
-                )
-            wanted.install(connection)
+        with self._lock:
+            if choose_encoding(self.store, self.models, self.encoding):
+                self._encoding = self._cache = self._view = None
 
     def encoding(self, state: State | None = None) -> Encoding:
         epoch = (state or self.store.state()).epoch
@@ -134,13 +101,3 @@ class CurrentCodes:
     def close(self) -> None:
         if self._cache:
             self._cache.close()
-
-    def _is_requested(self, encoding: Encoding) -> bool:
-        settings = self.store.settings
-        if settings.descriptor:
-            return requested_encoding(settings, self.models).makes_same_codes(encoding)
-        if settings.features is None:
-            return True
-        # Wherever it lies now, a model is known by its fingerprint.
-        fingerprint = load_extractor(settings.features, self.models.folder).fingerprint
-        return encoding.descriptor is not None and encoding.descriptor.fingerprint == fingerprint

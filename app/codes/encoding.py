@@ -14,8 +14,10 @@ from app.storage.changes import require_epoch
 from app.storage.codes import unpack_codes
 from app.storage.database import Connection
 from core.descriptors.descriptor import Descriptor
-from core.descriptors.encoder import Encoder, Stored
+from core.descriptors.encoder import Encoder, regions_for
+from core.descriptors.frames import Stored
 from core.features.extractor import Features
+from core.features.patches import Box
 from core.features.text import TextEncoder
 from core.query.augmenting import augment, pool_copies
 from core.query.vectors import Examples
@@ -38,10 +40,13 @@ class Encoding:
     bits: int
     descriptor: Descriptor | None = None
     models: Models | None = None
+    regions: int = 0
 
     @classmethod
-    def of(cls, descriptor: Descriptor, models: Models) -> "Encoding":
-        return cls(descriptor.digest[:16], descriptor.bits, descriptor, models)
+    def of(cls, descriptor: Descriptor, models: Models, regions: int | None = None) -> "Encoding":
+        regions = regions_for(descriptor, regions)
+        epoch = f"{descriptor.digest[:16]}-{regions}"
+        return cls(epoch, descriptor.bits, descriptor, models, regions)
 
     @classmethod
     def imported(cls, bits: int) -> "Encoding":
@@ -51,14 +56,21 @@ class Encoding:
     def read(cls, connection: Connection, models: Models) -> "Encoding":
         row = codes.read_encoding(connection)
         descriptor = Descriptor.from_bytes(row.descriptor) if row.descriptor else None
-        return cls(row.epoch, row.bits, descriptor, models)
+        regions = regions_for(descriptor, row.regions) if descriptor else 0
+        return cls(row.epoch, row.bits, descriptor, models, regions)
 
     @cached_property
     def stored_descriptor(self) -> bytes | None:
         return self.descriptor.to_bytes() if self.descriptor else None
 
     def install(self, writing: Connection) -> None:
-        codes.install_encoding(writing, self.epoch, self.bits, self.stored_descriptor)
+        codes.install_encoding(
+            writing,
+            self.epoch,
+            bits=self.bits,
+            descriptor=self.stored_descriptor,
+            regions=self.regions,
+        )
 
     def require_current(self, connection: Connection) -> None:
         require_epoch(connection, self.epoch)
@@ -66,7 +78,10 @@ class Encoding:
     def makes_same_codes(self, other: "Encoding") -> bool:
         """An epoch is kept as it was stored, so two can name one descriptor."""
         if self.descriptor and other.descriptor:
-            return self.descriptor.digest == other.descriptor.digest
+            return (self.descriptor.digest, self.regions) == (
+                other.descriptor.digest,
+                other.regions,
+            )
         return self.epoch == other.epoch
 
     @cached_property
@@ -86,16 +101,24 @@ class Encoding:
         """Stored pictures and query examples are decoded alike, so that their codes agree."""
         return max(self.encoder.min_side, THUMBNAIL_SIDE)
 
-    def encode(self, image: Image.Image, *, augmented: bool = False) -> tuple[bytes, bytes]:
+    def encode_example(
+        self,
+        image: Image.Image,
+        cut_from: tuple[Image.Image, Box] | None = None,
+        *,
+        augmented: bool = False,
+    ) -> tuple[bytes, bytes]:
         """Its code and its packed features; if `augmented`, pooled with altered copies."""
         copies = augment(image) if augmented else [image]
         stored = self.encoder.extract([self.encoder.prepare(copy) for copy in copies])
         if augmented:
             stored = pool_copies(stored)
+        if cut_from and self.regions:
+            stored = self.encoder.in_place(stored, *cut_from)
         return self.encoder.codes(stored)[0].tobytes(), pack_vector(stored[0])
 
     def load_model(self) -> None:
-        self.encode(Image.new("RGB", (64, 64)))
+        self.encoder.frames([self.encoder.prepare(Image.new("RGB", (64, 64)))], self.regions)
 
     def warm_up(self) -> None:
         if self.descriptor:
@@ -116,7 +139,7 @@ class Encoding:
             return None
         return self.encoder.query_features(self.unpack_vectors(present))
 
-    def look_alike(self, first: bytes, second: bytes) -> bool:
+    def look_alike(self, first: bytes | None, second: bytes | None) -> bool:
         """Whether two stored vectors could be one picture before and after an edit."""
         if not (first and second):
             return False

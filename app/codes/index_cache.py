@@ -17,7 +17,7 @@ from app.storage.codes import read_codes
 from app.storage.database import URL, Database
 from app.storage.store import Store
 from core.durable import atomic_path
-from index.interface import Codes, Ids, Index
+from index.interface import Codes, Ids, Index, Integers
 from index.local import LocalIndex
 from index.snapshot import SnapshotError
 
@@ -31,7 +31,7 @@ class DatabaseCodes:
     url: URL
     bits: int
 
-    def __call__(self) -> Iterator[tuple[Ids, Codes]]:
+    def __call__(self) -> Iterator[tuple[Ids, Codes, Integers | None]]:
         with closing(Database(self.url)) as database, database.read() as connection:
             yield from read_codes(connection, self.bits, [range(limits.LARGEST_ID)])
 
@@ -68,8 +68,8 @@ class IndexCache:
             revision = read_state(connection).revision
             if spans := codes_changed_since(connection, self.revision):
                 present = [np.empty(0, np.int64)]
-                for ids, codes in read_codes(connection, self.encoding.bits, spans):
-                    self.index.add(ids, codes, revision=revision)
+                for ids, codes, counts in read_codes(connection, self.encoding.bits, spans):
+                    self.index.add(ids, codes, counts, revision=revision)
                     present.append(ids)
                 changed = np.concatenate([np.arange(span.start, span.stop) for span in spans])
                 gone = changed[~np.isin(changed, np.concatenate(present))]
@@ -119,6 +119,6 @@ class IndexCache:
         with database.frozen() as connection:
             self.encoding.require_current(connection)
             state = read_state(connection)
-            for ids, codes in read_codes(connection, bits, [state.ids]):
-                index.add(ids, codes)
+            for ids, codes, counts in read_codes(connection, bits, [state.ids]):
+                index.add(ids, codes, counts)
         return index, state.revision

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from app.codes.current import CurrentCodes, requested_encoding
+from app.codes.choice import requested_encoding
+from app.codes.current import CurrentCodes
 from app.codes.models import Models
 from app.collection.records import Changes, Contents
 from app.collection.upkeep import Upkeep
@@ -22,7 +23,9 @@ from app.pictures.catalog import Catalog
 from app.pictures.export import Format, Scores, export
 from app.pictures.originals import Originals
 from app.search.concepts import Concepts
+from app.search.positions import regions_of
 from app.search.question import Asked, Question, encode_question
+from app.search.records import Regions
 from app.search.searcher import Searcher
 from app.search.sessions import Sessions
 from app.settings import Settings
@@ -98,11 +101,25 @@ class Collection:
     def check(self, *, repair: bool) -> Report:
         return Checker(self.current).run(repair=repair)
 
-    def reencode(self, choice: Settings) -> Reencoded:
-        """To the descriptor or the features that `choice` names."""
-        done = Reencoder(self.current, requested_encoding(choice, self.current.models)).run()
+    def reencode(self, choice: Settings, on_regions: Callable[[int], None]) -> Reencoded:
+        """To what `choice` names. `on_regions` hears how many pictures still lack their regions."""
+        wanted = requested_encoding(choice, self.current.models, self.current.encoding())
+        done = Reencoder(self.current, wanted).run()
+        regions = self._upkeep.regions
+
+        def go_on() -> bool:
+            on_regions(regions.waiting)
+            return True
+
+        regions.fill(go_on)
         self.concepts.save_unfinished()
         return done
+
+    def regions(self, image_id: int) -> Regions:
+        encoding = self.current.encoding()
+        with self.store.database.read() as connection:
+            pictures.require(connection, [image_id])
+            return Regions(frames=regions_of(connection, encoding, image_id))
 
     def contents(self) -> Contents:
         view = self.current.view()
@@ -117,6 +134,8 @@ class Collection:
             features=descriptor.features if descriptor else None,
             descriptor=descriptor.method if descriptor else None,
             fingerprint=descriptor.fingerprint if descriptor else None,
+            regions=view.encoding.regions,
+            awaiting_regions=self._upkeep.regions.waiting,
             words=view.encoding.text_encoder is not None,
             indexing=self._watcher.progress(),
         )

@@ -13,6 +13,8 @@ class Contents(BaseModel):
     features: str | None = Field(description="Null for a collection of imported codes.")
     descriptor: str | None = Field(description="How the descriptor was made.")
     fingerprint: str | None = Field(description="The exact model and preprocessing.")
+    regions: int = Field(description="How many a picture has; 0 if only wholes are searched.")
+    awaiting_regions: int = Field(description="Pictures that are yet to gain them.")
     words: bool = Field(description="Whether `text` queries work.")
     indexing: Progress
 

@@ -8,11 +8,13 @@ import structlog
 
 from app.codes.current import CurrentCodes
 from app.maintenance.archive import remove_abandoned_scratch
+from app.maintenance.regions import RegionFiller
 from app.search.concepts import Concepts
 from app.search.sessions import Sessions
 from app.storage.failures import explained
 
 _FOLLOW_SECONDS = 2
+_RETRY_SECONDS = 30
 _TIDY_SECONDS = 600
 
 log = structlog.get_logger()
@@ -24,15 +26,21 @@ class Upkeep:
         self._sessions = sessions
         self._concepts = concepts
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
+        self.regions = RegionFiller(current)
+        self._threads = [
+            threading.Thread(target=self._run, name="upkeep", daemon=True),
+            threading.Thread(target=self._run_regions, name="regions", daemon=True),
+        ]
 
     def start(self) -> None:
-        self._thread.start()
+        for thread in self._threads:
+            thread.start()
 
     def close(self) -> None:
         self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join()
+        if running := [thread for thread in self._threads if thread.is_alive()]:
+            for thread in running:
+                thread.join()
             _attempt(self._save_snapshot)
 
     def _run(self) -> None:
@@ -50,6 +58,14 @@ class Upkeep:
                 _attempt(self._sessions.delete_old_lookups)
             self._stopping.wait(_FOLLOW_SECONDS)
 
+    def _run_regions(self) -> None:
+        while not self._stopping.is_set():
+            succeeded = _attempt(self._fill_regions)
+            self._stopping.wait(_FOLLOW_SECONDS if succeeded else _RETRY_SECONDS)
+
+    def _fill_regions(self) -> None:
+        self.regions.fill(lambda: not self._stopping.is_set())
+
     def _remove_scratch(self) -> None:
         remove_abandoned_scratch(self._current.store.settings.data)
 
@@ -57,10 +73,12 @@ class Upkeep:
         self._current.view().cache.save()
 
 
-def _attempt(task: Callable[[], object]) -> None:
+def _attempt(task: Callable[[], object]) -> bool:
     """For work that is tried again later, and so must not stop the service."""
     try:
         task()
     except Exception as error:
         reason = explained(error)
         log.warning("upkeep failed", task=task.__name__, reason=str(reason), exc_info=not reason)
+        return False
+    return True

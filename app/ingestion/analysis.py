@@ -1,11 +1,12 @@
 """What is learned from a picture's bytes before anything is stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from app.codes.encoding import THUMBNAIL_SIDE, Encoding
 from core.decoding import decode, thumbnail
-from core.descriptors.encoder import Encoder, Prepared, Stored
+from core.descriptors.encoder import Prepared
+from core.descriptors.frames import Frame
 
 
 @dataclass
@@ -13,7 +14,8 @@ class Analysis:
     facts: dict[str, Any]  # Columns of the images table.
     thumbnail: bytes
     prepared: Prepared | None
-    features: Stored | None = None
+    frames: list[tuple[float | None, Frame]] = field(default_factory=list)
+    """What the model saw, and when in a video; the cover first."""
 
 
 def analyse(encoding: Encoding, content: bytes) -> Analysis:
@@ -23,6 +25,7 @@ def analyse(encoding: Encoding, content: bytes) -> Analysis:
         "size": len(content),
         "width": picture.width,
         "height": picture.height,
+        "duration": None,
         "taken_at": picture.taken_at,
         "warning": picture.warning,
     }
@@ -31,10 +34,11 @@ def analyse(encoding: Encoding, content: bytes) -> Analysis:
     )
 
 
-def extract_features(encoder: Encoder, analyses: list[Analysis]) -> None:
+def extract_features(encoding: Encoding, analyses: list[Analysis]) -> None:
     """Run the model, in one batch, on those that have not been through it."""
     waiting = [analysis for analysis in analyses if analysis.prepared is not None]
     if waiting:
-        rows = encoder.extract([each.prepared for each in waiting if each.prepared is not None])
-        for analysis, row in zip(waiting, rows, strict=True):
-            analysis.prepared, analysis.features = None, row
+        prepared = [each.prepared for each in waiting if each.prepared is not None]
+        frames = encoding.encoder.frames(prepared, encoding.regions)
+        for analysis, frame in zip(waiting, frames, strict=True):
+            analysis.prepared, analysis.frames = None, [(None, frame)]

@@ -27,8 +27,8 @@ def _encoding(reference: Any) -> Encoding:
     """Each worker loads the model once."""
     import ray
 
-    descriptor, models = ray.get(reference)
-    return Encoding.of(descriptor, Models(models))
+    descriptor, models, regions = ray.get(reference)
+    return Encoding.of(descriptor, Models(models), regions)
 
 
 def _analyse_on_worker(references: list[Any], content: bytes) -> Analysis | str:
@@ -37,7 +37,7 @@ def _analyse_on_worker(references: list[Any], content: bytes) -> Analysis | str:
         analysis = analyse(encoding, content)
     except InputError as error:
         return str(error)
-    extract_features(encoding.encoder, [analysis])
+    extract_features(encoding, [analysis])
     return analysis
 
 
@@ -52,7 +52,7 @@ def cluster_pipeline(address: str, encoding: Encoding, models: Path | None) -> P
     import ray
 
     # In a list, so that Ray passes the reference itself.
-    references = [ray.put((encoding.encoder.descriptor, models))]
+    references = [ray.put((encoding.encoder.descriptor, models, encoding.regions))]
     task = ray.remote(num_cpus=1)(_analyse_on_worker)
     frames_task = ray.remote(num_cpus=1)(_encode_on_worker)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from app.ingestion.tagging import tag_pictures
 from app.storage.changes import read_state
 from app.storage.codes import insert_imported, rows_imported
 from core.errors import InputError
+from core.query.classifier import Classifier
 from core.query.vectors import Examples
 from index.interface import Codes
 
@@ -64,7 +66,9 @@ def import_codes(current: CurrentCodes, file: CodeFile) -> Iterator[int]:
                 return
             codes = file.read(done)
             ids = insert_imported(connection, digest, done, codes)
-            tag_pictures(connection, encoding, ids, Examples(codes, None))
+            tag_pictures(
+                connection, encoding, ids, partial(Classifier.accepts, examples=Examples(codes))
+            )
         yield len(codes)
 
 

@@ -9,18 +9,19 @@ Known content is its picture, wherever it turns up. New content is, in this orde
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from app.codes.encoding import Encoding, pack_vector
+from app.codes.encoded import accepted, packed
+from app.codes.encoding import Encoding
 from app.fields import within_limits
 from app.ingestion.analysis import Analysis
 from app.ingestion.records import Incoming, Outcome
 from app.ingestion.tagging import tag_pictures
-from app.storage import codes, files, labels, pictures
+from app.storage import codes, files, frames, labels, pictures
 from app.storage.blobs import original_key, thumbnail_key
 from app.storage.changes import claim_ids, log_change
+from app.storage.codes import Encoded
 from app.storage.database import AnyRow, Connection
 from app.storage.store import Store
 from core.errors import InputError
@@ -28,7 +29,7 @@ from core.errors import InputError
 AGAIN = Outcome(name="", status="failed")
 """For an arrival whose twin has since been deleted or gone missing: it must be analysed."""
 
-_CONTENT = ("sha256", "code", "media_type", "size", "width", "height", "taken_at", "warning")
+_CONTENT = ("sha256", "media_type", "size", "width", "height", "duration", "taken_at", "warning")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Arrival:
 @dataclass(frozen=True)
 class _Content:
     columns: dict[str, Any]
-    vector: bytes
+    encoded: Encoded
 
 
 def commit(store: Store, encoding: Encoding, batch: list[Arrival]) -> list[Outcome | None]:
@@ -56,17 +57,11 @@ def commit(store: Store, encoding: Encoding, batch: list[Arrival]) -> list[Outco
 
 
 def _contents(encoding: Encoding, batch: list[Arrival]) -> dict[str, _Content]:
-    analysed = [
-        (arrival.sha256, analysis.facts, analysis.features)
-        for arrival in batch
-        if (analysis := arrival.analysis) and analysis.features is not None
-    ]
-    if not analysed:
-        return {}
-    packed = encoding.encoder.codes(np.stack([features for *_, features in analysed]))
+    seen = {each.sha256: a for each in batch if (a := each.analysis) and a.frames}
+    encoded = packed(encoding, [analysis.frames for analysis in seen.values()])
     return {
-        sha256: _Content(facts | {"sha256": sha256, "code": code.tobytes()}, pack_vector(features))
-        for (sha256, facts, features), code in zip(analysed, packed, strict=True)
+        sha256: _Content(analysis.facts | {"sha256": sha256}, each)
+        for (sha256, analysis), each in zip(seen.items(), encoded, strict=True)
     }
 
 
@@ -75,7 +70,7 @@ class _Transaction:
         self._blobs = store.blobs
         self._encoding = encoding
         self._writing = writing
-        self._encoded: dict[int, tuple[bytes, bytes]] = {}  # New, edited and found pictures.
+        self._encoded: dict[int, Encoded] = {}  # New, edited and found pictures.
         self._new: set[int] = set()
         self._replaced: set[int] = set()
         self._labelled: set[int] = set()
@@ -123,7 +118,7 @@ class _Transaction:
                 self._writing,
                 self._encoding,
                 ids,
-                self._encoding.examples(*zip(*self._encoded.values(), strict=True)),
+                partial(accepted, self._encoding, list(self._encoded.values())),
                 judged_before=[each for each in ids if each not in self._new],
                 replaced=self._replaced,
             )
@@ -146,11 +141,12 @@ class _Transaction:
         if picture and incoming.was_only_copy and not picture.uploaded:
             return picture
         path, facts = incoming.file and incoming.file.path, content.columns
-        for picture in pictures.missing_candidates(writing, facts["code"], path):
+        for picture in pictures.missing_candidates(writing, content.encoded.code, path):
             same_size = (picture.width, picture.height) == (facts["width"], facts["height"])
+            same_size &= picture.duration == facts.get("duration")
             same_place = path and picture.last_path == path
-            if (same_size and picture.vector == content.vector) or (
-                same_place and self._encoding.look_alike(picture.vector, content.vector)
+            if (same_size and picture.vector == content.encoded.vector) or (
+                same_place and self._encoding.look_alike(picture.vector, content.encoded.vector)
             ):
                 return picture
         return None
@@ -169,14 +165,16 @@ class _Transaction:
         image_id = self._insert(incoming.name, content)
         # One of several copies was edited: the others keep the id, and this one the labels too.
         original = self._overwritten(incoming)
-        if original and self._encoding.look_alike(original.vector, content.vector):
+        if original and self._encoding.look_alike(original.vector, content.encoded.vector):
             self._label(image_id, labels.tags_of(self._writing, original.id), original.metadata)
         return image_id
 
     def _insert(self, name: str, content: _Content) -> int:
         [image_id] = claim_ids(self._writing, 1)
-        pictures.insert(self._writing, image_id, content.columns | {"name": name}, content.vector)
-        self._encoded[image_id] = content.columns["code"], content.vector
+        new = self._encoded[image_id] = content.encoded
+        columns = content.columns | {"name": name, "code": new.code}
+        pictures.insert(self._writing, image_id, columns, new.vector)
+        frames.insert(self._writing, self._encoding.epoch, image_id, new.frames)
         self._new.add(image_id)
         return image_id
 
@@ -184,14 +182,15 @@ class _Transaction:
         """Give the picture this content."""
         writing = self._writing
         former = pictures.former_content(writing, content.columns["sha256"])
-        unlike = not self._encoding.look_alike(picture.vector, content.vector)
+        unlike = not self._encoding.look_alike(picture.vector, content.encoded.vector)
+        before = codes.encoded(writing, self._encoding.epoch, picture)
         pictures.update(writing, picture.id, **content.columns)
         self._find(picture, content)
         if unlike:
             self._replaced.add(picture.id)
         if former and former.image_id == picture.id and self._is_still_held(picture):
             # It had only been moved out of the way, and what took its name is another picture.
-            other = _Content({name: getattr(picture, name) for name in _CONTENT}, picture.vector)
+            other = _Content({name: getattr(picture, name) for name in _CONTENT}, before)
             name = files.holding(writing, picture.id)[0].name
             pictures.claim_content(writing, picture.sha256, self._insert(name, other))
         else:
@@ -205,10 +204,11 @@ class _Transaction:
 
     def _find(self, picture: AnyRow, content: _Content | None) -> None:
         pictures.set_present(self._writing, picture.id)
-        self._encoded[picture.id] = picture.code, picture.vector
         if content:
-            self._encoded[picture.id] = content.columns["code"], content.vector
-            codes.set_code(self._writing, picture.id, *self._encoded[picture.id])
+            self._encoded[picture.id] = content.encoded
+            codes.set_encoded(self._writing, self._encoding.epoch, picture.id, content.encoded)
+        else:
+            self._encoded[picture.id] = codes.encoded(self._writing, self._encoding.epoch, picture)
 
     def _hold(self, row: AnyRow, arrival: Arrival) -> None:
         """Record the file or the upload that holds the picture."""

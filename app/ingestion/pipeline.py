@@ -268,7 +268,7 @@ class Pipeline:
         jobs = list(filter(_decoded, jobs))
         analyses = [job.arrival.analysis for job in jobs if job.arrival.analysis]
         if analyses:
-            extract_features(jobs[0].encoding.encoder, analyses)
+            extract_features(jobs[0].encoding, analyses)
         for job in jobs:
             self._writer.jobs.put(job)
 

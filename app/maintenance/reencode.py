@@ -15,13 +15,14 @@ import joblib
 from tqdm import tqdm
 
 from app.codes.current import CurrentCodes
+from app.codes.encoded import encode_picture, packed, unpacked
 from app.codes.encoding import Encoding
 from app.codes.index_cache import write_snapshot
 from app.errors import ConflictError, NotFoundError
 from app.pictures.originals import Originals
-from app.storage import codes, pictures, sessions
-from app.storage.blobs import read_blob, thumbnail_key
+from app.storage import codes, frames, pictures, sessions
 from app.storage.changes import codes_changed_since, read_state
+from app.storage.codes import Encoded
 from app.storage.database import AnyRow, Connection, in_chunks
 from core.decoding import decode
 from core.errors import InputError
@@ -29,12 +30,11 @@ from index.local import LocalIndex
 
 _FROM_FEATURES_AT_ONCE = 512
 _FROM_PICTURES_AT_ONCE = 32
+_WITH_REGIONS_AT_ONCE = 128
 _APPLIED_AT_ONCE = 2000
 _POLITE_TRIES = 3
 
-Encoded = tuple[bytes, bytes | None]  # A code, and new features unless the stored ones stay.
-
-_UNTIL_FOUND: Encoded = b"", b""
+_UNTIL_FOUND = Encoded(b"", b"")
 
 
 @dataclass
@@ -52,11 +52,12 @@ class Reencoder:
         self._old = current.encoding()
         self._new = new
         old = self._old.descriptor
-        self._report = Reencoded(reuses_features=old is not None and new.encoder.reuses(old))
-        self._batch = (
-            _FROM_FEATURES_AT_ONCE if self._report.reuses_features else _FROM_PICTURES_AT_ONCE
-        )
-        self._examples: dict[int, Encoded] = {}
+        self._same_model = old is not None and new.encoder.reuses(old)
+        reuses = self._same_model and new.regions in (0, self._old.regions)
+        self._report = Reencoded(reuses_features=reuses)
+        from_features = _WITH_REGIONS_AT_ONCE if new.regions else _FROM_FEATURES_AT_ONCE
+        self._batch = from_features if reuses else _FROM_PICTURES_AT_ONCE
+        self._examples: dict[int, tuple[bytes, bytes | None]] = {}
 
     def run(self) -> Reencoded:
         self._apply_staged()  # Left by a run that was stopped after its switch.
@@ -79,9 +80,10 @@ class Reencoder:
 
     def _stage(self, spans: list[range]) -> None:
         with self._database.read() as connection:
-            waiting = codes.unstaged_ids(connection, self._new.epoch, spans)
-        with tqdm(desc="Re-encoding", total=len(waiting), unit=" images", disable=None) as progress:
-            for ids in in_chunks(waiting, self._batch):
+            stills, videos = codes.unstaged_ids(connection, self._new.epoch, spans)
+        total = len(stills) + len(videos)
+        with tqdm(desc="Re-encoding", total=total, unit=" images", disable=None) as progress:
+            for ids in itertools.chain(in_chunks(stills, self._batch), in_chunks(videos, 1)):
                 with self._database.read() as connection:
                     encoded = self._encode_pictures(connection, ids)
                 with self._database.write() as connection:
@@ -112,9 +114,9 @@ class Reencoder:
             with self._database.write() as connection:
                 self._old.require_current(connection)
                 changed = codes_changed_since(connection, revision)
-                late = codes.unstaged_ids(connection, new.epoch, changed)
+                late, videos = codes.unstaged_ids(connection, new.epoch, changed)
                 waiting = len(late) + len(sessions.example_ids(connection) - self._examples.keys())
-                if waiting > (tries >= _POLITE_TRIES) * self._batch:
+                if videos or waiting > (tries >= _POLITE_TRIES) * self._batch:
                     continue
                 codes.stage(connection, new.epoch, self._encode_pictures(connection, late))
                 self._encode_examples(connection)
@@ -123,37 +125,60 @@ class Reencoder:
                 return
 
     def _apply_staged(self) -> None:
-        applied = _APPLIED_AT_ONCE
-        while applied == _APPLIED_AT_ONCE:
-            with self._database.write() as connection:
-                applied = codes.apply_staged(connection, _APPLIED_AT_ONCE)
+        for step in (codes.apply_staged, frames.delete_outdated):
+            done = _APPLIED_AT_ONCE
+            while done == _APPLIED_AT_ONCE:
+                with self._database.write() as connection:
+                    done = step(connection, _APPLIED_AT_ONCE)
 
     def _encode_pictures(
         self, connection: Connection, ids: Sequence[int]
-    ) -> list[tuple[AnyRow, bytes, bytes | None]]:
-        rows = codes.rows_to_stage(connection, ids)
-        encoded = self._encode(rows, self._from_original)
-        return [(row, *each) for row, each in zip(rows, encoded, strict=True)]
+    ) -> list[tuple[AnyRow, Encoded]]:
+        def stored(row: AnyRow) -> Encoded:
+            if self._new.regions or row.duration is not None:
+                return codes.encoded(connection, self._old.epoch, row)
+            return Encoded(row.code, row.vector)
+
+        rows = codes.rows_with_ids(connection, ids)
+        reused = [row for row in rows if self._report.reuses_features and row.vector]
+        made = packed(self._new, [unpacked(self._new, stored(row)) for row in reused])
+        found = {row.id: each._replace(vector=None) for row, each in zip(reused, made, strict=True)}
+        return list(zip(rows, self._the_rest(rows, found, self._from_original), strict=True))
 
     def _encode_examples(self, connection: Connection) -> None:
+        old, new = self._old, self._new
+
+        def from_features(mark: AnyRow) -> Encoded | None:
+            # A crop is described in its place only where there are regions.
+            as_before = not mark.uncropped or bool(old.regions) == bool(new.regions)
+            if not (self._same_model and as_before and mark.vector):
+                return None
+            return Encoded(
+                new.encoder.codes(new.unpack_vectors([mark.vector])).tobytes(), mark.vector
+            )
+
+        def from_picture(mark: AnyRow) -> Encoded:
+            cut_from = mark.uncropped and (decode(mark.uncropped).image, tuple(mark.box))
+            image = decode(mark.picture, min_side=new.min_side).image
+            return Encoded(*new.encode_example(image, cut_from))
+
         waiting = sorted(sessions.example_ids(connection) - self._examples.keys())
         for ids in in_chunks(waiting, self._batch):
             marks = sessions.examples(connection, ids)
-            encoded = self._encode(marks, lambda mark: self._from_content(mark.picture))
-            for mark, (code, vector) in zip(marks, encoded, strict=True):
-                self._examples[mark.id] = code, vector or mark.vector
+            found = {mark.id: each for mark in marks if (each := from_features(mark))}
+            made = self._the_rest(marks, found, from_picture)
+            for mark, (code, vector, _) in zip(marks, made, strict=True):
+                self._examples[mark.id] = code, vector
 
-    def _encode(
-        self, rows: Sequence[AnyRow], from_picture: Callable[[AnyRow], Encoded]
+    def _the_rest(
+        self,
+        rows: Sequence[AnyRow],
+        found: dict[int, Encoded],
+        from_picture: Callable[[AnyRow], Encoded],
     ) -> list[Encoded]:
-        new, found = self._new, dict[int, Encoded]()
-        if stored := [row for row in rows if self._report.reuses_features and row.vector]:
-            packed = new.encoder.codes(new.unpack_vectors([row.vector for row in stored]))
-            found = {
-                row.id: (code.tobytes(), None) for row, code in zip(stored, packed, strict=True)
-            }
+        """One for each row: as found already, or else through the model."""
         if rest := [row for row in rows if row.id not in found]:
-            new.load_model()
+            self._new.load_model()
             with ThreadPoolExecutor(joblib.cpu_count()) as pool:
                 found.update(
                     zip((row.id for row in rest), pool.map(from_picture, rest), strict=True)
@@ -164,11 +189,13 @@ class Reencoder:
         if row.missing_since:
             return _UNTIL_FOUND
         with suppress(NotFoundError):
-            return self._from_content(self._originals.original(row).read())
+            return encode_picture(
+                self._new, self._originals.frames(row, min_side=self._new.min_side)
+            )
         # A thumbnail is larger than what the usual models look at.
-        if thumbnail := read_blob(self._store.blobs, thumbnail_key(row.sha256)):
+        if shown := self._originals.thumbnail_frames(row):
             self._report.from_thumbnails.append(row.name)
-            return self._from_content(thumbnail)
+            return encode_picture(self._new, shown)
         with self._database.read() as connection:
             if pictures.with_id(connection, row.id) != row:
                 return _UNTIL_FOUND  # It has changed meanwhile, and will not be staged as this.
@@ -176,6 +203,3 @@ class Reencoder:
             f"Image {row.id} ({row.name}) has neither its original nor its thumbnail. "
             "Bring its file back or delete the image, and run this again."
         )
-
-    def _from_content(self, content: bytes) -> Encoded:
-        return self._new.encode(decode(content, min_side=self._new.min_side).image)

@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import partial
 
 from app.codes.current import CurrentCodes
+from app.codes.encoded import accepted
 from app.errors import ConflictError
 from app.keys import LOCAL_USER
 from app.search.history import saved_concepts
@@ -168,10 +169,9 @@ def _matching_now(connection: Connection, ranked: Ranked) -> set[int]:
     matching = set(ranked.ranking.matches.ids.tolist())
     judged = set(ranked.query.marked.tolist())
     late = codes_changed_since(connection, ranked.view.state.revision)
-    for rows in codes.read_encoded(connection, late):
-        ids, packed, vectors = zip(*rows, strict=True)
-        accepted = classifier.accepts(encoding.examples(packed, vectors))
-        for image_id, is_match in zip(ids, accepted, strict=True):
+    for batch in codes.read_encoded(connection, encoding.epoch, late):
+        verdicts = accepted(encoding, list(batch.values()), classifier)
+        for image_id, is_match in zip(batch, verdicts, strict=True):
             if image_id not in judged:
                 (matching.add if is_match else matching.discard)(image_id)
     return matching

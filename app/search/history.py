@@ -110,5 +110,7 @@ def shown(mark: AnyRow) -> Mark:
         round=mark.round,
         image_id=mark.image_id,
         whole=whole,
+        box=mark.box,
+        time=mark.time,
         thumbnail=f"/v1/{owner}/thumbnail",
     )

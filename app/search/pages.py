@@ -8,6 +8,7 @@ import numpy as np
 
 from app.codes.encoding import Encoding
 from app.search.history import Session
+from app.search.positions import Position, positions
 from app.search.records import Bit, Result, Results, SessionRound, Timings
 from app.storage import pictures
 from app.storage.changes import State
@@ -35,25 +36,37 @@ class Paging:
 
 
 def results(
-    database: Database, scored: Scored, cutoff: float, marked_right: Ids, duplicates: Duplicates
+    database: Database,
+    encoding: Encoding,
+    scored: Scored,
+    cutoff: float,
+    marked_right: Ids,
+    duplicates: Duplicates,
 ) -> list[Result]:
     """In the order given, leaving out any picture that has gone since the scan."""
     ids, right = scored.ids.tolist(), set(marked_right.tolist())
     with database.read() as connection:
         rows = pictures.tiles(connection, ids)
+        has_frames = encoding.regions or any(row.duration is not None for row in rows.values())
+        where = positions(connection, encoding, scored) if has_frames else [Position()] * len(ids)
     return [
         Result(
             id=row.id,
             name=row.name,
             score=score,
             match=score > cutoff or row.id in right,
+            box=position.box,
+            time=position.time,
             width=row.width,
             height=row.height,
+            duration=row.duration,
             taken_at=row.taken_at and row.taken_at.isoformat(),
             sha256=row.sha256,
             duplicates=duplicates.get(row.id, []),
         )
-        for row, score in zip(map(rows.get, ids), scored.scores.tolist(), strict=True)
+        for row, score, position in zip(
+            map(rows.get, ids), scored.scores.tolist(), where, strict=True
+        )
         if row
     ]
 

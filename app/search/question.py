@@ -2,39 +2,37 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from bitarray import bitarray
+from PIL.Image import Image
 
 from app import limits
 from app.codes.current import View
 from app.codes.encoding import THUMBNAIL_SIDE, Encoding
 from app.errors import ReencodedError, UnknownPicturesError
 from app.filter import Filter
-from app.pictures.originals import Originals, whole_files
+from app.pictures.originals import Originals, example_picture, whole_files
 from app.search.records import Box, Crop
-from core.decoding import TooLargeError, crop, thumbnail
-from core.decoding.limits import check_bytes
+from core.decoding import TooLargeError, thumbnail
+from core.decoding.picture import WHOLE
 from core.errors import InputError
 from core.query.question import Options, Query, sorted_ids
 from core.query.vectors import Examples, Vectors
-
-_WHOLE = (0.0, 0.0, 1.0, 1.0)
 
 
 class ExampleFile(NamedTuple):
     """A picture given with a query."""
 
     name: str
-    read: Callable[[], bytes]
-    size: int
+    open: Callable[[], BinaryIO]
     positive: bool
     box: Box | None = None
-    image_id: int | None = None
 
 
 class Example(NamedTuple):
@@ -45,6 +43,9 @@ class Example(NamedTuple):
     vector: bytes | None
     image_id: int | None = None
     picture: bytes | None = None
+    box: Box | None = None
+    time: float | None = None
+    uncropped: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,8 @@ class Question:
     @property
     def size(self) -> int:
         """About how many bytes it holds."""
-        examples = sum(len(e.vector or b"") + len(e.picture or b"") for e in self.examples)
+        held = (part for e in self.examples for part in (e.vector, e.picture, e.uncropped))
+        examples = sum(map(len, filter(None, held)))
         return examples + 100 * (len(self.positives) + len(self.negatives))
 
     def require_something(self) -> None:
@@ -135,12 +137,13 @@ def encode_question(asked: Asked, encoding: Encoding, originals: Originals) -> Q
     if asked.text:
         require_words(encoding)
     started = time.perf_counter()
-    files = [*asked.files, *(_as_file(originals, each) for each in asked.crops)]
-    examples = tuple(_encode_file(encoding, file, asked.augment) for file in files)
+    files = [(file.name, _encode_file(encoding, file, asked.augment)) for file in asked.files]
+    files += [_encode_crop(encoding, originals, each, asked.augment) for each in asked.crops]
+    examples = tuple(example for _, example in files)
     positives = {each.vector for each in examples if each.positive}
-    for file, example in zip(files, examples, strict=True):
+    for name, example in files:
         if not example.positive and example.vector in positives:
-            raise InputError(f"{file.name} is given as both a positive and a negative.")
+            raise InputError(f"{name} is given as both a positive and a negative.")
     return Question(
         encoding.epoch,
         frozenset(asked.positives),
@@ -153,23 +156,43 @@ def encode_question(asked: Asked, encoding: Encoding, originals: Originals) -> Q
     )
 
 
-def _as_file(originals: Originals, part: Crop) -> ExampleFile:
-    original = originals.original(originals.row(part.id))
-    return ExampleFile(
-        original.name, original.read, original.size, part.positive, part.box, part.id
-    )
-
-
 def _encode_file(encoding: Encoding, file: ExampleFile, augment: bool) -> Example:
+    with _reading(file.name), file.open() as opened:
+        show = partial(example_picture, opened, min_side=encoding.min_side)
+        return _example(encoding, show, file.box, file.positive, augment)
+
+
+def _encode_crop(
+    encoding: Encoding, originals: Originals, part: Crop, augment: bool
+) -> tuple[str, Example]:
+    row = originals.row(part.id)
+    show = partial(originals.picture, row, min_side=encoding.min_side, time=part.time)
+    with _reading(row.name):
+        example = _example(encoding, show, part.box, part.positive, augment)
+    return row.name, example._replace(image_id=part.id, time=part.time)
+
+
+def _example(
+    encoding: Encoding, show: Callable[..., Image], box: Box | None, positive: bool, augment: bool
+) -> Example:
+    image = show(box=box)
+    cut_from = (show(box=None), box) if box and box != WHOLE else None
+    code, vector = encoding.encode_example(image, cut_from, augmented=augment)
+    picture, uncropped = thumbnail(image, THUMBNAIL_SIDE), None
+    if cut_from:
+        uncropped = thumbnail(cut_from[0], THUMBNAIL_SIDE)
+    return Example(positive, code, vector, None, picture, box, None, uncropped)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
     with whole_files:
         try:
-            check_bytes(file.size)
-            image = crop(file.read(), file.box or _WHOLE, min_side=encoding.min_side)
+            yield
         except InputError as error:
-            kind = TooLargeError if isinstance(error, TooLargeError) else InputError
-            raise kind(f"{file.name}: {error}") from error
-        code, vector = encoding.encode(image, augmented=augment)
-        return Example(file.positive, code, vector, file.image_id, thumbnail(image, THUMBNAIL_SIDE))
+            if type(error) not in (InputError, TooLargeError):
+                raise
+            raise type(error)(f"{name}: {error}") from error
 
 
 def text_vector(encoding: Encoding, text: str | None) -> Vectors | None:

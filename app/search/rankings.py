@@ -34,7 +34,7 @@ class Remembered:
     @property
     def size(self) -> int:
         """About how many bytes it holds."""
-        return 2**16 + self.cursor.size + 16 * len(self.matches.ids) + self.question.size
+        return 2**16 + self.cursor.size + self.matches.size + self.question.size
 
 
 class Rankings:

@@ -9,6 +9,7 @@ from app.filter import Filter
 from app.pictures.records import CameraTime, Moment
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
+Seconds = Annotated[float, Field(ge=0)]
 
 
 def _has_area(box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
@@ -30,6 +31,7 @@ class Crop(Request):
 
     id: Id
     box: Box
+    time: Seconds | None = Field(None, description="Into a video; by default its cover's.")
     positive: bool = True
 
 
@@ -38,11 +40,25 @@ class Result(BaseModel):
     name: str
     score: float
     match: bool = Field(description="Whether it is above the estimated cut-off, or marked right.")
+    box: Box | None = Field(description="The part that matched; null where there are no regions.")
+    time: Seconds | None = Field(description="When a video matched; null for a still.")
     width: int | None = Field(description="Null for an imported code, which has no picture.")
     height: int | None
+    duration: Seconds | None = Field(description="Null for a still.")
     taken_at: CameraTime
     sha256: str | None = Field(description="Changes when its file is edited.")
     duplicates: list[int] = Field(description="Near-duplicates folded into this result.")
+
+
+class FrameRegions(BaseModel):
+    time: Seconds | None = Field(description="Null for a still.")
+    boxes: list[Box]
+
+
+class Regions(BaseModel):
+    frames: list[FrameRegions] = Field(
+        description="In order of time. A still without regions has none."
+    )
 
 
 class Timings(BaseModel):
@@ -62,6 +78,8 @@ class Mark(BaseModel):
     round: int
     image_id: int | None = Field(description="The picture judged or cropped; null for an upload.")
     whole: bool = Field(description="Whether this judges the whole of a stored picture.")
+    box: Box | None = Field(description="Where a crop was cut.")
+    time: Seconds | None
     thumbnail: str = Field(description="The path of its thumbnail.")
 
 

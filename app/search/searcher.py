@@ -5,7 +5,6 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-import numpy as np
 from bitarray import bitarray
 from bitarray.util import ones
 
@@ -110,7 +109,7 @@ class Searcher:
         paging = Paging(limit=0, show="matches", ranking_id=ranking_id)
         _, ranked = self.rank_session(session_id, caller, paging, whole_collection=whole_collection)
         if ranked is None:
-            return Scored(np.empty(0, np.int64), np.empty(0))
+            return Scored.nothing()
         return _still_there(ranked.view, ranked.ranking.matches)
 
     def rank_session(
@@ -209,8 +208,8 @@ class Searcher:
 
     def _results(self, ranked: Ranked, scored: Scored) -> list[Result]:
         cutoff = ranked.ranking.cursor.classifier.cutoff
-        right = ranked.query.marked_right
-        return pages.results(self._database, scored, cutoff, right, ranked.duplicates)
+        encoding, right = ranked.view.encoding, ranked.query.marked_right
+        return pages.results(self._database, encoding, scored, cutoff, right, ranked.duplicates)
 
 
 def _still_there(view: View, scored: Scored) -> Scored:

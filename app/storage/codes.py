@@ -1,17 +1,18 @@
 """Codes and stored features, the encoding that made them, and those staged for the next one."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import ColumnElement, bindparam, select
 
-from app.storage import pictures
+from app.storage import frames, pictures
 from app.storage.changes import claim_ids, log_change, read_state
 from app.storage.database import AnyRow, Connection, in_chunks, insert_new
+from app.storage.frames import StoredFrame
 from app.storage.pictures import CODE, PRESENT, VECTOR
 from app.storage.schema import collection, encodings, features, images, imports, now, staged
-from index.interface import Codes, Ids
+from index.interface import Codes, Ids, Integers
 
 _BYTES_AT_ONCE = 4 * 2**20
 _SPANS_AT_ONCE = 200
@@ -23,20 +24,36 @@ _VECTORS = select(images.c.id, VECTOR).where(
 )
 
 
-def unpack_codes(codes: Sequence[bytes], bits: int) -> Codes:
-    return np.frombuffer(b"".join(codes), np.uint8).reshape(len(codes), -(-bits // 8))
+class Encoded(NamedTuple):
+    """All that an encoding makes of one picture."""
+
+    code: bytes
+    vector: bytes | None
+    frames: Sequence[StoredFrame] = ()
+
+    @property
+    def all_codes(self) -> bytes:
+        return self.code + b"".join(frame.codes for frame in self.frames)
+
+
+def unpack_codes(codes: Iterable[bytes], bits: int) -> Codes:
+    return np.frombuffer(b"".join(codes), np.uint8).reshape(-1, -(-bits // 8))
 
 
 def read_encoding(connection: Connection) -> AnyRow:
     return connection.execute(select(encodings)).one()
 
 
-def install_encoding(writing: Connection, epoch: str, bits: int, descriptor: bytes | None) -> None:
+def settle_regions(writing: Connection, regions: int) -> None:
+    writing.execute(encodings.update().where(encodings.c.regions.is_(None)).values(regions=regions))
+
+
+def install_encoding(writing: Connection, epoch: str, **columns: Any) -> None:
     """Every picture must have a code staged for it."""
     for others in (staged.c.epoch < epoch, staged.c.epoch > epoch):  # `!=` would read every row.
         writing.execute(staged.delete().where(others))
     writing.execute(encodings.delete())
-    writing.execute(encodings.insert().values(epoch=epoch, bits=bits, descriptor=descriptor))
+    writing.execute(encodings.insert().values(epoch=epoch, **columns))
     writing.execute(collection.update().values(epoch=epoch))
     log_change(writing, "labels", read_state(writing).ids)
 
@@ -59,21 +76,36 @@ def _batches(
 
 def read_codes(
     connection: Connection, bits: int, spans: Sequence[range], staged_for: str | None = None
-) -> Iterator[tuple[Ids, Codes]]:
-    """The codes of the pictures that are present, a few megabytes at a time."""
+) -> Iterator[tuple[Ids, Codes, Integers | None]]:
+    """The pictures that are present, a few megabytes at a time, as an index takes them."""
     listing = select(images.c.id, CODE).where(PRESENT)
     if staged_for:
         listing = select(images.c.id, staged.c.code).join_from(images, staged)
         listing = listing.where(PRESENT, staged.c.epoch == staged_for, staged.c.code != b"")
     size = max(1, _BYTES_AT_ONCE // max(128, bits // 8))
     for rows in _batches(connection, listing, spans, size):
-        ids, codes = zip(*rows, strict=True)
-        yield np.array(ids, np.int64), unpack_codes(codes, bits)
+        firsts = {image_id: code for image_id, code in rows}
+        for further in frames.codes_among(connection, staged_for, list(firsts)):
+            if joined := {i: firsts.pop(i) + more for i, more in further.items() if i in firsts}:
+                counts = np.array([len(each) for each in joined.values()]) // -(-bits // 8)
+                yield np.array(list(joined)), unpack_codes(joined.values(), bits), counts
+        if firsts:
+            yield np.array(list(firsts)), unpack_codes(firsts.values(), bits), None
 
 
-def read_encoded(connection: Connection, spans: Sequence[range]) -> Iterator[Sequence[AnyRow]]:
-    """Batches of the `id`, `code` and `vector` of the pictures that are present."""
-    return _batches(connection, select(images.c.id, CODE, VECTOR).where(PRESENT), spans, 2048)
+def encoded(connection: Connection, epoch: str, row: AnyRow) -> Encoded:
+    return Encoded(row.code, row.vector, frames.of_picture(connection, epoch, row.id))
+
+
+def read_encoded(
+    connection: Connection, epoch: str, spans: Sequence[range]
+) -> Iterator[dict[int, Encoded]]:
+    """The pictures that are present, by id, in batches."""
+    listing = select(images.c.id, CODE, VECTOR, frames.absent(epoch).label("plain")).where(PRESENT)
+    for rows in _batches(connection, listing, spans, 2048):
+        if plain := {row.id: Encoded(row.code, row.vector) for row in rows if row.plain}:
+            yield plain
+        yield from ({row.id: encoded(connection, epoch, row)} for row in rows if not row.plain)
 
 
 def read_vectors(connection: Connection, ids: Sequence[int], epoch: str) -> dict[int, bytes | None]:
@@ -84,11 +116,13 @@ def read_vectors(connection: Connection, ids: Sequence[int], epoch: str) -> dict
     }
 
 
-def set_code(writing: Connection, image_id: int, code: bytes, vector: bytes) -> None:
-    pictures.update(writing, image_id, code=code)
+def set_encoded(writing: Connection, epoch: str, image_id: int, new: Encoded) -> None:
+    pictures.update(writing, image_id, code=new.code)
     writing.execute(staged.delete().where(staged.c.image_id == image_id))
     writing.execute(features.delete().where(features.c.image_id == image_id))
-    writing.execute(features.insert(), {"image_id": image_id, "vector": vector})
+    writing.execute(features.insert(), {"image_id": image_id, "vector": new.vector})
+    frames.delete(writing, [image_id])
+    frames.insert(writing, epoch, image_id, new.frames)
 
 
 def rows_imported(connection: Connection, digest: str) -> int:
@@ -114,34 +148,44 @@ def _unstaged(epoch: str) -> ColumnElement[bool]:
     return ~select(staged).where(staged.c.image_id == images.c.id, staged.c.epoch == epoch).exists()
 
 
-def unstaged_ids(connection: Connection, epoch: str, spans: Sequence[range]) -> list[int]:
-    listing = select(images.c.id).where(_unstaged(epoch))
+def unstaged_ids(
+    connection: Connection, epoch: str, spans: Sequence[range]
+) -> tuple[list[int], list[int]]:
+    """The stills, and the videos."""
+    listing = select(images.c.id, images.c.duration).where(_unstaged(epoch))
+    stills, videos = list[int](), list[int]()
+    for rows in _batches(connection, listing, spans, 100_000):
+        for image_id, duration in rows:
+            (stills if duration is None else videos).append(image_id)
+    return stills, videos
+
+
+def ids_without_frames(connection: Connection, epoch: str, spans: Sequence[range]) -> list[int]:
+    listing = select(images.c.id).where(PRESENT, images.c.sha256.is_not(None), frames.absent(epoch))
     return [row.id for rows in _batches(connection, listing, spans, 100_000) for row in rows]
 
 
-def rows_to_stage(connection: Connection, ids: Sequence[int]) -> list[AnyRow]:
+def rows_with_ids(connection: Connection, ids: Sequence[int]) -> list[AnyRow]:
     return list(connection.execute(pictures.ROWS.where(images.c.id.in_(ids))))
 
 
-def stage(
-    writing: Connection, epoch: str, encoded: Iterable[tuple[AnyRow, bytes, bytes | None]]
-) -> None:
-    """Each is a row as it was read, its new code, and new features unless the stored ones stay.
+def stage(writing: Connection, epoch: str, made: Iterable[tuple[AnyRow, Encoded]]) -> None:
+    """Each is a row as it was read, and what it is to be; without a vector, the stored one stays.
 
     A picture that has since been edited, found or deleted is passed over.
     """
-    encoded = list(encoded)
+    made = list(made)
     facts = select(images.c.id, images.c.sha256, images.c.missing_since)
-    same = set(
-        map(tuple, writing.execute(facts.where(images.c.id.in_(row.id for row, *_ in encoded))))
-    )
-    values = [
-        {"epoch": epoch, "image_id": row.id, "code": code, "vector": vector}
-        for row, code, vector in encoded
-        if (row.id, row.sha256, row.missing_since) in same
-    ]
-    if values:
-        writing.execute(insert_new(writing, staged), values)
+    same = set(map(tuple, writing.execute(facts.where(images.c.id.in_(row.id for row, _ in made)))))
+    kept = {row.id: new for row, new in made if (row.id, row.sha256, row.missing_since) in same}
+    if kept:
+        values = [
+            {"image_id": i, "code": new.code, "vector": new.vector} for i, new in kept.items()
+        ]
+        writing.execute(insert_new(writing, staged).values(epoch=epoch), values)
+        frames.delete(writing, list(kept), epoch)
+        for image_id, new in kept.items():
+            frames.insert(writing, epoch, image_id, new.frames)
 
 
 def apply_staged(writing: Connection, count: int) -> int:

@@ -50,7 +50,7 @@ ROWS = select(*(column for column in images.c if column.name != "code"), CODE, V
 _WITH_ID = ROWS.where(images.c.id == bindparam("id"))
 _WITH_CONTENT = ROWS.where(images.c.sha256 == bindparam("sha256"))
 _AMONG = images.c.id.in_(bindparam("ids", expanding=True))
-_TILES = select(*images.c["id", "name", "width", "height", "taken_at", "sha256"]).where(
+_TILES = select(*images.c["id", "name", "width", "height", "duration", "taken_at", "sha256"]).where(
     _AMONG, PRESENT
 )
 _ROWS_AT_ONCE = 1000
@@ -180,7 +180,9 @@ def missing_candidates(connection: Connection, code: bytes, path: bytes | None) 
     ]
 
 
-def insert(writing: Connection, image_id: int, columns: dict[str, Any], vector: bytes) -> None:
+def insert(
+    writing: Connection, image_id: int, columns: dict[str, Any], vector: bytes | None
+) -> None:
     writing.execute(
         images.insert(), {"id": image_id, "added_at": now(), "uploaded": False} | columns
     )
@@ -242,7 +244,7 @@ def delete(writing: Connection, ids: Sequence[int]) -> None:
     writing.execute(
         marks.update()
         .where(marks.c.image_id.in_(ids))
-        .values(code=func.coalesce(marks.c.code, code), vector=None, picture=None)
+        .values(code=func.coalesce(marks.c.code, code), vector=None, picture=None, uncropped=None)
     )
     for table, contents in (
         (excluded, select(files.c.sha256).where(files.c.image_id.in_(ids))),

@@ -9,6 +9,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     DateTime,
+    Double,
     ForeignKey,
     Index,
     Integer,
@@ -55,6 +56,7 @@ encodings = Table(
     Column("epoch", Text, primary_key=True),
     Column("bits", Integer, nullable=False),
     Column("descriptor", LargeBinary),  # Null for imported codes.
+    Column("regions", Integer),  # Of each frame. Null until a collection from before them is used.
 )
 
 # The pictures that changed at each recent revision. The random stamp tells apart two histories
@@ -95,6 +97,7 @@ images = Table(
     Column("named", Boolean),  # By the user, so the name no longer follows the file.
     Column("missing_since", DateTime),
     Column("last_path", LargeBinary),  # Of a missing picture.
+    Column("duration", Double),  # Of a video, in seconds.
     _partial("sha256", "sha256", "sha256", unique=True),
     _partial("taken_at", "taken_at", "taken_at"),
     _partial("size", "size", "size"),
@@ -109,6 +112,23 @@ features = Table(
     schema,
     _image(primary_key=True),
     Column("vector", LargeBinary, nullable=False),  # Little-endian float16.
+)
+
+# A still with regions has one, and a video many. The first one's whole is not repeated here from
+# `images` and `features`. Rows of another epoch belong to a re-encoding, begun or just ended.
+frames = Table(
+    "frames",
+    schema,
+    Column("epoch", Text, primary_key=True),
+    _image(primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("time", Double),
+    # The largest come last, so that SQLite need not pass over them.
+    Column("boxes", LargeBinary, nullable=False),  # Four float16 for each region.
+    Column("codes", LargeBinary, nullable=False),
+    Column("whole", LargeBinary),  # As in `features`.
+    Column("regions", LargeBinary, nullable=False),  # See core.descriptors.frames.
+    Index("frames_image", "image_id"),
 )
 
 tags = Table(
@@ -238,6 +258,9 @@ marks = Table(
     Column("code", LargeBinary),
     Column("vector", LargeBinary),
     Column("picture", LargeBinary),
+    Column("box", Json),
+    Column("time", Double),
+    Column("uncropped", LargeBinary),  # A thumbnail of what the box is in, for a re-encoding.
     Index("marks_session", "session_id"),
     Index("marks_image", "image_id"),
     sqlite_autoincrement=True,

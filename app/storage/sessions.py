@@ -95,7 +95,8 @@ def marks_in_force(connection: Connection, session_id: int) -> list[AnyRow]:
         absent.with_only_columns(column).scalar_subquery().label(f"missing_{column.name}")
         for column in (CODE, VECTOR)
     )
-    own = select(marks, *extra).where(marks.c.session_id == session_id, IN_FORCE)
+    columns = (column for column in marks.c if column.name != "uncropped")
+    own = select(*columns, *extra).where(marks.c.session_id == session_id, IN_FORCE)
     return list(connection.execute(own.order_by(marks.c.id)))
 
 

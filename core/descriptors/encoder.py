@@ -15,13 +15,12 @@ from core.errors import InputError
 from core.features.catalog import feature_mean, load_extractor, load_text_encoder, locate
 from core.features.extractor import Features
 from core.features.patches import Box
-from core.features.pretrained import PretrainedFeatures
+from core.features.pretrained import FAMILIES, PretrainedFeatures
 from core.features.text import TextEncoder
 
 Prepared = NDArray[np.generic]
 
 DEFAULT_REGIONS = 24
-MOST_REGIONS = 64
 # Blown up, a small crop looks like any blurred picture; where it lies, it is a few patches at most.
 _IN_PLACE = 2 / 3
 
@@ -67,17 +66,6 @@ class Encoder:
     def extract(self, prepared: Sequence[Prepared]) -> Stored:
         return self.extractor.extract(prepared).astype(np.float16)
 
-    def regions_for(self, asked: int | None) -> int:
-        """How many regions a picture gets, when a user has asked for so many or not said."""
-        if isinstance(self.extractor, PretrainedFeatures):
-            return DEFAULT_REGIONS if asked is None else asked
-        if asked:
-            raise InputError(
-                "regions need siglip2 or dinov2 features and a descriptor of whole pictures; "
-                "leave out --regions"
-            )
-        return 0
-
     def frames(self, prepared: Sequence[Prepared], regions: int) -> list[Frame]:
         if not regions:
             return [Frame.without_regions(whole) for whole in self.extract(prepared)]
@@ -104,3 +92,19 @@ class Encoder:
         if self.descriptor.layout.pieces > 1:
             return None
         return stored[:, : self.descriptor.dimensions].astype(np.float32)
+
+
+def takes_regions(descriptor: Descriptor) -> bool:
+    return descriptor.layout.pieces == 1 and descriptor.fingerprint.split(":")[0] in FAMILIES
+
+
+def regions_for(descriptor: Descriptor, asked: int | None) -> int:
+    """How many regions a frame gets, when a user has asked for so many or has not said."""
+    if takes_regions(descriptor):
+        return DEFAULT_REGIONS if asked is None else asked
+    if asked:
+        raise InputError(
+            "regions need siglip2 or dinov2 features and a descriptor of whole pictures; "
+            "leave out --regions"
+        )
+    return 0

@@ -1,9 +1,9 @@
 """A labelled collection in memory, which the engine searches as it does a served one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from bitarray import bitarray
@@ -11,15 +11,24 @@ from numpy.typing import NDArray
 
 from core.datasets import Labels
 from core.descriptors.descriptor import Descriptor
+from core.descriptors.frames import Frame, Rounded, in_context, restored
 from core.query.corpus import Corpus, SearchIndex
 from core.query.tuning import TUNED, Tuning
-from core.query.vectors import Codes, Ids, Vectors
+from core.query.vectors import Codes, Ids, Numbers, Vectors
 
 
 class FillableIndex(SearchIndex, Protocol):
     """The caller supplies the real index."""
 
-    def add(self, ids: Ids, codes: Codes) -> None: ...
+    def add(self, ids: Ids, codes: Codes, counts: Numbers | None = None) -> None: ...
+
+
+class _Regions(NamedTuple):
+    """Each is `[pictures, regions, ...]`."""
+
+    codes: Codes
+    rounded: Rounded
+    boxes: NDArray[np.float16]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +42,7 @@ class Labelled:
     features: Vectors | None = None
     descriptor: Descriptor | None = None
     tuning: Tuning = TUNED
+    regions: _Regions | None = None
 
     @classmethod
     def of(
@@ -47,21 +57,49 @@ class Labelled:
         whole = features if descriptor.layout.pieces == 1 else None
         return cls(labels, codes, descriptor.bits, new_index, whole, descriptor)
 
+    def with_regions(self, frames: Sequence[Frame]) -> "Labelled":
+        assert self.descriptor
+        bits = (self.descriptor.binary(restored(frame.regions)) for frame in frames)
+        codes = np.stack([np.packbits(each, axis=1, bitorder="little") for each in bits])
+        rounded, boxes = zip(*((frame.regions, frame.boxes) for frame in frames), strict=True)
+        return replace(self, regions=_Regions(codes, np.stack(rounded), np.stack(boxes)))
+
     @cached_property
     def index(self) -> FillableIndex:
-        index = self.new_index(self.bits)
-        index.add(np.arange(1, len(self.codes) + 1), self.codes)
+        index, ids = self.new_index(self.bits), np.arange(1, len(self.codes) + 1)
+        if self.regions:
+            codes = np.concatenate([self.codes[:, None], self.regions.codes], axis=1)
+            index.add(ids, np.concatenate(codes), np.full(len(ids), codes.shape[1]))
+        else:
+            index.add(ids, self.codes)
         return index
 
     @cached_property
     def corpus(self) -> Corpus:
-        rows = self.features
-        return Corpus(self.index, self.descriptor, lambda ids: _rows(rows, ids))
+        wholes, regions = self.features, self.regions
+
+        def features(ids: Ids, vectors: Numbers) -> Vectors | None:
+            rows, parts = _rows(wholes, ids), vectors > 0
+            if regions and rows is not None:
+                own = regions.rounded[ids[parts] - 1, vectors[parts] - 1]
+                rows[parts] = in_context(own, rows[parts])
+            return rows
+
+        return Corpus(self.index, self.descriptor, features)
+
+    def box(self, image_id: int, vector: int) -> Vectors:
+        box = self.regions.boxes[image_id - 1, vector - 1] if self.regions and vector else None
+        return np.array((0, 0, 1, 1) if box is None else box, np.float32)
 
     def part(self, ids: Ids) -> "Labelled":
         """A collection of these pictures alone, numbered from 1 in this order."""
-        labels, codes = self.labels[ids - 1], self.codes[ids - 1]
-        return replace(self, labels=labels, codes=codes, features=_rows(self.features, ids))
+        regions = self.regions and _Regions._make(each[ids - 1] for each in self.regions)
+        labels, codes, features = (
+            self.labels[ids - 1],
+            self.codes[ids - 1],
+            _rows(self.features, ids),
+        )
+        return replace(self, labels=labels, codes=codes, features=features, regions=regions)
 
     def members(self, label: int) -> Ids:
         return np.flatnonzero(self.labels == label) + 1

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from core.evaluation.baselines import SVM_WEIGHTS, FloatSearch, ranking
@@ -105,6 +106,10 @@ def rescored_by_svm(pictures: Labelled) -> Labelled:
     return replace(pictures, tuning=replace(pictures.tuning, rescorer="svm"))
 
 
+def average_precision(right: NDArray[np.bool_]) -> float:
+    return float((np.cumsum(right) / np.arange(1, len(right) + 1))[right].mean())
+
+
 def _ours(pictures: Labelled, *, rerank: bool = True) -> Ranker:
     return lambda trial: _whole_ranking(pictures, Query(trial.positives, text=trial.text), rerank)
 
@@ -122,7 +127,6 @@ def _quality(pictures: Labelled, trials: Sequence[Trial], ranker: Ranker, name: 
     top, average = [], []
     for trial in tqdm(trials, name, leave=False, disable=None):
         right = pictures.labels[ranker(trial) - 1] == trial.label
-        precisions = np.cumsum(right) / np.arange(1, len(right) + 1)
         top.append(right[:DEPTH].mean())
-        average.append(precisions[right].mean())
+        average.append(average_precision(right))
     return {"precision_at_25": float(np.mean(top)), "map": float(np.mean(average))}

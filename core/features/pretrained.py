@@ -19,6 +19,7 @@ from core.features.weights import SIDE, Checkpoint
 T = TypeVar("T")
 
 _RESAMPLING = {"dinov2": Image.Resampling.BICUBIC, "siglip": Image.Resampling.BILINEAR}
+FAMILIES = tuple(_RESAMPLING)
 # Attention that was learned for whole pictures dwells on too few of a region's patches.
 _ATTENTION_SHARPNESS = 0.5
 

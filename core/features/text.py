@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from core.errors import InputError
-from core.features.extractor import Features
 from core.features.built import Tower
+from core.features.extractor import Features
 from core.features.weights import TENSORS, TEXT_TOKENS, TOKENIZER, Checkpoint
 
 _VOCABULARY = "text_model.embeddings.token_embedding.weight"

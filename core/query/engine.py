@@ -174,7 +174,9 @@ def _scan(
         exact=options.exact,
     )
     found = Scored(ranking.ids, ranking.scores, ranking.vectors)
-    return _Scan(found.take(~np.isin(found.ids, query.marked)), ranking.exact, time.perf_counter() - started)
+    return _Scan(
+        found.take(~np.isin(found.ids, query.marked)), ranking.exact, time.perf_counter() - started
+    )
 
 
 def _train_on(

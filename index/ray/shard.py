@@ -21,7 +21,7 @@ from index.local import warm_up
 from index.ray.replica import Replica
 
 # Every id's codes, in batches that are the arguments of `Index.add`.
-CodeStream = Callable[[], Iterator[tuple[Ids, Codes] | tuple[Ids, Codes, Integers]]]
+CodeStream = Callable[[], Iterator[tuple[Ids, Codes] | tuple[Ids, Codes, Integers | None]]]
 # A Ranking's fields. Ray sends lists of bytes as they are, but pickles arrays and tuples.
 PackedRanking = list[Any]
 

@@ -55,7 +55,7 @@ def lifelike(classes, each, *, bits=256, noise=1.0):
 
 
 def examples_of(pictures, ids):
-    return pictures.corpus.examples(np.array(ids, np.int64))
+    return pictures.corpus.examples(np.array(ids, np.int64), np.zeros(len(ids), np.int64))
 
 
 def share_right(pictures, ids, label=0):

@@ -162,7 +162,7 @@ def list_matches(
     """Every match, however many: those marked right, then the estimated ones, best first.
 
     With `whole_collection` the filter is ignored: these are what saving a concept would tag."""
-    ids, _ = collection.searcher.matches(id, caller, ranking_id, whole_collection=whole_collection)
+    ids, *_ = collection.searcher.matches(id, caller, ranking_id, whole_collection=whole_collection)
     return Selected(count=len(ids), ids=ids.tolist())
 
 
@@ -174,7 +174,7 @@ def export_matches(
     format: Format = "csv",
     ranking_id: RankingId = None,
 ) -> Response:
-    ids, scores = collection.searcher.matches(id, caller, ranking_id)
+    ids, scores, _ = collection.searcher.matches(id, caller, ranking_id)
     scored = dict(zip(ids.tolist(), scores.tolist(), strict=True))
     return downloads.exported(collection, scored, format, f"session-{id}")
 

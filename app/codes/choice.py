@@ -1,0 +1,103 @@
+"""Which encoding --features, --descriptor and --regions ask for."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from app.codes.encoding import Encoding
+from app.codes.models import Models
+from app.errors import ConflictError
+from app.settings import Settings
+from app.storage import codes, frames
+from app.storage.changes import read_state
+from app.storage.store import Store
+from core.descriptors.descriptor import Descriptor
+from core.descriptors.encoder import Encoder, regions_for, takes_regions
+from core.features.catalog import load_extractor
+
+DEFAULT_FEATURES = "siglip2"
+
+
+def requested_encoding(settings: Settings, models: Models, old: Encoding | None) -> Encoding:
+    """What is not asked for stays as in `old`."""
+    former, regions = old.descriptor if old else None, settings.regions
+    if settings.descriptor:
+        descriptor = _from_file(settings.descriptor, settings.features, models)
+    elif former and not settings.features:
+        descriptor = former
+    else:
+        descriptor = Encoder.default(
+            settings.features or DEFAULT_FEATURES, models.folder
+        ).descriptor
+    if old and former and regions is None and takes_regions(former) and takes_regions(descriptor):
+        regions = old.regions
+    return Encoding.of(descriptor, models, regions)
+
+
+def choose_encoding(store: Store, models: Models, in_force: Callable[[], Encoding]) -> bool:
+    """Give a new collection the encoding asked for; refuse to change that of a used one.
+
+    Returns whether the stored encoding may have changed.
+    """
+    settings, state = store.settings, store.state()
+    old = in_force() if state.epoch else None
+    if old and _has_descriptor(old, settings, models):
+        settled = _settle_regions(store, old)
+        if settings.regions in (None, old.regions) and not settled:
+            return False
+    wanted = requested_encoding(settings, models, old) if state.unused else None
+    with store.database.write() as connection:
+        # Another process may have chosen meanwhile.
+        state = read_state(connection)
+        current = Encoding.read(connection, models) if state.epoch else None
+        fits = current is not None and _has_descriptor(current, settings, models)
+        if not (current and fits and settings.regions in (None, current.regions)):
+            if wanted is None or not state.unused:
+                raise ConflictError(_refusal(current, only_regions=fits))
+            wanted.install(connection)
+    return True
+
+
+def _settle_regions(store: Store, encoding: Encoding) -> bool:
+    """A collection from before regions is new to them, so --regions may still choose."""
+    with store.database.read() as connection:
+        if encoding.descriptor is None or codes.read_encoding(connection).regions is not None:
+            return False
+    with store.database.write() as connection:
+        encoding.require_current(connection)
+        asked = None if frames.any_stored(connection) else store.settings.regions
+        codes.settle_regions(connection, regions_for(encoding.descriptor, asked))
+    return True
+
+
+def _has_descriptor(encoding: Encoding, settings: Settings, models: Models) -> bool:
+    own = encoding.descriptor
+    if settings.descriptor:
+        wanted = _from_file(settings.descriptor, settings.features, models)
+        return own is not None and own.digest == wanted.digest
+    if settings.features is None:
+        return True
+    # Wherever it lies now, a model is known by its fingerprint.
+    fingerprint = load_extractor(settings.features, models.folder).fingerprint
+    return own is not None and own.fingerprint == fingerprint
+
+
+def _from_file(path: Path, features: str | None, models: Models) -> Descriptor:
+    """Refused unless its model can be found."""
+    return Encoder(Descriptor.load(path), models.folder, features).descriptor
+
+
+def _refusal(current: Encoding | None, *, only_regions: bool) -> str:
+    if current is None or current.descriptor is None:
+        return (
+            "This collection holds imported codes; leave out --features, --descriptor and "
+            "--regions."
+        )
+    if only_regions:
+        return (
+            f"This collection has {current.regions} regions a picture. Leave out --regions, "
+            "or run `reencode`."
+        )
+    return (
+        f"This collection was made with {current.descriptor.features} features and its own "
+        "descriptor. Leave out --features and --descriptor, or run `reencode`."
+    )

@@ -1,0 +1,128 @@
+"""A picture's vectors, as they are stored and as they are used.
+
+They are numbered frame by frame: a frame's whole, and then its regions. Every frame of a collection
+has as many, but a still that is waiting for its regions has only its whole.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from app.codes.encoding import Encoding, pack_vector
+from app.storage import codes, frames
+from app.storage.codes import Encoded, unpack_codes
+from app.storage.database import Connection
+from app.storage.frames import StoredFrame
+from core.descriptors.frames import Frame, Rounded, in_context, region_record
+from core.features.extractor import Features
+from core.query.bags import Bags
+from core.query.classifier import Classifier
+from core.query.vectors import Examples, Ids, Numbers
+
+_BOX = np.dtype("<f2")
+_FRAMES_AT_ONCE = 8
+
+Timed = tuple[float | None, Frame]
+"""The time is None for a still."""
+
+
+def encode_picture(
+    encoding: Encoding, shown: Iterable[tuple[float | None, Image.Image]]
+) -> Encoded:
+    """A still's one frame or a video's many, its cover first."""
+    encoder, described = encoding.encoder, list[Timed]()
+    waiting = ((time, encoder.prepare(image)) for time, image in shown)
+    while batch := list(islice(waiting, _FRAMES_AT_ONCE)):
+        times, prepared = zip(*batch, strict=True)
+        described += zip(times, encoder.frames(prepared, encoding.regions), strict=True)
+    return packed(encoding, [described])[0]
+
+
+def packed(encoding: Encoding, pictures: Sequence[Sequence[Timed]]) -> list[Encoded]:
+    vectors = [frame.vectors for described in pictures for _, frame in described]
+    # In one product, which reads the descriptor's matrix once.
+    rows = iter(encoding.encoder.codes(np.vstack(vectors)) if vectors else ())
+    return [_packed(described, rows) for described in pictures]
+
+
+def _packed(described: Sequence[Timed], rows: Iterator[NDArray[np.uint8]]) -> Encoded:
+    code, stored = next(rows).tobytes(), list[StoredFrame]()
+    for time, frame in described:
+        whole = pack_vector(frame.whole) if stored else None
+        own = b"".join(row.tobytes() for row in islice(rows, bool(whole) + len(frame.regions)))
+        boxes = frame.boxes.astype(_BOX).tobytes()
+        stored.append(StoredFrame(time, boxes, own, whole, frame.regions.tobytes()))
+    time, first = described[0]
+    is_plain = time is None and not len(first.regions)
+    return Encoded(code, pack_vector(first.whole), [] if is_plain else stored)
+
+
+def unpacked(encoding: Encoding, picture: Encoded) -> list[Timed]:
+    """Without any regions that this encoding does not want."""
+    described = []
+    for each in picture.frames or [StoredFrame(None, b"", b"", None, b"")]:
+        [whole] = encoding.unpack_vectors([each.whole or picture.vector or b""])
+        frame = Frame.without_regions(whole)
+        if encoding.regions:
+            frame = Frame(whole, _regions(encoding, each.regions), unpack_boxes(each.boxes))
+        described.append((each.time, frame))
+    return described
+
+
+def unpack_boxes(boxes: bytes) -> NDArray[np.float16]:
+    return np.frombuffer(boxes, _BOX).reshape(-1, 4)
+
+
+def read_features(
+    connection: Connection, encoding: Encoding, ids: Ids, vectors: Numbers
+) -> Features | None:
+    """What a query can rescore these vectors with, if every one has it."""
+    numbers, within = np.divmod(vectors, encoding.regions + 1)
+    places = list(zip(ids.tolist(), numbers.tolist(), strict=True))
+    further = [place for place, vector in zip(places, vectors, strict=True) if vector]
+    rows = frames.features(connection, encoding.epoch, further)
+    firsts = codes.read_vectors(connection, ids[vectors == 0].tolist(), encoding.epoch)
+    found = [
+        (rows[place].whole, rows[place].regions)
+        if vector and place in rows
+        else (None if vector else firsts.get(place[0]), b"")
+        for place, vector in zip(places, vectors, strict=True)
+    ]
+    return _features(encoding, found, within)
+
+
+def accepted(
+    encoding: Encoding, pictures: Sequence[Encoded], classifier: Classifier
+) -> NDArray[np.bool_]:
+    """Which of these a ranking by this classifier would count as matches."""
+    joined = [picture.all_codes for picture in pictures]
+    counts = np.array([len(each) // len(pictures[0].code) for each in joined])
+    bags = Bags(np.arange(len(pictures)), unpack_codes(joined, encoding.bits), counts)
+    vectors = classifier.telling_vectors(bags)
+    numbers, within = np.divmod(vectors, encoding.regions + 1)
+    found = [
+        (each.frames[number].whole or each.vector, each.frames[number].regions)
+        if each.frames
+        else (each.vector, b"")
+        for each, number in zip(pictures, numbers, strict=True)
+    ]
+    return classifier.accepts(Examples(bags.codes_of(vectors), _features(encoding, found, within)))
+
+
+def _features(
+    encoding: Encoding, found: Sequence[tuple[bytes | None, bytes]], within: Numbers
+) -> Features | None:
+    """Each is a frame's whole and its regions, and `within` says which of those is wanted."""
+    features = encoding.features([whole for whole, _ in found])
+    if features is not None and len(rows := np.flatnonzero(within)):
+        size = region_record(features.shape[1]).itemsize
+        wanted = b"".join(found[i][1][(within[i] - 1) * size : within[i] * size] for i in rows)
+        features[rows] = in_context(_regions(encoding, wanted), features[rows])
+    return features
+
+
+def _regions(encoding: Encoding, stored: bytes) -> Rounded:
+    return np.frombuffer(stored, region_record(encoding.encoder.descriptor.dimensions))

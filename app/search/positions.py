@@ -1,0 +1,45 @@
+"""Where and when in a picture a vector lies."""
+
+from typing import NamedTuple
+
+from app.codes.encoded import unpack_boxes
+from app.codes.encoding import Encoding
+from app.search.records import Box, FrameRegions
+from app.storage import frames
+from app.storage.database import Connection
+from core.decoding.picture import WHOLE
+from core.query.vectors import Scored
+
+
+class Position(NamedTuple):
+    box: Box | None = None
+    time: float | None = None
+
+
+def positions(connection: Connection, encoding: Encoding, scored: Scored) -> list[Position]:
+    """Of the vector that matched in each picture."""
+    parts = [divmod(vector, encoding.regions + 1) for vector in scored.vectors.tolist()]
+    places = [(i, number) for i, (number, _) in zip(scored.ids.tolist(), parts, strict=True)]
+    rows = frames.positions(connection, encoding.epoch, places)
+
+    def box(boxes: bytes, within: int) -> Box | None:
+        if not boxes:
+            return None
+        return _rounded(unpack_boxes(boxes)[within - 1].tolist()) if within else WHOLE
+
+    return [
+        Position(box(row.boxes, within), row.time) if row else Position()
+        for row, (_, within) in zip(map(rows.get, places), parts, strict=True)
+    ]
+
+
+def regions_of(connection: Connection, encoding: Encoding, image_id: int) -> list[FrameRegions]:
+    return [
+        FrameRegions(time=row.time, boxes=list(map(_rounded, unpack_boxes(row.boxes).tolist())))
+        for row in frames.outline(connection, encoding.epoch, image_id)
+    ]
+
+
+def _rounded(box: list[float]) -> Box:
+    left, top, right, bottom = (round(edge, 3) for edge in box)
+    return left, top, right, bottom
