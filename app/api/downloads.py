@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 
 from app.api.problems import RESPONSES, problem
 from app.collection.collection import Collection
-from app.pictures.export import MEDIA_TYPES, Format, Scores, file_name
+from app.pictures.export import MEDIA_TYPES, Exported, Format, file_name
 from app.pictures.originals import Original
 
 _VERSION_LENGTH = 16
@@ -94,9 +94,9 @@ def _asked_range(header: str, size: int) -> range | None:
     return range(min(int(first), size), min(int(last) + 1, size) if last else size)
 
 
-def exported(collection: Collection, scores: Scores, file_format: Format, stem: str) -> Response:
+def exported(collection: Collection, chosen: Exported, file_format: Format, stem: str) -> Response:
     return StreamingResponse(
-        collection.export(scores, file_format),
+        collection.export(chosen, file_format),
         headers={"Content-Disposition": f'attachment; filename="{stem}.{file_format}"'},
         media_type=MEDIA_TYPES[file_format],
     )

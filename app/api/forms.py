@@ -73,14 +73,6 @@ def _opener(file: UploadFile) -> Opener:
     return lambda: nullcontext(file.file)
 
 
-def _reader(file: UploadFile) -> Callable[[], bytes]:
-    def read() -> bytes:
-        file.file.seek(0)
-        return file.file.read()
-
-    return read
-
-
 class Upload(Request):
     files: Files = Field(min_length=1, description="A name may hold a relative path.")
     metadata: str | None = Field(None, description="A JSON object, given to every file.")
@@ -120,9 +112,7 @@ class UploadedJudgements(Request):
             _listed("negative_ids", _IDS, self.negative_ids),
             augment=self.augment,
             files=[
-                ExampleFile(
-                    _name(file), _reader(file), file.size or 0, at < len(self.positives), box
-                )
+                ExampleFile(_name(file), _opener(file), at < len(self.positives), box)
                 for at, (file, box) in enumerate(zip(files, boxes, strict=True))
             ],
             **more,

@@ -23,6 +23,12 @@ ExampleIds = Annotated[list[Id], Field(max_length=limits.EXAMPLES)]
 Selection = Annotated[list[Id], Field(min_length=1, max_length=limits.SELECTION)]
 PageSize = Annotated[int, Query(ge=1, le=limits.PAGE_SIZE)]
 PageOffset = Annotated[int, Query(ge=0, le=limits.LARGEST_ID)]
+IdList = Annotated[
+    str,
+    Query(
+        pattern=r"^[0-9]{1,10}(,[0-9]{1,10}){0,199}$", description="Up to 200, with commas between."
+    ),
+]
 UpTo = Annotated[
     int | None,
     Query(ge=0, le=limits.LARGEST_ID, description="Leave out higher ids: later arrivals."),

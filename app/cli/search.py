@@ -1,6 +1,7 @@
 """likethese search"""
 
 from functools import partial
+from io import FileIO
 from pathlib import Path
 
 import click
@@ -57,7 +58,7 @@ def command(
     from app.storage.database import in_chunks
 
     files = [
-        ExampleFile(str(path), partial(path.open, "rb"), positive)
+        ExampleFile(str(path), partial(FileIO, path), positive)
         for paths, positive in ((like, True), (unlike, False))
         for path in paths
     ]

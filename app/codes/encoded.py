@@ -16,7 +16,7 @@ from app.storage import codes, frames
 from app.storage.codes import Encoded, unpack_codes
 from app.storage.database import Connection
 from app.storage.frames import StoredFrame
-from core.descriptors.frames import Frame, Rounded, in_context, region_record
+from core.descriptors.frames import FrameFeatures, Rounded, in_context, region_record
 from core.features.extractor import Features
 from core.query.bags import Bags
 from core.query.classifier import Classifier
@@ -25,7 +25,7 @@ from core.query.vectors import Examples, Ids, Numbers
 _BOX = np.dtype("<f2")
 _FRAMES_AT_ONCE = 8
 
-Timed = tuple[float | None, Frame]
+Timed = tuple[float | None, FrameFeatures]
 """The time is None for a still."""
 
 
@@ -65,9 +65,9 @@ def unpacked(encoding: Encoding, picture: Encoded) -> list[Timed]:
     described = []
     for each in picture.frames or [StoredFrame(None, b"", b"", None, b"")]:
         [whole] = encoding.unpack_vectors([each.whole or picture.vector or b""])
-        frame = Frame.without_regions(whole)
+        frame = FrameFeatures.without_regions(whole)
         if encoding.regions:
-            frame = Frame(whole, _regions(encoding, each.regions), unpack_boxes(each.boxes))
+            frame = FrameFeatures(whole, _regions(encoding, each.regions), unpack_boxes(each.boxes))
         described.append((each.time, frame))
     return described
 
@@ -119,7 +119,9 @@ def _features(
     features = encoding.features([whole for whole, _ in found])
     if features is not None and len(rows := np.flatnonzero(within)):
         size = region_record(features.shape[1]).itemsize
-        wanted = b"".join(found[i][1][(within[i] - 1) * size : within[i] * size] for i in rows)
+        wanted = b"".join(
+            found[i][1][(within[i] - 1) * size : within[i] * size] for i in rows.tolist()
+        )
         features[rows] = in_context(_regions(encoding, wanted), features[rows])
     return features
 

@@ -20,7 +20,7 @@ from app.keys import Caller
 from app.maintenance.check import Checker, Report
 from app.maintenance.reencode import Reencoded, Reencoder
 from app.pictures.catalog import Catalog
-from app.pictures.export import Format, Scores, export
+from app.pictures.export import Exported, Format, export
 from app.pictures.originals import Originals
 from app.search.concepts import Concepts
 from app.search.positions import regions_of
@@ -95,8 +95,8 @@ class Collection:
     def import_codes(self, file: CodeFile) -> Iterator[int]:
         return import_codes(self.current, file)
 
-    def export(self, scores: Scores, file_format: Format) -> Iterator[bytes]:
-        return export(self.catalog, self.originals, scores, file_format)
+    def export(self, chosen: Exported, file_format: Format) -> Iterator[bytes]:
+        return export(self.catalog, self.originals, chosen, file_format)
 
     def check(self, *, repair: bool) -> Report:
         return Checker(self.current).run(repair=repair)

@@ -6,7 +6,7 @@ from typing import Any
 from app.codes.encoding import THUMBNAIL_SIDE, Encoding
 from core.decoding import decode, thumbnail
 from core.descriptors.encoder import Prepared
-from core.descriptors.frames import Frame
+from core.descriptors.frames import FrameFeatures
 
 
 @dataclass
@@ -14,7 +14,7 @@ class Analysis:
     facts: dict[str, Any]  # Columns of the images table.
     thumbnail: bytes
     prepared: Prepared | None
-    frames: list[tuple[float | None, Frame]] = field(default_factory=list)
+    frames: list[tuple[float | None, FrameFeatures]] = field(default_factory=list)
     """What the model saw, and when in a video; the cover first."""
 
 

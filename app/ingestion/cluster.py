@@ -16,7 +16,7 @@ from app.ingestion.pipeline import Pipeline
 from app.ingestion.video_analysis import FRAMES_AT_ONCE, encode_frames
 from app.storage.database import in_chunks
 from core.decoding.video import Frame
-from core.descriptors.encoder import Stored
+from core.descriptors.frames import FrameFeatures
 from core.errors import InputError
 
 _MOST_IN_FLIGHT = 256
@@ -41,7 +41,7 @@ def _analyse_on_worker(references: list[Any], content: bytes) -> Analysis | str:
     return analysis
 
 
-def _encode_on_worker(references: list[Any], frames: list[Frame]) -> list[Stored]:
+def _encode_on_worker(references: list[Any], frames: list[Frame]) -> list[FrameFeatures]:
     return list(encode_frames(_encoding(references[0]), frames))
 
 
@@ -69,7 +69,7 @@ def cluster_pipeline(address: str, encoding: Encoding, models: Path | None) -> P
             raise InputError(analysis)
         return analysis
 
-    def encode_remotely(_: Encoding, frames: list[Frame]) -> Iterator[Stored]:
+    def encode_remotely(_: Encoding, frames: list[Frame]) -> Iterator[FrameFeatures]:
         batches = in_chunks(frames, FRAMES_AT_ONCE)
         for started in [frames_task.remote(references, list(batch)) for batch in batches]:
             yield from result(started)

@@ -143,7 +143,7 @@ class _Transaction:
         path, facts = incoming.file and incoming.file.path, content.columns
         for picture in pictures.missing_candidates(writing, content.encoded.code, path):
             same_size = (picture.width, picture.height) == (facts["width"], facts["height"])
-            same_size &= picture.duration == facts.get("duration")
+            same_size &= picture.duration == facts["duration"]
             same_place = path and picture.last_path == path
             if (same_size and picture.vector == content.encoded.vector) or (
                 same_place and self._encoding.look_alike(picture.vector, content.encoded.vector)

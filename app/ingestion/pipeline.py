@@ -213,7 +213,7 @@ class Pipeline:
                     if not with_model:
                         analysis.prepared = None
                     elif job.is_video:  # It was one when it was queued.
-                        extract_features(job.encoding.encoder, [analysis])
+                        extract_features(job.encoding, [analysis])
                     return analysis
 
                 return self._arrive(job, content, content_hash(content), analysed, even_if_known)

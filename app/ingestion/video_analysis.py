@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
-import numpy as np
-
 from app.codes.encoding import Encoding
 from app.ingestion.analysis import Analysis
 from app.pictures.filmstrip import make_filmstrip
@@ -12,18 +10,18 @@ from app.storage.database import in_chunks
 from core.decoding.video import Frame, read_video
 from core.decoding.video.containers import size_of
 from core.decoding.video.track import Checkpoint
-from core.descriptors.encoder import Stored
+from core.descriptors.frames import FrameFeatures
 
 FRAMES_AT_ONCE = 4
 
-FrameEncoder = Callable[[Encoding, list[Frame]], Iterator[Stored]]
-"""Gives the frames' features in order, a few at a time."""
+FrameEncoder = Callable[[Encoding, list[Frame]], Iterator[FrameFeatures]]
+"""Gives the frames' features in order."""
 
 
-def encode_frames(encoding: Encoding, frames: list[Frame]) -> Iterator[Stored]:
+def encode_frames(encoding: Encoding, frames: list[Frame]) -> Iterator[FrameFeatures]:
     encoder = encoding.encoder
     for batch in in_chunks(frames, FRAMES_AT_ONCE):
-        yield encoder.extract([encoder.prepare(frame.image) for frame in batch])
+        yield from encoder.frames([encoder.prepare(each.image) for each in batch], encoding.regions)
 
 
 def analyse_video(
@@ -39,14 +37,13 @@ def analyse_video(
         "size": size_of(file),
         "width": video.width,
         "height": video.height,
+        "duration": video.duration,
         "taken_at": video.taken_at,
         "warning": video.warning,
     }
     analysis = Analysis(facts, make_filmstrip(video.frames), None)
     if encode:
-        batches = []
-        for batch in encode(encoding, video.frames):
+        for frame, features in zip(video.frames, encode(encoding, video.frames), strict=True):
             checkpoint()
-            batches.append(batch)
-        analysis.features = np.concatenate(batches)[0]
+            analysis.frames.append((frame.time, features))
     return analysis

@@ -12,6 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 from app.codes.current import CurrentCodes
+from app.codes.encoded import encode_picture, packed, unpacked
 from app.codes.encoding import Encoding
 from app.errors import UnavailableError
 from app.ingestion.vanished import follow_moves, moved_files, was_deleted
@@ -21,9 +22,9 @@ from app.storage import codes, files, pictures
 from app.storage.blobs import original_key, thumbnail_key
 from app.storage.changes import codes_changed_since, log_change
 from app.storage.database import AnyRow, in_chunks
-from core.decoding import decode
 from core.durable import atomic_path, make_folder
 from core.errors import InputError
+from core.query.bags import Bags, all_vectors
 
 UNLISTED = "unlisted"
 _IDS_AT_ONCE = 2**16
@@ -127,11 +128,13 @@ class Checker:
         return None
 
     def _check_code(self, row: AnyRow, encoding: Encoding) -> Iterator[Finding]:
+        with self._database.read() as connection:
+            stored = codes.encoded(connection, encoding.epoch, row)
         try:
-            code = encoding.encoder.codes(encoding.unpack_vectors([row.vector or b""]))[0].tobytes()
+            sound = packed(encoding, [unpacked(encoding, stored)])[0].all_codes == stored.all_codes
         except ValueError:
-            code = b""
-        if code != row.code:
+            sound = False
+        if not sound:
             what = f"the code of image {row.id} ({row.name}) does not follow from its features"
             yield Finding(what, partial(self._mend_code, row, encoding))
 
@@ -144,9 +147,12 @@ class Checker:
                 span = range(start, start + _IDS_AT_ONCE)
                 among = np.arange(span.start, span.stop)
                 differs = index.contains(among)
-                for ids, stored in codes.read_codes(connection, index.bits, [span]):
+                for ids, stored, counts in codes.read_codes(connection, index.bits, [span]):
                     self._report.images += len(ids)
-                    same = differs[ids - start] & np.all(index.codes(ids) == stored, axis=1)
+                    bags = Bags(ids, stored, np.ones_like(ids) if counts is None else counts)
+                    held = index.codes(ids.repeat(bags.counts), all_vectors(bags.counts))
+                    same = np.logical_and.reduceat(np.all(held == stored, axis=1), bags.starts)
+                    same &= index.counts(ids) == bags.counts
                     differs[ids - start] = ~same
                 wrong.append(among[differs])
             view.encoding.require_current(connection)
@@ -178,12 +184,11 @@ class Checker:
         self._blobs.put(thumbnail_key(row.sha256), self._originals.make_thumbnail(row))
 
     def _mend_code(self, row: AnyRow, encoding: Encoding) -> None:
-        picture = decode(self._originals.original(row).read(), min_side=encoding.min_side)
-        code, vector = encoding.encode(picture.image)
+        made = encode_picture(encoding, self._originals.frames(row, min_side=encoding.min_side))
         with self._database.write() as connection:
             encoding.require_current(connection)
             if pictures.with_id(connection, row.id) == row:
-                codes.set_code(connection, row.id, code, vector)
+                codes.set_encoded(connection, encoding.epoch, row.id, made)
                 log_change(connection, "codes", [row.id])
 
     def _remove_stray(self, key: str) -> None:

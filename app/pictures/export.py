@@ -18,7 +18,8 @@ from app.storage.database import in_chunks
 from core.folders import SUFFIXES
 
 Format = Literal["csv", "jsonl", "zip"]
-Scores = Mapping[int, float | None]
+Exported = Mapping[int, Mapping[str, Any] | None]
+"""For each picture's id, whatever is known of its `score`, `box` and `time`."""
 
 MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson", "zip": "application/zip"}
 _COLUMNS = [
@@ -26,18 +27,21 @@ _COLUMNS = [
     "name",
     "score",
     *(name for name in Image.model_fields if name not in ("id", "name")),
+    "box",
+    "time",
 ]
+_UNMATCHED = dict.fromkeys(("score", "box", "time"))
 _ROWS_AT_ONCE = 500
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 _UNSAFE_IN_FILE_NAME = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]')
 
 
 def export(
-    catalog: Catalog, originals: Originals, scores: Scores, file_format: Format
+    catalog: Catalog, originals: Originals, chosen: Exported, file_format: Format
 ) -> Iterator[bytes]:
     if file_format == "zip":
-        return _zip(originals, scores)
-    return (_csv if file_format == "csv" else _json_lines)(_records(catalog, scores))
+        return _zip(originals, chosen)
+    return (_csv if file_format == "csv" else _json_lines)(_records(catalog, chosen))
 
 
 def file_name(name: str, media_type: str) -> str:
@@ -48,10 +52,13 @@ def file_name(name: str, media_type: str) -> str:
     return safe if safe.lower().endswith(fitting) else f"{safe or 'picture'}{fitting[0]}"
 
 
-def _records(catalog: Catalog, scores: Scores) -> Iterator[list[dict[str, Any]]]:
-    for ids in in_chunks(list(scores), _ROWS_AT_ONCE):
+def _records(catalog: Catalog, chosen: Exported) -> Iterator[list[dict[str, Any]]]:
+    for ids in in_chunks(list(chosen), _ROWS_AT_ONCE):
         page = catalog.describe(ids)
-        yield [image.model_dump(mode="json") | {"score": scores[image.id]} for image in page]
+        yield [
+            {**each.model_dump(mode="json"), **_UNMATCHED, **(chosen[each.id] or {})}
+            for each in page
+        ]
 
 
 def _json_lines(pages: Iterator[list[dict[str, Any]]]) -> Iterator[bytes]:
@@ -74,15 +81,15 @@ def _csv_rows(rows: list[list[Any]]) -> str:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, list | dict):
+    if isinstance(value, list | tuple | dict):
         return json.dumps(value, ensure_ascii=False) if value else ""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def _zip(originals: Originals, scores: Scores) -> Iterator[bytes]:
+def _zip(originals: Originals, chosen: Exported) -> Iterator[bytes]:
     archive = ZipStream()
     missing = []
-    for image_id in scores:
+    for image_id in chosen:
         try:
             original = originals.original(originals.row(image_id))
         except NotFoundError as error:

@@ -28,6 +28,7 @@ class Image(BaseModel):
     tags: list[str]
     concepts: list[str]
     metadata: dict[str, Any]
+    duration: float | None = Field(description="Of a video, in seconds; null for a still.")
 
 
 class ImagePage(BaseModel):

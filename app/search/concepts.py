@@ -4,12 +4,15 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
 
+import numpy as np
+
 from app.codes.current import CurrentCodes
 from app.codes.encoded import accepted
 from app.errors import ConflictError
 from app.keys import LOCAL_USER
 from app.search.history import saved_concepts
 from app.search.pages import Paging
+from app.search.positions import Position, positions
 from app.search.records import Concept
 from app.search.searcher import Ranked, Searcher
 from app.storage import codes, concepts, sessions
@@ -17,8 +20,10 @@ from app.storage.changes import codes_changed_since, log_change
 from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.schema import now
 from core.errors import InputError
+from core.query.classifier import Classifier
 
 _MEMBERS_AT_ONCE = 5000
+_LOCATED_AT_ONCE = 200
 
 
 class Concepts:
@@ -40,6 +45,23 @@ class Concepts:
             concepts.head(connection, concept_id)
             ids = concepts.member_ids(connection, concept_id)
         return [each for each in ids if up_to is None or each <= up_to]
+
+    def positions(self, concept_id: int, ids: Sequence[int]) -> dict[int, Position]:
+        """Where each of these pictures is most like the concept."""
+        view = self._current.view()
+        with self._database.read() as connection:
+            saved = concepts.classifier(connection, concept_id, view.encoding.epoch)
+            found = dict.fromkeys(ids, Position())
+            if saved is None or view.encoding.descriptor is None:
+                return found
+            classifier = Classifier.from_bytes(saved)
+            for chunk in in_chunks(ids, _LOCATED_AT_ONCE):
+                bags = view.corpus.bags(np.array(chunk, np.int64))
+                where = positions(
+                    connection, view.encoding, bags.ids, classifier.telling_vectors(bags)
+                )
+                found.update(zip(chunk, where, strict=True))
+        return found
 
     def save(self, name: str, session_id: int) -> Concept:
         """Create the concept, or bring it up to date with its session."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from app.codes.encoding import Encoding
 from app.search.history import Session
-from app.search.positions import Position, positions
+from app.search.positions import positions
 from app.search.records import Bit, Result, Results, SessionRound, Timings
 from app.storage import pictures
 from app.storage.changes import State
@@ -47,8 +47,7 @@ def results(
     ids, right = scored.ids.tolist(), set(marked_right.tolist())
     with database.read() as connection:
         rows = pictures.tiles(connection, ids)
-        has_frames = encoding.regions or any(row.duration is not None for row in rows.values())
-        where = positions(connection, encoding, scored) if has_frames else [Position()] * len(ids)
+        where = positions(connection, encoding, scored.ids, scored.vectors)
     return [
         Result(
             id=row.id,

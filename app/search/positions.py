@@ -8,7 +8,7 @@ from app.search.records import Box, FrameRegions
 from app.storage import frames
 from app.storage.database import Connection
 from core.decoding.picture import WHOLE
-from core.query.vectors import Scored
+from core.query.vectors import Ids, Numbers
 
 
 class Position(NamedTuple):
@@ -16,10 +16,14 @@ class Position(NamedTuple):
     time: float | None = None
 
 
-def positions(connection: Connection, encoding: Encoding, scored: Scored) -> list[Position]:
+def positions(
+    connection: Connection, encoding: Encoding, ids: Ids, vectors: Numbers
+) -> list[Position]:
     """Of the vector that matched in each picture."""
-    parts = [divmod(vector, encoding.regions + 1) for vector in scored.vectors.tolist()]
-    places = [(i, number) for i, (number, _) in zip(scored.ids.tolist(), parts, strict=True)]
+    if encoding.descriptor is None:
+        return [Position()] * len(ids)
+    parts = [divmod(vector, encoding.regions + 1) for vector in vectors.tolist()]
+    places = [(i, number) for i, (number, _) in zip(ids.tolist(), parts, strict=True)]
     rows = frames.positions(connection, encoding.epoch, places)
 
     def box(boxes: bytes, within: int) -> Box | None:

@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
 from typing import Any, BinaryIO, NamedTuple
@@ -30,7 +30,7 @@ class ExampleFile(NamedTuple):
     """A picture given with a query."""
 
     name: str
-    open: Callable[[], BinaryIO]
+    open: Callable[[], AbstractContextManager[BinaryIO]]
     positive: bool
     box: Box | None = None
 

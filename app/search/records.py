@@ -50,15 +50,23 @@ class Result(BaseModel):
     duplicates: list[int] = Field(description="Near-duplicates folded into this result.")
 
 
+class Located(BaseModel):
+    id: int
+    box: Box | None
+    time: Seconds | None
+
+
+class Positions(BaseModel):
+    items: list[Located]
+
+
 class FrameRegions(BaseModel):
     time: Seconds | None = Field(description="Null for a still.")
     boxes: list[Box]
 
 
 class Regions(BaseModel):
-    frames: list[FrameRegions] = Field(
-        description="In order of time. A still without regions has none."
-    )
+    frames: list[FrameRegions] = Field(description="By time; none for a still without regions.")
 
 
 class Timings(BaseModel):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Any
 
 from bitarray import bitarray
 from bitarray.util import ones
@@ -20,6 +21,7 @@ from app.keys import Caller
 from app.pictures.catalog import Catalog
 from app.search import history, pages
 from app.search.pages import Paging
+from app.search.positions import positions
 from app.search.question import Question, text_vector
 from app.search.rankings import Rankings, Remembered
 from app.search.records import Result, Results, SessionRound, Timings
@@ -111,6 +113,16 @@ class Searcher:
         if ranked is None:
             return Scored.nothing()
         return _still_there(ranked.view, ranked.ranking.matches)
+
+    def located_matches(
+        self, session_id: int, caller: Caller, ranking_id: str | None
+    ) -> dict[int, dict[str, Any]]:
+        """Each match's `score`, `box` and `time`."""
+        matches = self.matches(session_id, caller, ranking_id)
+        with self._database.read() as connection:
+            where = positions(connection, self._current.encoding(), matches.ids, matches.vectors)
+        rows = zip(matches.ids.tolist(), matches.scores.tolist(), where, strict=True)
+        return {each: {"score": score, **position._asdict()} for each, score, position in rows}
 
     def rank_session(
         self, session_id: int, caller: Caller, paging: Paging, *, whole_collection: bool = False

@@ -84,7 +84,7 @@ def read_codes(
         listing = listing.where(PRESENT, staged.c.epoch == staged_for, staged.c.code != b"")
     size = max(1, _BYTES_AT_ONCE // max(128, bits // 8))
     for rows in _batches(connection, listing, spans, size):
-        firsts = {image_id: code for image_id, code in rows}
+        firsts = {row[0]: row[1] for row in rows}
         for further in frames.codes_among(connection, staged_for, list(firsts)):
             if joined := {i: firsts.pop(i) + more for i, more in further.items() if i in firsts}:
                 counts = np.array([len(each) for each in joined.values()]) // -(-bits // 8)

@@ -45,6 +45,15 @@ def summary(connection: Connection, concept: AnyRow) -> dict[str, Any]:
     }
 
 
+def classifier(connection: Connection, concept_id: int, epoch: str) -> bytes | None:
+    """None if a re-encoding has outdated it."""
+    head(connection, concept_id)
+    own = select(concepts.c.classifier).where(
+        concepts.c.id == concept_id, concepts.c.epoch == epoch
+    )
+    return connection.execute(own).scalar_one_or_none()
+
+
 def classifiers(connection: Connection, epoch: str) -> list[AnyRow]:
     """A concept of another encoding is waiting to be trained again, and will then tag all."""
     current = select(*concepts.c["id", "session_id", "classifier"]).where(concepts.c.epoch == epoch)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from core.descriptors.descriptor import Descriptor, default_descriptor
-from core.descriptors.frames import Frame, Stored
+from core.descriptors.frames import FrameFeatures, Stored
 from core.descriptors.layout import over_layout
 from core.errors import InputError
 from core.features.catalog import feature_mean, load_extractor, load_text_encoder, locate
@@ -66,11 +66,11 @@ class Encoder:
     def extract(self, prepared: Sequence[Prepared]) -> Stored:
         return self.extractor.extract(prepared).astype(np.float16)
 
-    def frames(self, prepared: Sequence[Prepared], regions: int) -> list[Frame]:
+    def frames(self, prepared: Sequence[Prepared], regions: int) -> list[FrameFeatures]:
         if not regions:
-            return [Frame.without_regions(whole) for whole in self.extract(prepared)]
+            return [FrameFeatures.without_regions(whole) for whole in self.extract(prepared)]
         assert isinstance(self.extractor, PretrainedFeatures)
-        return [Frame.of(*found) for found in self.extractor.regions(prepared, regions)]
+        return [FrameFeatures.of(*found) for found in self.extractor.regions(prepared, regions)]
 
     def in_place(self, crop: Stored, picture: Image.Image, box: Box) -> Stored:
         """A crop's features as a region's would be, given the picture that it was cut from."""

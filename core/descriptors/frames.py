@@ -18,7 +18,7 @@ _CONTEXT = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class FrameFeatures:
     """Its vectors are numbered from 0, the whole first."""
 
     whole: NDArray[np.float16]
@@ -26,14 +26,14 @@ class Frame:
     boxes: NDArray[np.float16]
 
     @classmethod
-    def of(cls, whole: Features | Stored, regions: Features, boxes: Features) -> "Frame":
+    def of(cls, whole: Features | Stored, regions: Features, boxes: Features) -> "FrameFeatures":
         rounded = np.empty(len(regions), region_record(len(whole)))
         rounded["step"] = np.maximum(abs(regions).max(axis=1), 1e-12) / 127
         rounded["levels"] = np.rint(regions / rounded["step"][:, None])
         return cls(whole.astype(np.float16), rounded, boxes.astype(np.float16))
 
     @classmethod
-    def without_regions(cls, whole: Features | Stored) -> "Frame":
+    def without_regions(cls, whole: Features | Stored) -> "FrameFeatures":
         return cls.of(whole, np.empty((0, len(whole)), np.float32), np.empty((0, 4), np.float32))
 
     @property

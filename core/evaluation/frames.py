@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from core.descriptors.frames import Frame
+from core.descriptors.frames import FrameFeatures
 from core.features.cache import cached_features
 from core.features.extractor import Extractor, Features
 from core.features.pretrained import PretrainedFeatures
@@ -46,11 +46,11 @@ class _Flattened:
         return np.array([np.concatenate(parts, axis=None) for parts in found], np.float32)
 
 
-def cached_frames(extractor: Extractor, paths: Sequence[Path], regions: int) -> list[Frame]:
+def cached_frames(extractor: Extractor, paths: Sequence[Path], regions: int) -> list[FrameFeatures]:
     assert isinstance(extractor, PretrainedFeatures)
     flat = _Flattened(extractor, regions)
     columns = np.split(cached_features(flat, paths), np.cumsum(flat.channels[:2]), axis=1)
     return [
-        Frame.of(whole, features.reshape(regions, -1), boxes.reshape(regions, 4))
+        FrameFeatures.of(whole, features.reshape(regions, -1), boxes.reshape(regions, 4))
         for whole, features, boxes in zip(*columns, strict=True)
     ]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from core.datasets import Labels
 from core.descriptors.descriptor import Descriptor
-from core.descriptors.frames import Frame, Rounded, in_context, restored
+from core.descriptors.frames import FrameFeatures, Rounded, in_context, restored
 from core.query.corpus import Corpus, SearchIndex
 from core.query.tuning import TUNED, Tuning
 from core.query.vectors import Codes, Ids, Numbers, Vectors
@@ -57,7 +57,7 @@ class Labelled:
         whole = features if descriptor.layout.pieces == 1 else None
         return cls(labels, codes, descriptor.bits, new_index, whole, descriptor)
 
-    def with_regions(self, frames: Sequence[Frame]) -> "Labelled":
+    def with_regions(self, frames: Sequence[FrameFeatures]) -> "Labelled":
         assert self.descriptor
         bits = (self.descriptor.binary(restored(frame.regions)) for frame in frames)
         codes = np.stack([np.packbits(each, axis=1, bitorder="little") for each in bits])

@@ -45,7 +45,7 @@ def boxes_of(masks: Masks) -> Features:
     sizes[0] = 0
     largest = (extents[each[sizes[each].argmax()] - 1] for each in parts.reshape(len(masks), -1))
     boxes = [(across.start, down.start, across.stop, down.stop) for _, down, across in largest]
-    return np.array(boxes, np.float32) / side
+    return np.divide(boxes, side, dtype=np.float32)
 
 
 def covered_by(box: Box, patches: int) -> Masks:

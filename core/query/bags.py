@@ -35,7 +35,7 @@ class Bags:
 
     def codes_of(self, vectors: Numbers) -> Codes:
         """One vector of each picture."""
-        return self.codes[self.starts + vectors]
+        return self.codes.take(self.starts + vectors, axis=0)
 
     def scores(self, weights: Vectors) -> Scores:
         """What the index gives each picture: the score of its best vector."""
@@ -55,4 +55,4 @@ class Bags:
 
 def all_vectors(counts: Numbers) -> Numbers:
     """0 to `count - 1`, for each count in turn."""
-    return np.arange(counts.sum()) - (np.cumsum(counts) - counts).repeat(counts)
+    return np.asarray(np.arange(counts.sum()) - (np.cumsum(counts) - counts).repeat(counts))

@@ -66,7 +66,7 @@ class Scored(NamedTuple):
         return self.take(slice(count))
 
     def joined(self, others: "Scored") -> "Scored":
-        return Scored(*map(np.concatenate, zip(self, others, strict=True)))
+        return Scored._make(np.r_[own, more] for own, more in zip(self, others, strict=True))
 
 
 def signs(codes: Codes, bits: int, size: float = 1) -> Vectors:

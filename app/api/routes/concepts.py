@@ -4,10 +4,10 @@ from fastapi import APIRouter, Response
 
 from app.api import downloads
 from app.api.context import TheCollection
-from app.api.schemas import ConceptChange, Concepts, NewConcept, PathId, UpTo
+from app.api.schemas import ConceptChange, Concepts, IdList, NewConcept, PathId, UpTo
 from app.api.strict import StrictRoute
 from app.pictures.export import Format
-from app.search.records import Concept
+from app.search.records import Concept, Located, Positions
 
 router = APIRouter(prefix="/v1/concepts", tags=["concepts"], route_class=StrictRoute)
 
@@ -38,9 +38,17 @@ def delete_concept(id: PathId, collection: TheCollection) -> None:
     collection.concepts.delete(id)
 
 
+@router.get("/{id}/positions")
+def locate_concept(id: PathId, ids: IdList, collection: TheCollection) -> Positions:
+    """Where and when each of these images is most like the concept."""
+    where = collection.concepts.positions(id, list(map(int, ids.split(","))))
+    return Positions(items=[Located(id=each, **at._asdict()) for each, at in where.items()])
+
+
 @router.get("/{id}/export", **downloads.EXPORT)
 def export_concept(
     id: PathId, collection: TheCollection, format: Format = "csv", up_to: UpTo = None
 ) -> Response:
-    tagged = dict.fromkeys(collection.concepts.image_ids(id, up_to))
+    where = collection.concepts.positions(id, collection.concepts.image_ids(id, up_to))
+    tagged = {image_id: position._asdict() for image_id, position in where.items()}
     return downloads.exported(collection, tagged, format, f"concept-{id}")

@@ -26,6 +26,7 @@ from app.codes.encoding import THUMBNAIL_SIDE
 from app.fields import Words
 from app.pictures.originals import PREVIEW_SIDE
 from app.pictures.records import Facets, Image, ImagePage, Selected
+from app.search.records import Regions
 from core.decoding.limits import MAX_VIDEO_SECONDS
 
 router = APIRouter(prefix="/v1", tags=["images"], route_class=StrictRoute)
@@ -133,6 +134,12 @@ def get_original(id: PathId, request: Request, collection: TheCollection) -> Res
 def get_code(id: PathId, collection: TheCollection) -> Response:
     """The packed code, in little bit order."""
     return Response(collection.catalog.code(id), media_type="application/octet-stream")
+
+
+@router.get("/images/{id}/regions")
+def list_regions(id: PathId, collection: TheCollection) -> Regions:
+    """The parts of the picture that are searched; for a video, of each frame that was sampled."""
+    return collection.regions(id)
 
 
 @router.get("/missing")

@@ -174,9 +174,8 @@ def export_matches(
     format: Format = "csv",
     ranking_id: RankingId = None,
 ) -> Response:
-    ids, scores, _ = collection.searcher.matches(id, caller, ranking_id)
-    scored = dict(zip(ids.tolist(), scores.tolist(), strict=True))
-    return downloads.exported(collection, scored, format, f"session-{id}")
+    matches = collection.searcher.located_matches(id, caller, ranking_id)
+    return downloads.exported(collection, matches, format, f"session-{id}")
 
 
 @router.get("/{id}/marks/{mark_id}/thumbnail", **downloads.JPEG)
