@@ -24,6 +24,8 @@ from tests.page.driving import (
     tiles,
 )
 
+UNSAVED_AMBER = "rgb(255, 217, 138)"
+
 
 def lose_first_reply(page, pattern):
     """The request reaches the server, and the connection breaks before its answer is back."""
@@ -42,6 +44,8 @@ def test_marks_made_while_the_server_is_frozen_are_shown_unsaved_and_arrive_once
             for each in marked:
                 press(each, "Right")
         expect(button(marked[0], "Right")).to_have_attribute("aria-pressed", "mixed")
+        under_the_pointer = button(marked[2], "Right")
+        expect(under_the_pointer).to_have_css("background-color", UNSAVED_AMBER)
         expect(page.locator("#unsaved")).to_contain_text("3 marks not saved yet")
         press(page, "Undo")
         expect(page.locator("#unsaved")).to_contain_text("2 marks not saved yet")

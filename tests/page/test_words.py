@@ -21,6 +21,8 @@ def test_words_are_changed_undone_and_repeated(page, tmp_path):
             box.fill(text)
             box.press("Enter")
             expect(page).to_have_url(SESSION_URL)
+            expect(page.locator("#title")).to_contain_text(text)
+            expect(box).to_have_value(text)
             return page.url
 
         first = search("a cat")

@@ -16,10 +16,12 @@ export function setUpHeader() {
     words.hidden = !state.stats.words;
     $("#add").hidden = !canAdd();
   });
-  const showWords = () => (words.value = state.round?.text ?? "");
+  let shown = "";
+  const showWords = () => (words.value = shown = state.round?.text ?? "");
+  const isBeingTyped = () => document.activeElement === words && words.value !== shown;
   draw(showWords, () => [state.visit]);
   draw(
-    () => document.activeElement === words || showWords(),
+    () => isBeingTyped() || showWords(),
     () => [state.round?.id, state.round?.text],
   );
   $("#search").onsubmit = (event) => {
