@@ -75,7 +75,7 @@ def problems(settings, *, repair=False):
 
 def reencode(settings, **choice):
     with open_collection(settings) as collection:
-        return collection.reencode(Settings(settings.data, **choice))
+        return collection.reencode(Settings(settings.data, **choice), lambda waiting: None)
 
 
 def names(client):

@@ -34,10 +34,13 @@ class ListIndex:
     def _stored(self, ids, column):
         return np.array([self._model.stored[self._model.images[each]][column] for each in ids])
 
-    def features(self, ids):
+    def features(self, ids, vectors):
         return self._model.encoder.query_features(self._stored(ids, 0))
 
-    def codes(self, ids):
+    def counts(self, ids):
+        return np.ones_like(ids)
+
+    def codes(self, ids, vectors):
         return self._stored(ids, 1)
 
     def sample(self, count):
@@ -46,7 +49,7 @@ class ListIndex:
 
     def top_k(self, weights, k, *, above, allowed, exact):
         assert k >= PICTURES
-        return Ranking(*rank(self._ids, self.codes(self._ids), weights, allowed), exact=True)
+        return Ranking(*rank(self._ids, self.codes(self._ids, None), weights, allowed), exact=True)
 
 
 class Model:
@@ -115,7 +118,7 @@ class Model:
         corpus = Corpus(index, self.encoder.descriptor, index.features)
         sides = ([each for each in judged if judged[each] is side] for side in (True, False))
         query = Query(*sides, allowed=mask_of(self.tagged(tag)))
-        expected = dict(zip(*answer(query, corpus, depth=PICTURES).ranking, strict=True))
+        expected = dict(zip(*answer(query, corpus, depth=PICTURES).ranking[:2], strict=True))
         assert sorted(ids_of(reply)) == sorted(expected)
         scores = [result["score"] for result in reply["results"]]
         assert scores == sorted(scores, reverse=True)

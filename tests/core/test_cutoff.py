@@ -35,7 +35,7 @@ def growth(pictures, subjects, label, examples):
     weights, cutoff = first.classifier.weights, first.classifier.cutoff
     strangers = np.flatnonzero(pictures.labels[:200] != label) + 1
     unrelated = strangers[scan_scores(pictures.codes[strangers - 1], weights) < cutoff / 3]
-    ids, scores = first.ranking
+    ids, scores, _ = first.ranking
     best = ids[pictures.labels[ids - 1] == label]
     near = ids[np.argsort(abs(scores - cutoff))]
     near_right = pictures.labels[near - 1] == label

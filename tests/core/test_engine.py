@@ -85,7 +85,7 @@ def test_pages_matches_and_saved_concepts_agree(bits, features, rescorer):
         return answer(query, pictures.corpus, options, tuning=tuning, **wanted)
 
     whole = ask(depth=1000, suggestions=5)
-    ids, scores = whole.ranking
+    ids, scores, _ = whole.ranking
     assert sorted(ids) == sorted(set(range(1, 301)) - {1, 2, 3, 101, 181})
     assert np.array_equal(np.lexsort((ids, -scores)), np.arange(len(ids)))
     for depth in (1, TUNED.candidates, TUNED.candidates + 1, 250):
@@ -164,7 +164,7 @@ def test_the_smallest_collections(features):
 
 
 def test_identical_pictures_even_on_both_sides():
-    ids, scores = answer(Query([1], [2]), blobs([300], noise=0).corpus, depth=300).ranking
+    ids, scores, _ = answer(Query([1], [2]), blobs([300], noise=0).corpus, depth=300).ranking
     assert ids.tolist() == list(range(3, 301))
     assert np.isfinite(scores).all()
 

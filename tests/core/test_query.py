@@ -112,7 +112,7 @@ def test_suggestions_are_near_the_cutoff_and_not_copies(size):
     single = blobs([size] + [size // 3] * 9, noise=1.5)
     pictures = single.part(np.repeat(np.arange(1, len(single.labels) + 1), 2))
     found = answer(Query([1, 3, 5, 7, 9]), pictures.corpus, depth=10_000, suggestions=8)
-    classifier, asked, (ids, scores) = found.classifier, found.suggestions.ids, found.ranking
+    classifier, asked, (ids, scores, _) = found.classifier, found.suggestions.ids, found.ranking
     assert len({(each - 1) // 2 for each in asked}) == 8
     distances = abs(scores - classifier.cutoff)
     assert distances[np.isin(ids, asked)].max() < np.median(distances[scores > classifier.cutoff])
