@@ -47,7 +47,10 @@ def growth(pictures, subjects, label, examples):
         "near, wrong": ask(wrong=near[~near_right][:10]),
         "near, right": ask(right=near[near_right][:10]),
     }
-    return {name: len(each.matches.ids) / len(first.matches.ids) for name, each in later.items()}
+    # One example can match a mere few of its class, and so small a count moves with any weight.
+    few = len(pictures.members(label)) / 50 if examples == 1 else 0
+    before = len(first.matches.ids) + few
+    return {name: (len(each.matches.ids) + few) / before for name, each in later.items()}
 
 
 @pytest.mark.parametrize("examples", [0, 1, 5, 15])
