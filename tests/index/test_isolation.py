@@ -80,13 +80,13 @@ def isolated(tmp_path):
     return run
 
 
-def test_plain_ray_start_is_seen_to_reach_outside(isolated):
-    _, outside = isolated(f"""
-        $PYTHON -m ray.scripts.scripts start --head --node-ip-address={HEAD} --num-cpus=0 \
-            --include-dashboard=false --disable-usage-stats --object-store-memory=100000000
-        sleep 5
+def test_the_watch_sees_a_call_to_an_address_outside_the_cluster(isolated):
+    _, outside = isolated("""
+        ip address add 192.0.2.2/32 dev lo
+        $PYTHON -c 'import socket
+with socket.create_server(("192.0.2.2", 0)) as own: socket.create_connection(own.getsockname())'
     """)
-    assert "169.254.169.254" in outside
+    assert outside == {"192.0.2.2"}
 
 
 def test_a_local_cluster_keeps_to_itself(isolated):
