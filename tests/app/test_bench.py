@@ -61,6 +61,7 @@ def test_recall_can_fall_short():
     assert recall([[1, 2], [3, 4]], [[2, 9], [4, 3]]) == 0.75
 
 
+@pytest.mark.trial
 def test_index_rows_print_json_and_draw_plots(codes_file, tmp_path):
     rows = ["scan", "scaling", "approximate", "huge"]
     options = ["--size", 1000, "--queries", 2, "--codes", codes_file, "--plots", tmp_path]

@@ -39,6 +39,7 @@ def likethese(tmp_path, monkeypatch, capsys):
     return call
 
 
+@pytest.mark.trial
 def test_a_newcomers_first_hour(tmp_path):
     write_pictures(tmp_path / "photos")
     write_pictures(tmp_path / "more", ("chelsea",), 4)
@@ -63,6 +64,7 @@ def test_a_newcomers_first_hour(tmp_path):
     assert [str(tmp_path / "photos/coffee") in line for line in lines.splitlines()] == [True] * 3
 
 
+@pytest.mark.trial
 def test_sigterm_lets_an_upload_in_progress_finish(tmp_path):
     with ForkedServer(tmp_path, "--features", "hog") as server, ThreadPoolExecutor(1) as pool:
         files = {f"{n}.jpg": picture("rocket", n) for n in range(300)}

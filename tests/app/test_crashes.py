@@ -88,6 +88,7 @@ class Ledger:
             assert ranked == present.keys()
 
 
+@pytest.mark.trial
 def test_sigkill_at_random_moments_loses_nothing(embedded):
     choices, ledger = random.Random(0), Ledger()
     start_seconds = 1.0
@@ -164,6 +165,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", disk], check=True)
 
 
+@pytest.mark.trial
 def test_a_full_disk_gives_507_while_searching_goes_on(small_disk):
     def send(seed):
         content = picture("astronaut", seed, format="BMP", side=300)

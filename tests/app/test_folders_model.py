@@ -224,7 +224,9 @@ WEIGHTS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize(
+    "seed", [pytest.param(seed, marks=[pytest.mark.trial] * (seed > 0)) for seed in range(SEEDS)]
+)
 def test_a_picture_outlives_whatever_happens_to_its_file(settings, tmp_path, seed):
     library = Library(settings, tmp_path, seed)
     with library.opened:

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from itertools import count, takewhile
+from types import SimpleNamespace
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -45,6 +46,7 @@ from tests.app.api import (
 from tests.app.forked import call
 from tests.app.pictures import picture
 from tests.app.processes import wait_until
+from tests.core.test_models import save_model
 
 
 def furnish(client):
@@ -129,6 +131,33 @@ def test_backup_and_restore(settings, tmp_path):
             restore(tmp_path / "damaged.zip", restored)
     restore(file, restored)
     assert_same_collection(restored, expected)
+
+
+def test_a_backup_is_restored_where_its_model_lies_elsewhere(tmp_path):
+    model, file = tmp_path / "model.onnx", tmp_path / "saved.zip"
+    save_model(model)
+    here = Settings(tmp_path / "here", features=str(model), models=tmp_path / "models here")
+    with running(here) as client:
+        furnish(client)
+        expected = everything(client)
+        backup(client.collection.store, file)
+    there = Settings(tmp_path / "there", models=tmp_path / "models there")
+    there.models.mkdir()
+    model.rename(there.models / "renamed.onnx")
+    restore(file, there)
+    assert_same_collection(there, expected)
+
+
+def test_a_second_start_needs_no_call_that_windows_lacks(embedded, monkeypatch):
+    monkeypatch.setattr("core.durable.os", SimpleNamespace(name="nt", fsync=os.fsync))
+    for name in ("pread", "preadv", "pwrite"):
+        monkeypatch.delattr(os, name, raising=False)
+    with running(embedded) as client:
+        furnish(client)
+        expected = everything(client)
+    with running(embedded) as client:
+        assert client.collection.current.view().cache.saved_revision is not None
+        assert everything(client) == expected
 
 
 def test_a_backup_taken_under_writes_is_whole(settings, tmp_path):

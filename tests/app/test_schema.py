@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.app.api import ok, upload_subjects
 from tests.app.forked import ForkedServer
 
@@ -15,6 +17,7 @@ CHECKS = (
 )
 
 
+@pytest.mark.trial
 def test_schemathesis_finds_no_fault(settings, tmp_path):
     database = ("--database", settings.database) if settings.database else ()
     with ForkedServer(settings.data, "--features", "hog", *database) as server:

@@ -4,6 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from index.partitions.planning import MIN_CODES
 from index.scanner import Scanner
 from tests.app.api import (
     bearer,
@@ -165,6 +166,26 @@ def test_a_click_scans_once(local, monkeypatch):
     reply = ok(local.post("/v1/sessions/1/feedback", json={"positives": [2], "negatives": [7]}))
     assert reply["results"] and reply["suggestions"] and reply["matches"]
     assert len(scans) == 1
+
+
+def test_an_approximate_search_finds_nearly_the_same_and_follows_changes(embedded, tmp_path):
+    codes, _ = clustered_codes(MIN_CODES + 1000, 60)
+    with running(collection_of(codes, embedded, tmp_path)) as client:
+        query = {"positives": [1, 61, 121], "limit": 100}
+        exact = search(client, **query)
+        assert exact["exact"]
+        client.collection.current.view().index.wait_for_partitions()
+        quick = search(client, **query, exact=False)
+        assert not quick["exact"]
+        assert len(set(ids_of(quick)) & set(ids_of(exact))) >= 95
+
+        best = ids_of(quick)[0]
+        ok(client.delete(f"/v1/images/{best}"))
+        session = ok(client.post("/v1/sessions", json=query | {"exact": False}))
+        assert not session["exact"] and best not in ids_of(session)
+        counted = ok(client.patch(f"/v1/sessions/{session['id']}", json={"exact": True}))
+        assert counted["exact"]
+        assert 0.9 * counted["matches"] <= session["matches"] <= counted["matches"]
 
 
 def test_filters(client):

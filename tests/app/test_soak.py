@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import psutil
+import pytest
 
 from tests.app.api import listed, ok, upload
 from tests.app.forked import ForkedServer
@@ -59,6 +60,7 @@ def requests_of_one_client(http, choose, ids):
         yield http.delete(f"/v1/images/{some(1)[0]}")
 
 
+@pytest.mark.trial
 def test_mixed_clients_meet_no_server_error(embedded):
     features = os.environ.get("TEST_FEATURES", "hog")
     with ForkedServer(embedded.data, "--features", features) as server:
