@@ -1,18 +1,36 @@
 """The real service in this process, behind its real HTTP application."""
 
+import tempfile
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache
+from pathlib import Path
 
 from fastapi.testclient import TestClient
 
 from app.api.application import create_app
 from app.runtime import Runtime, open_collection
 from app.settings import Settings
+from app.storage.database import FILE_NAME
+from core.durable import make_folder
 from tests.app.pictures import SUBJECTS, picture
 from tests.app.processes import wait_until
 
 
+@cache
+def _new_database(features):
+    """Making one takes longer than most tests do, so they start from a copy."""
+    with tempfile.TemporaryDirectory() as folder:
+        with open_collection(Settings(Path(folder), features=features), create=True) as collection:
+            collection.current.choose_encoding()
+        return Path(folder, FILE_NAME).read_bytes()
+
+
 @contextmanager
 def running(settings, folders=(), *, key_required=False):
+    data, features = settings.data, settings.features
+    if features and settings == Settings(data, features=features) and not data.exists():
+        make_folder(data)
+        (data / FILE_NAME).write_bytes(_new_database(features))
     with ExitStack() as stack:
         runtime = stack.enter_context(closing(Runtime(settings)))
         runtime.start(list(folders))

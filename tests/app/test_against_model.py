@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import ExitStack
 
 import numpy as np
+import pytest
 
 from core.decoding import decode
 from core.descriptors.encoder import Encoder
@@ -201,6 +202,7 @@ WEIGHTS = {
 }
 
 
+@pytest.mark.trial
 def test_the_service_does_what_the_model_does(settings):
     model = Model(settings)
     operations = model.choose.choices(list(WEIGHTS), list(WEIGHTS.values()), k=OPERATIONS)

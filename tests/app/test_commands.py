@@ -75,6 +75,7 @@ def test_sigterm_lets_an_upload_in_progress_finish(tmp_path):
         assert server.process.wait(60) == 0
 
 
+@pytest.mark.trial
 def test_a_key_is_made_on_first_start_and_shown_once(tmp_path, likethese):
     options = tmp_path / "data", "--features", "hog", "--host", "0.0.0.0"
     with ForkedServer(*options) as first:
