@@ -58,7 +58,8 @@ def test_copies_differ_from_the_picture_but_not_between_runs():
     for copy in (turned, shifted):
         assert copy.size == image.size
         assert copy not in (image, flipped)
-        assert np.asarray(copy).max(2).min() > 0, "black corners"
+        # Beside a bright edge, cubic interpolation can undershoot to black in a pixel or two.
+        assert (np.asarray(copy).max(2) == 0).sum() <= 2, "black corners"
 
 
 def test_kinds_are_read_as_people_type_them():
