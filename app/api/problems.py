@@ -44,9 +44,15 @@ _HEADERS = {
     503: {"Retry-After": "2"},
 }
 
+# Python 3.13 renamed these two, and replies must not depend on the Python that runs them.
+_TITLES = {status.value: status.phrase for status in HTTPStatus} | {
+    413: "Request Entity Too Large",
+    422: "Unprocessable Entity",
+}
+
 RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {
-        "description": HTTPStatus(status).phrase,
+        "description": _TITLES[status],
         "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
     }
     for status in sorted([400, 422, *_STATUSES.values()])
@@ -58,9 +64,7 @@ log = structlog.get_logger()
 def problem(status: int, detail: str, unknown_ids: list[int] | None = None) -> JSONResponse:
     # The detail may quote what was sent, and JSON can carry half a surrogate pair.
     detail = detail[:_DETAIL_LENGTH].encode(errors="replace").decode()
-    body = Problem(
-        title=HTTPStatus(status).phrase, status=status, detail=detail, unknown_ids=unknown_ids
-    )
+    body = Problem(title=_TITLES[status], status=status, detail=detail, unknown_ids=unknown_ids)
     return JSONResponse(
         body.model_dump(exclude_none=True), status, _HEADERS.get(status), MEDIA_TYPE
     )
