@@ -115,12 +115,16 @@ def test_a_long_video_keeps_to_the_cap_and_is_covered_to_its_end():
     assert max(b - a for a, b in pairwise([0, *times, 3000])) <= 2 * 3000 / 192
 
 
+def test_at_the_cap_a_scene_seen_once_outlasts_those_that_return():
+    frames = [(n, numbered(1000 if n == 777 else n % 7)) for n in range(1500)]
+    assert 777 in [each.time for each in read(video(frames, rate=1)).frames]
+
+
 def test_past_the_budget_key_frames_stand_for_the_rest(monkeypatch):
     frames = [(n / 10, numbered(n // 5)) for n in range(600)]
     often = video(frames, encoder={"x264-params": "keyint=10:scenecut=0"})
     never = video(frames, encoder={"x264-params": "keyint=infinite:scenecut=0"})
-    for name in ("_AMPLE_PIXELS", "MOST_PIXELS"):
-        monkeypatch.setattr(timeline, name, 100 * timeline.frame_cost(1, 1))
+    monkeypatch.setattr(timeline, "MOST_WORK", 5 * 10**6)
     found = read(often)
     assert (sorted(each.time for each in found.frames), found.warning) == (list(range(60)), None)
     assert all(distance(each.image, numbered(int(each.time * 2))) < 15 for each in found.frames)

@@ -75,6 +75,11 @@ def test_no_corruption_gives_anything_but_frames_or_a_reason(kind, capfd):
     assert capfd.readouterr().err == ""
 
 
+def test_a_title_that_is_not_utf_8_does_no_harm():
+    content = clip(("coffee", 0.2), container="matroska", tags={"title": "cafe"})
+    assert read(content.replace(b"cafe", b"caf\xe9")).frames
+
+
 def test_sound_and_cover_art_are_no_video():
     with pytest.raises(InputError, match="no video track"):
         read(video([], sound=1))

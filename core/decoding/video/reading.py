@@ -18,7 +18,7 @@ from core.decoding.video import dates
 from core.decoding.video.containers import is_cut_short
 from core.decoding.video.rendering import Renderer, sketch
 from core.decoding.video.scenes import Sampler, floor_seconds
-from core.decoding.video.timeline import MOST_PIXELS, Plan, frame_cost, make_plan, read_timeline
+from core.decoding.video.timeline import MOST_WORK, Plan, make_plan, read_timeline, work_for
 from core.decoding.video.track import Checkpoint, Track, open_track, unreadable
 from core.errors import InputError
 
@@ -70,8 +70,7 @@ def read_video(
     """Raises InputError with the reason. With `until`, the video is taken to end there."""
     with open_track(file, checkpoint) as listed:
         timeline = read_timeline(listed, until)
-        cost = frame_cost(listed.stream.width, listed.stream.height)
-    plan = make_plan(timeline, cost, floor_seconds(timeline.duration))
+    plan = make_plan(timeline, floor_seconds(timeline.duration))
     sampler = Sampler[Frame](timeline.duration)
     renderer = None
     with open_track(file, checkpoint) as track:
@@ -142,16 +141,16 @@ def _sample(renderer: Renderer, frame: "VideoFrame", time: float, min_side: int)
 
 def _looks(track: Track, plan: Plan) -> Iterator["VideoFrame"]:
     # The plan went by the header's size, and frames may grow after it.
-    pixels_left, stream = 2 * MOST_PIXELS, track.stream
+    work_left = 2 * MOST_WORK
     is_fed = plan.decoded.copy()
     for _ in range(track.lag):
         is_fed[1:] |= is_fed[:-1].copy()
     count = is_fed.nonzero()[0].max(initial=-1) + 1
 
     def charged(at: int) -> bool:
-        nonlocal pixels_left
-        pixels_left -= frame_cost(stream.width, stream.height)
-        if pixels_left < 0:
+        nonlocal work_left
+        work_left -= work_for(track, 0)
+        if work_left < 0:
             raise TooLargeError("the video's frames are far larger than its header says")
         return bool(plan.looked_at[at])
 
@@ -165,7 +164,7 @@ def _locate(track: Track, start: float | None, time: float) -> range | None:
     """Among the packets from `start`, those from a key frame to the frame on show at `time`."""
     if start:
         track.seek(start)
-    most = MOST_PIXELS // frame_cost(track.stream.width, track.stream.height)
+    most = MOST_WORK // work_for(track, 0)
     found, found_time, later = None, -math.inf, 0
     key: tuple[int, float] | None = None
     key_before = key

@@ -39,11 +39,14 @@ def correlation(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> float:
     return float(one @ other / max(1e-9, float(np.linalg.norm(one) * np.linalg.norm(other))))
 
 
+def _block_means(values: NDArray[np.integer]) -> NDArray[np.float64]:
+    across = SKETCH_SIDE // _BLOCK
+    return np.asarray(values.reshape(across, _BLOCK, across, _BLOCK, -1).mean(axis=(1, 3)))
+
+
 def _change(first: Sketch, second: Sketch) -> NDArray[np.float64]:
     """In the whole frame, and in the block that changed most, which finds a small object."""
-    blocks = SKETCH_SIDE // _BLOCK
-    difference = np.abs(first.astype(np.int16) - second).max(axis=2)
-    by_block = difference.reshape(blocks, _BLOCK, blocks, _BLOCK).mean(axis=(1, 3))
+    by_block = _block_means(np.abs(first.astype(np.int16) - second).max(axis=2))
     return np.array([by_block.mean(), by_block.max()])
 
 
@@ -52,6 +55,7 @@ class _Kept(Generic[T]):
     interval: int
     novelty: float
     sketch: Sketch
+    blocks: NDArray[np.float32]
     frame: T
 
 
@@ -71,19 +75,22 @@ class Sampler(Generic[T]):
             if self._black is None:
                 self._black = render()
             return
+        blocks = _block_means(sketch).ravel().astype(np.float32)
         interval, novelty = int(time / self._floor + 1e-6), np.inf
         if self._kept:
             last = self._kept[-1]
-            whole, block = _change(last.sketch, sketch)
+            _, block = _change(last.sketch, sketch)
             if block < _SAME or not (is_sudden or interval > last.interval):
                 return
-            novelty = whole + block / 4
+            # Against all that are kept, so that a scene seen once outlasts one that returns.
+            apart = np.abs(np.stack([each.blocks for each in self._kept]) - blocks)
+            novelty = (apart.mean(axis=1) + apart.max(axis=1) / 4).min()
         if len(self._kept) == MAX_SAMPLES:
             spare = min(self._spares(), key=lambda at: self._kept[at].novelty)
             if interval <= self._kept[-1].interval and novelty <= self._kept[spare].novelty:
                 return
             del self._kept[spare]
-        self._kept.append(_Kept(interval, novelty, sketch, render()))
+        self._kept.append(_Kept(interval, novelty, sketch, blocks, render()))
 
     def frames(self) -> list[T]:
         """The cover, which is the first frame past any fade-in; then the rest by time."""

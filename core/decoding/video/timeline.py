@@ -14,11 +14,12 @@ from core.decoding.video.track import Track
 
 _FINEST_STEP = 0.25
 _MOST_LOOKS = 8192
-# Decoded pixels: what is spent on finding brief moments, and the most for any video.
-_AMPLE_PIXELS = 5 * 10**9
-MOST_PIXELS = 20 * 10**9
-# However small a frame is, it takes about as long as this many.
-_LEAST_FRAME_PIXELS = 200_000
+# Work is counted in decoded pixels, of which a core does some 300 million a second.
+_PIXELS_A_BYTE = 40
+_LEAST_FRAME_PIXELS = 50_000
+# What is spent on finding brief moments: so much for any video, and more for each of its seconds.
+_AMPLE_WORK, _AMPLE_WORK_A_SECOND = 8 * 10**9, 3 * 10**6
+MOST_WORK = 30 * 10**9
 
 Mask = NDArray[np.bool_]
 
@@ -28,6 +29,7 @@ class Timeline:
     """An entry for each packet of the picture track, in the order of decoding."""
 
     times: NDArray[np.float64]
+    work: NDArray[np.float64]
     is_key: Mask
     is_shown: Mask
     duration: float
@@ -40,13 +42,16 @@ class Plan:
     is_sparse: bool  # Whether long stretches lie too far from any key frame.
 
 
-def frame_cost(width: int, height: int) -> int:
-    return max(width * height, _LEAST_FRAME_PIXELS)
+def work_for(track: Track, packet_bytes: int) -> int:
+    """At the size of the frame that was decoded last, else of the header."""
+    decoder = track.stream.codec_context
+    return max(decoder.width * decoder.height, _LEAST_FRAME_PIXELS) + _PIXELS_A_BYTE * packet_bytes
 
 
 def read_timeline(track: Track, until: float) -> Timeline:
     """From the packets, as a header's duration can be absent or wrong. Decodes nothing."""
-    times, is_key, is_shown, duration = array("d"), bytearray(), bytearray(), 0.0
+    times, work, is_key, is_shown = array("d"), array("d"), bytearray(), bytearray()
+    duration = 0.0
     for packet in track.packets(with_sound=True):
         if packet.stream is track.stream:
             assert packet.pts is not None
@@ -55,17 +60,22 @@ def read_timeline(track: Track, until: float) -> Timeline:
             if time > until and times:
                 break
             times.append(time)
+            work.append(work_for(track, packet.size))
             is_key.append(packet.is_keyframe or not is_key)
             is_shown.append(not packet.is_discard)
         if not packet.is_discard:
             duration = max(duration, track.end_of(packet))
     check_video_seconds(duration)
     return Timeline(
-        np.frombuffer(times), np.frombuffer(is_key, bool), np.frombuffer(is_shown, bool), duration
+        np.frombuffer(times),
+        np.frombuffer(work),
+        np.frombuffer(is_key, bool),
+        np.frombuffer(is_shown, bool),
+        duration,
     )
 
 
-def make_plan(timeline: Timeline, cost: int, floor: float) -> Plan:
+def make_plan(timeline: Timeline, floor: float) -> Plan:
     """Four looks a second if that is cheap; else fewer, but one each `floor` seconds if it can."""
     times = timeline.times
     starts = np.flatnonzero(timeline.is_key)
@@ -95,14 +105,20 @@ def make_plan(timeline: Timeline, cost: int, floor: float) -> Plan:
         is_near = usable[keys] & (times[frames] - times[keys] < step)
         return lengths(np.where(is_near, keys, frames))
 
+    work_before = np.concatenate([[0], np.cumsum(timeline.work)])
+
+    def work(needed: NDArray[np.intp]) -> float:
+        return float((work_before[starts + needed] - work_before[starts]).sum())
+
+    ample = min(MOST_WORK, _AMPLE_WORK + _AMPLE_WORK_A_SECOND * timeline.duration)
     finest = step = max(_FINEST_STEP, timeline.duration / _MOST_LOOKS)
     looks = on_show(finest)
     needed = lengths(looks)
-    while needed.sum() * cost > _AMPLE_PIXELS and step < floor:
+    while work(needed) > ample and step < floor:
         step = min(2 * step, floor)
         needed = cheapest(step)
     deepest = int(needed.max())
-    while np.minimum(needed, deepest).sum() * cost > MOST_PIXELS and deepest > 1:
+    while work(np.minimum(needed, deepest)) > MOST_WORK and deepest > 1:
         deepest = deepest * 9 // 10
     decoded = depth < np.minimum(needed, deepest)[group]
 
