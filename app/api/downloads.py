@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from app.api.problems import RESPONSES, problem
 from app.collection.collection import Collection
@@ -13,7 +14,21 @@ from app.pictures.export import MEDIA_TYPES, Exported, Format, file_name
 from app.pictures.originals import Original
 
 _VERSION_LENGTH = 16
+_PLAYER_BYTES = 2 * 2**20
 _RANGE = re.compile(r"bytes=([0-9]{0,30})-([0-9]{0,30})", re.IGNORECASE)
+
+
+class _OriginalResponse(StreamingResponse):
+    def __init__(
+        self, picture: Original, span: range | None, status: int, headers: dict[str, str]
+    ) -> None:
+        super().__init__(picture.chunks(span), status, headers, picture.media_type)
+        self._file = picture.file
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # A player hangs up whenever it seeks, and an open file keeps its drive from being ejected.
+        with self._file:
+            await super().__call__(scope, receive, send)
 
 
 def documented(*media_types: str) -> dict[str, Any]:
@@ -60,9 +75,14 @@ def original(request: Request, sha256: str, picture: Original) -> Response:
     tag, size = f'"{sha256}"', picture.size
     name = quote(file_name(picture.name, picture.media_type), safe="")
     headers = {"Accept-Ranges": "bytes", "ETag": tag}
-    span = None
+    asked, span = request.headers.get("range", ""), None
     if request.headers.get("if-range", tag) == tag:
-        span = _asked_range(request.headers.get("range", ""), size)
+        span = _asked_range(asked, size)
+    if span and request.headers.get("sec-fetch-dest") == "video" and asked.endswith("-"):
+        # A player asks for all the rest, and then stops reading for as long as it is paused,
+        # which would hold up the server's shutdown. Given less, it asks again.
+        span = span[:_PLAYER_BYTES]
+        headers["Cache-Control"] = "no-store"  # Or Chromium's cache asks for the rest in its stead.
     if tag in request.headers.get("if-none-match", ""):
         reply = Response(None, 304, headers)
     elif span is not None and not span:
@@ -75,7 +95,7 @@ def original(request: Request, sha256: str, picture: Original) -> Response:
             headers["Content-Range"] = f"bytes {span[0]}-{span[-1]}/{size}"
         status = 206 if span else 200
         if request.method != "HEAD":
-            return StreamingResponse(picture.chunks(span), status, headers, picture.media_type)
+            return _OriginalResponse(picture, span, status, headers)
         reply = Response(None, status, headers, picture.media_type)
     picture.file.close()
     return reply

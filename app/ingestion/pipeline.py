@@ -30,7 +30,7 @@ from app.storage.failures import explained
 from app.storage.store import Store
 from core.decoding import read_still
 from core.decoding.limits import MemoryBudget, check_bytes, check_video_bytes
-from core.decoding.video import is_video
+from core.decoding.video import check_header, is_video
 from core.errors import InputError
 
 _MODEL_BATCH = 8
@@ -232,6 +232,8 @@ class Pipeline:
         check_video_bytes(job.incoming.size)
         if not job.is_video:
             raise _LeftForLater
+        checkpoint()
+        check_header(file)  # Before minutes of hashing.
         return self._arrive(job, file, file_hash(file, checkpoint), analysed, even_if_known)
 
     def _arrive(

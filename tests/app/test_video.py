@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import threading
 import tracemalloc
@@ -16,7 +17,7 @@ from app.pictures import originals
 from app.storage.blobs import original_key, thumbnail_key
 from tests.app.api import in_step, listed, names, ok, problems, refused, running, upload
 from tests.app.pictures import picture
-from tests.app.processes import wait_until
+from tests.app.processes import run, wait_until
 from tests.core.video_files import clip, distance, scene, video
 
 STORY = clip(("black", 1), ("astronaut", 2), ("coffee", 2), ("rocket", 1))
@@ -167,6 +168,10 @@ def test_a_large_video_is_never_whole_in_memory(anywhere, embedded, tmp_path):
         at = 64 * 2**20 - 2
         part = client.get("/v1/images/2/file", headers={"Range": f"bytes={at}-{at + 3}"})
         assert part.content == (64).to_bytes(4)
+        played = client.get(
+            "/v1/images/2/file", headers={"Range": "bytes=0-", "Sec-Fetch-Dest": "video"}
+        )
+        assert played.headers["content-range"] == f"bytes 0-{2**21 - 1}/{size}"
         assert shown(client.get("/v1/images/2/preview?time=4")) == "coffee"
         key = original_key(listed(client)[1]["sha256"])
         ok(client.delete("/v1/images/2"))
@@ -196,6 +201,15 @@ def test_folders_give_their_stills_first_and_follow_their_videos(settings, photo
         wait_until(lambda: names(client).get("c.mp4") == story)
         assert ok(client.get(f"/v1/images/{story}"))["tags"] == ["kept"]
     assert problems(settings) == []
+
+
+def test_a_cluster_gives_a_video_the_same_code(embedded, tmp_path, cluster):
+    (tmp_path / "story.mp4").write_bytes(STORY)
+    options = "--data", embedded.data, "--features", "hog", "--ray", cluster, "--json"
+    assert json.loads(run("add", tmp_path / "story.mp4", *options).stdout)["added"] == 1
+    with running(embedded) as spread, running(replace(embedded, data=tmp_path / "local")) as local:
+        upload(local, {"story.mp4": STORY})
+        assert ok(spread.get("/v1/images/1/code")).content == local.get("/v1/images/1/code").content
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from core.decoding import TooLargeError, limits
-from core.decoding.video import frame_at, is_video, read_video
+from core.decoding.video import frame_at, is_video, read_video, track
 from core.decoding.video.reading import CUT_SHORT, DAMAGED
 from core.errors import InputError
 from tests.core.local_server import serving
@@ -130,6 +130,29 @@ def test_no_file_makes_the_decoder_open_another(tmp_path, monkeypatch):
     assert asked == []
 
 
+def test_a_movie_that_refers_to_another_file_gets_nothing_from_it(tmp_path):
+    content = clip(("coffee", 1), container="mov")
+    (tmp_path / "other.mov").write_bytes(content)
+    path = b"disk:" + f"{tmp_path.name}:other.mov".encode()
+    path += bytes(len(path) % 2)
+    alias = b"alis" + bytes(14) + b"\4disk".ljust(28, b"\0") + bytes(92) + b"\0\1\0\1" + bytes(16)
+    alias += struct.pack(">HH", 2, len(path)) + path + b"\xff\xff\0\0"
+    entry, index = content.rindex(b"dref") + 12, content.rindex(b"moov") - 4
+    media = content.index(b"mdat") + 4
+    movie = bytearray(
+        content[:entry] + (len(alias) + 4).to_bytes(4) + alias + content[entry + 12 :]
+    )
+    movie[media:index] = bytes(index - media)
+    for box in (b"moov", b"trak", b"mdia", b"minf", b"dinf", b"dref"):
+        at = movie.index(box, index) - 4
+        movie[at : at + 4] = (int.from_bytes(movie[at : at + 4]) + len(alias) - 8).to_bytes(4)
+    (tmp_path / "reference.mov").write_bytes(movie)
+    with av.open(tmp_path / "reference.mov", options={"enable_drefs": "1"}) as trusting:
+        assert next(trusting.decode(video=0)).width == 160
+    with (tmp_path / "reference.mov").open("rb") as file, pytest.raises(InputError):
+        read_video(file, min_side=64)
+
+
 def test_a_video_past_a_limit_is_refused(monkeypatch):
     day = [(n * 20_000, numbered(n)) for n in range(6)]
     with pytest.raises(TooLargeError, match="24 hours"):
@@ -140,6 +163,21 @@ def test_a_video_past_a_limit_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_VIDEO_BYTES", len(content) - 1)
     with pytest.raises(TooLargeError, match="larger than the limit"):
         read(content)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_endless_tail_of_zeros_is_not_read_to_its_end(kind, monkeypatch):
+    monkeypatch.setattr(track, "_MOST_BYTES_WITHOUT_PACKET", 2**20)
+    whole, given = video(BUSY, **KINDS[kind]), []
+
+    class Counted(io.BytesIO):
+        def read(self, count):
+            given.append(count)
+            return super().read(count)
+
+    found = read_video(Counted(whole[: len(whole) // 2] + bytes(2**26)), min_side=64)
+    assert found.warning == DAMAGED
+    assert sum(given) < 2**24
 
 
 def test_a_duration_that_only_the_header_claims_is_ignored():

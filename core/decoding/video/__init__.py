@@ -11,12 +11,14 @@ from core.decoding.video.reading import (
     read_video,
 )
 from core.decoding.video.scenes import MAX_SAMPLES
+from core.decoding.video.track import check_header
 
 __all__ = [
     "MAX_SAMPLES",
     "TIME_TOLERANCE",
     "Frame",
     "Video",
+    "check_header",
     "cover_time",
     "frame_at",
     "is_live_clip",

@@ -115,7 +115,8 @@ def make_plan(timeline: Timeline, floor: float) -> Plan:
     looks = on_show(finest)
     needed = lengths(looks)
     while work(needed) > ample and step < floor:
-        step = min(2 * step, floor)
+        # Straight to a second, which is how often cameras write a key frame.
+        step = min(max(1.25 * step, min(2 * step, 1)), floor)
         needed = cheapest(step)
     deepest = int(needed.max())
     while work(np.minimum(needed, deepest)) > MOST_WORK and deepest > 1:

@@ -26,6 +26,8 @@ _CODECS = (
 _H26X = ("h264", "hevc")
 _DECODER_OPTIONS = {"max_pixels": str(limits.MAX_VIDEO_PIXELS)}
 _THREADS = 2
+# FFmpeg would search the whole of a file of zeros. No index or frame is as large as this.
+_MOST_BYTES_WITHOUT_PACKET = 2**29
 
 
 class _Source:
@@ -37,9 +39,10 @@ class _Source:
         self._at = 0
         self._failure: Exception | None = None
         self.size = size_of(file)
+        self.patience = _MOST_BYTES_WITHOUT_PACKET
 
     def read(self, count: int) -> bytes:
-        if self._failure or self._at >= self.size:
+        if self._failure or self._at >= self.size or self.patience < 0:
             return b""
         try:
             self._checkpoint()
@@ -49,6 +52,7 @@ class _Source:
             self._failure = error
             return b""
         self._at += len(data)
+        self.patience -= len(data)
         return data
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
@@ -123,6 +127,8 @@ class Track:
             for count, packet in enumerate(self._opened.demux(wanted)):
                 self._source.check()
                 limits.check_video_packets(count)
+                self.is_damaged |= self._source.patience < 0
+                self._source.patience = _MOST_BYTES_WITHOUT_PACKET
                 if (bytes_left := bytes_left - packet.size) < 0:
                     raise InputError("the video is damaged: its index repeats itself")
                 if packet.pts is None or self.lag:
@@ -197,12 +203,19 @@ def open_track(file: BinaryIO, checkpoint: Checkpoint) -> Iterator[Track]:
             metadata_errors="replace",
         ) as opened:
             source.check()
+            source.patience = _MOST_BYTES_WITHOUT_PACKET
             yield Track(container, opened, source)
-    except MemoryError as error:
-        raise limits.TooLargeError("there is not enough memory to decode the video") from error
     except av.FFmpegError as error:
         source.check()
         raise unreadable(container) from error
+    except MemoryError as error:
+        raise limits.TooLargeError("there is not enough memory to decode the video") from error
+
+
+def check_header(file: BinaryIO) -> None:
+    """Raises for most files that cannot be read, without reading much of them."""
+    with open_track(file, lambda: None):
+        pass
 
 
 def unreadable(container: Container) -> InputError:
