@@ -35,16 +35,16 @@ def ingestion(setup: Setup) -> Figures:
     with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
         large = _camera_sized(small, Path(scratch))
         _add(small[:1], setup)  # Downloads, builds and compiles.
-        rate, large_rate = _rate(small, setup), _rate(large, setup)
+        small_rate, large_rate = rate(small, setup), rate(large, setup)
         megabytes = np.mean([path.stat().st_size for path in large]) / 1e6
     figures: Figures = {
         "features": setup.features,
         "images": len(small) - _WARM_UP,
-        "images_a_second": rate,
+        "images_a_second": small_rate,
         "large_images_a_second": large_rate,
         "large_image_megabytes": float(megabytes),
     }
-    ratios = {"rate on 12-megapixel JPEGs / on small pictures": large_rate / rate}
+    ratios = {"rate on 12-megapixel JPEGs / on small pictures": large_rate / small_rate}
     if setup.peer_python:
         paths = small[_WARM_UP:]
         peer = run_peer(setup.peer_python, PUBLISHED[setup.features], paths)
@@ -52,20 +52,21 @@ def ingestion(setup: Setup) -> Figures:
         figures |= {"peer": peer["versions"], "peer_images_a_second": peer_rate}
         cosines = (_features(paths, setup.features) * peer["images"]).sum(axis=1)
         figures["worst_cosine_to_peer"] = float(cosines.min())
-        ratios["rate / transformers on PyTorch in float32"] = rate / peer_rate
+        ratios["rate / transformers on PyTorch in float32"] = small_rate / peer_rate
     return figures | {"ratios": ratios}
 
 
-def _rate(paths: Sequence[Path], setup: Setup) -> float:
-    seconds = _add(paths, setup) - _add(paths[:_WARM_UP], setup)
+def rate(paths: Sequence[Path], setup: Setup, *options: str) -> float:
+    seconds = _add(paths, setup, *options) - _add(paths[:_WARM_UP], setup, *options)
     if seconds <= 0:
         raise MissingInputError("too few photos in --images to tell their time from start-up's")
     return (len(paths) - _WARM_UP) / seconds
 
 
-def _add(paths: Sequence[Path], setup: Setup) -> float:
+def _add(paths: Sequence[Path], setup: Setup, *options: str) -> float:
     with tempfile.TemporaryDirectory(dir=setup.work) as data:
-        return server.run("add", "--data", data, "--features", setup.features, "--", *paths)[0]
+        chosen = "--data", data, "--features", setup.features, *options
+        return server.run("add", *chosen, "--", *paths)[0]
 
 
 def _features(paths: Sequence[Path], name: str) -> Features:

@@ -18,6 +18,7 @@ import numpy as np
 
 from app.bench.codes import CodeGenerator, chunks
 from app.bench.measuring import K, PeakMemory
+from app.settings import Settings
 from core.errors import InputError
 
 LIKETHESE = (sys.executable, "-P", "-c", "from app.cli.main import main; main()")
@@ -114,6 +115,14 @@ class Client:
         """Five related examples each: a random code, and four from among its nearest."""
         seeds = np.random.default_rng(4).integers(self.images(), size=count) + 1
         return [[seed, *self.ids([seed])[:: K // 4]] for seed in seeds.tolist()]
+
+
+def await_snapshot(data: Path) -> None:
+    deadline = time.monotonic() + 600
+    while not Settings(data).snapshot.exists():
+        if time.monotonic() > deadline:
+            raise InputError(f"the server wrote no snapshot in {data}")
+        time.sleep(0.1)
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from app.bench.measuring import (
     recall,
     require_memory,
 )
-from app.bench.server import Client, Server, import_codes, run, serving, started
+from app.bench.server import Client, Server, await_snapshot, import_codes, run, serving, started
 from app.settings import Settings
 from core.errors import InputError
 from core.folders import walk
@@ -43,16 +43,8 @@ def _collection(setup: Setup) -> Path:
             Path(scratch, "data").rename(data)
     if not Settings(data).snapshot.exists():
         with serving(data):
-            _await_snapshot(data)
+            await_snapshot(data)
     return data
-
-
-def _await_snapshot(data: Path) -> None:
-    deadline = time.monotonic() + 600
-    while not Settings(data).snapshot.exists():
-        if time.monotonic() > deadline:
-            raise InputError(f"the server wrote no snapshot in {data}")
-        time.sleep(0.1)
 
 
 def importing(setup: Setup) -> Figures:
@@ -134,7 +126,7 @@ def memory(setup: Setup) -> Figures:
     data = _collection(setup)
     Settings(data).snapshot.unlink()
     with serving(data) as server, server.client() as client:
-        _await_snapshot(data)
+        await_snapshot(data)
         _rate(server, client.questions(setup.queries), _CLIENTS)
         resident, images = psutil.Process(server.pid).memory_info().rss, client.images()
     return {
@@ -150,7 +142,7 @@ def restart(setup: Setup) -> Figures:
     Settings(data).snapshot.unlink()
     with serving(data) as server, server.client() as client:
         rebuild, images = server.seconds_to_ready, client.images()
-        _await_snapshot(data)
+        await_snapshot(data)
     restarts, floors = [], []
     with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
         import_codes(Path(scratch, "data"), setup.generator, 0, _LATER_CHANGES)
@@ -182,7 +174,7 @@ def busy(setup: Setup) -> Figures:
         run("add", paths[0], "--data", data, "--features", setup.features)
         import_codes(data, setup.generator, 0, setup.size // 10)
         with serving(data) as server, server.client() as client, ThreadPoolExecutor(1) as pool:
-            _await_snapshot(data)
+            await_snapshot(data)
             asked = client.questions(setup.queries)
             watch = partial(_watch, client, asked)
             enough = time.monotonic() + 10 * setup.queries * _THINKING_SECONDS

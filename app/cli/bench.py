@@ -26,6 +26,7 @@ _ROWS = {
     "restart": "service.restart",
     "busy": "service.busy",
     "ingestion": "ingestion.ingestion",
+    "regions": "regions.regions",
     "shards": "exact.shards",
 }
 
@@ -87,6 +88,7 @@ def command(
     restart      from a snapshot, and by a rebuild
     busy         queries during a bulk ingest (needs --images)
     ingestion    images a second (needs --images)
+    regions      what regions cost, on a hundredth of --size pictures (needs --images)
     shards       what Ray adds to a query
     """
     require("app.bench.measuring", "bench")

@@ -23,6 +23,7 @@ from core.descriptors.descriptor import default_descriptor
 from core.features.catalog import feature_mean, load_extractor
 from tests.app.api import ids_of, listed, ok, problems, running, search, upload
 from tests.app.pictures import SUBJECTS, picture
+from tests.app.processes import wait_until
 
 SAMPLES = Path(__file__).with_name("formats")
 FORMATS = sorted(path.stem for path in SAMPLES.glob("*.zip"))
@@ -52,6 +53,15 @@ def is_within(old, new):
     return old == new
 
 
+def recorded(name):
+    return json.loads((SAMPLES / f"{name}.json").read_text())
+
+
+def as_stored(settings, name):
+    """Regions would come to a collection from before them, and change its rankings."""
+    return replace(settings, regions=0 if name < "0003" else None)
+
+
 def assert_opens(settings, expected):
     with running(settings, key_required=True) as client:
         client.headers["Authorization"] = f"Bearer {expected.pop('key')}"
@@ -76,14 +86,30 @@ def test_the_current_format_has_a_sample():
 def test_a_data_folder_opens(name, tmp_path):
     with zipfile.ZipFile(SAMPLES / f"{name}.zip") as archive:
         archive.extractall(tmp_path)
-    assert_opens(Settings(tmp_path), json.loads((SAMPLES / f"{name}.json").read_text()))
+    assert_opens(as_stored(Settings(tmp_path), name), recorded(name))
+
+
+def test_a_collection_from_before_regions_gains_them_and_keeps_all_else(tmp_path):
+    with zipfile.ZipFile(SAMPLES / "0001.zip") as archive:
+        archive.extractall(tmp_path)
+    expected = recorded("0001")
+    with running(Settings(tmp_path)) as client:
+        wait_until(lambda: all(each["box"] for each in search(client, positives=[1])["results"]))
+        found = observe(client)
+        for kept in ("images", "codes", "concepts"):
+            assert is_within(expected[kept], found[kept])
+        assert is_within(expected["session"][1:], found["session"][1:])
+        cat, rocket = upload(client, {"a": picture("chelsea", 7), "b": picture("rocket", 7)})
+        tagged = [ok(client.get(f"/v1/images/{each['id']}"))["concepts"] for each in (cat, rocket)]
+        assert tagged == [["cats"], []]
+    assert problems(Settings(tmp_path)) == []
 
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_backup_restores(name, settings):
     settings = replace(settings, features=None)
     restore(SAMPLES / f"{name}.zip", settings, keep_keys=True)
-    assert_opens(settings, json.loads((SAMPLES / f"{name}.json").read_text()))
+    assert_opens(as_stored(settings, name), recorded(name))
 
 
 def test_what_an_interrupted_scan_of_format_0001_left_is_put_right(tmp_path):

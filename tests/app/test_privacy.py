@@ -73,13 +73,13 @@ def isolated(tmp_path):
     return run
 
 
-def test_the_watch_sees_a_look_up_and_onnx_runtimes_identifier(isolated):
+def test_the_watch_sees_a_name_server_being_called_and_a_file_being_kept(isolated):
     tried, kept = isolated("""
-        $PYTHON -c 'import onnxruntime'
-        ! getent hosts nothing.invalid
+        $PYTHON -c 'import socket
+with socket.create_server(("127.0.0.1", 53)) as own: socket.create_connection(own.getsockname())'
+        touch "$HOME/identifier"
     """)
-    assert 53 in {port for _, port in tried}
-    assert kept
+    assert (tried, list(map(str, kept))) == ({("127.0.0.1", 53)}, ["identifier"])
 
 
 def test_commands_and_the_server_keep_to_themselves(isolated, tmp_path):
