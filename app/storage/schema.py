@@ -131,6 +131,26 @@ frames = Table(
     Index("frames_image", "image_id"),
 )
 
+# A picture has one once it has been compared with those before it, whose ids here are lower.
+signatures = Table(
+    "signatures",
+    schema,
+    Column("id", Id, primary_key=True),
+    Column("image_id", Id, ForeignKey("images.id", ondelete="CASCADE"), nullable=False),
+    Column("signature", LargeBinary, nullable=False),  # See core.copies.signature.
+    Index("signatures_image", "image_id", unique=True),
+    sqlite_autoincrement=True,
+)
+
+# Pictures with one number are copies of each other. Deletions can leave one alone in its group.
+copies = Table(
+    "copies",
+    schema,
+    _image(primary_key=True),
+    Column("number", BigInteger, nullable=False),
+    Index("copies_number", "number", "image_id"),
+)
+
 tags = Table(
     "tags",
     schema,
