@@ -13,7 +13,7 @@ from starlette.formparsers import MultiPartParser
 from app import limits
 from app.api.problems import faults_text
 from app.api.schemas import DEFAULT_LIMIT, Limit, Offset, OptionFields
-from app.fields import Metadata, Request, Tags, Words
+from app.fields import Metadata, Name, Request, Tags, Words
 from app.filter import Filter
 from app.ingestion.records import Incoming, Opener
 from app.search.question import Asked, ExampleFile, options_from
@@ -30,6 +30,8 @@ _METADATA: TypeAdapter[dict[str, Any]] = TypeAdapter(Metadata)
 _TAGS: TypeAdapter[list[str]] = TypeAdapter(Tags)
 _IDS = TypeAdapter(list[Annotated[int, Field(ge=0, le=limits.LARGEST_ID)]])
 _BOXES: TypeAdapter[list[Box | None]] = TypeAdapter(list[Box | None])
+_NAME: TypeAdapter[str] = TypeAdapter(Name)
+_WORDS: TypeAdapter[str] = TypeAdapter(Words)
 _FILTER = TypeAdapter(Filter)
 
 
@@ -61,6 +63,14 @@ def _listed(field: str, adapter: TypeAdapter[list[T]], values: list[str]) -> lis
 
 def parse_filter(text: str | None) -> Filter | None:
     return _checked("filter", _FILTER.validate_json, text) if text else None
+
+
+def parse_name(name: str) -> str:
+    return _checked("name", _NAME.validate_python, name)
+
+
+def parse_words(field: str, words: str | None) -> str | None:
+    return words and _checked(field, _WORDS.validate_python, words)
 
 
 def _name(file: UploadFile) -> str:
@@ -121,9 +131,12 @@ class UploadedJudgements(Request):
 
 class UploadedSearch(UploadedJudgements, OptionFields):  # type: ignore[valid-type, misc]
     text: Words | None = None
+    without: Words | None = None
     filter: str | None = Field(None, description="A filter, as JSON.")
     offset: Offset = 0
 
     def asked(self, **more: Any) -> Asked:
         wanted, options = parse_filter(self.filter), options_from(dict(self))
-        return super().asked(text=self.text, filter=wanted, options=options, **more)
+        return super().asked(
+            text=self.text, without=self.without, filter=wanted, options=options, **more
+        )

@@ -33,6 +33,7 @@ UpTo = Annotated[
     int | None,
     Query(ge=0, le=limits.LARGEST_ID, description="Leave out higher ids: later arrivals."),
 ]
+Without = Annotated[Words | None, Field(description="Words to steer away from.")]
 DEFAULT_LIMIT = 50
 
 _OPTION_FIELDS: dict[str, Any] = {
@@ -99,13 +100,13 @@ class Judgements(Request):
     negatives: ExampleIds = []
     crops: list[Crop] = Field([], max_length=limits.PICTURE_EXAMPLES)
     text: Words | None = None
+    without: Without = None
     augment: bool = Field(False, description="Pool each crop with altered copies of itself.")
     limit: Limit = DEFAULT_LIMIT
 
     def asked(self, **more: Any) -> Asked:
-        return Asked(
-            self.positives, self.negatives, self.crops, augment=self.augment, text=self.text, **more
-        )
+        more |= {"augment": self.augment, "text": self.text, "without": self.without}
+        return Asked(self.positives, self.negatives, self.crops, **more)
 
 
 class Search(Judgements, OptionFields):  # type: ignore[valid-type, misc]
@@ -117,24 +118,29 @@ class Search(Judgements, OptionFields):  # type: ignore[valid-type, misc]
 
 
 class Feedback(Judgements):
-    """A new judgement of a picture replaces the old one, and `text` (or null) the words."""
+    """A new judgement of a picture replaces the old one, and `text` or `without` the words."""
 
     forget: ExampleIds = Field([], description="Pictures whose judgement is withdrawn.")
     forget_marks: ExampleIds = Field([], description="Marks to withdraw: crops and uploads too.")
 
     @model_validator(mode="after")
     def _null_clears_words(self) -> "Feedback":
-        if "text" in self.model_fields_set:
-            self.text = self.text or ""
+        for name in self.model_fields_set & {"text", "without"}:
+            setattr(self, name, getattr(self, name) or "")
         return self
 
 
 class SessionChange(OptionFields):  # type: ignore[valid-type, misc]
-    """Each field that is given replaces the old value; null clears `text` or `filter`."""
+    """Each field that is given replaces the old value; null clears the words or `filter`."""
 
     text: Words | None = None
+    without: Without = None
     filter: Filter | None = None
     limit: Limit = DEFAULT_LIMIT
+
+
+class Audit(Request):
+    size: int = Field(25, ge=1, le=limits.AUDIT_SIZE, strict=True)
 
 
 class ConceptChange(Request):

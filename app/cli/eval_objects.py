@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from app.cli.evaluation_options import encode_dataset, headline, model_options, table_lines
+from app.cli.evaluation_options import (
+    encode_dataset,
+    half_option,
+    headline,
+    model_options,
+    table_lines,
+)
 from app.cli.output import report
 from app.cli.training_options import FILE, FOLDER
 
@@ -14,7 +20,6 @@ if TYPE_CHECKING:
     from core.query.vectors import Examples
 
 _LEAST_PICTURES = 5
-_HALVES = {"all": slice(None), "even": slice(0, None, 2), "odd": slice(1, None, 2)}
 
 
 @click.command("objects")
@@ -26,13 +31,7 @@ _HALVES = {"all": slice(None), "even": slice(0, None, 2), "odd": slice(1, None, 
     "as fractions. [default: labels.csv in FOLDER]",
 )
 @click.option("--exclude", multiple=True, metavar="LABEL", help="A label to leave out.")
-@click.option(
-    "--half",
-    type=click.Choice(list(_HALVES)),
-    default="all",
-    show_default=True,
-    help="Every other label by name, counted from 0: tune on one half and check on the other.",
-)
+@half_option
 @click.option(
     "--queries",
     type=click.IntRange(1, 1000),
@@ -45,7 +44,7 @@ def command(
     folder: Path,
     labels: Path | None,
     exclude: tuple[str, ...],
-    half: str,
+    half: slice,
     queries: int,
     seed: int,
     as_json: bool,
@@ -78,7 +77,7 @@ def command(
     if unknown := {name for files in objects.values() for name in files} - ids.keys():
         raise InputError(f"{min(unknown)} is labelled, but is no picture in {display_name(folder)}")
     common = (name for name, files in objects.items() if len(files) >= _LEAST_PICTURES)
-    classes = tuple(sorted(set(common) - set(exclude)))[_HALVES[half]]
+    classes = tuple(sorted(set(common) - set(exclude)))[half]
     if not classes:
         raise InputError(f"no label is left that {_LEAST_PICTURES} pictures or more hold")
 

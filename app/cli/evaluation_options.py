@@ -41,6 +41,16 @@ _MODEL = (
     as_json,
 )
 
+_HALVES = {"all": slice(None), "even": slice(0, None, 2), "odd": slice(1, None, 2)}
+half_option = click.option(
+    "--half",
+    type=click.Choice(list(_HALVES)),
+    default="all",
+    show_default=True,
+    callback=lambda _context, _option, half: _HALVES[half],
+    help="Every other class, counted from 0: tune on one half and check on the other.",
+)
+
 queries_option = click.option(
     "--queries",
     type=click.IntRange(1, 1000),

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-_NOT_COMMANDS = ("main", "options", "output", "evaluation_options", "training_options")
+_NOT_COMMANDS = ("main", "options", "output")
 _EVAL = "eval_"
 
 
@@ -22,7 +22,7 @@ class _Commands(click.Group):
         self._modules = {
             name.removeprefix(prefix).replace("_", "-"): name
             for name in modules
-            if name not in _NOT_COMMANDS and name.startswith(_EVAL) == bool(prefix)
+            if not name.endswith(_NOT_COMMANDS) and name.startswith(_EVAL) == bool(prefix)
         }
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -109,7 +109,8 @@ def accepted(
         else (each.vector, b"")
         for each, number in zip(pictures, numbers, strict=True)
     ]
-    return classifier.accepts(Examples(bags.codes_of(vectors), _features(encoding, found, within)))
+    examples = Examples(bags.codes_of(vectors), _features(encoding, found, within))
+    return classifier.accepts(examples) & ~classifier.avoids(bags)
 
 
 def _features(

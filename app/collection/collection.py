@@ -22,6 +22,7 @@ from app.maintenance.reencode import Reencoded, Reencoder
 from app.pictures.catalog import Catalog
 from app.pictures.export import Exported, Format, export
 from app.pictures.originals import Originals
+from app.search.auditor import Auditor
 from app.search.concepts import Concepts
 from app.search.positions import regions_of
 from app.search.question import Asked, Question, encode_question
@@ -47,6 +48,7 @@ class Collection:
         self.searcher = Searcher(self.current, self.catalog)
         self.sessions = Sessions(self.current)
         self.concepts = Concepts(self.current, self.searcher)
+        self.auditor = Auditor(self.current, self.searcher)
         self._pipeline = pipeline
         self._watcher = Watcher(self.current, pipeline, [])
         self._upkeep = Upkeep(self.current, self.sessions, self.concepts)

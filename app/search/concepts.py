@@ -1,6 +1,7 @@
 """Concepts: sessions saved under a name, as classifiers that tag the collection."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -10,20 +11,24 @@ from app.codes.current import CurrentCodes
 from app.codes.encoded import accepted
 from app.errors import ConflictError
 from app.keys import LOCAL_USER
-from app.search.history import saved_concepts
+from app.search.history import Session, saved_concepts
 from app.search.pages import Paging
 from app.search.positions import Position, positions
-from app.search.records import Concept
+from app.search.records import Concept, Shown
 from app.search.searcher import Ranked, Searcher
 from app.storage import codes, concepts, sessions
 from app.storage.changes import codes_changed_since, log_change
 from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.schema import now
 from core.errors import InputError
+from core.query import engine
 from core.query.classifier import Classifier
+from core.query.vectors import Scored
 
 _MEMBERS_AT_ONCE = 5000
 _LOCATED_AT_ONCE = 200
+_DOUBTS_CONSIDERED = 100
+_DOUBTS = 12
 
 
 class Concepts:
@@ -63,13 +68,32 @@ class Concepts:
                 found.update(zip(chunk, where, strict=True))
         return found
 
+    def doubts(self, concept_id: int) -> Shown:
+        """Unjudged pictures that fall just short. A new one in an empty gap is among them."""
+        with self._database.read() as connection:
+            head = concepts.head(connection, concept_id)
+        _, ranked = self._rank(head.session_id)
+        with self._database.read() as connection:
+            saved = ranked and concepts.classifier(
+                connection, concept_id, ranked.view.encoding.epoch
+            )
+        if not (ranked and saved):
+            return Shown(items=[])
+        classifier = Classifier.from_bytes(saved)
+        cursor = engine.Cursor(replace(classifier, cutoff=classifier.doubt), Scored.nothing())
+        near = engine.answer(ranked.query, ranked.view.corpus, matches=True, cursor=cursor).matches
+        unjudged = near.take(~np.isin(near.ids, ranked.query.marked))
+        best = unjudged.take(unjudged.scores <= classifier.cutoff).first(_DOUBTS_CONSIDERED)
+        items = self._searcher.results(ranked, best.take(np.argsort(-best.ids)).first(_DOUBTS))
+        return Shown(items=[each.model_copy(update={"match": False}) for each in items])
+
     def save(self, name: str, session_id: int) -> Concept:
         """Create the concept, or bring it up to date with its session."""
-        ranked = self._rank(session_id)
+        session, ranked = self._rank(session_id)
         if ranked is None:
             raise InputError(f"Session {session_id} has no positive example left.")
         existing = partial(_named, name=name, session_id=session_id)
-        return self.get(self._save(ranked, session_id, existing, name))
+        return self.get(self._save(ranked, session, existing, name))
 
     def rename(self, concept_id: int, name: str) -> Concept:
         with self._database.write() as connection:
@@ -101,28 +125,29 @@ class Concepts:
         with self._database.read() as connection:
             heads = concepts.heads(connection)
         for head in heads:
-            if (head.epoch != epoch or not head.complete) and (
-                ranked := self._rank(head.session_id)
-            ):
-                self._save(ranked, head.session_id, partial(concepts.head, concept_id=head.id))
+            if head.epoch != epoch or not head.complete:
+                session, ranked = self._rank(head.session_id)
+                if ranked:
+                    self._save(ranked, session, partial(concepts.head, concept_id=head.id))
 
-    def _rank(self, session_id: int) -> Ranked | None:
+    def _rank(self, session_id: int) -> tuple[Session, Ranked | None]:
         # A filter narrows what a session shows; the concept is for the whole collection.
         every_match = Paging(limit=0, show="matches")
         return self._searcher.rank_session(
             session_id, LOCAL_USER, every_match, whole_collection=True
-        )[1]
+        )
 
     def _save(
         self,
         ranked: Ranked,
-        session_id: int,
+        session: Session,
         existing: Callable[[Connection], AnyRow | None],
         name: str | None = None,
     ) -> int:
         """The classifier first, so that it tags what arrives; then the members, in steps."""
-        began = now()
+        began, session_id = now(), session.row.id
         columns = {
+            "taught": session.taught,
             "epoch": ranked.view.encoding.epoch,
             "classifier": ranked.ranking.cursor.classifier.to_bytes(),
             "saved_at": began,

@@ -1,5 +1,7 @@
 """A stored session, read as the question that it now asks."""
 
+import hashlib
+import json
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -22,12 +24,28 @@ class Session(NamedTuple):
     marks: list[Mark]
     concepts: list[Concept]
     can_change: bool
+    taught: str
+    draws: list[AnyRow]
 
     @property
     def undoes(self) -> Literal["marks", "words"] | None:
         if not self.row.round:
             return None
-        return "words" if str(self.row.round) in (self.row.earlier_words or {}) else "marks"
+        changed = (
+            earlier_words_keys(self.row.round).values() & (self.row.earlier_words or {}).keys()
+        )
+        return "words" if changed else "marks"
+
+
+def earlier_words_keys(round_number: int) -> dict[str, str]:
+    """For each column of words, where `earlier_words` keeps what a round replaced."""
+    return {"text": str(round_number), "without": f"{round_number} without"}
+
+
+def subject(row: AnyRow) -> str:
+    """An audit is of these words within this filter."""
+    content = json.dumps([row.text, row.without, row.filter], sort_keys=True)
+    return hashlib.sha256(content.encode()).hexdigest()[:32]
 
 
 def visible_row(connection: Connection, session_id: int, caller: Caller) -> AnyRow:
@@ -44,12 +62,20 @@ def read_session(
     row = visible_row(connection, session_id, caller)
     marks = sessions.marks_in_force(connection, session_id)
     saved = saved_concepts(connection, session_id)
+    question = read_question(connection, row, marks, encoding)
+    # So that a session shows just what its concept tags, however the collection has changed.
+    for concept in (concept for concept in saved if concept.up_to_date):
+        question = replace(
+            question, saved=concepts.classifier(connection, concept.id, question.epoch)
+        )
     return Session(
         row,
-        read_question(connection, row, marks, encoding),
+        question,
         [shown(mark) for mark in marks if mark.picture or _is_present(mark)],
         saved,
         can_change=caller.can_write or not saved,
+        taught=sessions.teaching(connection, session_id),
+        draws=sessions.draws_about(connection, session_id, subject(row)),
     )
 
 
@@ -83,6 +109,7 @@ def read_question(
         row.text if row.text and encoding.text_encoder else None,
         row.filter and Filter(**row.filter),
         options_from(row._asdict()),
+        row.without if row.without and encoding.text_encoder else None,
     )
     if question.empty:
         # Every positive has been deleted; their bare codes keep the session working.

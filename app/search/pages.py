@@ -109,5 +109,15 @@ def empty_round(session: Session, state: State) -> SessionRound:
         results=[], next_offset=None, exact=True, ranked=0, top_bits=[], timings_ms=Timings.of({})
     )
     return session_round(
-        session, state, nothing, ranking_id=None, total=0, matches=0, suggestions=[]
+        session,
+        state,
+        nothing,
+        ranking_id=None,
+        total=0,
+        matches=0,
+        unjudged_matches=0,
+        estimate=None,
+        audit_pending=0,
+        advice="teach",
+        suggestions=[],
     )

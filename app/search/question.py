@@ -58,6 +58,7 @@ class Asked:
     files: Sequence[ExampleFile] = ()
     augment: bool = False
     text: str | None = None
+    without: str | None = None
     filter: Filter | None = None
     options: Options = field(default_factory=Options)
 
@@ -79,6 +80,9 @@ class Question:
     text: str | None = None
     filter: Filter | None = None
     options: Options = field(default_factory=Options)
+    without: str | None = None
+    saved: bytes | None = field(default=None, repr=False)
+    """The classifier of a concept saved from this very question. Nothing is then trained."""
     encode_seconds: float = field(default=0, compare=False)
 
     def __post_init__(self) -> None:
@@ -93,7 +97,7 @@ class Question:
     def digest(self) -> str:
         examples = [(each.positive, each.code, each.image_id) for each in self.examples]
         marks = sorted(self.positives), sorted(self.negatives), examples
-        content = self.epoch, marks, self.text, self.filter, self.options
+        content = self.epoch, marks, self.text, self.without, self.filter, self.options
         return hashlib.sha256(ascii(content).encode()).hexdigest()
 
     @property
@@ -101,14 +105,16 @@ class Question:
         """About how many bytes it holds."""
         held = (part for e in self.examples for part in (e.vector, e.picture, e.uncropped))
         examples = sum(map(len, filter(None, held)))
-        return examples + 100 * (len(self.positives) + len(self.negatives))
+        return examples + len(self.saved or b"") + 100 * (len(self.positives) + len(self.negatives))
 
     def require_something(self) -> None:
         if self.empty:
             raise InputError("The query is empty: it needs a positive example or some words.")
 
-    def query(self, view: View, text: Vectors | None, allowed: bitarray | None) -> Query:
-        """In the engine's terms, given the words' vector and the filter's mask."""
+    def query(
+        self, view: View, text: Vectors | None, without: Vectors | None, allowed: bitarray | None
+    ) -> Query:
+        """In the engine's terms, given the words' vectors and the filter's mask."""
         if view.encoding.epoch != self.epoch:
             raise ReencodedError
         judged = sorted_ids(self.positives | self.negatives)
@@ -124,7 +130,7 @@ class Question:
 
         cropped = {each.image_id for each in self.examples if each.positive and each.image_id}
         return Query(
-            self.positives, self.negatives, side(True), side(False), cropped, text, allowed
+            self.positives, self.negatives, side(True), side(False), cropped, text, allowed, without
         )
 
 
@@ -134,7 +140,7 @@ def options_from(values: Mapping[str, Any]) -> Options:
 
 
 def encode_question(asked: Asked, encoding: Encoding, originals: Originals) -> Question:
-    if asked.text:
+    if asked.text or asked.without:
         require_words(encoding)
     started = time.perf_counter()
     files = [(file.name, _encode_file(encoding, file, asked.augment)) for file in asked.files]
@@ -152,7 +158,8 @@ def encode_question(asked: Asked, encoding: Encoding, originals: Originals) -> Q
         asked.text,
         asked.filter,
         asked.options,
-        time.perf_counter() - started,
+        asked.without,
+        encode_seconds=time.perf_counter() - started,
     )
 
 

@@ -50,6 +50,10 @@ class Result(BaseModel):
     duplicates: list[int] = Field(description="Near-duplicates folded into this result.")
 
 
+class Shown(BaseModel):
+    items: list[Result]
+
+
 class Located(BaseModel):
     id: int
     box: Box | None
@@ -95,6 +99,7 @@ class SessionSummary(BaseModel):
     id: int
     round: int
     text: str | None
+    without: str | None
     thumbnail: str | None = Field(description="The path of its first positive's thumbnail.")
     updated_at: Moment
     version: int = Field(description="Rises with every change to the session.")
@@ -115,6 +120,7 @@ class Concept(BaseModel):
     images: int = Field(description="How many images it tags.")
     cover_id: int | None = Field(description="A picture that shows it.")
     saved_at: Moment
+    up_to_date: bool = Field(description="Whether its session shows what it tags. If not, save it.")
 
 
 class Bit(BaseModel):
@@ -131,15 +137,32 @@ class Results(BaseModel):
     top_bits: list[Bit] = Field(description="The bits that weigh most, where bits have names.")
 
 
+class Estimate(BaseModel):
+    """From the audit. Each is a 90% interval."""
+
+    total: tuple[int, int] = Field(description="How many pictures show it, within the filter.")
+    precision: tuple[float, float] = Field(description="The share of the matches that is right.")
+    recall: tuple[float, float] = Field(description="The share of the total that is matched.")
+    judged: int = Field(description="On how many drawn pictures it rests.")
+
+
+Advice = Literal["teach", "audit", "audit_more", "prune", "stalled", "done"]
+
+
 class SessionRound(Results):
     id: int
     round: int = Field(description="0 at first; feedback adds one and undo takes one away.")
     text: str | None
+    without: str | None
     filter: Filter | None
     fold_duplicates: bool
     rerank: bool
     marks: list[Mark] = Field(description="The examples and judgements in force.")
     matches: int = Field(description="Estimated matches, with the pictures marked right.")
+    unjudged_matches: int = Field(description="Without those. At 0, there is no sure match yet.")
+    estimate: Estimate | None = Field(description="Null until an audit has been judged.")
+    audit_pending: int = Field(description="Pictures that an audit drew, and are yet to be judged.")
+    advice: Advice = Field(description="What would help most now.")
     suggestions: list[Result] = Field(description="The pictures that would teach it most.")
     concepts: list[Concept] = Field(description="The concepts saved from this session.")
     updated_at: Moment

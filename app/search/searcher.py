@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from bitarray import bitarray
 from bitarray.util import ones
 
@@ -25,8 +26,10 @@ from app.search.positions import positions
 from app.search.question import Question, text_vector
 from app.search.rankings import Rankings, Remembered
 from app.search.records import Result, Results, SessionRound, Timings
+from app.search.standing import Standing, Tally, standing
 from app.storage.failures import explained
 from core.query import engine
+from core.query.classifier import Classifier
 from core.query.duplicates import Duplicates, fold
 from core.query.question import Query
 from core.query.vectors import Scored
@@ -78,9 +81,10 @@ class Searcher:
                     ranked.listed, ranked.view.corpus, paging.depth
                 )
         suggested = ranking.suggestions.first(0 if paging.offset else _SUGGESTIONS)
-        suggestions = self._results(ranked, suggested)
+        suggestions = self.results(ranked, suggested)
         page = self._page(ranked, paging, started)
-        unjudged = page.ranked - _count_allowed(ranked.query)
+        tally, audited = self.standing(session, ranked)
+        unjudged = page.ranked - tally.marks
         return pages.session_round(
             session,
             ranking.state,
@@ -88,8 +92,28 @@ class Searcher:
             ranking_id=ranking.id,
             total=unjudged if paging.show == "ranking" else len(ranked.listed.ids),
             matches=len(matches.ids),
+            unjudged_matches=len(matches.ids) - tally.known,
+            estimate=audited.estimate,
+            audit_pending=len(audited.pending),
+            advice=audited.advice,
             suggestions=suggestions,
         )
+
+    def standing(self, session: history.Session, ranked: Ranked) -> tuple[Tally, Standing]:
+        view, query = ranked.view, ranked.query
+
+        def count_before(stop: int) -> int:
+            return self._catalog.count(view, session.question.filter, range(1, stop))
+
+        matches = _still_there(view, ranked.ranking.matches).ids
+        known = int(np.isin(matches, query.marked_right).sum())
+        tally = Tally(count_before(view.state.next_id), known, _count_allowed(query), matches)
+        return tally, standing(session, view, query, tally, count_before)
+
+    def pending(self, session_id: int, caller: Caller) -> list[int]:
+        """The pictures that an audit drew, and are yet to be judged."""
+        session, ranked = self.rank_session(session_id, caller, Paging(limit=0, show="matches"))
+        return self.standing(session, ranked)[1].pending if ranked else []
 
     def round_after_change(self, session_id: int, caller: Caller, paging: Paging) -> SessionRound:
         try:
@@ -155,9 +179,15 @@ class Searcher:
         view = self._current.view()
         earlier = self._earlier(question, reader, paging)
         began = time.perf_counter()
-        text = None if earlier else self._text_vector(view.encoding, question.text)
+        cursor = earlier.cursor if earlier else None
+        if question.saved and not earlier:
+            cursor = engine.Cursor(Classifier.from_bytes(question.saved), Scored.nothing())
+        text, without = (
+            None if cursor else self._text_vector(view.encoding, words)
+            for words in (question.text, question.without)
+        )
         seconds = {"encode": question.encode_seconds + time.perf_counter() - began}
-        query = question.query(view, text, self._catalog.mask(view, question.filter))
+        query = question.query(view, text, without, self._catalog.mask(view, question.filter))
 
         depth = paging.depth if paging.show == "ranking" else 0
         if earlier and paging.ranking_id:
@@ -175,7 +205,7 @@ class Searcher:
                 depth=depth,
                 matches=first_round,
                 suggestions=_SUGGESTIONS if first_round and paging.limit else 0,
-                cursor=earlier.cursor if earlier else None,
+                cursor=cursor,
             )
             ranking = replace(
                 earlier or Remembered.of(question, view.state, answer),
@@ -210,7 +240,7 @@ class Searcher:
         view, ranking, stop = ranked.view, ranked.ranking, paging.offset + paging.limit
         among = (ranking.state if paging.ranking_id else view.state).ids
         return Results(
-            results=self._results(ranked, ranked.listed.take(slice(paging.offset, stop))),
+            results=self.results(ranked, ranked.listed.take(slice(paging.offset, stop))),
             next_offset=stop if len(ranked.listed.ids) > stop else None,
             exact=ranking.exact,
             ranked=self._catalog.count(view, ranking.question.filter, among),
@@ -218,7 +248,7 @@ class Searcher:
             timings_ms=Timings.of(ranked.seconds | {"total": time.perf_counter() - started}),
         )
 
-    def _results(self, ranked: Ranked, scored: Scored) -> list[Result]:
+    def results(self, ranked: Ranked, scored: Scored) -> list[Result]:
         cutoff = ranked.ranking.cursor.classifier.cutoff
         encoding, right = ranked.view.encoding, ranked.query.marked_right
         return pages.results(self._database, encoding, scored, cutoff, right, ranked.duplicates)

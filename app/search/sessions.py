@@ -38,6 +38,7 @@ class Sessions:
             columns = {
                 "owner": caller.key_id,
                 "text": question.text or None,
+                "without": question.without or None,
                 "filter": question.filter and question.filter.model_dump(mode="json"),
             }
             session_id = sessions.insert(writing, columns | asdict(question.options))
@@ -57,15 +58,18 @@ class Sessions:
         forget_marks: Sequence[int] = (),
         retry_key: str | None = None,
     ) -> None:
-        """`judged.text` replaces the words, unless it is None."""
+        """`judged.text` and `judged.without` replace the words, unless they are None."""
 
         def add_round(writing: Connection) -> int:
-            row = _changeable(writing, session_id, caller)
+            row = changeable(writing, session_id, caller)
             require_epoch(writing, judged.epoch)
             columns: dict[str, Any] = {}
-            if judged.text is not None and (judged.text or None) != row.text:
-                earlier = (row.earlier_words or {}) | {str(row.round + 1): row.text}
-                columns = {"text": judged.text or None, "earlier_words": earlier}
+            earlier = dict(row.earlier_words or {})
+            for name, key in history.earlier_words_keys(row.round + 1).items():
+                words, former = getattr(judged, name), getattr(row, name)
+                if words is not None and (words or None) != former:
+                    earlier[key] = former
+                    columns |= {name: words or None, "earlier_words": earlier}
             marks = judged.positives or judged.negatives or judged.examples
             if columns or marks or forget or forget_marks:
                 _record_marks(writing, session_id, row.round + 1, judged, forget, forget_marks)
@@ -76,37 +80,38 @@ class Sessions:
 
     def undo(self, session_id: int, caller: Caller, retry_key: str | None = None) -> None:
         def take_back(writing: Connection) -> int:
-            row = _changeable(writing, session_id, caller)
+            row = changeable(writing, session_id, caller)
             if row.round == 0:
                 raise ConflictError(f"Session {session_id} has no feedback to undo.")
             sessions.undo_marks(writing, session_id, row.round)
             earlier = dict(row.earlier_words or {})
-            text = earlier.pop(str(row.round), row.text)
+            keys = history.earlier_words_keys(row.round)
+            words = {name: earlier.pop(key) for name, key in keys.items() if key in earlier}
             sessions.update(
-                writing, session_id, round=row.round - 1, text=text, earlier_words=earlier
+                writing, session_id, round=row.round - 1, earlier_words=earlier, **words
             )
             return session_id
 
         self._once(take_back, retry_key, caller, session_id, "undo")
 
     def change(self, session_id: int, caller: Caller, given: dict[str, Any]) -> None:
-        """`given` may hold `text`, a `filter` and any of the options."""
+        """`given` may hold `text`, `without`, a `filter` and any of the options."""
         columns = dict(given)
-        if "text" in given:
-            columns |= {"text": given["text"] or None, "earlier_words": None}
-            if given["text"]:
+        for name in given.keys() & {"text", "without"}:
+            columns |= {name: given[name] or None, "earlier_words": None}
+            if given[name]:
                 require_words(self._current.encoding())
         if wanted := given.get("filter"):
             columns["filter"] = wanted.model_dump(mode="json")
         self._current.require_available()
         with self._database.write() as connection:
-            _changeable(connection, session_id, caller)
+            changeable(connection, session_id, caller)
             filters.conditions(connection, wanted)
             self._update(connection, session_id, **columns)
 
     def delete(self, session_id: int, caller: Caller) -> None:
         with self._database.write() as connection:
-            _changeable(connection, session_id, caller)
+            changeable(connection, session_id, caller)
             for concept in concepts.heads(connection, session_id=session_id):
                 raise ConflictError(f"The concept {concept.name!r} is saved from this session.")
             sessions.delete(connection, session_id)
@@ -159,7 +164,7 @@ class Sessions:
             return session_id
 
 
-def _changeable(connection: Connection, session_id: int, caller: Caller) -> AnyRow:
+def changeable(connection: Connection, session_id: int, caller: Caller) -> AnyRow:
     row = history.visible_row(connection, session_id, caller)
     if not caller.can_write and (saved := concepts.heads(connection, session_id=session_id)):
         raise ForbiddenError(

@@ -10,9 +10,9 @@ from app.storage.changes import log_change
 from app.storage.database import AnyRow, Connection, insert_new
 from app.storage.pictures import MISSING_IDS, PRESENT
 from app.storage.schema import concepts, images, marks, members
-from app.storage.sessions import IN_FORCE, WHOLE
+from app.storage.sessions import IN_FORCE, WHOLE, teaching
 
-_HEADS = select(*concepts.c["id", "name", "session_id", "epoch", "saved_at", "complete"])
+_HEADS = select(*concepts.c["id", "name", "session_id", "epoch", "saved_at", "complete", "taught"])
 
 
 def heads(connection: Connection, *, session_id: int | None = None) -> list[AnyRow]:
@@ -39,6 +39,7 @@ def summary(connection: Connection, concept: AnyRow) -> dict[str, Any]:
     )
     count = select(func.count()).where(own, members.c.image_id.not_in(MISSING_IDS))
     return concept._asdict() | {
+        "up_to_date": concept.taught == teaching(connection, concept.session_id),
         "images": connection.scalar(count),
         "cover_id": connection.scalar(first_example)
         or connection.scalar(pictured.join_from(images, members).where(own)),

@@ -249,6 +249,7 @@ sessions = Table(
     Column("updated_at", DateTime, nullable=False),
     Column("version", Integer, nullable=False, server_default="0"),  # Counts its changes.
     Column("earlier_words", Json),  # For each round that changed the words, those before it.
+    Column("without", Text),
     Index("sessions_updated_at", "updated_at"),
     sqlite_autoincrement=True,
 )
@@ -286,6 +287,20 @@ marks = Table(
     sqlite_autoincrement=True,
 )
 
+# Pictures that an audit drew by chance, and how the session then stood within its filter.
+draws = Table(
+    "draws",
+    schema,
+    Column("session_id", Id, ForeignKey("sessions.id", ondelete="CASCADE"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("subject", Text, nullable=False),  # A digest of the words and the filter.
+    Column("pictures", Json, nullable=False),  # Each one's id and rank, in the order shown.
+    Column("next_id", BigInteger, nullable=False),
+    Column("among", BigInteger, nullable=False),
+    Column("known", Integer, nullable=False),
+    Column("marks", Integer, nullable=False),
+)
+
 concepts = Table(
     "concepts",
     schema,
@@ -296,6 +311,7 @@ concepts = Table(
     Column("classifier", LargeBinary, nullable=False),
     Column("saved_at", DateTime, nullable=False),
     Column("complete", Boolean, nullable=False, server_default=true()),  # All members are written.
+    Column("taught", Text),  # A digest of the session's marks and words, as it was saved.
     sqlite_autoincrement=True,
 )
 

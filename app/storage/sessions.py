@@ -1,5 +1,6 @@
 """Sessions and their rounds of marks."""
 
+import hashlib
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -9,7 +10,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, case, func, select
 from app.errors import NotFoundError
 from app.storage.database import AnyRow, Connection
 from app.storage.pictures import CODE, MISSING, MISSING_IDS, VECTOR
-from app.storage.schema import concepts, images, marks, now, receipts, sessions
+from app.storage.schema import concepts, draws, images, marks, now, receipts, sessions
 
 # A mark without a code of its own judges the whole of a stored picture.
 WHOLE = marks.c.code.is_(None)
@@ -77,7 +78,7 @@ def with_filters(connection: Connection) -> list[AnyRow]:
 def old_lookups(connection: Connection, before: datetime, spared: int) -> list[int]:
     """Sessions of words or one example, never changed or saved, beyond each key's latest."""
     examples = select(func.count()).where(marks.c.session_id == sessions.c.id).scalar_subquery()
-    words = case((sessions.c.text.is_(None), 0), else_=1)
+    words = sum(case((each.is_(None), 0), else_=1) for each in sessions.c["text", "without"])
     newest = func.row_number().over(partition_by=sessions.c.owner, order_by=sessions.c.id.desc())
     lookups = (
         select(sessions.c.id, sessions.c.updated_at, newest.label("place"))
@@ -137,6 +138,25 @@ def undo_marks(writing: Connection, session_id: int, round_number: int) -> None:
     own = marks.c.session_id == session_id
     writing.execute(marks.delete().where(own, marks.c.round == round_number))
     writing.execute(marks.update().where(own, marks.c.retired == round_number).values(retired=None))
+
+
+def add_draw(writing: Connection, session_id: int, columns: dict[str, Any]) -> None:
+    count = writing.scalar(select(func.count()).where(draws.c.session_id == session_id))
+    writing.execute(draws.insert().values(session_id=session_id, number=count, **columns))
+    update(writing, session_id)
+
+
+def draws_about(connection: Connection, session_id: int, subject: str) -> list[AnyRow]:
+    own = select(draws).where(draws.c.session_id == session_id, draws.c.subject == subject)
+    return list(connection.execute(own.order_by(draws.c.number)))
+
+
+def teaching(connection: Connection, session_id: int) -> str:
+    """A digest of all that its classifier is trained from. Marks' ids are never reused."""
+    row = with_id(connection, session_id)
+    own = select(marks.c.id).where(marks.c.session_id == session_id, IN_FORCE).order_by(marks.c.id)
+    content = row.text, row.without, row.rerank, connection.scalars(own).all()
+    return hashlib.sha256(ascii(content).encode()).hexdigest()[:32]
 
 
 def _own_examples() -> Select[*tuple[Any, ...]]:

@@ -26,7 +26,9 @@ class FrameFeatures:
     boxes: NDArray[np.float16]
 
     @classmethod
-    def of(cls, whole: Features | Stored, regions: Features, boxes: Features) -> "FrameFeatures":
+    def of(
+        cls, whole: Features | Stored, regions: Features, boxes: NDArray[np.floating]
+    ) -> "FrameFeatures":
         rounded = np.empty(len(regions), region_record(len(whole)))
         rounded["step"] = np.maximum(abs(regions).max(axis=1), 1e-12) / 127
         rounded["levels"] = np.rint(regions / rounded["step"][:, None])

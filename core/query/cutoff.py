@@ -27,6 +27,7 @@ class Evidence(NamedTuple):
     sample: Scores
     typical: float
     """The positives' median score, not held out; 1 if there are none."""
+    trust_in_negatives: float = 1
 
 
 def estimate_cutoff(evidence: Evidence, without_negatives: Evidence, tuning: Tuning) -> float:
@@ -45,11 +46,20 @@ def estimate_cutoff(evidence: Evidence, without_negatives: Evidence, tuning: Tun
         """The level under the SVM with the negatives, and how far the marks push it from there."""
         level, step = rest + (level - old_rest) * stretch, deviation * stretch
         positives, negatives = ((side - level) / step for side in evidence[:2])
-        return level, step * _move(positives, negatives, tuning)
+        return level, step * _move(
+            positives, negatives, evidence.trust_in_negatives**tuning.fade, tuning
+        )
 
     # However few the bits, a copy of a typical positive matches, unless wrong marks are as near.
     ceiling, push = carried(without_negatives.typical - tuning.usual_deviation / 2)
     return min(sum(carried(cutoff)), ceiling + max(push, 0))
+
+
+def cutoff_for_words(sample: Scores, reach: float, tuning: Tuning) -> float:
+    """With no marks to go by, and lowered by `reach` deviations."""
+    padded = np.pad(sample, (0, max(0, tuning.least_background - len(sample))))
+    cutoff, deviation = _fit_mixture(np.empty(0), padded, tuning)
+    return cutoff - reach * deviation
 
 
 def _rest_and_lead(sample: Scores, best: int, tuning: Tuning) -> tuple[float, float]:
@@ -62,7 +72,7 @@ def _rest_and_lead(sample: Scores, best: int, tuning: Tuning) -> tuple[float, fl
     return rest, max(float(leaders.mean()) - rest, tuning.usual_deviation)
 
 
-def _move(positives: Scores, negatives: Scores, tuning: Tuning) -> float:
+def _move(positives: Scores, negatives: Scores, trust: float, tuning: Tuning) -> float:
     """How far the marks push the cut-off. All is in deviations from where it stands.
 
     Each mark pushes it away from itself: not at all from well on its own side, and with a force
@@ -75,7 +85,7 @@ def _move(positives: Scores, negatives: Scores, tuning: Tuning) -> float:
     under = _MOVES[:, None] - positives
     # A positive far under the line is an odd picture, and says nothing of those in between.
     down = np.minimum(force(under), np.maximum(tuning.stray_depth - under, 0)).sum(axis=1)
-    up = force(negatives - _MOVES[:, None]).sum(axis=1)
+    up = trust * force(negatives - _MOVES[:, None]).sum(axis=1)
     # Examples are chosen for what they show, not for their scores. Those that lie away from the
     # line tell how many would lie near it by chance.
     away = np.clip(abs(positives) / tuning.mark_reach - 0.5, 0, 1).sum()

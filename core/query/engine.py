@@ -11,19 +11,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.errors import InputError
-from core.query.classifier import ROWS_AT_ONCE, Classifier
+from core.query import spreading
+from core.query.avoiding import train_avoided
+from core.query.classifier import Classifier
 from core.query.corpus import Corpus
 from core.query.duplicates import Duplicates, fold
-from core.query.instances import meant_vectors
-from core.query.question import Options, Query, sorted_ids
+from core.query.instances import chosen_examples
+from core.query.question import Options, Query
+from core.query.reordering import rescore, train_on
 from core.query.suggestions import suggest
-from core.query.training import TrainingSet, train, train_rescorer, words_among_codes
+from core.query.sureness import Scanned, made_sure
+from core.query.training import train
 from core.query.tuning import TUNED, Tuning
-from core.query.vectors import Codes, Scored, scan_scores, signs
+from core.query.vectors import Scored, scan_scores
 
 _DEFAULTS = Options()
 _SPARE_FOR_FOLDING = 200
+_SIFTED_AT_ONCE = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +61,8 @@ class Answer:
 
 class _Scan(NamedTuple):
     found: Scored
+    avoided: Scored
+    """They follow all the others, so they are here only if those are all in `found`."""
     exact: bool
     seconds: float
 
@@ -79,32 +85,41 @@ def answer(
     """
     started = time.perf_counter()
 
-    # Train a linear SVM and its cut-off.
+    # Train a linear SVM and its first cut-off.
     if cursor:
         examples, classifier = None, cursor.classifier
     else:
-        examples, background = _examples(query, corpus, tuning)
+        examples, background, unwanted = chosen_examples(query, corpus, tuning)
         sample = corpus.sample(tuning.cutoff_sample, query.marked)
-        classifier = train(examples, background, sample, corpus.descriptor, tuning)
+        classifier, evidence = train(examples, background, sample, corpus.descriptor, tuning)
+        if unwanted is not None:
+            classifier = replace(classifier, avoided=train_avoided(unwanted, sample, tuning))
 
     # Scan once, for all that the later steps need.
     reach = 2 * depth + _SPARE_FOR_FOLDING if options.fold_duplicates else depth
-    count = max(reach, tuning.candidates + 1, tuning.pool_per_suggestion * suggestions)
+    head = max(tuning.candidates, tuning.spread_among) + 1
+    count = max(reach, head, tuning.pool_per_suggestion * suggestions)
     counting = matches or suggestions > 0
     scans = [_scan(query, corpus, options, classifier, count, counting)]
+    found = scans[0].found
 
-    # Rescore the candidates with a second, finer model.
+    # Rescore the candidates with finer models.
     if examples and options.rerank:
-        classifier, found = _train_on(scans[0].found, classifier, examples, query, corpus, tuning)
+        classifier, found = train_on(found, classifier, examples, query.marked, corpus, tuning)
     else:
-        found = _rescore(scans[0].found, classifier, corpus)
+        found = rescore(found, classifier, corpus)
 
     # Cut off.
+    if examples:
+        among = len(corpus.index) if query.allowed is None else query.allowed.count()
+        scanned = Scanned(scans[0].found.scores[:head], among)
+        classifier = made_sure(classifier, examples, evidence, scanned, tuning)
     nothing = Scored.nothing()
     matching = _matches(found, classifier, query, corpus) if matches else nothing
     asking = suggest(found, classifier.cutoff, corpus, suggestions, tuning)
 
     # Answer.
+    found = found.joined(scans[0].avoided)
     while True:
         listed = _continued(cursor, found.first(reach))
         shown, duplicates = listed, Duplicates()
@@ -116,7 +131,7 @@ def answer(
         reach *= 4
         if len(found.ids) < reach:
             scans.append(_scan(query, corpus, options, classifier, reach, counting=False))
-            found = _rescore(scans[-1].found, classifier, corpus)
+            found = rescore(scans[-1].found, classifier, corpus).joined(scans[-1].avoided)
     scan_seconds = sum(scan.seconds for scan in scans)
     return Answer(
         ranking=shown.first(depth),
@@ -132,27 +147,6 @@ def answer(
     )
 
 
-def _examples(query: Query, corpus: Corpus, tuning: Tuning) -> tuple[TrainingSet, Codes]:
-    """One vector of each marked picture, and one of each in the background.
-
-    A right picture gives the vector that was meant, and any other the one most like those.
-    """
-    words = words_among_codes(query.text, corpus.bits, corpus.descriptor)
-    known = tuning.choosing_words_weight * words.sum(axis=0)
-    if given := query.positive_examples:
-        each = signs(given.codes, corpus.bits, corpus.bits**-0.5)
-        known += tuning.choosing_crop_weight * each.sum(axis=0)
-    right, wrong = (corpus.bags(sorted_ids(side)) for side in (query.positives, query.negatives))
-    meant, wanted = meant_vectors(right, known, tuning)
-    positives = corpus.examples(right.ids, meant).joined(query.positive_examples)
-    negatives = corpus.examples(wrong.ids, wrong.best_under(wanted)).joined(query.negative_examples)
-    if not positives and query.text is None:
-        raise InputError("a query needs words or at least one positive example")
-    background = corpus.sample(tuning.background, query.marked)
-    examples = TrainingSet(positives, negatives, query.text, words)
-    return examples, background.codes_of(background.best_under(wanted))
-
-
 def _scan(
     query: Query,
     corpus: Corpus,
@@ -164,59 +158,33 @@ def _scan(
     """The best `count` unmarked pictures, all that are to be rescored, and all to be counted."""
     floors = [classifier.cutoff] if counting else []
     if classifier.rescorer:  # More may pass its gate than did when it was trained.
-        floors.append(classifier.rescorer.gate)
+        floors.append((classifier.spreader or classifier.rescorer).gate)
     started = time.perf_counter()
-    ranking = corpus.index.top_k(
-        classifier.weights,
-        count + len(query.marked),
-        above=min(floors, default=None),
-        allowed=query.allowed,
-        exact=options.exact,
-    )
-    found = Scored(ranking.ids, ranking.scores, ranking.vectors)
-    return _Scan(
-        found.take(~np.isin(found.ids, query.marked)), ranking.exact, time.perf_counter() - started
-    )
+    asked = count + len(query.marked)
+    while True:
+        ranking = corpus.index.top_k(
+            classifier.weights,
+            asked,
+            above=min(floors, default=None),
+            allowed=query.allowed,
+            exact=options.exact,
+        )
+        found = Scored(ranking.ids, ranking.scores, ranking.vectors)
+        found, avoided = _sifted(found.take(~np.isin(found.ids, query.marked)), classifier, corpus)
+        is_all = len(ranking.ids) < asked
+        if is_all or len(found.ids) >= count:
+            last = avoided if is_all else Scored.nothing()
+            return _Scan(found, last, ranking.exact, time.perf_counter() - started)
+        asked *= 4  # Only words to avoid lead here.
 
 
-def _train_on(
-    found: Scored,
-    classifier: Classifier,
-    examples: TrainingSet,
-    query: Query,
-    corpus: Corpus,
-    tuning: Tuning,
-) -> tuple[Classifier, Scored]:
-    """The classifier with a rescorer trained on the scan's best, and `found` in its order."""
-    scores, most = found.scores, tuning.candidates
-    gate = float(scores[most] if len(scores) > most else scores.min(initial=1) - 1e-6)
-    best = found.take(scores > gate)
-    if len(best.ids) < 2:
-        return classifier, found
-    features = examples.has_features
-    candidates = corpus.examples(best.ids, best.vectors, features=features)
-    background = corpus.background(tuning.rescoring_background, query.marked, features=features)
-    rescorer, rescored = train_rescorer(
-        examples, classifier, candidates, best.scores, gate, background, tuning
-    )
-    return replace(classifier, rescorer=rescorer), _reordered(found, best._replace(scores=rescored))
-
-
-def _rescore(found: Scored, classifier: Classifier, corpus: Corpus) -> Scored:
-    if (rescorer := classifier.rescorer) is None:
-        return found
-    ids, scores, vectors = best = found.take(found.scores > rescorer.gate)
-    for start in range(0, len(ids), ROWS_AT_ONCE):
-        rows = slice(start, start + ROWS_AT_ONCE)
-        candidates = corpus.examples(ids[rows], vectors[rows], features=rescorer.space.on_features)
-        scores[rows] = rescorer.rescore(candidates, scores[rows])
-    return _reordered(found, best)
-
-
-def _reordered(found: Scored, rescored: Scored) -> Scored:
-    """`found`, whose first pictures have new scores."""
-    order = np.lexsort((rescored.ids, -rescored.scores))
-    return rescored.take(order).joined(found.take(slice(len(order), None)))
+def _sifted(found: Scored, classifier: Classifier, corpus: Corpus) -> tuple[Scored, Scored]:
+    """Those that do not show what is to be avoided, and those that do, under any cosine."""
+    if classifier.avoided is None or not len(found.ids):
+        return found, Scored.nothing()
+    parts = np.array_split(found.ids, -(-len(found.ids) // _SIFTED_AT_ONCE))
+    shows = np.concatenate([classifier.avoids(corpus.bags(ids)) for ids in parts])
+    return found.take(~shows), found._replace(scores=found.scores - 2).take(shows)
 
 
 def _matches(found: Scored, classifier: Classifier, query: Query, corpus: Corpus) -> Scored:
@@ -250,3 +218,4 @@ def warm_up() -> None:
 
     threadpool_limits(1, "blas")
     scan_scores(np.zeros((1, 1), np.uint8), np.ones(8, np.float32))
+    spreading.warm_up()

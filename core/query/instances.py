@@ -2,12 +2,49 @@
 
 import numpy as np
 
+from core.errors import InputError
+from core.query.avoiding import apart_from
 from core.query.bags import Bags
+from core.query.corpus import Corpus
+from core.query.question import Query, sorted_ids
+from core.query.training_set import TrainingSet, words_among_codes
 from core.query.tuning import Tuning
-from core.query.vectors import Numbers, Vectors, scan_scores, signs
+from core.query.vectors import Codes, Numbers, Vectors, scan_scores, signs, unit
 
 
-def meant_vectors(right: Bags, known: Vectors, tuning: Tuning) -> tuple[Numbers, Vectors]:
+def chosen_examples(
+    query: Query, corpus: Corpus, tuning: Tuning
+) -> tuple[TrainingSet, Codes, Vectors | None]:
+    """One vector of each marked picture, one of each in the background, and a direction to avoid.
+
+    A right picture gives the vector that was meant, and any other the one most like those.
+    """
+    words = words_among_codes(query.text, corpus.bits, corpus.descriptor)
+    known = tuning.choosing_words_weight * words.sum(axis=0)
+    if given := query.positive_examples:
+        each = signs(given.codes, corpus.bits, corpus.bits**-0.5)
+        known += tuning.choosing_crop_weight * each.sum(axis=0)
+    right, wrong = (corpus.bags(sorted_ids(side)) for side in (query.positives, query.negatives))
+    meant, wanted = _meant_vectors(right, known, tuning)
+    positives = corpus.examples(right.ids, meant).joined(query.positive_examples)
+    negatives = corpus.examples(wrong.ids, wrong.best_under(wanted)).joined(query.negative_examples)
+    if not positives and query.text is None:
+        raise InputError("a query needs words or at least one positive example")
+    text, unwanted = query.text, None
+    if query.without is not None:
+        [unwanted] = words_among_codes(query.without, corpus.bits, corpus.descriptor)
+        unwanted = apart_from(unwanted, wanted, tuning)
+        if text is not None:
+            text = unit(text) - tuning.avoid_steering * apart_from(
+                unit(query.without), text, tuning
+            )
+            words = words_among_codes(text, corpus.bits, corpus.descriptor)
+    background = corpus.sample(tuning.background, query.marked)
+    codes = background.codes_of(background.best_under(wanted))
+    return TrainingSet(positives, negatives, text, words), codes, unwanted
+
+
+def _meant_vectors(right: Bags, known: Vectors, tuning: Tuning) -> tuple[Numbers, Vectors]:
     """Each right picture's vector that agrees best with all the rest, and their sum with `known`.
 
     `known` is a direction among codes, from words and crops. Each picture starts as its whole, and

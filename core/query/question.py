@@ -39,6 +39,8 @@ class Query:
     """The words' vector, less the text encoder's mean."""
     allowed: bitarray | None = None
     """A filter: a little-endian bit for each id."""
+    without: Vectors | None = None
+    """As `text`, for words to avoid."""
 
     @cached_property
     def marked_right(self) -> Ids:

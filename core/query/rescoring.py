@@ -88,9 +88,19 @@ class Rescorer:
         if not self.space.covers(examples):
             return scan_scores
         outputs = self.model.predict(self.space.place(examples))
-        scores = np.interp(outputs, self.outputs, self.scores)
-        # A later picture may be better than any seen in training, when none of those matched.
-        return np.where(outputs > self.outputs[-1], np.maximum(scores, scan_scores), scores)
+        return traded(outputs, self.outputs, self.scores, scan_scores)
+
+
+def exchange(outputs: Scores, scores: Scores) -> tuple[Scores, Scores]:
+    """A table that gives the n-th highest output the n-th of the `scores`, which descend."""
+    levels, places = np.unique(np.sort(outputs), return_index=True)
+    return levels, scores[::-1][places]
+
+
+def traded(outputs: Scores, levels: Scores, given: Scores, own: Scores) -> Scores:
+    scores = np.interp(outputs, levels, given)
+    # A later picture may be better than any seen in training, when none of those matched.
+    return np.where(outputs > levels[-1], np.maximum(scores, own), scores)
 
 
 def _kernel(left: Vectors, right: Vectors, sharpness: Vectors | float) -> Vectors:

@@ -1,18 +1,18 @@
 """Arrays in, a classifier out: a linear SVM with its cut-off, and a model to reorder the best."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from core.descriptors.descriptor import Descriptor
-from core.errors import InputError
 from core.query.bags import Bags
 from core.query.classifier import Classifier
 from core.query.cutoff import Evidence, estimate_cutoff
-from core.query.rescoring import Model, Rescorer, Space
+from core.query.rescoring import Model, Rescorer, Space, exchange
 from core.query.svm import balanced_costs, svm_coefficients
+from core.query.training_set import TrainingSet
 from core.query.tuning import Tuning
 from core.query.vectors import Codes, Examples, Scores, Vectors, scan_scores, signs, unit
 
@@ -22,41 +22,14 @@ _ROTATIONS = ("lsh", "itq")
 _Number = TypeVar("_Number", np.float32, np.float64)
 
 
-@dataclass(frozen=True, eq=False)
-class TrainingSet:
-    """All that a user has said about what they want."""
-
-    positives: Examples
-    negatives: Examples
-    text: Vectors | None
-    words: Vectors
-    """`[1, bits]`: the text as a unit direction among codes. `[0, bits]` without a text."""
-
-    @property
-    def has_features(self) -> bool:
-        return all(side.features is not None for side in (self.positives, self.negatives) if side)
-
-    def trust_in_words(self, tuning: Tuning) -> float:
-        judged = len(self.positives) / tuning.positives_halving_words
-        return 1 / (1 + judged + len(self.negatives) / tuning.negatives_halving_words)
-
-
-def words_among_codes(text: Vectors | None, bits: int, descriptor: Descriptor | None) -> Vectors:
-    if text is None:
-        return np.empty((0, bits), np.float32)
-    if descriptor is None:
-        raise InputError("imported codes cannot be searched with words")
-    return unit(descriptor.direction(text))[None]
-
-
 def train(
     examples: TrainingSet,
     background: Codes,
     sample: Bags,
     descriptor: Descriptor | None,
     tuning: Tuning,
-) -> Classifier:
-    """The weights to scan with, and the cut-off.
+) -> tuple[Classifier, Evidence]:
+    """The weights to scan with, the lowest that the cut-off can be, and the evidence for that.
 
     `background` stands in for negatives, and `sample` shows how the collection's scores are spread.
     """
@@ -65,7 +38,7 @@ def train(
     if examples.negatives:
         wanted = replace(examples, negatives=examples.negatives.take(slice(0)))
         _, without_negatives = _train_svm(wanted, background, sample, descriptor, tuning)
-    return Classifier(weights, estimate_cutoff(evidence, without_negatives, tuning))
+    return Classifier(weights, estimate_cutoff(evidence, without_negatives, tuning)), evidence
 
 
 def _train_svm(
@@ -90,7 +63,10 @@ def _train_svm(
     rows = np.vstack([words, positives, negatives, unjudged])
     wanted = len(words) + len(positives)
     costs = tuning.cost * balanced_costs(
-        np.ones(wanted), len(negatives), len(unjudged), tuning.negative_weight
+        np.ones(wanted),
+        len(negatives),
+        len(unjudged),
+        tuning.negative_weight * examples.trust_in_negatives(tuning),
     )
     coefficients = svm_coefficients(rows, wanted, costs)
     coefficients[: len(words)] += tuning.words_weight * examples.trust_in_words(tuning)
@@ -111,6 +87,7 @@ def _train_svm(
         held_out(examples.negatives, negatives, wanted),
         _made_up(sample.scores(weights), tuning),
         float(np.median(scan_scores(examples.positives.codes, weights))) if len(positives) else 1,
+        examples.trust_in_negatives(tuning),
     )
 
 
@@ -147,12 +124,14 @@ def train_rescorer(
         prior = tuning.rescoring_words_weight * examples.trust_in_words(tuning) * meaning
     rows = np.vstack([positives, space.place(examples.negatives), unjudged])
     costs = tuning.cost * balanced_costs(
-        shares, len(examples.negatives), len(unjudged), tuning.rescoring_negative_weight
+        shares,
+        len(examples.negatives),
+        len(unjudged),
+        tuning.rescoring_negative_weight * examples.trust_in_negatives(tuning),
     )
     model = Model.fit(rows, len(positives), costs, prior, tuning).favouring(judged, tuning)
     outputs = model.predict(best)
-    levels, places = np.unique(np.sort(outputs), return_index=True)
-    rescorer = Rescorer(gate, space, model, levels, scores[::-1][places])
+    rescorer = Rescorer(gate, space, model, *exchange(outputs, scores))
     return rescorer, np.interp(outputs, rescorer.outputs, rescorer.scores)
 
 

@@ -37,7 +37,7 @@ class Tuning:
     """
     positives_halving_words: float = 2
     """Words give way to judgements: this many positives halve their weight."""
-    negatives_halving_words: float = 4
+    negatives_halving_words: float = 24
 
     # The cut-off.
     cutoff_sample: int = 1024
@@ -59,10 +59,28 @@ class Tuning:
     """Nor does a positive this many deviations under it."""
     near_by_chance: float = 0.8
     """For each positive away from it, so much of the push of those near it is discounted."""
+    fade: float = 0.5
     cutoff_stiffness: float = 6
     """One mark on the wrong side moves it by a deviation over this."""
     cutoff_yield: float = 0.75
     """Beyond a rise of this many deviations, its resistance falls again."""
+
+    least_chance: float = 0.36
+    """Matches end at the rank whose chance of being right falls under this."""
+    least_chance_yield: float = 0.25
+    """By how much many wrong marks near the cut-off lower that."""
+    gap_margin: float = 0.18
+    """How far under a lone match the cut-off may lie; under n matches, this over their root."""
+    doubt_depth: float = 0.03
+    """Pictures this far under the first cut-off are still worth asking about."""
+
+    # Words to avoid.
+    avoid_shared: float = 0.7
+    """How much of what they share with the wanted thing is taken out of them."""
+    avoid_steering: float = 0.3
+    """How much of them is taken out of the query's own words."""
+    avoid_reach: float = 0.1
+    """Pictures this many deviations under their cut-off are avoided too."""
 
     # The second model.
     rescorer: Literal["ridge", "svm"] = "ridge"
@@ -85,10 +103,36 @@ class Tuning:
     copy_sharpness: float = 4000.0
     """At a cosine of 0.998, under a thousandth of the bonus is left."""
 
+    # Spreading between neighbours.
+    spread_among: int = 1000
+    """How many of the best results it reorders."""
+    least_bits_to_spread: int = 256
+    """Shorter codes cannot tell a picture's neighbours."""
+    neighbours: int = 10
+    neighbour_reach: float = 0.25
+    """Neighbours at this cosine count half as much as very near ones."""
+    most_spread: float = 0.8
+    """The share of a score that can come from neighbours, before any marks."""
+    least_spread: float = 0.5
+    marks_halving_spread: float = 15
+
     # Suggestions.
     pool_per_suggestion: int = 3
     suggestion_nearness: float = 0.2
     """How much more like those chosen the pool's nearest picture may be than its farthest."""
+
+    # The audit.
+    audit_decay: float = 1.2
+    """A rank's chance of being drawn falls with this power, beyond the head of the ranking."""
+    audit_least_head: float = 15
+    audit_usual_slope: float = 1.4
+    audit_slope_doubt: float = 0.6
+    """The deviation of the slope's logarithm."""
+    audit_trust: float = 0.8
+    """What a judgement counts for: real rankings follow the curve only roughly."""
+    audit_drift: float = 0.12
+    """How fast further marks make the slope uncertain."""
+    audit_gain: float = 0.3
 
     # Folding.
     fold_distance: float = 0.2

@@ -7,7 +7,7 @@ from app.api.context import TheCollection
 from app.api.schemas import ConceptChange, Concepts, IdList, NewConcept, PathId, UpTo
 from app.api.strict import StrictRoute
 from app.pictures.export import Format
-from app.search.records import Concept, Located, Positions
+from app.search.records import Concept, Located, Positions, Shown
 
 router = APIRouter(prefix="/v1/concepts", tags=["concepts"], route_class=StrictRoute)
 
@@ -36,6 +36,13 @@ def rename_concept(id: PathId, change: ConceptChange, collection: TheCollection)
 @router.delete("/{id}", status_code=204, response_class=Response)
 def delete_concept(id: PathId, collection: TheCollection) -> None:
     collection.concepts.delete(id)
+
+
+@router.get("/{id}/doubts")
+def list_doubts(id: PathId, collection: TheCollection) -> Shown:
+    """A few pictures that it does not tag, but might: the latest first. Judge them in its session,
+    and save again."""
+    return collection.concepts.doubts(id)
 
 
 @router.get("/{id}/positions")

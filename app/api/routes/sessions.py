@@ -10,6 +10,7 @@ from app.api.context import TheCaller, TheCollection
 from app.api.forms import UploadedJudgements, UploadedSearch
 from app.api.schemas import (
     DEFAULT_LIMIT,
+    Audit,
     Feedback,
     PageOffset,
     PageSize,
@@ -24,7 +25,7 @@ from app.keys import Caller
 from app.pictures.export import Format
 from app.pictures.records import Selected
 from app.search.pages import Paging, Show
-from app.search.records import SessionList, SessionRound
+from app.search.records import SessionList, SessionRound, Shown
 
 router = APIRouter(prefix="/v1/sessions", tags=["sessions"], route_class=StrictRoute)
 
@@ -149,6 +150,15 @@ def undo_feedback(
 ) -> SessionRound:
     collection.sessions.undo(id, caller, retry_key)
     return collection.searcher.round_after_change(id, caller, Paging(limit))
+
+
+@router.post("/{id}/audit")
+def audit_session(
+    id: PathId, collection: TheCollection, caller: TheCaller, audit: Audit | None = None
+) -> Shown:
+    """Pictures drawn by chance: first any that are still waiting, then new ones. Judge them all
+    through `feedback`, and the session's `estimate` says how complete it is."""
+    return collection.auditor.draw(id, caller, (audit or Audit.model_validate({})).size)
 
 
 @router.get("/{id}/matches")

@@ -1,0 +1,239 @@
+"""likethese session"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from app import limits
+from app.cli.options import DEVICE, Decorator, UserPath, as_json, with_settings
+from app.cli.output import report
+from app.cli.query_options import WithFileLists, asked, query_options, result_lines, with_paths
+from app.settings import Settings
+
+if TYPE_CHECKING:
+    from app.collection.collection import Collection
+    from app.search.records import SessionRound
+
+_ADVICE = {
+    "teach": "mark the suggestions, with `session mark`",
+    "audit": "check how complete this is, with `session audit`",
+    "audit_more": "the ranges are still wide; `session audit` narrows them",
+    "prune": "many matches are wrong; mark some of those, with `session mark --wrong`",
+    "stalled": "more marks have stopped helping; try other words or another example",
+    "done": "nothing is left to do but `session save` or `session export`",
+}
+
+
+class _Ids(click.ParamType[list[int]]):
+    name = "ids"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        one = click.IntRange(0, limits.LARGEST_ID)
+        return [one.convert(each, param, ctx) for each in value.replace(",", " ").split()]
+
+
+def _ids(name: str, description: str) -> Decorator:
+    def joined(_context: Any, _option: Any, lists: tuple[list[int], ...]) -> list[int]:
+        return [each for ids in lists for each in ids]
+
+    return click.option(name, multiple=True, type=_Ids(), callback=joined, help=description)
+
+
+_session = click.argument(
+    "session_id", metavar="SESSION", type=click.IntRange(0, limits.LARGEST_ID)
+)
+_limit = click.option(
+    "--limit",
+    type=click.IntRange(1, limits.PAGE_SIZE),
+    default=10,
+    show_default=True,
+    help="How many results to show.",
+)
+
+
+@click.group("session")
+def command() -> None:
+    """Teach a search, check how complete it is, and save or export it.
+
+    These are the page's and the API's sessions, so one can be carried on in another.
+    """
+
+
+@command.command(cls=WithFileLists)
+@query_options
+@_ids("--right", "Ids of pictures that show it, with commas between.")
+@_limit
+@with_settings(DEVICE)
+@as_json
+def start(settings: Settings, right: list[int], limit: int, as_json: bool, **query: Any) -> None:
+    """Begin from example files, ids, words or several of those."""
+    from app.keys import LOCAL_USER
+    from app.runtime import open_collection
+
+    with open_collection(settings) as collection:
+        question = collection.question(asked(positives=right, **query))
+        _show(collection, collection.sessions.create(question, LOCAL_USER), limit, as_json)
+
+
+@command.command()
+@_session
+@_limit
+@with_settings(DEVICE)
+@as_json
+def show(settings: Settings, session_id: int, limit: int, as_json: bool) -> None:
+    """Print the best results, the suggestions, how complete it is and what to do next."""
+    from app.runtime import open_collection
+
+    with open_collection(settings) as collection:
+        _show(collection, session_id, limit, as_json)
+
+
+@command.command()
+@_session
+@_ids("--right", "Ids of pictures that show it, with commas between.")
+@_ids("--wrong", "Ids of pictures that do not.")
+@click.option("--rest-wrong", is_flag=True, help="All others that an audit has drawn are wrong.")
+@_limit
+@with_settings(DEVICE)
+@as_json
+def mark(
+    settings: Settings,
+    session_id: int,
+    right: list[int],
+    wrong: list[int],
+    rest_wrong: bool,
+    limit: int,
+    as_json: bool,
+) -> None:
+    """Judge pictures, as one round."""
+    from app.keys import LOCAL_USER
+    from app.runtime import open_collection
+    from app.search.question import Asked
+
+    if not (right or wrong or rest_wrong):
+        raise click.UsageError("Give --right IDS, --wrong IDS or --rest-wrong.")
+    with open_collection(settings) as collection:
+        if rest_wrong:
+            wrong = [*wrong, *set(collection.searcher.pending(session_id, LOCAL_USER)) - set(right)]
+        judged = collection.question(Asked(right, wrong))
+        collection.sessions.feedback(session_id, LOCAL_USER, judged)
+        _show(collection, session_id, limit, as_json)
+
+
+@command.command()
+@_session
+@_limit
+@with_settings(DEVICE)
+@as_json
+def undo(settings: Settings, session_id: int, limit: int, as_json: bool) -> None:
+    """Take back the last round."""
+    from app.keys import LOCAL_USER
+    from app.runtime import open_collection
+
+    with open_collection(settings) as collection:
+        collection.sessions.undo(session_id, LOCAL_USER)
+        _show(collection, session_id, limit, as_json)
+
+
+@command.command()
+@_session
+@click.option(
+    "--size",
+    type=click.IntRange(1, limits.AUDIT_SIZE),
+    default=25,
+    show_default=True,
+    help="How many to draw.",
+)
+@with_settings(DEVICE)
+@as_json
+def audit(settings: Settings, session_id: int, size: int, as_json: bool) -> None:
+    """Draw pictures by chance. Judge them all with `mark`, and it says how much was missed."""
+    from app.keys import LOCAL_USER
+    from app.runtime import open_collection
+
+    with open_collection(settings) as collection:
+        items = with_paths(collection, collection.auditor.draw(session_id, LOCAL_USER, size).items)
+    lines = [f"{each['id']:>9}  {each['path'] or each['name']}" for each in items]
+    then = f"Next: likethese session mark {session_id} --right IDS --rest-wrong"
+    report({"items": items}, [*lines, then if items else "All are judged."], as_json=as_json)
+
+
+@command.command()
+@_session
+@click.argument("name")
+@with_settings(DEVICE)
+@as_json
+def save(settings: Settings, session_id: int, name: str, as_json: bool) -> None:
+    """Save it as a concept, which tags its matches now and as pictures arrive."""
+    from app.api.forms import parse_name
+    from app.runtime import open_collection
+
+    with open_collection(settings) as collection:
+        concept = collection.concepts.save(parse_name(name), session_id)
+    line = f"{concept.name} tags {concept.images:,} images"
+    report(concept.model_dump(mode="json"), [line], as_json=as_json)
+
+
+@command.command()
+@_session
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(["csv", "jsonl", "zip"]),
+    default="csv",
+    show_default=True,
+    help="zip holds the originals.",
+)
+@click.option("--out", type=UserPath(dir_okay=False), help="A new file, instead of the output.")
+@with_settings(DEVICE)
+def export(settings: Settings, session_id: int, file_format: Any, out: Path | None) -> None:
+    """Write the matches."""
+    from app.keys import LOCAL_USER
+    from app.runtime import open_collection
+    from core.durable import atomic_path
+
+    if out and out.exists():
+        raise click.ClickException(f"{out} exists, and was not overwritten.")
+    if out is None and file_format == "zip" and sys.stdout.isatty():
+        raise click.UsageError("Give --out FILE for a zip.")
+    with open_collection(settings) as collection:
+        matches = collection.searcher.located_matches(session_id, LOCAL_USER, None)
+        chunks = collection.export(matches, file_format)
+        if out is None:
+            sys.stdout.buffer.writelines(chunks)
+        else:
+            with atomic_path(out, mode=0o666) as partial, partial.open("wb") as file:
+                file.writelines(chunks)
+
+
+def _show(collection: "Collection", session_id: int, limit: int, as_json: bool) -> None:
+    from app.keys import LOCAL_USER
+    from app.search.pages import Paging
+
+    found = collection.searcher.session_round(session_id, LOCAL_USER, Paging(limit))
+    data = found.model_dump(mode="json")
+    lines = []
+    for title, part in (("Best results", "results"), ("Suggestions", "suggestions")):
+        data[part] = with_paths(collection, getattr(found, part))
+        lines += [title, *result_lines(data[part])]
+    report(data, [*lines, *_standing(found)], as_json=as_json)
+
+
+def _standing(found: "SessionRound") -> Iterator[str]:
+    right, more = found.matches - found.unjudged_matches, found.unjudged_matches
+    others = f"about {more:,} more matches" if more else "no sure match yet among the others"
+    yield f"Session {found.id}: {right:,} marked right, and {others}."
+    if found.estimate:
+        (low, high), shares = (
+            found.estimate.total,
+            (found.estimate.recall, found.estimate.precision),
+        )
+        have, correct = (f"{least:.0%} to {most:.0%}" for least, most in shares)
+        yield f"There are {low:,} to {high:,} in all, and you have {have} of them."
+        yield f"Of your matches, {correct} are right."
+    if found.audit_pending:
+        yield f"{found.audit_pending} pictures that an audit drew are not judged yet."
+    yield f"Next: {_ADVICE[found.advice]}."
