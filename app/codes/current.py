@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from app.codes.choice import choose_encoding
+from app.codes.copy_finder import CopyFinder
 from app.codes.encoded import read_features
 from app.codes.encoding import Encoding
 from app.codes.index_cache import IndexCache
 from app.codes.models import Models
 from app.errors import NotFoundError, UnavailableError
+from app.storage import copies
 from app.storage.changes import State
 from app.storage.database import Database
 from app.storage.store import Store
@@ -48,13 +50,18 @@ def _corpus(cache: IndexCache, database: Database) -> Corpus:
         with database.read() as connection:
             return read_features(connection, encoding, ids, vectors)
 
-    return Corpus(cache.index, encoding.descriptor, features)
+    def groups(ids: Ids) -> dict[int, int]:
+        with database.read() as connection:
+            return copies.numbers(connection, ids.tolist()) if encoding.descriptor else {}
+
+    return Corpus(cache.index, encoding.descriptor, features, groups)
 
 
 class CurrentCodes:
     def __init__(self, store: Store, models: Models) -> None:
         self.store = store
         self.models = models
+        self.copies = CopyFinder(store)
         self._lock = threading.RLock()
         self._encoding: Encoding | None = None
         self._cache: IndexCache | None = None

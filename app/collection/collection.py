@@ -20,6 +20,7 @@ from app.keys import Caller
 from app.maintenance.check import Checker, Report
 from app.maintenance.reencode import Reencoded, Reencoder
 from app.pictures.catalog import Catalog
+from app.pictures.duplicates import Duplicates
 from app.pictures.export import Exported, Format, export
 from app.pictures.originals import Originals
 from app.search.auditor import Auditor
@@ -29,6 +30,7 @@ from app.search.question import Asked, Question, encode_question
 from app.search.records import Regions
 from app.search.searcher import Searcher
 from app.search.sessions import Sessions
+from app.search.themes import Themes
 from app.settings import Settings
 from app.storage import pictures, sessions
 from app.storage.changes import changed_since, merged, read_state
@@ -49,6 +51,8 @@ class Collection:
         self.sessions = Sessions(self.current)
         self.concepts = Concepts(self.current, self.searcher)
         self.auditor = Auditor(self.current, self.searcher)
+        self.duplicates = Duplicates(self.current, self.catalog)
+        self.themes = Themes(self.current, self.catalog)
         self._pipeline = pipeline
         self._watcher = Watcher(self.current, pipeline, [])
         self._upkeep = Upkeep(self.current, self.sessions, self.concepts)
@@ -72,6 +76,7 @@ class Collection:
 
     def upload(self, files: list[Incoming]) -> list[Outcome]:
         outcomes = add_uploads(self._pipeline, self.store, self.current.encoding(), files)
+        self.current.copies.arrived([each.id for each in outcomes if each.id])
         self.store.empty_trash()
         return outcomes
 

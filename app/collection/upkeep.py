@@ -30,6 +30,7 @@ class Upkeep:
         self._threads = [
             threading.Thread(target=self._run, name="upkeep", daemon=True),
             threading.Thread(target=self._run_regions, name="regions", daemon=True),
+            threading.Thread(target=self._run_copies, name="copies", daemon=True),
         ]
 
     def start(self) -> None:
@@ -59,12 +60,22 @@ class Upkeep:
             self._stopping.wait(_FOLLOW_SECONDS)
 
     def _run_regions(self) -> None:
+        self._repeat(self._fill_regions)
+
+    def _run_copies(self) -> None:
+        self._repeat(self._find_copies)
+
+    def _repeat(self, task: Callable[[], None]) -> None:
         while not self._stopping.is_set():
-            succeeded = _attempt(self._fill_regions)
+            succeeded = _attempt(task)
             self._stopping.wait(_FOLLOW_SECONDS if succeeded else _RETRY_SECONDS)
 
     def _fill_regions(self) -> None:
         self.regions.fill(lambda: not self._stopping.is_set())
+
+    def _find_copies(self) -> None:
+        self._current.copies.load()
+        self._current.copies.fill(lambda: not self._stopping.is_set())
 
     def _remove_scratch(self) -> None:
         remove_abandoned_scratch(self._current.store.settings.data)

@@ -18,7 +18,7 @@ from app.fields import within_limits
 from app.ingestion.analysis import Analysis
 from app.ingestion.records import Incoming, Outcome
 from app.ingestion.tagging import tag_pictures
-from app.storage import codes, files, frames, labels, pictures
+from app.storage import codes, copies, files, frames, labels, pictures
 from app.storage.blobs import original_key, thumbnail_key
 from app.storage.changes import claim_ids, log_change
 from app.storage.codes import Encoded
@@ -204,6 +204,7 @@ class _Transaction:
 
     def _find(self, picture: AnyRow, content: _Content | None) -> None:
         pictures.set_present(self._writing, picture.id)
+        copies.unsign(self._writing, picture.id)
         if content:
             self._encoded[picture.id] = content.encoded
             codes.set_encoded(self._writing, self._encoding.epoch, picture.id, content.encoded)

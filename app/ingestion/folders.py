@@ -14,6 +14,7 @@ from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
+from app.codes.copy_finder import PICTURES_AT_ONCE
 from app.codes.current import CurrentCodes
 from app.ingestion import live_photos
 from app.ingestion.live_photos import Neighbours
@@ -286,6 +287,7 @@ class FolderIndexer:
                 yield incoming
 
         done = []
+        arrived: list[int] = []
         maybe_moved: list[Incoming] = []
         with closing(self._pipeline.add(self._store, self._current.encoding(), noted())) as added:
             for incoming, outcome in added:
@@ -295,6 +297,11 @@ class FolderIndexer:
                 elif outcome or not incoming.only_if_known:
                     self._count(incoming, row, outcome)
                     done.append(incoming.file)
+                    arrived += [outcome.id] if outcome and outcome.id else []
+                if len(arrived) == PICTURES_AT_ONCE:
+                    self._current.copies.arrived(arrived)
+                    arrived = []
+        self._current.copies.arrived(arrived)
         return done + [
             each.file for each in maybe_moved if go_on() and self._place_known_video(each, go_on)
         ]

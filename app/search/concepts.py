@@ -82,7 +82,7 @@ class Concepts:
         classifier = Classifier.from_bytes(saved)
         cursor = engine.Cursor(replace(classifier, cutoff=classifier.doubt), Scored.nothing())
         near = engine.answer(ranked.query, ranked.view.corpus, matches=True, cursor=cursor).matches
-        unjudged = near.take(~np.isin(near.ids, ranked.query.marked))
+        unjudged = near.take(~np.isin(near.ids, [*ranked.query.marked, *ranked.query.own_copies]))
         best = unjudged.take(unjudged.scores <= classifier.cutoff).first(_DOUBTS_CONSIDERED)
         items = self._searcher.results(ranked, best.take(np.argsort(-best.ids)).first(_DOUBTS))
         return Shown(items=[each.model_copy(update={"match": False}) for each in items])

@@ -21,6 +21,7 @@ from app.errors import (
 from app.keys import Caller
 from app.pictures.catalog import Catalog
 from app.search import history, pages
+from app.search.copies import ExampleCopies
 from app.search.pages import Paging
 from app.search.positions import positions
 from app.search.question import Question, text_vector
@@ -56,6 +57,7 @@ class Searcher:
         self._database = current.store.database
         self._catalog = catalog
         self._rankings = Rankings()
+        self._copies = ExampleCopies(current)
         # Every round of a session asks for the same words.
         self._text_vector = lru_cache(_TEXTS)(text_vector)
 
@@ -77,9 +79,7 @@ class Searcher:
             shown = matches if paging.ranking_id else ranking.matches
             ranked.listed = pages.ordered(self._database, shown, paging.show)
             if ranking.question.options.fold_duplicates:
-                ranked.listed, ranked.duplicates = fold(
-                    ranked.listed, ranked.view.corpus, paging.depth
-                )
+                ranked.listed, ranked.duplicates = fold(ranked.listed, ranked.view.corpus)
         suggested = ranking.suggestions.first(0 if paging.offset else _SUGGESTIONS)
         suggestions = self.results(ranked, suggested)
         page = self._page(ranked, paging, started)
@@ -188,6 +188,7 @@ class Searcher:
         )
         seconds = {"encode": question.encode_seconds + time.perf_counter() - began}
         query = question.query(view, text, without, self._catalog.mask(view, question.filter))
+        query = self._copies.added_to(query, question, view)
 
         depth = paging.depth if paging.show == "ranking" else 0
         if earlier and paging.ranking_id:

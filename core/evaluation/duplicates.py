@@ -1,34 +1,70 @@
-"""How near copies of a picture are to it, beside how near distinct pictures come."""
+"""How many edited copies the served rule finds, and how many distinct pictures it joins."""
 
-import io
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image
 
+from core.copies.finder import copies_among
+from core.copies.pixels import Thumbnail
+from core.copies.signature import Views, views_of
+from core.copies.table import SignatureTable
+from core.decoding import decode, thumbnail
+from core.evaluation.edits import EDITS
 from core.evaluation.labelled import Labelled
 from core.evaluation.search import Table
 from core.features.extractor import Extractor, Features, extract_groups
-from core.query.duplicates import copy_distance, first_copies, usual_distance
-from core.query.vectors import Codes, Ids
+from core.query.engine import answer
+from core.query.question import Query
+from core.query.vectors import Examples, Ids
+
+_FULL_SIZE = 2**16
 
 
-def _jpeg(image: Image.Image, quality: int) -> Image.Image:
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=quality)
-    return Image.open(file).convert("RGB")
+class Grouped:
+    """Pictures that are compared as they arrive, as in a collection. Ids count from 1."""
+
+    def __init__(self, images: Iterable[Image.Image]) -> None:
+        self._table = SignatureTable()
+        self._stored: dict[int, tuple[bytes, int]] = {}
+        self._numbers: dict[int, int] = {}
+        for image_id, image in enumerate(images, 1):
+            self._stored[image_id] = thumbnail(image), max(image.size)
+            picture = self._thumbnail(image_id)
+            if views := views_of(picture):
+                if found := self._copies(picture, views):
+                    self._numbers |= dict.fromkeys([image_id, *found], image_id)
+                self._table.add(np.array([image_id]), views.signatures[:1])
+
+    @property
+    def groups(self) -> list[list[int]]:
+        members: dict[int, list[int]] = {}
+        for image_id, number in sorted(self._numbers.items()):
+            members.setdefault(number, []).append(image_id)
+        return list(members.values())
+
+    def copies_of(self, image: Image.Image) -> list[int]:
+        """All that it would be grouped with."""
+        picture = Thumbnail(thumbnail(image), max(image.size))
+        return self._copies(picture, views) if (views := views_of(picture)) else []
+
+    def group_of(self, image_id: int) -> list[int]:
+        number = self._numbers.get(image_id)
+        return [each for each, own in self._numbers.items() if own == number] or [image_id]
+
+    def _copies(self, picture: Thumbnail, views: Views) -> list[int]:
+        found = copies_among(picture, self._table.near(views), self._numbers, self._thumbnail)
+        return [each for one in found for each in self.group_of(one)]
+
+    def _thumbnail(self, image_id: int) -> Thumbnail:
+        return Thumbnail(*self._stored[image_id])
 
 
-EDITS: dict[str, Callable[[Image.Image], Image.Image]] = {
-    "JPEG at quality 60": lambda image: _jpeg(image, 60),
-    "three quarters the size": lambda image: _jpeg(ImageOps.scale(image, 0.75), 85),
-    "half the size": lambda image: _jpeg(ImageOps.scale(image, 0.5), 85),
-    "cropped by 3%, brightened": lambda image: ImageEnhance.Brightness(
-        ImageOps.crop(image, round(0.03 * min(image.size)))
-    ).enhance(1.1),
-}
+def full_size(path: Path) -> Image.Image:
+    return decode(path, min_side=_FULL_SIZE).image
 
 
 @dataclass(frozen=True)
@@ -60,24 +96,26 @@ class EditedFeatures:
         return extract_groups(self.base, prepared, sum(self.channels))
 
 
-def folding_quality(pictures: Labelled, originals: Ids, copies: Codes) -> Table:
-    """`copies` is `[originals, edits, bytes]`. Distances are shares of the usual distance."""
-    limit, bits = copy_distance(pictures.corpus, pictures.tuning), pictures.bits
-    usual = usual_distance(pictures.codes, bits)
-    codes = pictures.codes[originals - 1]
-    table = {}
-    for name, edited in zip(EDITS, copies.swapaxes(0, 1), strict=True):
-        into = first_copies(np.concatenate([codes, edited]), bits, limit).reshape(2, -1)
-        distances = np.bitwise_count(codes ^ edited).sum(axis=1)
-        table[name] = {
-            "folded": np.mean(into[0] == into[1]),
-            "distance": np.median(distances) / usual,
-        }
-    nearest = [np.sort(np.bitwise_count(pictures.codes ^ code).sum(axis=1))[1] for code in codes]
-    table["nearest other picture"] = {
-        "folded": np.mean(
-            first_copies(pictures.codes, bits, limit) != np.arange(len(pictures.codes))
-        ),
-        "distance": np.median(nearest) / usual,
+def copy_quality(
+    pictures: Labelled, grouped: Grouped, originals: Ids, paths: Sequence[Path], edited: Examples
+) -> Table:
+    """`edited` has each original's edits in turn. Each copy meets only the unedited pictures."""
+    outcomes = np.empty((len(originals), len(EDITS), 4), bool)
+    for row, original in enumerate(originals.tolist()):
+        image, own = full_size(paths[original - 1]), grouped.group_of(original)
+        for column, edit in enumerate(EDITS.values()):
+            found = grouped.copies_of(edit(image))
+            example = edited.take(np.array([row * len(EDITS) + column]))
+            queries = (Query(positive_examples=example, own_copies=each) for each in (found, []))
+            firsts = (
+                answer(query, pictures.corpus, depth=1, tuning=pictures.tuning).ranking.ids[0]
+                for query in queries
+            )
+            is_astray = not set(found) <= set(own)
+            outcomes[row, column] = original in found, is_astray, *(each in own for each in firsts)
+    shares = [*outcomes.mean(axis=0), outcomes.mean(axis=(0, 1))]
+    columns = ("grouped", "with_another", "ranks_first", "first_by_the_model")
+    return {
+        name: dict(zip(columns, each.tolist(), strict=True))
+        for name, each in zip([*EDITS, "all"], shares, strict=True)
     }
-    return table

@@ -24,6 +24,7 @@ class TextEncoder:
     def __init__(self, checkpoint: Checkpoint, models: Path, mean: Features | None) -> None:
         self.mean = np.zeros(checkpoint.width, np.float32) if mean is None else mean
         """What all texts share. It says nothing of any picture, so queries subtract it."""
+        self.sha256 = checkpoint.sha256
         self._checkpoint = checkpoint
         self._models = models
         self._tower = Tower(checkpoint, "siglip-text", models)

@@ -1,6 +1,6 @@
 """A collection as the engine reads it: the one adapter over an index."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 import numpy as np
@@ -65,8 +65,13 @@ class Corpus:
         index: SearchIndex,
         descriptor: Descriptor | None = None,
         features: Callable[[Ids, Numbers], Vectors | None] = lambda ids, vectors: None,
+        groups: Callable[[Ids], Mapping[int, int]] = lambda ids: {},
     ) -> None:
-        """`features` gives a row for each id and vector in turn, or None unless all have one."""
+        """`features` gives a row for each id and vector in turn, or None unless all have one.
+
+        `groups` gives copies of one picture the same number.
+        """
+        self.groups = groups
         self.bits = index.bits
         self.descriptor = descriptor
         self.index = index

@@ -15,7 +15,7 @@ from core.query import spreading
 from core.query.avoiding import train_avoided
 from core.query.classifier import Classifier
 from core.query.corpus import Corpus
-from core.query.duplicates import Duplicates, fold
+from core.query.duplicates import Duplicates, fold, own_copies_first
 from core.query.instances import chosen_examples
 from core.query.question import Options, Query
 from core.query.reordering import rescore, train_on
@@ -115,16 +115,19 @@ def answer(
         scanned = Scanned(scans[0].found.scores[:head], among)
         classifier = made_sure(classifier, examples, evidence, scanned, tuning)
     nothing = Scored.nothing()
-    matching = _matches(found, classifier, query, corpus) if matches else nothing
-    asking = suggest(found, classifier.cutoff, corpus, suggestions, tuning)
+    led = own_copies_first(found, query, classifier)
+    matching = _matches(led, classifier, query, corpus) if matches else nothing
+    asking = suggest(led, classifier.cutoff, corpus, suggestions, tuning)
+    if options.fold_duplicates:
+        asking, _ = fold(asking, corpus)
 
     # Answer.
-    found = found.joined(scans[0].avoided)
+    found = own_copies_first(found.joined(scans[0].avoided), query, classifier)
     while True:
         listed = _continued(cursor, found.first(reach))
         shown, duplicates = listed, Duplicates()
         if options.fold_duplicates:
-            shown, duplicates = fold(listed, corpus, depth, tuning)
+            shown, duplicates = fold(listed, corpus)
         if len(shown.ids) >= depth or len(found.ids) < reach:
             break
         # Most results were copies, or have arrived since the cursor's pages. Only this rescans.
@@ -132,6 +135,7 @@ def answer(
         if len(found.ids) < reach:
             scans.append(_scan(query, corpus, options, classifier, reach, counting=False))
             found = rescore(scans[-1].found, classifier, corpus).joined(scans[-1].avoided)
+            found = own_copies_first(found, query, classifier)
     scan_seconds = sum(scan.seconds for scan in scans)
     return Answer(
         ranking=shown.first(depth),
@@ -189,9 +193,7 @@ def _sifted(found: Scored, classifier: Classifier, corpus: Corpus) -> tuple[Scor
 
 def _matches(found: Scored, classifier: Classifier, query: Query, corpus: Corpus) -> Scored:
     estimated = found.take(found.scores > classifier.cutoff)
-    right = query.marked_right
-    if (allowed := query.allowed) is not None:
-        right = right[[each < len(allowed) and allowed[each] == 1 for each in right.tolist()]]
+    right = query.within_filter(query.marked_right)
     best = estimated.scores.max(initial=classifier.cutoff)
     vectors = corpus.bags(right).best_under(classifier.weights)
     return Scored(right, np.full(len(right), best), vectors).joined(estimated)

@@ -1,6 +1,6 @@
 """What is asked of the engine."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -41,16 +41,28 @@ class Query:
     """A filter: a little-endian bit for each id."""
     without: Vectors | None = None
     """As `text`, for words to avoid."""
+    own_copies: Sequence[int] = ()
+    """Ids of copies of the positive examples, which rank first."""
+    right_copies: Sequence[int] = ()
+    """Ids that the mark of a copy covers. They count as judged, but teach nothing."""
+    wrong_copies: Sequence[int] = ()
 
     @cached_property
     def marked_right(self) -> Ids:
         """Stored pictures known to show the thing, whole or in a crop."""
-        return sorted_ids({*self.positives, *self.cropped}.difference(self.negatives))
+        own = sorted_ids({*self.positives, *self.cropped}.difference(self.negatives))
+        return np.concatenate([own, sorted_ids(self.right_copies)])
 
     @cached_property
     def marked(self) -> Ids:
         """Stored pictures that are judged already, and so are not ranked."""
-        return sorted_ids({*self.positives, *self.cropped, *self.negatives})
+        covered = (*self.right_copies, *self.wrong_copies)
+        return sorted_ids({*self.positives, *self.cropped, *self.negatives, *covered})
+
+    def within_filter(self, ids: Ids) -> Ids:
+        if (allowed := self.allowed) is None:
+            return ids
+        return ids[[each < len(allowed) and allowed[each] == 1 for each in ids.tolist()]]
 
 
 def sorted_ids(ids: Collection[int]) -> Ids:

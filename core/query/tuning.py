@@ -134,13 +134,6 @@ class Tuning:
     """How fast further marks make the slope uncertain."""
     audit_gain: float = 0.3
 
-    # Folding.
-    fold_distance: float = 0.2
-    """Copies differ by at most this share of the distance between two unrelated pictures."""
-    siglip_fold_distance: float = 0.25
-    """siglip2 notices recompression more than others do. Past this, distinct photos fold."""
-    fold_sample: int = 300
-
 
 TUNED = Tuning()
 

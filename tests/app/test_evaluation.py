@@ -87,8 +87,10 @@ def test_cutoff(evaluate):
 
 
 def test_a_constant_can_be_varied(evaluate):
-    found = evaluate("duplicates", "--tune", "fold_distance=0.001", "--json")
-    assert found["copies"]["JPEG at quality 60"]["folded"] == 0
+    def found(background):
+        return evaluate("cutoff", "--tune", f"background={background}", "--json", features="hog")
+
+    assert found(5) == found(5) != found(500)
 
 
 @pytest.mark.parametrize("command", ["eval feedback . --plot a.png", "bench approximate --plots ."])
@@ -100,9 +102,10 @@ def test_a_missing_plots_extra_is_named_before_any_work(command, tmp_path, monke
 
 
 def test_duplicates(evaluate):
-    copies = evaluate("duplicates", "--json")["copies"]
-    assert copies["JPEG at quality 60"]["folded"] >= 0.75
-    assert 0 < copies["three quarters the size"]["distance"] < copies["half the size"]["distance"]
+    found = evaluate("duplicates", "--json", features="hog")
+    assert found["copies"]["all"]["grouped"] > 0.9
+    assert found["copies"]["mirrored"]["ranks_first"] == 1
+    assert all(len({Path(path).parent for path in group}) == 1 for group in found["groups"])
 
 
 def test_the_ingestion_benchmarks_large_files_are_distinct_and_a_cameras_size(tmp_path):

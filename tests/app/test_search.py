@@ -219,20 +219,6 @@ def test_filters(client):
     assert ids_of(search(client, positives=[example], filter={"tags": ["sea"]})) == [june]
 
 
-def test_near_duplicates_fold_into_one_result(embedded, tmp_path):
-    codes, _ = clustered_codes(300, classes=10)
-    near = codes[10].copy()
-    near[0] ^= 0b111
-    with running(collection_of(np.vstack([codes, near]), embedded, tmp_path)) as client:
-        plain = search(client, positives=[1], limit=1000)
-        folded = search(client, positives=[1], limit=1000, fold_duplicates=True)
-    [group] = [
-        [each["id"], *each["duplicates"]] for each in folded["results"] if each["duplicates"]
-    ]
-    assert sorted(group) == [11, 301]
-    assert ids_of(folded) == [each for each in ids_of(plain) if each != group[1]]
-
-
 @pytest.mark.siglip2
 def test_the_default_model_understands_words(embedded):
     with running(type(embedded)(embedded.data)) as client:

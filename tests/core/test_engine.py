@@ -8,7 +8,6 @@ import pytest
 
 from core.errors import InputError
 from core.evaluation.labelled import filter_of
-from core.query import duplicates
 from core.query.classifier import Classifier
 from core.query.corpus import Corpus
 from core.query.engine import answer, warm_up
@@ -132,16 +131,25 @@ def test_a_cursor_continues_past_better_pictures_that_came_later():
     assert np.all(np.diff(later.scores) <= 0)
 
 
-def test_a_page_is_full_however_many_copies_fold(monkeypatch):
+def test_a_page_is_full_however_many_copies_fold():
     pictures = blobs([10] * 4).part(np.tile(np.arange(1, 41), 50))
-    found = answer(Query([1]), pictures.corpus, FOLDING, depth=12)
+    corpus = Corpus(pictures.index, groups=lambda ids: {each: each % 40 for each in ids.tolist()})
+    found = answer(Query([1]), corpus, FOLDING, depth=12)
     assert len({each % 40 for each in found.ranking.ids}) == 12
     first = found.ranking.ids[1]
     assert sorted([first, *found.duplicates[first]]) == list(range(first % 40, 2001, 40))
-    assert len(answer(Query([1]), pictures.corpus, FOLDING, depth=99).ranking.ids) == 40
-    monkeypatch.setattr(duplicates, "FOLDED_RESULTS", 300)
-    with pytest.raises(InputError, match="first 300 results only"):
-        answer(Query([1]), pictures.corpus, FOLDING, depth=12)
+    assert len(answer(Query([1]), corpus, FOLDING, depth=99).ranking.ids) == 40
+
+
+def test_an_examples_own_copies_lead_however_unlike_it_they_seem():
+    pictures = blobs([3000, 3000], bits=256)
+    allowed = filter_of(np.arange(1, 6001) != 5001)
+    query = Query([1], [5002], own_copies=[1, 5000, 5001, 5002], allowed=allowed)
+    first = answer(query, pictures.corpus, depth=10, matches=True)
+    assert first.ranking.ids[0] == first.matches.ids[1] == 5000
+    later = answer(query, pictures.corpus, depth=6000, cursor=first.cursor).ranking
+    assert sorted(later.ids) == sorted(set(range(2, 6001)) - {5001, 5002})
+    assert np.all(np.diff(later.scores) <= 0)
 
 
 @pytest.mark.parametrize("features", [True, False])

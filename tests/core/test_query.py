@@ -8,20 +8,15 @@ import pytest
 from PIL import Image
 from sklearn.kernel_ridge import KernelRidge
 
-from core.descriptors.descriptor import default_descriptor
 from core.errors import InputError
 from core.evaluation.labelled import filter_of
-from core.features.catalog import load_extractor
 from core.query.augmenting import augment, pool_copies
 from core.query.classifier import Classifier
-from core.query.corpus import Corpus
-from core.query.duplicates import copy_distance, first_copies
 from core.query.engine import answer, warm_up
 from core.query.question import Query
 from core.query.rescoring import Model
 from core.query.tuning import TUNED
 from core.query.vectors import Examples, unit
-from index.local import LocalIndex
 from tests.core.generated import blobs, centres, examples_of, share_right
 
 
@@ -142,30 +137,6 @@ def test_a_version_1_concept_still_tags():
     ]
 
 
-@pytest.mark.parametrize("bits", [61, 256, 1024, 15_232])
-def test_copies_fold_into_the_first_whatever_follows(bits):
-    random = np.random.default_rng(0)
-    source = random.integers(40, size=200)
-    flips = random.random((200, bits)).argsort(axis=1) < bits // 40
-    codes = np.packbits((random.random((40, bits)) < 0.5)[source] ^ flips, 1, bitorder="little")
-    into = first_copies(codes, bits, bits / 10)
-    assert into.tolist() == [source.tolist().index(each) for each in source]
-    assert np.array_equal(first_copies(codes[:77], bits, bits / 10), into[:77])
-    assert first_copies(codes[:0], bits, bits / 10).size == 0
-
-
-def test_distinct_pictures_with_close_codes_do_not_fold():
-    narrow = blobs([200], noise=0.2)
-    codes = narrow.codes[[0, 1, 2, 1]]
-    assert first_copies(codes, 1024, copy_distance(blobs([20] * 10).corpus)).tolist() == [
-        0,
-        0,
-        0,
-        0,
-    ]
-    assert first_copies(codes, 1024, copy_distance(narrow.corpus)).tolist() == [0, 1, 2, 1]
-
-
 def test_copies_pool_into_one_example_of_the_usual_length():
     image = Image.radial_gradient("L").convert("RGB").crop((0, 0, 90, 60))
     first, mirrored, *_ = augment(image)
@@ -173,11 +144,3 @@ def test_copies_pool_into_one_example_of_the_usual_length():
     assert np.array_equal(mirrored, np.asarray(image)[:, ::-1])
     assert np.allclose(pool_copies(np.float16([[2, 0], [0, 2]])), [[2**0.5] * 2], atol=1e-3)
     assert not pool_copies(np.zeros((4, 3), np.float16)).any()
-
-
-@pytest.mark.parametrize(("name", "into"), [("dinov2", [0, 1]), ("siglip2", [0, 0])])
-def test_siglip2_copies_may_differ_more(name, into):
-    codes = np.packbits(np.arange(1024) % 9 < np.array([[0], [1]]), axis=1)
-    descriptor = default_descriptor(load_extractor(name), None)
-    limit = copy_distance(Corpus(LocalIndex(1024), descriptor))
-    assert first_copies(codes, 1024, limit).tolist() == into

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.app.pictures import SUBJECTS, picture
+from tests.app.pictures import SUBJECTS, noise, picture
 from tests.page.driving import (
     add,
     add_noise,
@@ -97,7 +97,7 @@ def test_folded_duplicates_shorten_the_grid_and_are_selected_together(page, serv
         for subject in SUBJECTS
         for kind in ("png", "tiff")
     }
-    [example] = add(server, {"example.jpg": picture("chelsea", 7)})
+    [example] = add(server, {"example.png": noise(0)})
     add(server, files)
     open_session(page, server, positives=[example])
     press(page, "Fold near-duplicates")

@@ -1,0 +1,48 @@
+"""What the collection holds: its copies and its themes."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from app.api import downloads
+from app.api.context import TheCollection
+from app.api.forms import parse_filter
+from app.api.routes.images import Cursor, FilterText
+from app.api.schemas import PageSize
+from app.api.strict import StrictRoute
+from app.pictures.duplicates import GroupPage
+from app.pictures.export import Format
+from app.search.themes import ThemeList
+
+router = APIRouter(prefix="/v1", tags=["overview"], route_class=StrictRoute)
+
+
+@router.get("/duplicates")
+def list_duplicates(
+    collection: TheCollection,
+    limit: PageSize = 100,
+    cursor: Cursor = None,
+    filter: FilterText = None,
+) -> GroupPage:
+    """Groups of copies of one picture. With a filter, only the copies that it lets through."""
+    after = int(cursor) if cursor else None
+    return collection.duplicates.page(parse_filter(filter), after=after, limit=limit)
+
+
+@router.get("/duplicates/export", **downloads.EXPORT)
+def export_one_of_each(
+    collection: TheCollection, format: Format = "csv", filter: FilterText = None
+) -> Response:
+    """Every picture within the filter, but of each group of copies only the best."""
+    kept = collection.duplicates.one_of_each(parse_filter(filter))
+    return downloads.exported(collection, dict.fromkeys(kept), format, "one-of-each")
+
+
+@router.get("/themes")
+def list_themes(
+    collection: TheCollection,
+    limit: Annotated[int, Query(ge=1, le=1000, description="At most; 100 is the most found.")] = 24,
+    filter: FilterText = None,
+) -> ThemeList:
+    """Clusters of like pictures, the largest first. Give a theme's `ids` to a search."""
+    return collection.themes.find(parse_filter(filter), limit)

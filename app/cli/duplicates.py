@@ -1,0 +1,78 @@
+"""likethese duplicates"""
+
+from pathlib import Path
+from typing import cast, get_args
+
+import click
+
+from app import limits
+from app.cli.options import UserPath, as_json, with_settings
+from app.cli.output import report
+from app.settings import Settings
+
+
+@click.command("duplicates")
+@click.option("--filter", "wanted", metavar="JSON", help="A filter, as in the REST API.")
+@click.option(
+    "--export",
+    "target",
+    type=UserPath(dir_okay=False),
+    metavar="FILE",
+    help="Instead, write all but the spare copies to a new .csv, .jsonl or .zip file.",
+)
+@with_settings()
+@as_json
+def command(settings: Settings, wanted: str | None, target: Path | None, as_json: bool) -> None:
+    """List the groups of copies, the best of each first, by id, size and path.
+
+    Nothing is deleted.
+    """
+    from tqdm import tqdm
+
+    from app.api.forms import parse_filter
+    from app.pictures.export import Format
+    from app.runtime import open_collection
+    from core.durable import atomic_path
+
+    chosen = parse_filter(wanted)
+    file_format = target.suffix.lower()[1:] if target else None
+    if target and file_format not in get_args(Format):
+        raise click.UsageError("--export needs a name that ends in .csv, .jsonl or .zip.")
+    if target and target.exists():
+        raise click.UsageError(f"{target} exists already.")
+    with open_collection(settings) as collection:
+        finder = collection.current.copies
+        with tqdm(desc="Comparing", unit=" images", disable=None, delay=1) as progress:
+
+            def go_on() -> bool:
+                progress.total = progress.total or finder.waiting
+                progress.update(progress.total - finder.waiting - progress.n)
+                return True
+
+            finder.fill(go_on)
+        if target:
+            kept = collection.duplicates.one_of_each(chosen)
+            with atomic_path(target) as partial, partial.open("wb") as file:
+                file.writelines(collection.export(dict.fromkeys(kept), cast(Format, file_format)))
+            done = f"{len(kept):,} images written to {target}"
+            report({"exported": len(kept)}, [done], as_json=as_json)
+            return
+        page = collection.duplicates.page(chosen, after=None, limit=limits.PAGE_SIZE)
+        groups, imported = page.items, page.without_pixels
+        while page.next_cursor:
+            after = int(page.next_cursor)
+            page = collection.duplicates.page(chosen, after=after, limit=limits.PAGE_SIZE)
+            groups += page.items
+    lines = []
+    for group in groups:
+        for image in group.images:
+            size = f"{image.width}x{image.height}"
+            lines.append(f"{image.id:>9} {size:>11}  {next(iter(image.paths), image.name)}")
+        more = len(group.ids) - len(group.images)
+        lines += [f"and {more:,} more", ""] if more else [""]
+    spare = sum(len(group.ids) - 1 for group in groups)
+    lines.append(f"{len(groups):,} groups, with {spare:,} spare copies")
+    if imported:
+        lines.append(f"{imported:,} imported codes have no pixels, and were not compared")
+    items = [group.model_dump(mode="json") for group in groups]
+    report({"items": items, "without_pixels": imported}, lines, as_json=as_json)

@@ -1,0 +1,111 @@
+"""Pictures' signatures, and the groups of copies that they led to."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from sqlalchemy import BigInteger, func, select
+
+from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.pictures import PRESENT
+from app.storage.schema import copies, images, signatures
+
+_ROWS_AT_ONCE = 2**14
+_STILLS = select(*images.c["id", "sha256", "width", "height"]).where(
+    PRESENT, images.c.sha256.is_not(None), images.c.duration.is_(None)
+)
+_UNSIGNED = ~select(signatures.c.id).where(signatures.c.image_id == images.c.id).exists()
+# The best copy has the most pixels; then the camera's date, which edits tend to lose.
+_BEST_FIRST = (
+    (images.c.width.cast(BigInteger) * images.c.height).desc(),
+    images.c.taken_at.is_(None),
+    images.c.size.desc(),
+    images.c.id,
+)
+
+
+def stills(connection: Connection, ids: Sequence[int], *, unsigned: bool = False) -> list[AnyRow]:
+    """Those of these pictures that can be compared."""
+    listing = (_STILLS.where(_UNSIGNED) if unsigned else _STILLS).order_by(images.c.id)
+    chunks = in_chunks(ids)
+    return [
+        row for part in chunks for row in connection.execute(listing.where(images.c.id.in_(part)))
+    ]
+
+
+def unsigned_ids(connection: Connection, spans: Sequence[range]) -> list[int]:
+    listing = _STILLS.with_only_columns(images.c.id).where(_UNSIGNED).order_by(images.c.id)
+    return [
+        each
+        for span in spans
+        for each in connection.scalars(
+            listing.where(images.c.id.between(span.start, span.stop - 1))
+        )
+    ]
+
+
+def signatures_after(connection: Connection, last: int) -> Iterator[Sequence[AnyRow]]:
+    """In the order in which they were stored, a part at a time."""
+    listing = select(signatures).order_by(signatures.c.id).limit(_ROWS_AT_ONCE)
+    while rows := connection.execute(listing.where(signatures.c.id > last)).all():
+        yield rows
+        last = rows[-1].id
+
+
+def last_signature(connection: Connection) -> int:
+    return connection.scalar(select(func.max(signatures.c.id))) or 0
+
+
+def sign(writing: Connection, image_id: int, signature: bytes) -> int:
+    """Returns its place in the order of signatures. A blank picture's is empty."""
+    new = signatures.insert().values(image_id=image_id, signature=signature)
+    return int(writing.execute(new.returning(signatures.c.id)).scalar_one())
+
+
+def unsign(writing: Connection, image_id: int) -> None:
+    """The picture leaves its group, and waits to be compared again."""
+    for table in (signatures, copies):
+        writing.execute(table.delete().where(table.c.image_id == image_id))
+
+
+def numbers(connection: Connection, ids: Sequence[int]) -> dict[int, int]:
+    """The group of each picture that has one."""
+    listing = select(copies.c.image_id, copies.c.number)
+    return {
+        row.image_id: row.number
+        for chunk in in_chunks(ids)
+        for row in connection.execute(listing.where(copies.c.image_id.in_(chunk)))
+    }
+
+
+def join(writing: Connection, ids: Sequence[int]) -> int:
+    """Make one group of these pictures and their groups. Returns its number."""
+    held = numbers(writing, ids)
+    if held:
+        # The highest, so that whoever is paging through the groups meets it.
+        number = max(held.values())
+        others = set(held.values()) - {number}
+        writing.execute(copies.update().where(copies.c.number.in_(others)).values(number=number))
+    else:
+        number = (writing.scalar(select(func.max(copies.c.number))) or 0) + 1
+    if new := set(ids) - held.keys():
+        writing.execute(copies.insert(), [{"image_id": each, "number": number} for each in new])
+    return number
+
+
+def members(connection: Connection, groups: Collection[int]) -> dict[int, list[int]]:
+    """The pictures of each group that are present, the best copy first."""
+    listing = (
+        select(copies.c.number, copies.c.image_id)
+        .join(images)
+        .where(PRESENT)
+        .order_by(copies.c.number, *_BEST_FIRST)
+    )
+    found: dict[int, list[int]] = {}
+    for chunk in in_chunks(sorted(groups)):
+        for number, image_id in connection.execute(listing.where(copies.c.number.in_(chunk))):
+            found.setdefault(number, []).append(image_id)
+    return found
+
+
+def numbers_after(connection: Connection, after: int, limit: int) -> list[int]:
+    listing = select(copies.c.number).distinct().where(copies.c.number > after)
+    return list(connection.scalars(listing.order_by(copies.c.number).limit(limit)))

@@ -1,0 +1,1 @@
+"""Telling copies of one picture from other pictures, by their pixels alone."""

@@ -1,0 +1,40 @@
+"""Everyday words for naming what pictures show, with their vectors.
+
+The text tower would take a minute over them, so the published model's are recorded.
+"""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from core.features.extractor import Features
+from core.features.text import TextEncoder
+
+RECORDED = Path(__file__).with_suffix(".npz")
+
+
+class Names(NamedTuple):
+    words: list[str]
+    vectors: Features
+    """Of unit length, after taking away what they all share."""
+
+
+def listed_words() -> list[str]:
+    lines = Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines()
+    return [word.strip() for line in lines if not line.startswith("#") for word in line.split(",")]
+
+
+def encode_words(encoder: TextEncoder, words: list[str]) -> Features:
+    vectors = encoder.encode([f"a photo of {word}." for word in words])
+    return np.asarray(vectors - vectors.mean(axis=0))
+
+
+@cache
+def names_for(encoder: TextEncoder) -> Names:
+    words = listed_words()
+    with np.load(RECORDED) as recorded:
+        found = recorded.get(encoder.sha256)
+    vectors = (encode_words(encoder, words) if found is None else found).astype(np.float32)
+    return Names(words, vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
