@@ -78,3 +78,16 @@ def server(shared_server):
     """With nothing in it."""
     clear(shared_server)
     return shared_server
+
+
+@pytest.fixture(scope="package")
+def shared_region_server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("data"), "--features", "dinov2") as server:
+        yield server
+
+
+@pytest.fixture
+def region_server(shared_region_server):
+    """With nothing in it. Its features have regions."""
+    clear(shared_region_server)
+    return shared_region_server

@@ -114,6 +114,42 @@ def examples(page, kind):
     return page.get_by_role("group", name=f"{kind} examples").locator(".example")
 
 
+def drop(page, path):
+    """On the middle of the page."""
+    drag = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+    browser_input = page.context.new_cdp_session(page)
+    for step in ("dragEnter", "dragOver", "drop"):
+        event = {"type": step, "x": 700, "y": 450, "data": drag}
+        browser_input.send("Input.dispatchDragEvent", event)
+
+
+def viewer(page):
+    return page.locator("#viewer")
+
+
+def spot(page, across, down):
+    """Where on the screen these fractions of the picture in the large view lie."""
+    area = page.locator(".surface").bounding_box()
+    return area["x"] + across * area["width"], area["y"] + down * area["height"]
+
+
+def drag_box(page, box, *, let_go=True):
+    page.mouse.move(*spot(page, *box[:2]))
+    page.mouse.down()
+    page.mouse.move(*spot(page, *box[2:]), steps=3)
+    if let_go:
+        page.mouse.up()
+
+
+def part_of(outline, picture):
+    """The box of `picture` that `outline` goes round, as both lie on the screen."""
+    expect(outline).to_be_visible()
+    inner, outer = outline.bounding_box(), picture.bounding_box()
+    left, top = inner["x"] - outer["x"], inner["y"] - outer["y"]
+    edges = left, top, left + inner["width"], top + inner["height"]
+    return list(np.divide(edges, [outer["width"], outer["height"]] * 2))
+
+
 def expect_message(page, text):
     expect(page.locator("#toast")).to_contain_text(text)
 

@@ -18,7 +18,8 @@ from marionette_driver.marionette import Marionette
 from tests.app.backends import free_ports, unavailable
 from tests.app.pictures import write_pictures
 from tests.app.processes import wait_until
-from tests.page.driving import PATIENCE_MS
+from tests.core.video_files import clip
+from tests.page.driving import PATIENCE_MS, add, add_photos, ask
 
 pytestmark = pytest.mark.trial
 
@@ -123,3 +124,29 @@ def test_upload_search_feedback_save_export(tab, server, tmp_path):
         return {row["name"] for table in tables for row in csv.DictReader(table.splitlines())}
 
     assert wait_until(exported_names) == {f"chelsea-{n}.jpg" for n in range(4)}
+
+
+def test_a_video_is_played_and_a_box_drawn_on_it(tab, region_server):
+    server, firefox = region_server, tab.firefox
+    ids = add_photos(server, each=1)
+    parts = ("rocket", 2), ("chelsea", 2), ("coffee", 60)
+    [video] = add(server, {"day.webm": clip(*parts, container="webm", codec="libvpx-vp9")})
+    session = f"sessions/{ask(server, 'POST', 'sessions', positives=ids['chelsea'])['id']}"
+    firefox.navigate(f"{server.url}/{session}")
+    tab.click('#grid .open[title="day.webm"]')
+    player = tab.find("#viewer video")
+    tab.until(lambda: player.get_property("readyState") and player.get_property("currentTime") >= 2)
+    tab.click("#viewer .play")
+    tab.until(lambda: player.get_property("currentTime") > 4)
+    tab.click("#viewer .play")
+    tab.expect_text("#viewer-hint", "an object")
+
+    surface = tab.find(".surface")
+    mouse = firefox.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})
+    mouse.pointer_move(-90, -60, origin=surface).pointer_down()
+    mouse.pointer_move(0, 0, origin=surface).pointer_up().perform()
+    tab.expect_count("#viewer .box.own:not(.unsaved)", 1)
+    mark = ask(server, "GET", session)["marks"][-1]
+    assert mark["image_id"] == video
+    assert mark["time"] == pytest.approx(player.get_property("currentTime"), abs=0.05)
+    assert mark["box"][2:] == pytest.approx([0.5, 0.5], abs=0.01)

@@ -10,6 +10,7 @@ from tests.app.pictures import SUBJECTS, picture, write_pictures
 from tests.page.driving import (
     SESSION_URL,
     add,
+    drop,
     examples,
     expect_message,
     exported,
@@ -71,14 +72,10 @@ def test_upload_search_feedback_save_export(page, server, tmp_path):
 
 def test_dropping_a_folder_and_pasting_an_example(page, server, tmp_path):
     write_pictures(tmp_path / "trip", SUBJECTS[:2], each=2)
-    (tmp_path / "trip" / "clip.mp4").write_bytes(b"a video")
+    (tmp_path / "trip" / "notes.txt").write_text("no picture")
     page.goto(server.url)
     expect(page.get_by_role("heading", name="Add pictures to begin")).to_be_visible()
-    drag = {"items": [], "files": [str(tmp_path / "trip")], "dragOperationsMask": 1}
-    browser_input = page.context.new_cdp_session(page)
-    for step in ("dragEnter", "dragOver", "drop"):
-        event = {"type": step, "x": 700, "y": 450, "data": drag}
-        browser_input.send("Input.dispatchDragEvent", event)
+    drop(page, tmp_path / "trip")
     expect(page.get_by_role("region", name="Uploads")).to_contain_text("1 skipped")
     expect(tiles(page)).to_have_count(4)
 

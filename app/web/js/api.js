@@ -84,8 +84,9 @@ async function send(method, path, body, { key, seconds = SECONDS, download = fal
 }
 
 /** The hash in the address lets the browser cache a picture and still see an edit at once. */
-const rendition = (kind) => (item) =>
-  withQuery(`/v1/images/${item.id}/${kind}`, { v: item.sha256?.slice(0, 16) });
+const rendition = (kind) => (item, time) =>
+  withQuery(`/v1/images/${item.id}/${kind}`, { v: item.sha256?.slice(0, 16), time });
 
 export const thumbnail = rendition("thumbnail");
 export const preview = rendition("preview");
+export const original = ({ id }) => `/v1/images/${id}/file`;

@@ -7,8 +7,19 @@ export const counted = (count, one, many = `${one}s`) =>
 export const duration = (ms) =>
   ms >= 1000 ? `${(ms / 1000).toFixed(1)} s` : `${ms.toFixed(ms < 10 ? 1 : 0)} ms`;
 
-export const bytes = (count) =>
-  count >= 1e6 ? `${(count / 1e6).toFixed(1)} MB` : `${Math.ceil(count / 1e3)} kB`;
+/** A time in a video, as players write it: 0:07, 12:30, 1:02:03. */
+export function clock(seconds) {
+  const [hours, minutes, rest] = [seconds / 3600, (seconds / 60) % 60, seconds % 60].map(
+    Math.floor,
+  );
+  const padded = (value) => `${value}`.padStart(2, "0");
+  return `${hours ? `${hours}:${padded(minutes)}` : minutes}:${padded(rest)}`;
+}
+
+export function bytes(count) {
+  if (count >= 1e9) return `${(count / 1e9).toFixed(1)} GB`;
+  return count >= 1e6 ? `${(count / 1e6).toFixed(1)} MB` : `${Math.ceil(count / 1e3)} kB`;
+}
 
 const format = (options) => new Intl.DateTimeFormat("en", options).format;
 const DAY_AND_TIME = { dateStyle: "medium", timeStyle: "short" };

@@ -1,4 +1,4 @@
-// URLs, and the routes that they stand for: `{screen, id, filter, show, picture}`.
+// URLs, and the routes that they stand for: `{screen, id, filter, show, picture, time}`.
 
 import { withQuery } from "../api.js";
 
@@ -17,8 +17,9 @@ const PATHS = {
   missing: "/missing",
 };
 
-export function urlOf({ screen, id, filter, show, picture }) {
+export function urlOf({ screen, id, filter, show, picture, time }) {
   const query = { filter, show: show === "ranking" ? null : show, picture };
+  if (picture !== undefined) query.time = time;
   return withQuery(PATHS[screen].replace("ID", id), query);
 }
 
@@ -30,6 +31,7 @@ export function routeOf({ pathname, search }) {
   if (!screen) return { screen: "library", fault: "There is nothing at this address." };
   const route = { screen, id: id ? Number(id) : null };
   if (/^\d+$/.test(query.get("picture"))) route.picture = Number(query.get("picture"));
+  if (/^\d+(\.\d+)?$/.test(query.get("time"))) route.time = Number(query.get("time"));
   if (screen === "session") {
     route.show = Object.hasOwn(SHOWS, query.get("show")) ? query.get("show") : "ranking";
   }

@@ -13,10 +13,13 @@ import { sync } from "./sync.js";
 // Tagging a large part of a million pictures takes a while.
 const SAVING = { seconds: 120 };
 
+/** Whether ranking again would find what the ranking on screen could not. */
+const isBehind = () => state.arrivals || state.listing?.lacksRegions;
+
 /** How many pictures saving the open session would tag. A concept heeds no filter. */
 export async function countToTag() {
   await busy(allSaved());
-  if (!shownFilter() && !state.arrivals) return state.round.matches;
+  if (!shownFilter() && !isBehind()) return state.round.matches;
   const path = `/v1/sessions/${state.round.id}/matches`;
   return (await busy(get(path, { whole_collection: true }))).count;
 }
@@ -26,7 +29,7 @@ export async function saveConcept(name, session_id) {
   const concept = await busy(call("POST", "/v1/concepts", { name, session_id }, SAVING));
   await sync();
   // The concept has tagged the new pictures too, and the heading must agree with it.
-  if (state.arrivals && state.round?.id === session_id) await reload();
+  if (isBehind() && state.round?.id === session_id) await reload();
   toast(`Saved “${concept.name}” with ${counted(concept.images, "picture")}`);
 }
 

@@ -5,19 +5,25 @@ import { state, update, watch } from "./store.js";
 
 let latest = null;
 
+async function fetchDetails(id) {
+  const path = `/v1/images/${id}`;
+  const [image, { frames }] = await Promise.all([get(path), get(`${path}/regions`)]);
+  return { id, image, frames };
+}
+
 export async function loadDetails() {
   const id = state.route.picture;
-  const request = (latest = id === undefined ? null : get(`/v1/images/${id}`));
+  const request = (latest = id === undefined ? null : fetchDetails(id));
   if (id !== state.details?.id) update({ details: request && { id } });
   if (!request) return;
   try {
-    const image = await request;
-    if (request === latest) update({ details: { id, image } });
+    const details = await request;
+    if (request === latest) update({ details });
   } catch (problem) {
     if (!(problem instanceof Problem)) throw problem;
     // What is on screen stays through an outage, and with it a half-typed tag.
-    const image = problem.isTemporary ? state.details?.image : undefined;
-    if (request === latest) update({ details: { id, image, problem } });
+    const kept = problem.isTemporary && state.details;
+    if (request === latest) update({ details: { ...kept, id, problem } });
   }
 }
 

@@ -1,6 +1,6 @@
 // Downloads. The browser says nothing when one fails or is incomplete, so each is checked first.
 
-import { MOST_IDS, Problem, SECONDS, call, withQuery } from "../api.js";
+import { MOST_IDS, Problem, SECONDS, call, original, withQuery } from "../api.js";
 import { counted } from "../wording.js";
 import { openConcept } from "./facts.js";
 import { onThoseLeft, report } from "./gone.js";
@@ -73,5 +73,5 @@ export async function downloadOriginal(id) {
   if ((await countUnavailable([id])).reply) {
     throw new Problem("The original cannot be reached. Is its folder or drive there?");
   }
-  download(`/v1/images/${id}/file`);
+  download(original({ id }));
 }

@@ -18,6 +18,9 @@ export const openConcept = () =>
 export const conceptOf = (sessionId) =>
   state.concepts.find(({ session_id }) => session_id === sessionId);
 
+/** Whether a mark is a box that the user gave for a stored picture, which marks that right. */
+export const isOwnBox = ({ positive, whole, image_id }) => positive && !whole && image_id !== null;
+
 /** The filter without its empty conditions, or null if none is left. */
 export function tidy(filter) {
   const given = Object.entries(filter ?? {}).filter(([, value]) => Object.keys(value ?? {}).length);

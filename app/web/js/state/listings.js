@@ -3,19 +3,21 @@
 
 import { Problem, get } from "../api.js";
 import { takenMonth } from "../wording.js";
-import { openConcept, tidy } from "./facts.js";
+import { canWrite, isOwnBox, openConcept, tidy } from "./facts.js";
 import { Listing, PAGE } from "./listing.js";
 import { state } from "./store.js";
+
+const MOST_POSITIONS = 200;
 
 /** `held` is the listing on screen, if the new one is to keep to the same pictures. */
 export function listingFor(route, held) {
   if (route.fault) throw new Problem(route.fault);
-  if (route.screen === "session") return new Ranking(route, held?.round);
+  if (route.screen === "session") return new Ranking(route, held);
   if (route.screen === "searches") return new Records("/v1/sessions", ["sessions", "concepts"]);
   if (route.screen === "missing") return new Records("/v1/missing", ["pictures"]);
   if (route.screen === "library") return new Pictures(tidy(route.filter), held?.newestId);
   if (!openConcept()) throw new Problem("This concept has been deleted, or never existed.", 404);
-  return new Pictures({ concepts: [openConcept().name] }, held?.newestId);
+  return new Members(openConcept(), held);
 }
 
 const touchesOld = ({ pictures, oldestId }, newestId) => pictures && oldestId <= newestId;
@@ -65,6 +67,38 @@ class Pictures extends Listing {
   }
 }
 
+/** A concept's pictures, each with the place where it matches. */
+class Members extends Pictures {
+  constructor(concept, held) {
+    super({ concepts: [concept.name] }, held?.newestId);
+    this.concept = concept;
+    // Reading them costs a ranking.
+    if (held?.concept.saved_at === concept.saved_at) this.ownBoxes = held.ownBoxes;
+  }
+
+  async fetch(offset, limit) {
+    const page = await super.fetch(offset, limit);
+    const placed = page.items.filter(({ duration }) => state.stats.regions || duration !== null);
+    if (!placed.length) return page;
+    this.ownBoxes ??= await this.#fetchOwnBoxes();
+    const places = new Map();
+    for (let start = 0; start < placed.length; start += MOST_POSITIONS) {
+      const ids = `${placed.slice(start, start + MOST_POSITIONS).map(({ id }) => id)}`;
+      const { items } = await get(`/v1/concepts/${this.concept.id}/positions`, { ids });
+      for (const place of items) places.set(place.id, this.ownBoxes.get(place.id) ?? place);
+    }
+    return { ...page, items: page.items.map((item) => ({ ...item, ...places.get(item.id) })) };
+  }
+
+  /** A read-only key may not read the session that they are in. */
+  async #fetchOwnBoxes() {
+    if (!canWrite()) return new Map();
+    const { marks } = await get(`/v1/sessions/${this.concept.session_id}`, { limit: 1 });
+    const entry = ({ image_id, box, time }) => [image_id, { box, time, isOwn: true }];
+    return new Map(marks.filter(isOwnBox).map(entry));
+  }
+}
+
 class Ranking extends Listing {
   /** The reply that brought the first page. */
   round = null;
@@ -73,7 +107,9 @@ class Ranking extends Listing {
   constructor({ id, show }, held) {
     super();
     Object.assign(this, { id, show, path: `/v1/sessions/${id}` });
-    this.#held = held;
+    this.#held = held?.round;
+    /** Whether it was ranked while some pictures were yet to gain their regions. */
+    this.lacksRegions = Boolean(held?.lacksRegions || state.stats.awaiting_regions);
   }
 
   get count() {
@@ -111,7 +147,8 @@ class Ranking extends Listing {
       return this.#runs(month, Infinity);
     }
     if (!matches) return [{ start: 0, label: "Nearest pictures: mark a few that are right" }];
-    const markedRight = marks.filter(({ whole, positive }) => whole && positive).length;
+    const right = marks.filter(({ image_id, positive }) => positive && image_id !== null);
+    const markedRight = new Set(right.map(({ image_id }) => image_id)).size;
     const side = (item) => (item.match ? "Likely matches" : "Below the cut-off");
     return this.#runs(side, matches - markedRight);
   }
@@ -134,9 +171,10 @@ class Ranking extends Listing {
     return altered || this.#isEdited(changes);
   }
 
-  /** Other pictures may pass the filter now. A folder being indexed would say so every second. */
+  /** Other pictures may pass the filter now. Work in the background would say so every second. */
   needsRanking(changes) {
-    const quiet = changes.own || !state.stats.indexing.active;
+    const { indexing, awaiting_regions } = state.stats;
+    const quiet = changes.own || !(indexing.active || awaiting_regions || this.lacksRegions);
     return Boolean(this.filter) && quiet && this.#isEdited(changes);
   }
 

@@ -7,10 +7,12 @@ import { state, update } from "./store.js";
 /** Settles when a step back that the page has asked for is done. */
 let steppingBack = null;
 
+const NOTHING_OPEN = { crop: null, pointed: null, moving: false, unplayable: null };
+
 function readUrl(firstPage = null) {
   if (!history.state?.visit) history.replaceState({ visit: uniqueKey() }, "");
   const [route, { visit }] = [routeOf(location), history.state];
-  if (route.picture !== state.route?.picture) update({ crop: null });
+  if (route.picture !== state.route?.picture) update(NOTHING_OPEN);
   if (visit !== state.visit) {
     const sameSession = route.screen === "session" && route.id === state.round?.id;
     update({ visit, firstPage, round: sameSession ? state.round : null, selected: new Set() });
@@ -29,24 +31,32 @@ export async function navigate(route, { replace = false, firstPage } = {}) {
 }
 
 /** However many pictures are stepped through, one Back closes the large view. */
-export async function openPicture(picture) {
+export async function openPicture(picture, time) {
   if (steppingBack) await steppingBack;
-  const url = urlOf({ ...state.route, picture });
+  const url = urlOf({ ...state.route, picture, time });
   if (state.route.picture === undefined) {
     history.pushState({ visit: state.visit, overGrid: true }, "", url);
   } else history.replaceState(history.state, "", url);
   readUrl();
 }
 
+/** Of the open video. */
+export function setMoment(time) {
+  if (steppingBack || state.route.picture === undefined) return;
+  history.replaceState(history.state, "", urlOf({ ...state.route, time }));
+  update({ pointed: null });
+  readUrl();
+}
+
 export function closePicture() {
   if (steppingBack || state.route.picture === undefined) return;
-  const route = { ...state.route, picture: undefined };
+  const route = { ...state.route, picture: undefined, time: undefined };
   if (history.state.overGrid) {
     steppingBack = new Promise((done) => addEventListener("popstate", done, { once: true }));
     history.back();
   } else history.replaceState(history.state, "", urlOf(route));
   // At once, so that the next key goes to the grid.
-  update({ route, crop: null });
+  update({ route, ...NOTHING_OPEN });
 }
 
 // Not in `history.state`: browsers limit how often that is written, and scrolling is often.

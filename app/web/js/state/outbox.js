@@ -1,9 +1,9 @@
 // Changes to sessions. They go one at a time and in order, and each is sent again, under its
 // idempotency key, until the server has taken or refused it.
 
-import { Problem, SECONDS, call, pause, uniqueKey } from "../api.js";
+import { Problem, SECONDS, call, get, pause, uniqueKey } from "../api.js";
 import { counted } from "../wording.js";
-import { inSession } from "./facts.js";
+import { inSession, isOwnBox } from "./facts.js";
 import { onThoseLeft, report } from "./gone.js";
 import { PAGE } from "./listing.js";
 import { reload } from "./results.js";
@@ -16,6 +16,8 @@ const SLOW_MS = 2000;
 
 const callers = new Map();
 let sending = false;
+/** The reply to the last change, which may be ahead of the screen. */
+let lastReply = null;
 
 function setOutbox(outbox) {
   update({ outbox, stalled: outbox.length ? state.stalled : null });
@@ -26,8 +28,9 @@ function setOutbox(outbox) {
 
 /**
  * A change is `{session, kind, body}`, where `kind` is "feedback", "undo" or "options". A judgement
- * has `ids` too, and the `field` of the body that they go in. With a `concept`, that is saved again
- * afterwards. Resolves, to whether it was saved, once the screen shows it.
+ * has `ids` too, the `field` of the body that they go in, and `dropsBoxes` if it takes back the boxes
+ * given for them. With a `concept`, that is saved again afterwards. Resolves, to whether it was
+ * saved, once the screen shows it.
  */
 export function enqueue(change) {
   const key = uniqueKey();
@@ -95,9 +98,29 @@ function refuse(change, error) {
   settle(change, { error });
 }
 
+/**
+ * A box has no id until the server has it, so this waits for the change's turn. It is done once:
+ * under one idempotency key, every attempt must be the same request.
+ */
+async function nameDroppedBoxes(change, seconds) {
+  const { session } = change;
+  const isAhead = lastReply?.id === session && lastReply.version > state.round?.version;
+  const known = state.round?.id === session && (isAhead ? lastReply : state.round);
+  const { marks } = known || (await get(`/v1/sessions/${session}`, { limit: 1 }, { seconds }));
+  const ids = new Set(change.ids);
+  const boxes = marks.filter((mark) => isOwnBox(mark) && ids.has(mark.image_id));
+  change.body = { ...change.body, forget_marks: boxes.map(({ id }) => id) };
+  change.dropsBoxes = false;
+  setOutbox([...state.outbox]);
+}
+
 async function send(change, seconds) {
+  if (change.dropsBoxes) await nameDroppedBoxes(change, seconds);
+  // It may have been discarded meanwhile.
+  if (!state.outbox.includes(change)) return;
   const { session, kind, concept, ids = [] } = change;
   const sent = await onThoseLeft(ids, (left) => request(change, left, seconds));
+  lastReply = sent.reply;
   if (concept) await saveAgain(concept, sent.gone, seconds);
   else {
     report(sent.gone && `Marked ${counted(sent.ids.length, "picture")}`, sent.gone);

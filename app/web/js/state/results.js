@@ -151,12 +151,12 @@ export function followRoute() {
   const open = () => {
     if (!state.stats) return undefined;
     // A filter of one concept and nothing else is that concept's page.
-    const { filter, picture } = state.route;
+    const { filter, picture, time } = state.route;
     const alone = ({ name }) =>
       JSON.stringify(tidy(filter)) === JSON.stringify({ concepts: [name] });
     const id = state.concepts.find(alone)?.id;
     if (id === undefined) return reload({ round: state.firstPage });
-    return navigate({ screen: "concept", id, picture }, { replace: true });
+    return navigate({ screen: "concept", id, picture, time }, { replace: true });
   };
   watch(open, () => [state.visit, state.stats === null]);
 }

@@ -50,7 +50,7 @@ async function reuseOrCreate(text) {
 
 export const searchByWords = (text) => open(reuseOrCreate(text));
 
-export const searchByCrop = (id, box) => open(create({ crops: [{ id, box }] }));
+export const searchByCrop = (crop) => open(create({ crops: [crop] }));
 
 export async function findSimilar(ids) {
   requireFewExamples(ids);

@@ -29,10 +29,16 @@ export const state = {
   selected: new Set(),
   /** How many corrections on this concept's page Undo can take back. */
   corrections: 0,
-  /** The open picture: `{id, image}`, or `{id, problem}`. */
+  /** The open picture: `{id, image, frames}`, or `{id, problem}`. */
   details: null,
   /** While the open picture is being cropped: `{box, working}`. */
   crop: null,
+  /** The region under the pointer, or the box being drawn: `{box, drawing}`, or null. */
+  pointed: null,
+  /** Whether the open video has left the URL's moment, by playing or seeking. */
+  moving: false,
+  /** The open video's id, if the browser cannot play it. */
+  unplayable: null,
 
   /** Changes to sessions that the server has not confirmed, oldest first. */
   outbox: [],

@@ -2,7 +2,7 @@
 
 import { MOST_EXAMPLES, Problem } from "../api.js";
 import { number } from "../wording.js";
-import { canTeach, canWrite, inSession, openConcept } from "./facts.js";
+import { canTeach, canWrite, inSession, isOwnBox, openConcept } from "./facts.js";
 import { PAGE } from "./listing.js";
 import { navigate } from "./navigation.js";
 import { enqueue, settle } from "./outbox.js";
@@ -20,18 +20,40 @@ export const canCorrect = () => Boolean(openConcept()) && canWrite();
 
 let verdicts = { of: [], byId: null };
 
-/** `{positive, isSaved}` for a picture that is judged, or on its way to being so. */
+function collectVerdicts() {
+  const marks = state.round?.marks ?? [];
+  const byId = new Map();
+  for (const { whole, image_id, positive } of marks) {
+    if (whole) byId.set(image_id, { positive, isSaved: true });
+  }
+  for (const { image_id, box, time, round } of marks.filter(isOwnBox)) {
+    if (byId.get(image_id)?.positive === false) continue;
+    const isLatest = round === state.round.round && !unsaved().length;
+    byId.set(image_id, { positive: true, isSaved: true, own: { box, time, isLatest } });
+  }
+  for (const change of unsaved()) {
+    const { ids = [], field, body } = change;
+    const own = body?.crops && { ...body.crops[0], isLatest: change === unsaved().at(-1) };
+    for (const id of ids)
+      byId.set(id, { positive: own ? true : VERDICTS[field], isSaved: false, own });
+  }
+  return byId;
+}
+
+/** `{positive, isSaved, own}` for a picture that is judged, or on its way to being so. */
 export function verdict(id) {
   const of = [state.round, state.outbox, sessionId()];
   if (of.some((value, position) => value !== verdicts.of[position])) {
-    const judged = state.round?.marks.filter(({ whole }) => whole) ?? [];
-    const byId = new Map(judged.map((mark) => [mark.image_id, { ...mark, isSaved: true }]));
-    for (const { ids = [], field } of unsaved()) {
-      for (const each of ids) byId.set(each, { positive: VERDICTS[field], isSaved: false });
-    }
-    verdicts = { of, byId };
+    verdicts = { of, byId: collectVerdicts() };
   }
   return verdicts.byId?.get(id);
+}
+
+/** Where and when a picture matches, by the user's word or else the server's. */
+export function matchOf({ id, box, time, isOwn = false }) {
+  const { own, isSaved } = verdict(id) ?? {};
+  if (own) return { ...own, isOwn: true, isSaved };
+  return box || time != null ? { box, time, isOwn, isSaved: true } : null;
 }
 
 export function requireFewExamples(ids) {
@@ -41,7 +63,7 @@ export function requireFewExamples(ids) {
 
 async function judge(ids, field) {
   const { visit } = state;
-  const saved = await send({ kind: "feedback", ids, field });
+  const saved = await send({ kind: "feedback", ids, field, dropsBoxes: field !== "positives" });
   if (saved && state.visit === visit && openConcept())
     update({ corrections: state.corrections + 1 });
 }
@@ -60,7 +82,12 @@ export async function judgeSelection(positive) {
   await judge(ids, positive ? "positives" : "negatives");
 }
 
-export const addCrop = (id, box, positive) => feedback({ crops: [{ id, box, positive }] });
+/** `crop` is `{id, box, time}`. A right one replaces the picture's mark and its earlier box. */
+export function addCrop(crop, positive) {
+  const body = { crops: [{ ...crop, positive }] };
+  if (!positive) return feedback(body);
+  return send({ kind: "feedback", body, ids: [crop.id], field: "forget", dropsBoxes: true });
+}
 
 export function examplesForm(files, positive, box) {
   const form = new FormData();

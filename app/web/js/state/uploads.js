@@ -1,6 +1,7 @@
 // Sending files to the library, a few at a time, with an account of each.
 
-import { call } from "../api.js";
+import { Problem, call } from "../api.js";
+import { inParcels, isPassedOver, isVideo, nameOf } from "./files.js";
 import { isAtRest, showArrivals } from "./results.js";
 import { state, update } from "./store.js";
 import { sync } from "./sync.js";
@@ -12,28 +13,22 @@ const SENDERS = 2;
 const BATCH_SECONDS = 120;
 const SLOWEST_BYTES_A_SECOND = 20_000;
 const CLOSE_AFTER_MS = 5000;
-// What the server's own folder walk passes over, as far as a name can tell.
-const HIDDEN = /(^|\/)(\.|(@eaDir|@__thumb|#recycle|\$RECYCLE\.BIN|__MACOSX|[^/]*\.lrdata)\/)/i;
-const NOT_A_PICTURE = /\.(xmp|aae|thm|pp3|dop|on1|lrv|db|ini|mts|m2ts|mkv|svg|ico)$/i;
-const OTHER_MEDIA = /^(video|audio|text|font)\/|^application\/(pdf|json|xml|zip|vnd\.|msword)/;
-
-/** Where each file that came with a folder lies in it. */
-export const folderPaths = new WeakMap();
-const pathOf = (file) => folderPaths.get(file) || file.webkitRelativePath;
-
-/** A file that was picked by itself is always tried. */
-export function isPassedOver(file) {
-  const inside = pathOf(file).replace(/^[^/]*\//, "");
-  if (!inside) return false;
-  return HIDDEN.test(inside) || NOT_A_PICTURE.test(inside) || OTHER_MEDIA.test(file.type);
-}
+// The reply comes once a video is searchable, and it may wait behind another.
+const VIDEO_SECONDS = 1800;
+// The server's limit on a request, less room for the form round the files.
+const LARGEST_REQUEST = 2 ** 31 - 2 ** 16;
 
 const NO_JOB = {
+  /** These two hold parcels: see files.js. */
   waiting: [],
   unsent: [],
   troubles: [],
   senders: 0,
   added: 0,
+  /** How many of those added are videos. */
+  videos: 0,
+  /** Clips of Live Photos, for which their stills stand. */
+  clips: 0,
   duplicate: 0,
   failed: 0,
   skipped: 0,
@@ -53,7 +48,7 @@ export function upload(files) {
   change({
     skipped: job().skipped + files.length - wanted.length,
     total: job().total + wanted.length,
-    waiting: job().waiting.concat(wanted),
+    waiting: job().waiting.concat(inParcels(wanted)),
   });
   return resumeUploads();
 }
@@ -77,10 +72,19 @@ export function stopUploads(reason = "") {
 
 export const closeUploads = () => update({ uploads: null });
 
+const sizeOf = (files) => files.reduce((sum, { size }) => sum + size, 0);
+
+/** A parcel with a video goes alone. */
 function nextBatch() {
   const { waiting } = job();
-  let [count, bytes] = [1, waiting[0].size];
-  while (count < BATCH_FILES && (bytes += waiting[count]?.size) <= BATCH_BYTES) count += 1;
+  const fits = (files) => sizeOf(files) <= BATCH_BYTES && !files.some(isVideo);
+  let count = 1;
+  while (
+    count < Math.min(BATCH_FILES, waiting.length) &&
+    fits(waiting.slice(0, count + 1).flat())
+  ) {
+    count += 1;
+  }
   change({ waiting: waiting.slice(count) });
   return waiting.slice(0, count);
 }
@@ -90,7 +94,7 @@ async function sender() {
   while (job().waiting.length) {
     const batch = nextBatch();
     try {
-      (await sendBatch(batch)).forEach(record);
+      (await sendBatch(batch.flat())).forEach(record);
     } catch (error) {
       change({ unsent: job().unsent.concat(batch) });
       stopUploads(error.message);
@@ -100,19 +104,24 @@ async function sender() {
 }
 
 async function sendBatch(files) {
-  const name = (file) => pathOf(file) || file.name;
   const form = new FormData();
-  for (const file of files) form.append("files", file, name(file));
-  const bytes = files.reduce((sum, { size }) => sum + size, 0);
-  const seconds = BATCH_SECONDS + bytes / SLOWEST_BYTES_A_SECOND;
+  for (const file of files) form.append("files", file, nameOf(file));
+  const work = BATCH_SECONDS + VIDEO_SECONDS * files.filter(isVideo).length;
+  const seconds = work + sizeOf(files) / SLOWEST_BYTES_A_SECOND;
   try {
+    // The server would hang up in mid-request, which a browser reports as a lost connection.
+    if (sizeOf(files) > LARGEST_REQUEST) {
+      throw new Problem(
+        "too large to upload, at 2 GiB or more: give its folder to likethese serve",
+      );
+    }
     return (await call("POST", "/v1/images", form, { seconds })).items;
   } catch (error) {
     // One refused or unreadable file fails a whole request, so find out which it is.
     const refused = [400, 413, 422].includes(error.status);
     if (!refused && (await Promise.all(files.map(isReadable))).every(Boolean)) throw error;
     const reason = refused ? error.message : "the browser cannot read it";
-    if (files.length === 1) return [{ name: name(files[0]), status: "failed", error: reason }];
+    if (files.length === 1) return [{ name: nameOf(files[0]), status: "failed", error: reason }];
     const outcomes = [];
     for (const file of files) outcomes.push(...(await sendBatch([file])));
     return outcomes;
@@ -125,9 +134,14 @@ const isReadable = (file) =>
     .arrayBuffer()
     .then(Boolean, () => false);
 
-function record({ name, status, error, warning }) {
+function record(outcome, _, ofRequest) {
+  const { id, name, status, error, warning } = outcome;
+  const isClip =
+    isVideo(outcome) && ofRequest.some((each) => id && each.id === id && !isVideo(each));
+  if (isClip) return change({ clips: job().clips + 1 });
   const repeat = status === "duplicate" ? "already in the library" : null;
   const reason = error ?? repeat ?? warning;
   const troubles = job().troubles.concat(reason ? { name, reason, kind: status } : []);
-  change({ [status]: job()[status] + 1, troubles });
+  const videos = job().videos + Number(status === "added" && isVideo(outcome));
+  return change({ [status]: job()[status] + 1, videos, troubles });
 }

@@ -1,6 +1,6 @@
-// Choosing a part of a picture, with a pointer or with the arrow keys. A box is
-// [left, top, right, bottom] as fractions of the picture, or null for all of it.
+// Choosing a part of a picture, with a pointer or with the arrow keys. No box means all of it.
 
+import { clamp, inset } from "./boxes.js";
 import { h } from "./dom.js";
 
 const SMALLEST = 0.02;
@@ -8,7 +8,18 @@ const KEY_STEP = 0.025;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 // Each handle names the edges of the corner opposite, which stays put.
 const CORNERS = { nw: [2, 3], ne: [0, 3], sw: [2, 1], se: [0, 1] };
-const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+
+/** Where a pointer is in a rectangle of the screen, as fractions. */
+export const pointIn = (area, { clientX, clientY }) => [
+  clamp((clientX - area.left) / area.width, 0, 1),
+  clamp((clientY - area.top) / area.height, 0, 1),
+];
+
+/** The box with these two corners, or null if it is too thin to mean anything. */
+export function between([x0, y0], [x, y]) {
+  if (Math.min(Math.abs(x - x0), Math.abs(y - y0)) < SMALLEST) return null;
+  return [Math.min(x, x0), Math.min(y, y0), Math.max(x, x0), Math.max(y, y0)];
+}
 
 /** A layer to lie over the picture. */
 export function cropper(box, setBox) {
@@ -16,10 +27,9 @@ export function cropper(box, setBox) {
   return h("div", { key: "cropper", class: "cropper", onpointerdown }, box && outline(box));
 }
 
-function outline([left, top, right, bottom]) {
-  const inset = [top, 1 - right, 1 - bottom, left].map((share) => `${share * 100}%`).join(" ");
+function outline(box) {
   const handles = Object.keys(CORNERS).map((corner) => h("i", { class: corner }));
-  return h("div", { class: "outline", style: { inset } }, handles);
+  return h("div", { class: "outline", style: { inset: inset(box) } }, handles);
 }
 
 export function cropByKey(event, given, setBox) {
@@ -36,18 +46,13 @@ function drag(down, before, setBox) {
   down.preventDefault();
   const [layer, held] = [down.currentTarget, down.target.className];
   const area = layer.getBoundingClientRect();
-  const at = (event) => [
-    clamp((event.clientX - area.left) / area.width, 0, 1),
-    clamp((event.clientY - area.top) / area.height, 0, 1),
-  ];
+  const at = (event) => pointIn(area, event);
   const [x0, y0] = CORNERS[held]?.map((edge) => before[edge]) ?? at(down);
   layer.setPointerCapture(down.pointerId);
   layer.onpointermove = (event) => {
     const [x, y] = at(event);
-    if (held === "outline") setBox(moved(before, x - x0, y - y0));
-    else if (Math.min(Math.abs(x - x0), Math.abs(y - y0)) >= SMALLEST) {
-      setBox([Math.min(x, x0), Math.min(y, y0), Math.max(x, x0), Math.max(y, y0)]);
-    }
+    const box = held === "outline" ? moved(before, x - x0, y - y0) : between([x0, y0], [x, y]);
+    if (box) setBox(box);
   };
   layer.onpointerup = layer.onpointercancel = () => (layer.onpointermove = null);
 }

@@ -57,6 +57,11 @@ function discard(node) {
   node.remove();
   // Or the thumbnails that were scrolled past would go on loading, ahead of those in view.
   for (const image of node.querySelectorAll?.("img") ?? []) image.removeAttribute("src");
+  // A player would go on downloading, and hold one of the browser's few connections.
+  if (node instanceof HTMLVideoElement) {
+    node.removeAttribute("src");
+    node.load();
+  }
 }
 
 function setProperties(node, before, after) {

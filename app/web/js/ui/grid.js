@@ -110,12 +110,12 @@ export class Grid {
   #layOut() {
     const { total, sections } = this.list;
     const style = getComputedStyle(this.node);
-    const [least, gap, rowHeight] = ["--tile", "--gap", "--row"].map((name) =>
+    const [least, gap, foot, rowHeight] = ["--tile", "--gap", "--foot", "--row"].map((name) =>
       parseFloat(style.getPropertyValue(name)),
     );
     const width = (this.#width = this.node.clientWidth);
     this.#layout =
-      total && width ? new Layout({ total, sections, width, least, gap, rowHeight }) : null;
+      total && width ? new Layout({ total, sections, width, least, gap, foot, rowHeight }) : null;
     this.scroller.height = this.#layout?.height ?? 0;
     this.node.style.setProperty("--side", `${this.#layout?.cellWidth ?? 0}px`);
   }

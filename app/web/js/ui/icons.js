@@ -3,6 +3,7 @@
 import { h } from "./dom.js";
 
 const ICONS = {
+  accept: "M4 8V4h4m8 0h4v4m0 8v4h-4m-8 0H4v-4m4-4 3 3 5-6",
   check: "M5 12.5 10 17.5 19 7",
   clock: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18Zm0 4v5l3 2",
   code: "M9 4 7 20M17 4l-2 16M4 9h17M3 15h17",
@@ -21,6 +22,8 @@ const ICONS = {
   picture:
     "M6 4h12a2 2 0 0 1 2 2v12a2 2 0 0 1-2 2H6a2 2 0 0 1-2-2V6a2 2 0 0 1 2-2ZM4 16l5-5 9 9M15 9h0",
   pencil: "M4 20l1-4L16 5l3 3L8 19Zm10-13 3 3",
+  pause: "M8 5v14M16 5v14",
+  play: "M7 4.5v15L19 12Z",
   plus: "M12 5v14M5 12h14",
   right: "m10 6 6 6-6 6",
   search: "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14Zm9 16-4-4",

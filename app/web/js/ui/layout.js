@@ -5,14 +5,14 @@ const HEADING_HEIGHT = 44;
 export class Layout {
   /**
    * `sections` are `{start, label}`, each beginning a new row, under a heading if it has a label.
-   * Cells are at least `least` wide, and square unless `rowHeight` is given.
+   * Cells are at least `least` wide, and square with a `foot` below, unless `rowHeight` is given.
    */
-  constructor({ total, sections, width, least, gap, rowHeight }) {
+  constructor({ total, sections, width, least, gap, foot, rowHeight }) {
     this.total = total;
     this.columns = Math.max(1, Math.floor((width + gap) / (least + gap)));
     this.across = (width + gap) / this.columns;
     this.cellWidth = Math.floor(this.across - gap);
-    this.cellHeight = rowHeight || this.cellWidth;
+    this.cellHeight = rowHeight || this.cellWidth + foot;
     this.down = this.cellHeight + gap;
     this.height = 0;
     this.sections = sections.map(({ start, label }, position) => {

@@ -11,7 +11,7 @@ import { icon } from "../ui/icons.js";
 import { draw } from "./draw.js";
 
 const STEPS = [
-  ["Add pictures", "They are stored and searched on this server alone."],
+  ["Add pictures", "Videos too. They are stored and searched on this server alone."],
   ["Show what you want", "Search, then mark a few results right or wrong."],
   ["Get them all", "Export the matches, or save them as a concept that tags new arrivals."],
 ];
@@ -57,7 +57,7 @@ function library() {
     ...empty,
     title: "Add pictures to begin",
     text: [
-      "Drop files or folders here. To keep a folder in step without copying it, run ",
+      "Drop pictures, videos or folders here. To keep a folder in step without copying it, run ",
       h("code", {}, "likethese serve ~/Pictures"),
     ],
     actions: [

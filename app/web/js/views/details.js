@@ -1,6 +1,6 @@
 // The facts, tags and file actions beside the large view.
 
-import { thumbnail } from "../api.js";
+import { original, thumbnail } from "../api.js";
 import { urlOf } from "../state/address.js";
 import { addTag, removeTag } from "../state/editing.js";
 import { downloadOriginal } from "../state/exports.js";
@@ -10,7 +10,7 @@ import { state, update } from "../state/store.js";
 import { button, chip, picture } from "../ui/controls.js";
 import { $, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { bytes, moment, number, takenMoment } from "../wording.js";
+import { bytes, clock, moment, number, takenMoment } from "../wording.js";
 import { openAlone } from "./grids.js";
 import { Suggester } from "./suggest.js";
 
@@ -34,6 +34,7 @@ export function details(item, askToDelete) {
       ["Taken", image.taken_at && takenMoment(image.taken_at)],
       ["Added", moment(image.added_at)],
       ["Size", image.width && size],
+      ["Length", image.duration != null && clock(image.duration)],
       ["Score", item?.score?.toFixed(2)],
       ...image.paths.map((path) => ["File", path]),
     ]),
@@ -44,7 +45,7 @@ export function details(item, askToDelete) {
     h(
       "div",
       { class: "row" },
-      image.width && original(image),
+      image.width && downloadLink(image),
       canWrite() && button("Delete", "trash", () => askToDelete(image)),
     ),
   ];
@@ -85,12 +86,12 @@ function duplicates(ids) {
   return h("div", { class: "examples" }, h("div", {}, ids.map(one)));
 }
 
-function original({ id }) {
+function downloadLink({ id }) {
   const onclick = (event) => {
     event.preventDefault();
     return busy(downloadOriginal(id));
   };
-  const link = { class: "button", href: `/v1/images/${id}/file`, download: true, onclick };
+  const link = { class: "button", href: original({ id }), download: true, onclick };
   return h("a", link, icon("download"), "Original");
 }
 

@@ -1,10 +1,11 @@
 // The two grids: the screen's listing, and a session's suggestions.
 
-import { showsPictures } from "../state/facts.js";
+import { canTeach, showsPictures } from "../state/facts.js";
 import { openPicture } from "../state/navigation.js";
 import { isAtRest, onView, showArrivals } from "../state/results.js";
 import { toggleSelected } from "../state/selection.js";
 import { state, update } from "../state/store.js";
+import { matchOf } from "../state/teaching.js";
 import { $ } from "../ui/dom.js";
 import { Grid } from "../ui/grid.js";
 import { openMenu } from "../ui/menus.js";
@@ -19,10 +20,12 @@ const touchOnly = matchMedia("(hover: none)");
 /** The grid that the open picture came from, through which the large view steps. */
 let source = null;
 
+export const openAtMatch = (item) => openPicture(item.id, matchOf(item)?.time);
+
 function tileIn(grid, item, tabindex) {
-  const open = ({ id }) => {
+  const open = () => {
     source = grid;
-    return openPicture(id);
+    return openAtMatch(item);
   };
   return tile(item, { tabindex, open, selectable: grid === results });
 }
@@ -49,9 +52,9 @@ export const suggestions = new Grid($("#suggestions"), {
 export const sourceGrid = () => source ?? results;
 
 /** For a picture that is opened from somewhere else than a tile. */
-export function openAlone(id) {
+export function openAlone(id, time) {
   source = null;
-  return openPicture(id);
+  return openPicture(id, time);
 }
 
 function drawResults() {
@@ -60,6 +63,7 @@ function drawResults() {
   main.toggle("loading", !listing && !failure);
   main.toggle("untitled", !listing && !round);
   main.toggle("session", route.screen === "session");
+  $("#grid").classList.toggle("outlined", canTeach() && state.stats.regions > 0);
   $("#grid").classList.toggle("selecting", state.selected.size > 0);
   $("#grid").classList.toggle("rows", !showsPictures());
   $("#grid").ariaLabel = route.screen === "searches" ? "Searches" : "Pictures";

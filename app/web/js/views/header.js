@@ -31,7 +31,7 @@ export function setUpHeader() {
   $("#pick-example").onclick = () => pickExample("search");
   render(
     $("#add-menu"),
-    menuItem("Pictures", "Or drop or paste them anywhere", () => $("#files").click()),
+    menuItem("Pictures and videos", "Or drop or paste them anywhere", () => $("#files").click()),
     menuItem("A folder", "With everything inside it", () => $("#folder").click()),
   );
 }

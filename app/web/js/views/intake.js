@@ -1,9 +1,10 @@
 // Files that are chosen, dropped or pasted.
 
 import { takesPictures } from "../state/facts.js";
+import { folderPaths, isPassedOver } from "../state/files.js";
 import { busy, toast } from "../state/messages.js";
 import { state } from "../state/store.js";
-import { folderPaths, isPassedOver, upload } from "../state/uploads.js";
+import { upload } from "../state/uploads.js";
 import { $, h, render } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { offer, uses } from "./examples.js";

@@ -64,6 +64,21 @@ function indexing() {
   );
 }
 
+function findingRegions() {
+  const { images, awaiting_regions } = state.stats;
+  const done = Math.max(0, images - awaiting_regions);
+  const text = `Looking for small objects: ${number(done)} of ${counted(images, "picture")} done.`;
+  return (
+    awaiting_regions &&
+    h(
+      "div",
+      { id: "finding-regions", class: "notice" },
+      h("span", {}, `${text} The rest are searched as wholes until then.`),
+      h("progress", { "aria-label": "Looking for small objects", max: images, value: done }),
+    )
+  );
+}
+
 function drawNotices() {
   const { offline, gap, stats } = state;
   // Everything outside an open dialog is covered, and is not announced either.
@@ -74,7 +89,7 @@ function drawNotices() {
     offline && trouble("offline", `${offline} Trying again…`),
     gap && !offline && trouble("gap", `Some pictures could not be loaded. ${gap.message}`),
     unsaved(),
-    !offline && indexing(),
+    !offline && [indexing(), findingRegions()],
   );
   const away = (path) => `The folder ${path} is not there. Its pictures are kept until it is back.`;
   render(

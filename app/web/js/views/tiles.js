@@ -5,13 +5,12 @@ import { canTeach } from "../state/facts.js";
 import { findSimilar } from "../state/searches.js";
 import { toggleSelected } from "../state/selection.js";
 import { state } from "../state/store.js";
-import { canCorrect, judgeSelection, toggleVerdict, verdict } from "../state/teaching.js";
+import { canCorrect, judgeSelection, matchOf, toggleVerdict, verdict } from "../state/teaching.js";
+import { boxed, inSquare } from "../ui/boxes.js";
 import { iconButton, onFirstClick, picture } from "../ui/controls.js";
 import { classes, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-
-// A square cut from anything longer would show too little of it.
-const LONGEST_FILLED = 2.2;
+import { clock } from "../wording.js";
 
 /** A mark that the server does not have yet must not look like one that it has. */
 export function markProperties(id, positive) {
@@ -25,10 +24,29 @@ export function markProperties(id, positive) {
   };
 }
 
+/** `box` is where the match lies in whatever will hold the outline. */
+export const matchOutline = (match, box = match.box) =>
+  boxed(box, match.isOwn ? "own" : "match", !match.isSaved && "unsaved");
+
+function badges({ duration, duplicates }, time, box) {
+  const [, top, right, bottom] = box || [];
+  // They leave their corner if they would hide a small match.
+  const isInTheWay = top < 0.2 && right > 0.55 && bottom < 0.6;
+  const when = time == null ? clock(duration) : `at ${clock(time)}`;
+  return h(
+    "span",
+    { class: classes("badges", isInTheWay && "low") },
+    duration != null &&
+      h("span", { class: "time", role: "img", "aria-label": `Video, ${when}` }, icon("play"), when),
+    duplicates?.length && h("span", { class: "folded" }, icon("stack"), `${duplicates.length + 1}`),
+  );
+}
+
 /** `open(item)` shows it large. */
 export function tile(item, { tabindex, open, selectable }) {
-  const { id, name, width, height, duplicates } = item;
-  const isLong = Math.max(width / height, height / width) > LONGEST_FILLED;
+  const { id, name, width, height } = item;
+  const match = matchOf(item);
+  const { style, box } = inSquare(width ? width / height : 1, match?.box);
   const action = (label, symbol, act, properties) =>
     iconButton(label, symbol, act, { tabindex: -1, ...properties });
   const mark = (label, symbol, positive) =>
@@ -48,13 +66,14 @@ export function tile(item, { tabindex, open, selectable }) {
     { class: "tile", "data-id": id },
     h(
       "button",
-      { class: classes("open", isLong && "long"), title: name, tabindex, onclick },
-      picture(width && thumbnail(item), width ? "picture" : "code"),
+      { class: "open", title: name, tabindex, onclick, style },
+      picture(width && thumbnail(item, match?.time), width ? "picture" : "code"),
+      match && matchOutline(match, box),
       h("span", { class: "name" }, name),
     ),
     selectable &&
       action("Select", "check", toggle, { class: "tick", "aria-pressed": state.selected.has(id) }),
-    duplicates?.length && h("span", { class: "folded" }, icon("stack"), `${duplicates.length + 1}`),
+    badges(item, match?.time, box),
     h(
       "span",
       { class: "marks" },

@@ -46,8 +46,18 @@ function undoButton() {
   return tool("undo", "Undo", "undo", undo, { title, "aria-disabled": !canUndo() });
 }
 
+/** What would move the pictures on screen waits until it is asked for. */
+function refreshButton() {
+  const { arrivals, listing, stats } = state;
+  const offer = (label, symbol) =>
+    tool("refresh", label, symbol, showArrivals, { class: "small primary" });
+  if (arrivals) return offer("Show new pictures", "picture");
+  const canImprove = listing?.lacksRegions && !stats.awaiting_regions;
+  return canImprove && offer("Search again, for small objects too", "search");
+}
+
 function drawToolbar() {
-  const { listing, round, arrivals } = state;
+  const { listing, round } = state;
   const canFilter = !inSession() || canTeach();
   $("#toolbar").hidden = !showsPictures();
   render(
@@ -59,8 +69,7 @@ function drawToolbar() {
     (canTeach() || canCorrect()) && undoButton(),
     (round?.matches ?? listing?.count) &&
       tool("select-all", round ? "Select matches" : "Select all", "select", selectAll),
-    arrivals &&
-      tool("refresh", "Show new pictures", "picture", showArrivals, { class: "small primary" }),
+    refreshButton(),
   );
 }
 

@@ -19,6 +19,7 @@ function drawTray() {
   const asked = canTeach() ? round.suggestions.slice(0, narrow.matches ? 3 : 4) : [];
   $("#tray").hidden = !round;
   $("#suggested").hidden = !asked.length;
+  $("#suggestions").classList.toggle("outlined", state.stats.regions > 0);
   const list = {
     round,
     total: asked.length,
@@ -54,7 +55,8 @@ function group(positive) {
 
 function example(mark, tabindex) {
   const shown = picture(takesPictures() && mark.thumbnail, takesPictures() ? "picture" : "code");
-  const open = { "aria-label": "Open example", onclick: () => openAlone(mark.image_id), tabindex };
+  const onclick = () => openAlone(mark.image_id, mark.time);
+  const open = { "aria-label": "Open example", onclick, tabindex };
   const remove = onFirstClick(() => removeExample(mark));
   return h(
     "span",

@@ -10,16 +10,21 @@ import { draw } from "./draw.js";
 const MOST_LISTED = 500;
 
 function panel(job) {
-  const { added, duplicate, failed, skipped, total, unsent, senders, stopped } = job;
-  const done = added + duplicate + failed;
+  const { added, videos, clips, duplicate, failed, skipped, total, unsent, senders, stopped } = job;
+  const done = added + clips + duplicate + failed;
   const running = senders > 0 && stopped === null;
+  const kinds = [
+    (added > videos || !videos) && counted(added - videos, "picture"),
+    videos && counted(videos, "video"),
+  ];
   const ended = unsent.length
-    ? `Stopped with ${counted(unsent.length, "file")} to go`
-    : `Added ${counted(added, "picture")}`;
+    ? `Stopped with ${counted(unsent.flat().length, "file")} to go`
+    : `Added ${kinds.filter(Boolean).join(" and ")}`;
   const counts = [
     stopped,
     duplicate && `${number(duplicate)} already in the library`,
-    skipped && `${number(skipped)} skipped as hidden or not pictures`,
+    clips && `${counted(clips, "Live Photo")} kept as ${clips === 1 ? "a still" : "stills"}`,
+    skipped && `${number(skipped)} skipped as hidden or of another kind`,
     failed && `${number(failed)} failed`,
   ];
   // Failures first: a folder sent twice must not bury them under its repeats.

@@ -1,0 +1,165 @@
+"""Videos: adding them, their tiles, the player, and frames in its place."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.app.pictures import noise, picture
+from tests.core.video_files import clip, live_clip, scene
+from tests.page.driving import (
+    PHONE,
+    add,
+    ask,
+    button,
+    drag_box,
+    drop,
+    examples,
+    open_session,
+    press,
+    spot,
+    tile,
+    tiles,
+    viewer,
+)
+from tests.page.test_small_screens import expect_fit
+
+PARTS = ("rocket", 2), ("chelsea", 2), ("coffee", 61)
+UNPLAYABLE = {
+    "container": {"container": "avi", "codec": "mpeg4"},
+    "codec, but with sound that plays": {"codec": "mpeg4", "sound": 65},
+}
+
+
+def search_for_the_cat(page, server, **options):
+    """Returns the session, and the video's result in it."""
+    cat, video = add(server, {"cat.jpg": picture("chelsea"), "day": clip(*PARTS, **options)})
+    session = open_session(page, server, crops=[{"id": cat, "box": [0.2, 0.2, 0.6, 0.6]}])
+    [result] = ask(server, "GET", session)["results"]
+    assert result["id"] == video and 2 <= result["time"] < 4
+    return session, result
+
+
+def expect_player_at(page, time):
+    page.wait_for_function(
+        """(time) => {
+            const {readyState, paused, currentTime} = document.querySelector("#viewer video") ?? {};
+            return readyState >= 2 && paused && Math.abs(currentTime - time) < 0.01;
+        }""",
+        arg=time,
+    )
+
+
+def expect_frame(page, time):
+    shown = viewer(page).get_by_role("img", name="day")
+    expect(shown).to_have_attribute("src", re.compile(rf"preview.*time={time:g}$"))
+    expect(shown).not_to_have_js_property("naturalWidth", 0)
+
+
+def test_a_video_opens_at_its_match_and_is_taught_and_searched_where_it_rests(page, region_server):
+    server = region_server
+    session, result = search_for_the_cat(page, server)
+    cell, time = tile(page, result["id"]), result["time"]
+    expect(cell.locator(".time")).to_have_text(f"at 0:0{int(time)}")
+    expect(cell.locator("img")).to_have_attribute("src", re.compile(rf"time={time:g}$"))
+    cell.locator(".open").click()
+    expect_player_at(page, time)
+    outline, player = viewer(page).locator(".box.match"), viewer(page).locator("video")
+    expect(outline).to_be_visible()
+
+    press(page, "Play")
+    expect(outline).to_have_count(0)
+    page.wait_for_function("() => document.querySelector('video').currentTime > 4.2")
+    press(page, "Pause")
+    paused = float(page.url.split("time=")[1])
+    assert paused > 4.2
+    page.reload()
+    expect_player_at(page, paused)
+    expect(outline).to_have_count(0)
+
+    press(page, f"Match at 0:0{int(time)}")
+    expect_player_at(page, time)
+    press(page, "Accept box")
+    expect(viewer(page)).to_be_hidden()
+    mark = ask(server, "GET", session)["marks"][-1]
+    assert (mark["box"], mark["time"]) == (result["box"], time)
+
+    examples(page, "Right").first.locator(".open").click()
+    expect_player_at(page, time)
+    # As its own timeline does, and to the very end.
+    player.evaluate("video => { video.currentTime = video.duration }")
+    expect_frame(page, 65)
+    drag_box(page, [0.1, 0.1, 0.6, 0.6])
+    expect(viewer(page).locator(".box.own:not(.unsaved)")).to_be_visible()
+    marks = ask(server, "GET", session)["marks"]
+    assert [mark["time"] for mark in marks if mark["image_id"] == result["id"]] == [65]
+
+    player.evaluate("video => { video.currentTime = 1.25 }")
+    expect_frame(page, 1.25)
+    with page.expect_request("**/sessions") as sent:
+        page.mouse.click(*spot(page, 0.5, 0.5))
+    [crop] = sent.value.post_data_json["crops"]
+    first = ask(server, "GET", f"images/{result['id']}/regions")["frames"][0]
+    assert crop["time"] == 1.25 and crop["box"] in first["boxes"]
+    expect(page.locator("video")).to_have_count(0)
+
+
+@pytest.mark.parametrize("options", UNPLAYABLE.values(), ids=UNPLAYABLE)
+def test_a_video_that_cannot_play_is_stepped_through(options, open_tab, region_server):
+    page = open_tab(**PHONE | {"viewport": {"width": 320, "height": 568}})
+    _, result = search_for_the_cat(page, region_server, **options)
+    frames = ask(region_server, "GET", f"images/{result['id']}/regions")["frames"]
+    times = [frame["time"] for frame in frames]
+    tile(page, result["id"]).locator(".open").tap()
+    expect(viewer(page)).to_contain_text("Cannot play here")
+    expect(page.locator("#viewer-hint")).to_contain_text("Tap an object")
+    expect_frame(page, result["time"])
+    expect(viewer(page).locator(".box.match")).to_be_visible()
+    expect_fit(viewer(page))
+
+    button(page, "Later frame").tap()
+    later = times[times.index(result["time"]) + 1]
+    expect_frame(page, later)
+    expect(viewer(page).locator(".box.match")).to_have_count(0)
+    page.reload()
+    expect_frame(page, later)
+    expect(page.locator("#viewer-hint")).to_contain_text("Tap an object")
+    page.get_by_role("slider", name="Frame").fill("0")
+    expect_frame(page, times[0])
+
+
+def test_without_regions_a_video_still_has_its_moment(page, server):
+    [video] = add(server, {"day": clip(*PARTS)})
+    page.goto(server.url)
+    expect(tile(page, video).locator(".time")).to_have_text("1:05")
+    tile(page, video).locator(".open").click()
+    expect_frame(page, 0)
+    page.keyboard.press(".")
+    expect_player_at(page, 2)
+    with page.expect_request("**/sessions") as sent:
+        page.keyboard.press("s")
+    assert sent.value.post_data_json["crops"] == [{"id": video, "box": [0, 0, 1, 1], "time": 2}]
+
+
+def test_a_dropped_folder_brings_its_videos_and_a_live_photo_once(page, server, tmp_path):
+    folder = tmp_path / "trip"
+    folder.mkdir()
+    # More than a request's worth lies between the still and its clip, in the order of their names.
+    scene("chelsea").save(folder / "IMG_1.JPG")
+    for n in range(12):
+        (folder / f"IMG_1.K{n}.png").write_bytes(noise(n))
+    (folder / "img_1_HEVC.mov").write_bytes(live_clip("chelsea", "an identifier"))
+    (folder / "day.mkv").write_bytes(clip(("coffee", 1), container="matroska"))
+    (folder / "broken.mp4").write_bytes(b"no video")
+    (folder / "old.wmv").write_bytes(b"not read")
+    with (folder / "huge.mp4").open("wb") as sparse:
+        sparse.truncate(2**31)
+    page.goto(server.url)
+    expect(page.get_by_role("heading", name="Add pictures to begin")).to_be_visible()
+    drop(page, folder)
+    uploads = page.get_by_role("region", name="Uploads")
+    expect(uploads).to_contain_text("Added 13 pictures and 1 video")
+    expect(uploads).to_contain_text("1 Live Photo kept as a still · 1 skipped")
+    expect(uploads.get_by_role("listitem")).to_have_count(2)
+    expect(uploads).to_contain_text("huge.mp4too large to upload")
+    expect(tiles(page)).to_have_count(14)
