@@ -73,7 +73,7 @@ function findingRegions() {
     h(
       "div",
       { id: "finding-regions", class: "notice" },
-      h("span", {}, `${text} The rest are searched as wholes until then.`),
+      h("span", {}, `${text} Search works meanwhile.`),
       h("progress", { "aria-label": "Looking for small objects", max: images, value: done }),
     )
   );
