@@ -59,8 +59,17 @@ def draw_ranks(
 ) -> Numbers:
     """In an order that tells nothing. `expected` is about how many true pictures are among them."""
     ranks = np.arange(min(unjudged, DEEPEST))
-    chances = (ranks + max(expected, tuning.audit_least_head)) ** -tuning.audit_decay
-    drawn = random.choice(ranks, min(size, len(ranks)), replace=False, p=chances / chances.sum())
+
+    def falling(head: float) -> Floats:
+        chances = (ranks + max(head, tuning.audit_least_head)) ** -tuning.audit_decay
+        return np.asarray(chances / chances.sum())
+
+    # However few seem to be left, most of the doubt about them lies far down the ranking.
+    broad = falling(max(expected, tuning.audit_broad_head * len(ranks)))
+    chances = (falling(expected) + 3 * broad) / 4
+    drawn = (
+        random.choice(ranks, min(size, len(ranks)), replace=False, p=chances) if unjudged else ranks
+    )
     return random.permutation(drawn)
 
 
@@ -92,7 +101,8 @@ def estimate(
         among_matches = _among_first(matches, left, slopes, unjudged)
         inside = random.binomial(matches, np.clip(among_matches / max(matches, 1), 0, 1))
         rest = unjudged - matches
-        outside = random.binomial(rest, np.clip((left - among_matches) / max(rest, 1), 0, 1))
+        missed = (left - among_matches) * tuning.audit_tail
+        outside = random.binomial(rest, np.clip(missed / max(rest, 1), 0, 1))
 
     def interval(values: NDArray[np.number]) -> tuple[float, float]:
         low, high = np.quantile(values, _INTERVAL, method="nearest").tolist()

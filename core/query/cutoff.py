@@ -46,9 +46,7 @@ def estimate_cutoff(evidence: Evidence, without_negatives: Evidence, tuning: Tun
         """The level under the SVM with the negatives, and how far the marks push it from there."""
         level, step = rest + (level - old_rest) * stretch, deviation * stretch
         positives, negatives = ((side - level) / step for side in evidence[:2])
-        return level, step * _move(
-            positives, negatives, evidence.trust_in_negatives**tuning.fade, tuning
-        )
+        return level, step * _move(positives, negatives, evidence.trust_in_negatives**0.5, tuning)
 
     # However few the bits, a copy of a typical positive matches, unless wrong marks are as near.
     ceiling, push = carried(without_negatives.typical - tuning.usual_deviation / 2)

@@ -59,7 +59,6 @@ class Tuning:
     """Nor does a positive this many deviations under it."""
     near_by_chance: float = 0.8
     """For each positive away from it, so much of the push of those near it is discounted."""
-    fade: float = 0.5
     cutoff_stiffness: float = 6
     """One mark on the wrong side moves it by a deviation over this."""
     cutoff_yield: float = 0.75
@@ -118,6 +117,8 @@ class Tuning:
 
     # Suggestions.
     pool_per_suggestion: int = 3
+    best_suggested: float = 0.5
+    """While matches are few, this share of the suggestions are simply the best results."""
     suggestion_nearness: float = 0.2
     """How much more like those chosen the pool's nearest picture may be than its farthest."""
 
@@ -125,14 +126,19 @@ class Tuning:
     audit_decay: float = 1.2
     """A rank's chance of being drawn falls with this power, beyond the head of the ranking."""
     audit_least_head: float = 15
+    audit_broad_head: float = 0.003
+    """For most draws, the head is at least this share of the ranking."""
     audit_usual_slope: float = 1.4
     audit_slope_doubt: float = 0.6
     """The deviation of the slope's logarithm."""
-    audit_trust: float = 0.8
+    audit_trust: float = 0.85
     """What a judgement counts for: real rankings follow the curve only roughly."""
-    audit_drift: float = 0.12
+    audit_tail: float = 1.2
+    """More true pictures lie deep in real rankings than such a curve puts there."""
+    audit_drift: float = 0.1
     """How fast further marks make the slope uncertain."""
     audit_gain: float = 0.3
+    """And steeper, as a share of that."""
 
 
 TUNED = Tuning()

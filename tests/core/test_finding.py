@@ -1,0 +1,98 @@
+"""What marks, neighbours and words to avoid do to a ranking and its matches."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from core.descriptors.frames import FrameFeatures
+from core.evaluation.search import average_precision
+from core.query.classifier import Classifier
+from core.query.engine import Cursor, answer
+from core.query.question import Query
+from core.query.tuning import TUNED
+from core.query.vectors import Examples, Scored, unit
+from tests.core.generated import WIDTH, blobs, centres, encoded, lifelike
+
+
+@pytest.fixture(scope="module")
+def hard():
+    return lifelike(40, 200, noise=1.6)
+
+
+def mean_precision(pictures, queries, tuning=TUNED):
+    found = (answer(q, pictures.corpus, depth=3000, tuning=tuning).ranking.ids for q in queries)
+    return np.mean([average_precision(pictures.labels[i - 1] == n) for n, i in enumerate(found)])
+
+
+def test_spreading_improves_the_ranking(hard):
+    pictures = replace(hard[0], features=None)
+    queries = [Query(pictures.members(label)[:2]) for label in range(12)]
+    alone = mean_precision(pictures, queries, replace(TUNED, most_spread=0, least_spread=0))
+    assert mean_precision(pictures, queries) > alone + 0.01
+
+
+def test_wrong_marks_alone_do_not_push_the_right_pictures_away(hard):
+    pictures, subjects = hard
+    before, after = [], []
+    for label in range(12):
+        ids = answer(Query(text=subjects[label]), pictures.corpus, depth=3000).ranking.ids
+        before.append(Query(text=subjects[label]))
+        after.append(Query([], ids[pictures.labels[ids - 1] != label][:20], text=subjects[label]))
+    assert mean_precision(pictures, after) > mean_precision(pictures, before)
+
+
+def test_a_rare_concept_among_look_alikes_gets_few_matches(hard):
+    pictures = hard[0]
+    dropped = np.concatenate([pictures.members(label)[15:] for label in range(8)])
+    part = pictures.part(np.setdiff1d(np.arange(1, 8001), dropped))
+
+    def wrong_matches(tuning):
+        queries = ((n, Query(part.members(n)[:5])) for n in range(8))
+        found = ((n, answer(q, part.corpus, matches=True, tuning=tuning)) for n, q in queries)
+        return sum((part.labels[each.matches.ids - 1] != n).sum() for n, each in found)
+
+    assert wrong_matches(TUNED) < wrong_matches(replace(TUNED, least_chance=0)) / 2
+
+
+def test_a_later_picture_in_the_gap_under_the_matches_is_in_doubt():
+    pictures, subjects = blobs([80, 200, 200], noise=0.6), centres(5)
+    query = Query(pictures.members(0)[:8], pictures.members(1)[:4])
+    found = answer(query, pictures.corpus, matches=True)
+    assert sorted(found.matches.ids) == list(range(1, 81))
+    noise = 0.6 * unit(np.random.default_rng(5).standard_normal((40, WIDTH), np.float32))
+    verdicts = {}
+    for name, centre in (("same", subjects[0]), ("akin", unit(subjects[0] + subjects[4]))):
+        later = encoded(np.zeros(40, np.intp), unit(centre + noise))
+        scores = found.classifier.scores(Examples(later.codes, later.features))
+        verdicts[name] = (
+            np.mean(scores > found.classifier.cutoff),
+            np.mean(scores > found.classifier.doubt),
+        )
+    assert verdicts["same"][0] > 0.9
+    assert verdicts["akin"][0] < 0.2 and verdicts["akin"][1] > 0.9
+
+
+def test_what_is_avoided_is_sought_in_every_region_and_goes_last():
+    random, subjects = np.random.default_rng(0), centres(60)
+    held = np.array([random.choice(np.arange(2, 60), 6, replace=False) for _ in range(1500)])
+    held[:200, 0], held[100:400, 1] = 0, 1  # Streets, and cars.
+    regions = unit(subjects[held] + 0.7 * unit(random.standard_normal((1500, 6, WIDTH), "f")))
+    wholes = unit(regions.mean(axis=1))
+    frames = [
+        FrameFeatures.of(*each, np.zeros((6, 4))) for each in zip(wholes, regions, strict=True)
+    ]
+    corpus = encoded(np.zeros(1500, np.intp), wholes).with_regions(frames).corpus
+
+    for wanted in (Query(text=subjects[0]), Query(range(1, 9))):
+        assert (answer(wanted, corpus, depth=90).ranking.ids > 100).mean() > 0.2
+        query = replace(wanted, without=subjects[1])
+        found = answer(query, corpus, depth=1500, matches=True)
+        ids, scores, _ = found.ranking
+        assert (ids[:80] <= 100).all() and (found.matches.ids <= 100).all()
+        assert len(ids) == 1500 - len(query.positives) and (np.diff(scores) <= 0).all()
+        assert np.array_equal(answer(query, corpus, depth=30).ranking.ids, ids[:30])
+        saved = Classifier.from_bytes(found.classifier.to_bytes())
+        assert saved.avoids(corpus.bags(np.arange(101, 401))).mean() > 0.97
+        again = answer(wanted, corpus, depth=1500, cursor=Cursor(saved, Scored.nothing()))
+        assert np.array_equal(again.ranking.ids, ids)
