@@ -23,7 +23,7 @@ DEEPEST = 1_000_000
 LEAST_JUDGED = 20
 
 _JUDGED_SHARE = 0.9
-_SLOPES = np.geomspace(0.3, 12, 20)
+_SLOPES = np.geomspace(0.35, 24, 22)
 _LEVELS = 160
 _RANK_GROUPS = 120
 _TOTALS = 400
@@ -96,8 +96,9 @@ def estimate(
     if unjudged:
         left, slopes = _posterior_sample(draws, unjudged, known, random, tuning)
         # Today's ranking is not the one that was drawn from, and is likelier better than worse.
+        # A good one is soon perfect.
         drift = tuning.audit_drift * np.log1p((marks - min(d.marks for d in draws)) / 20)
-        slopes = slopes * np.exp(drift * random.normal(tuning.audit_gain, 1, _SAMPLES))
+        slopes = slopes * np.exp(drift * slopes * random.normal(tuning.audit_gain, 1, _SAMPLES))
         among_matches = _among_first(matches, left, slopes, unjudged)
         inside = random.binomial(matches, np.clip(among_matches / max(matches, 1), 0, 1))
         rest = unjudged - matches

@@ -16,7 +16,7 @@ from core.query.training_set import TrainingSet
 from core.query.tuning import Tuning
 from core.query.vectors import Numbers, Scores, signs
 
-_RANKS = np.unique(np.geomspace(1, 1e6, 121).round()).astype(np.int64)
+_RANKS = np.r_[np.arange(1, 1000), np.geomspace(1000, 10**6, 200).astype(np.int64)]
 _UNIT = 0.06  # Of score, in which the regression's terms are measured.
 _USUAL_LIFT = -0.1
 _LEAST_PICTURES = 100  # The regression has seen no smaller collection.
@@ -79,7 +79,7 @@ def _trusted_above(
         + 0.73 * (score - score_at(depth + 2))
         - 0.4 * (score_at(np.log(3)) - score)
         # Neighbours vouch for a result, and examples that are very like each other do not.
-        + 1.55 * _lift_by_neighbours(classifier, scanned.scores, ranks, score)
+        + 1.55 * _lift_by_neighbours(classifier, scanned.scores, ranks)
         - 0.38 * _likeness(examples, len(classifier.weights)) / _UNIT
     )
     # With marks round the line, the first cut-off follows those, and needs less of a guard.
@@ -99,17 +99,15 @@ def _ladder(scanned: Scanned, sample: Scores, tuning: Tuning) -> tuple[Scores, S
     return np.log(ranks), scores
 
 
-def _lift_by_neighbours(
-    classifier: Classifier, scores: Scores, ranks: Numbers, own: Scores
-) -> Scores:
+def _lift_by_neighbours(classifier: Classifier, scores: Scores, ranks: Numbers) -> Scores:
     """How far spreading moved the scores around each rank."""
     if (spreader := classifier.spreader) is None:
         return np.full(len(ranks), _USUAL_LIFT)
     spread = np.minimum(np.interp(scores, spreader.scores, spreader.outputs), 1)
-    sums = np.r_[0, np.cumsum(spread)]
+    sums = np.r_[0, np.cumsum(spread - scores)]
     start = np.clip((ranks / 1.5).astype(int) - 2, 0, len(spread) - 2)
     stop = np.clip((ranks * 1.5).astype(int) + 3, start + 1, len(spread))
-    lift = (sums[stop] - sums[start]) / (stop - start) / _UNIT - own
+    lift = (sums[stop] - sums[start]) / (stop - start) / _UNIT
     return np.asarray(np.minimum(lift, 0.2 / _UNIT))
 
 

@@ -135,9 +135,9 @@ class Tuning:
     """What a judgement counts for: real rankings follow the curve only roughly."""
     audit_tail: float = 1.2
     """More true pictures lie deep in real rankings than such a curve puts there."""
-    audit_drift: float = 0.1
+    audit_drift: float = 0.09
     """How fast further marks make the slope uncertain."""
-    audit_gain: float = 0.3
+    audit_gain: float = 0.8
     """And steeper, as a share of that."""
 
 

@@ -38,6 +38,9 @@ class ListIndex:
     def features(self, ids, vectors):
         return self._model.encoder.query_features(self._stored(ids, 0))
 
+    def __len__(self):
+        return len(self._ids)
+
     def counts(self, ids):
         return np.ones_like(ids)
 

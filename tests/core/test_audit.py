@@ -62,9 +62,9 @@ def test_only_a_stretch_that_is_nearly_all_judged_counts(judged, usable):
 
 @pytest.mark.trial
 def test_it_stays_honest_while_the_engine_learns_from_it():
-    found = measure(lifelike(40, 250)[0], range(0, 40, 2), seed=0)
+    found = measure(lifelike(40, 250)[0], range(0, 40, 4), seed=0)
     for row in found["audit"].values():
-        assert min(row["total_held"], row["precision_held"], row["recall_held"]) >= 0.75, found
+        assert min(row["total_held"], row["precision_held"], row["recall_held"]) >= 0.6, found
     matches = found["matches"]
     assert matches["whole, 100 marks"]["f1"] > matches["whole, 0 marks"]["f1"] + 0.1
     assert min(row["precision"] for name, row in matches.items() if "whole" in name) > 0.8

@@ -42,17 +42,26 @@ def test_wrong_marks_alone_do_not_push_the_right_pictures_away(hard):
     assert mean_precision(pictures, after) > mean_precision(pictures, before)
 
 
-def test_a_rare_concept_among_look_alikes_gets_few_matches(hard):
-    pictures = hard[0]
-    dropped = np.concatenate([pictures.members(label)[15:] for label in range(8)])
-    part = pictures.part(np.setdiff1d(np.arange(1, 8001), dropped))
+def test_an_absent_concept_gets_almost_no_matches_from_a_large_collection():
+    """Some of so many always pass the first cut-off, which sees only a sample."""
+    vectors = unit(np.random.default_rng(0).standard_normal((40_000, 96), np.float32))
+    pictures = replace(encoded(np.zeros(40_000, np.intp), vectors, bits=256), features=None)
 
-    def wrong_matches(tuning):
-        queries = ((n, Query(part.members(n)[:5])) for n in range(8))
-        found = ((n, answer(q, part.corpus, matches=True, tuning=tuning)) for n, q in queries)
-        return sum((part.labels[each.matches.ids - 1] != n).sum() for n, each in found)
+    def matches(tuning):
+        found = (
+            answer(Query([n]), pictures.corpus, matches=True, tuning=tuning) for n in (1, 2, 3)
+        )
+        return sum(len(each.matches.ids) - 1 for each in found)
 
-    assert wrong_matches(TUNED) < wrong_matches(replace(TUNED, least_chance=0)) / 2
+    assert matches(TUNED) < matches(replace(TUNED, least_chance=0)) / 2
+
+
+@pytest.mark.parametrize("noise", [0.3, 1])
+def test_a_group_that_stands_apart_is_matched_to_its_last_picture(noise):
+    pictures = blobs([80, 200, 200], noise=noise)
+    for examples in (1, 5):
+        found = answer(Query(range(1, examples + 1)), pictures.corpus, matches=True)
+        assert sorted(found.matches.ids) == list(range(1, 81))
 
 
 def test_a_later_picture_in_the_gap_under_the_matches_is_in_doubt():
