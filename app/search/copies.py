@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
@@ -27,17 +28,16 @@ class ExampleCopies:
         if view.encoding.descriptor is None:
             return query
         uploaded = self._with_copies(self._uploaded(question, view), view)
-        right = self._with_copies(question.positives, view)
+        right = self._with_copies(query.marked_right.tolist(), view)
         if not question.options.fold_duplicates:
-            return replace(query, own_copies=sorted(uploaded | right))
+            return replace(query, own_copies=list(dict.fromkeys(uploaded + right)))
         judged = set(query.marked.tolist())
-        right |= self._with_copies(query.marked_right.tolist(), view)
-        wrong = self._with_copies(question.negatives, view)
+        wrong = set(self._with_copies(question.negatives, view))
         return replace(
             query,
-            own_copies=sorted(uploaded),
-            right_copies=sorted(right - judged),
-            wrong_copies=sorted(wrong - right - judged),
+            own_copies=uploaded,
+            right_copies=set(right) - judged,
+            wrong_copies=wrong - set(right) - judged,
         )
 
     def _uploaded(self, question: Question, view: View) -> list[int]:
@@ -49,12 +49,11 @@ class ExampleCopies:
             state = view.state.revision, copies.last_signature(connection)
         return [each for thumbnail in thumbnails for each in self._copies_of(thumbnail, state)]
 
-    def _with_copies(self, given: Iterable[int], view: View) -> set[int]:
+    def _with_copies(self, given: Iterable[int], view: View) -> list[int]:
+        """Each once: these, and then their copies, the best first."""
         if not (ids := list(given)):
-            return set()
+            return []
         with self._database.read() as connection:
             groups = copies.members(connection, set(copies.numbers(connection, ids).values()))
-        if not groups:
-            return set(ids)
-        found = np.concatenate(list(groups.values()))
-        return {*ids, *found[view.index.contains(found)].tolist()}
+        found = np.array([*ids, *chain.from_iterable(groups.values())])
+        return list(dict.fromkeys(found[view.index.contains(found)].tolist()))

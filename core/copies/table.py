@@ -1,4 +1,4 @@
-"""Finds the signatures near to a picture's views, in a time that hardly grows with their number.
+"""Finds the signatures near to a picture's views, while reading few of the others.
 
 Each of several hash tables keys a signature by its side of some random planes. A look-up also tries
 the other side of the planes that it is closest to.

@@ -47,7 +47,7 @@ class Grouped:
         return list(members.values())
 
     def copies_of(self, image: Image.Image) -> list[int]:
-        """All that it would be grouped with."""
+        """All that it would be grouped with, the nearest first."""
         picture = Thumbnail(thumbnail(image), max(image.size))
         return self._copies(picture, views) if (views := views_of(picture)) else []
 
@@ -57,7 +57,7 @@ class Grouped:
 
     def _copies(self, picture: Thumbnail, views: Views) -> list[int]:
         found = copies_among(picture, self._table.near(views), self._numbers, self._thumbnail)
-        return [each for one in found for each in self.group_of(one)]
+        return list(dict.fromkeys(found + [each for one in found for each in self.group_of(one)]))
 
     def _thumbnail(self, image_id: int) -> Thumbnail:
         return Thumbnail(*self._stored[image_id])

@@ -32,11 +32,9 @@ def leaders(ids: Ids, corpus: Corpus) -> Ids:
 
 def own_copies_first(found: Scored, query: Query, classifier: Classifier) -> Scored:
     """The examples' copies lead, and are matches, however far down the model had put them."""
-    own = query.within_filter(np.setdiff1d(np.array(query.own_copies, np.int64), query.marked))
-    if not len(own):
+    own = np.array(query.own_copies, np.int64)
+    if not len(own := query.within_filter(own[~np.isin(own, query.marked)])):
         return found
-    is_own = np.isin(found.ids, own)
-    ids = np.r_[found.ids[is_own], np.setdiff1d(own, found.ids[is_own])]
     best = np.nextafter(found.scores.max(initial=classifier.cutoff), np.inf)
-    leading = Scored(ids, np.full(len(ids), best), np.zeros(len(ids), np.int64))
-    return leading.joined(found.take(~is_own))
+    leading = Scored(own, np.full(len(own), best), np.zeros_like(own))
+    return leading.joined(found.take(~np.isin(found.ids, own)))

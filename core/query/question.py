@@ -42,10 +42,10 @@ class Query:
     without: Vectors | None = None
     """As `text`, for words to avoid."""
     own_copies: Sequence[int] = ()
-    """Ids of copies of the positive examples, which rank first."""
-    right_copies: Sequence[int] = ()
+    """Ids of copies of the positive examples, which rank first, in this order."""
+    right_copies: Collection[int] = ()
     """Ids that the mark of a copy covers. They count as judged, but teach nothing."""
-    wrong_copies: Sequence[int] = ()
+    wrong_copies: Collection[int] = ()
 
     @cached_property
     def marked_right(self) -> Ids:
