@@ -53,9 +53,8 @@ class CopyFinder:
             for chunk in in_chunks(ids, PICTURES_AT_ONCE):
                 self._compare(chunk)
         except Exception as error:
-            if (reason := explained(error)) is None:
-                raise
-            log.warning("copies will be looked for later", reason=str(reason))
+            reason = explained(error)
+            log.warning("copies will be looked for later", reason=str(reason), exc_info=not reason)
 
     def fill(self, go_on: Callable[[], bool] = lambda: True) -> None:
         """Compare all that wait. After the first call, it looks only at what has changed."""

@@ -11,8 +11,10 @@ from core.copies.pixels import Map, Pixels, Thumbnail, blurred, sampled
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _SMALLEST_SIDE = 16
+_GLANCE = 112
 _PATCH = 7
 _TONE_STEP, _BEND, _BURNT = 12, 8, 235  # Levels.
+_MOST_CAST = 3  # Levels of hue that compression may shift everywhere.
 _MOST_NOISE_AT_EDGES = 0.35
 
 
@@ -27,6 +29,10 @@ class Differences(NamedTuple):
     """How far the most different patch is from what the noise of the others explains."""
     colour: float
     """The same for hue."""
+
+    @property
+    def are_plain(self) -> bool:
+        return self.agreement < 0.8 or self.patch > 2 or self.colour > 2.4
 
     @property
     def are_slight(self) -> bool:
@@ -46,20 +52,30 @@ def are_copies(one: Thumbnail, other: Thumbnail, guess: Map) -> bool:
     if np.prod(matching_size(guess, *one.size)) > other.size.prod():
         # The coarser of the two sets the size.
         one, other, guess = other, one, np.linalg.inv(guess).astype(np.float64)
-    found = (_differences(one, other, start) for start in starts(one, other, guess))
-    return any(each and each.are_slight for each in found)
+    return any(_agree(one, other, start) for start in starts(one, other, guess))
 
 
-def _differences(one: Thumbnail, other: Thumbnail, start: Map) -> Differences | None:
-    """None if they cannot be laid over each other."""
+def _agree(one: Thumbnail, other: Thumbnail, start: Map) -> bool:
     if (to := aligned(one, other, start)) is None:
-        return None
-    width, height = one.size.tolist()
+        return False
+    # A glance settles most look-alikes, at a tenth of what follows.
+    if (shrink := one.size.max() / _GLANCE) > 1.5:
+        glance = _differences(one, other, to, *np.ceil(one.size / shrink).astype(int))
+        if glance and glance.are_plain:
+            return False
+    found = _differences(one, other, to, *one.size)
+    return bool(found and found.are_slight)
+
+
+def _differences(
+    one: Thumbnail, other: Thumbnail, to: Map, width: int, height: int
+) -> Differences | None:
+    """None if too little lies in both."""
     inside = shared(to, width, height, 4)
     if inside.sum() < _PATCH**2:
         return None
-    # Sampled more finely than is needed, so that interpolation blurs little.
-    finer = other.colour(*matching_size(to, 2 * width, 2 * height))
+    # Doubled, so that interpolation blurs little.
+    finer = other.colour(*matching_size(to, width, height), doubled=True)
     pair = [one.colour(width, height), sampled(finer, to[None], width, height)[0]]
     # Lightening can burn out detail, so it cannot be undone.
     darker, lighter = sorted(pair, key=lambda pixels: float(np.vdot(pixels @ _LUMA, inside)))
@@ -84,12 +100,13 @@ def _differences(one: Thumbnail, other: Thumbnail, start: Map) -> Differences | 
     if (reduction := min(one.reduction, other.reduction)) > 2:
         floor, share = min(floor, 4 / reduction), min(share, 0.5 / reduction)
     noise = 2 + 2 * floor + 2 * share * contrast + 0.2 * lightened
+    cast = min(float(np.median(hue)), _MOST_CAST)
     return Differences(
         detail=detail,
         agreement=correlation(fine[0][inside], fine[1][inside]),
         tone=float(np.quantile(lightened, 0.9)),
         patch=float((error / noise).max()),
-        colour=float((hue / (6 + 3 * np.median(hue) + 0.5 * contrast + 0.1 * lightened)).max()),
+        colour=float((hue / (6 + 3 * cast + 0.5 * contrast + 0.1 * lightened)).max()),
     )
 
 

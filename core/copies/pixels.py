@@ -32,9 +32,12 @@ class Thumbnail:
         small = self._grey.resize((width, height), Image.Resampling.BILINEAR)
         return np.asarray(small, np.float32)[..., None]
 
-    def colour(self, width: int, height: int) -> Pixels:
-        """`[height, width, 3]`"""
-        return np.asarray(self._image.resize((width, height), Image.Resampling.LANCZOS), np.float32)
+    def colour(self, width: int, height: int, *, doubled: bool = False) -> Pixels:
+        """`[height, width, 3]`; if `doubled`, the same detail in twice as many each way."""
+        image = self._image.resize((width, height), Image.Resampling.LANCZOS)
+        if doubled:
+            image = image.resize((2 * width, 2 * height), Image.Resampling.BICUBIC)
+        return np.asarray(image, np.float32)
 
 
 def blurred(pixels: Pixels) -> Pixels:

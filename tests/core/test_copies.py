@@ -50,6 +50,12 @@ def test_lookalikes_stay_apart_while_their_copies_are_found(make, count):
     assert grouped.copies_of(EDITS["half the size"](make(1))) == [2]
 
 
+def test_one_pattern_in_other_colours_is_another_picture():
+    grey = PHOTOS[1].convert("L")
+    dyed = [ImageOps.colorize(grey, "black", each) for each in ("#d08080", "#80b080", "#9090e0")]
+    assert Grouped([*dyed, PHOTOS[1]]).groups == []
+
+
 def test_blank_and_plain_pictures_stay_apart():
     blanks = [Image.new("RGB", (300, 200), colour) for colour in ("white", "#fefefe", "black")]
     assert Grouped([*blanks, *map(plain, range(9))]).groups == []
