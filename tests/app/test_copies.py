@@ -18,6 +18,7 @@ from tests.app.api import ids_of, in_step, names, ok, refused, running, search, 
 from tests.app.codes import clustered_codes, collection_of
 from tests.app.pictures import SUBJECTS, noise, picture
 from tests.app.processes import wait_until
+from tests.core.video_files import clip, scene
 
 HALF, TURNED = "half the size", "a quarter turn"
 
@@ -115,6 +116,16 @@ def test_copies_that_reach_two_servers_at_once_are_found(settings):
         added = pool.map(lambda client, batch: add(client, *batch), (one, other), batches)
         expected = sorted(map(list, zip(*added, strict=True)))
         assert sorted(groups(one)) == expected
+
+
+def test_a_video_is_no_copy_of_another_or_of_its_frame(local):
+    still = io.BytesIO()
+    scene("coffee").save(still, "PNG")
+    files = {"a.mp4": clip(("coffee", 1)), "b.mp4": clip(("coffee", 2)), "c.png": still.getvalue()}
+    ids = [item["id"] for item in upload(local, files)]
+    page = ok(local.get("/v1/duplicates"))
+    assert (page["items"], page["without_pixels"]) == ([], 0)
+    assert len(search(local, positives=ids[2:], fold_duplicates=True)["results"]) == 2
 
 
 def test_imported_codes_are_never_called_copies(embedded, tmp_path):
