@@ -171,8 +171,10 @@ def exported_rows(page, scope):
 
 
 def heading_count(page):
-    expect(page.locator("#summary b")).to_contain_text(re.compile(r"\d"))
-    return int(re.sub(r"\D", "", page.locator("#summary b").inner_text()))
+    """The matches; or, where none is sure, the pictures marked right."""
+    count = re.compile(r"([\d,]+) (?:picture|match|marked right)")
+    expect(page.locator("#summary")).to_contain_text(count)
+    return int(count.search(page.locator("#summary").text_content())[1].replace(",", ""))
 
 
 def wait_for_polls(page, count=2):

@@ -11,6 +11,7 @@ from tests.page.driving import (
     button,
     examples,
     expect_message,
+    exported_rows,
     heading_count,
     open_session,
     press,
@@ -47,6 +48,42 @@ def test_saving_a_filtered_search_says_first_how_many_it_will_tag(page, server):
     sheet(page).get_by_label("Name").fill("cats")
     press(sheet(page), "Save")
     expect_message(page, "Saved “cats” with 4 pictures")
+
+
+def test_a_count_is_given_only_where_some_match_is_sure(page, server):
+    ids = add_photos(server, each=8)
+    session = open_session(page, server, positives=ids["chelsea"][:5], negatives=ids["rocket"])
+    reply = ask(server, "GET", session)
+    assert reply["unjudged_matches"]
+    expect(page.locator("#summary")).to_contain_text(f"About {reply['matches']} matches")
+    ask(server, "POST", f"{session}/feedback", positives=ids["chelsea"], negatives=ids["coffee"])
+    expect(page.locator("#summary")).to_contain_text("No sure match yet · 8 marked right")
+    expect(page.locator("#grid .section")).to_contain_text(["Nearest pictures"])
+
+
+def test_saved_is_said_only_while_the_search_shows_what_is_tagged(page, server):
+    ids = add_photos(server)
+    session = open_session(page, server, positives=ids["chelsea"][:3])
+    saved = {"name": "cats", "session_id": int(session.rpartition("/")[2])}
+    ask(server, "POST", "concepts", **saved)
+    expect(button(page, "Saved")).to_be_visible()
+    press(tile(page, ids["rocket"][0]), "Right")
+    expect(examples(page, "Right")).to_have_count(4)
+    expect(button(page, "Save changes")).to_be_visible()
+    press(page, "Undo")
+    expect(button(page, "Saved")).to_be_visible()
+
+    press(tile(page, ids["coffee"][0]), "Right")
+    expect(examples(page, "Right")).to_have_count(4)
+    page.locator("#concepts a").click()
+    expect(page.locator("#summary")).to_contain_text("changes that are not saved")
+    page.go_back()
+    press(page, "Save changes")
+    expect(button(page, "Saved")).to_be_visible()
+    tagged = server.client.get("/v1/images/ids", params={"filter": '{"concepts": ["cats"]}'})
+    rows = exported_rows(page, page.locator("#actions"))
+    assert {int(row["id"]) for row in rows} == set(tagged.json()["ids"])
+    assert heading_count(page) == len(rows)
 
 
 def test_a_concept_is_corrected_and_renamed_on_its_own_page(page, server):

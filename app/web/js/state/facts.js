@@ -18,6 +18,13 @@ export const openConcept = () =>
 export const conceptOf = (sessionId) =>
   state.concepts.find(({ session_id }) => session_id === sessionId);
 
+/** Whether the open session's matches are the very pictures that its concept tags. */
+export function showsWhatIsSaved() {
+  const { id, concepts } = state.round;
+  const isChanging = state.outbox.some(({ session }) => session === id);
+  return !isChanging && concepts.some((each) => each.id === conceptOf(id)?.id && each.up_to_date);
+}
+
 /** Whether a mark is a box that the user gave for a stored picture, which marks that right. */
 export const isOwnBox = ({ positive, whole, image_id }) => positive && !whole && image_id !== null;
 

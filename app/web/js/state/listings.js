@@ -139,18 +139,18 @@ class Ranking extends Listing {
   }
 
   findSections() {
-    const { matches, marks } = this.round;
+    const { unjudged_matches } = this.round;
     if (this.show === "matches") return super.findSections();
     if (this.show !== "ranking") {
       const month = (item) =>
         (item.month ??= item.taken_at ? takenMonth(item.taken_at) : "No date taken");
       return this.#runs(month, Infinity);
     }
-    if (!matches) return [{ start: 0, label: "Nearest pictures: mark a few that are right" }];
-    const right = marks.filter(({ image_id, positive }) => positive && image_id !== null);
-    const markedRight = new Set(right.map(({ image_id }) => image_id)).size;
+    if (!unjudged_matches) {
+      return [{ start: 0, label: "Nearest pictures: mark a few that are right" }];
+    }
     const side = (item) => (item.match ? "Likely matches" : "Below the cut-off");
-    return this.#runs(side, matches - markedRight);
+    return this.#runs(side, unjudged_matches);
   }
 
   /** A run that starts among items not yet loaded is taken to start as near `expected` as it can. */
@@ -168,14 +168,24 @@ class Ranking extends Listing {
   isOutdatedBy(changes) {
     const listed = state.searches.items.find(({ id }) => id === this.id);
     const altered = changes.sessions && listed?.version !== this.round.version;
-    return altered || this.#isEdited(changes);
+    return altered || this.#isSavedAnew() || this.#isEdited(changes);
   }
 
   /** Other pictures may pass the filter now. Work in the background would say so every second. */
   needsRanking(changes) {
     const { indexing, awaiting_regions } = state.stats;
     const quiet = changes.own || !(indexing.active || awaiting_regions || this.lacksRegions);
-    return Boolean(this.filter) && quiet && this.#isEdited(changes);
+    return this.#isSavedAnew() || (Boolean(this.filter) && quiet && this.#isEdited(changes));
+  }
+
+  /** A session that is saved is ranked by its concept, and so shows what that tags. */
+  #isSavedAnew() {
+    const current = (concepts) =>
+      concepts
+        .filter(({ session_id, up_to_date }) => session_id === this.id && up_to_date)
+        .map(({ saved_at }) => saved_at)
+        .sort();
+    return `${current(state.concepts)}` !== `${current(this.round.concepts)}`;
   }
 
   #isEdited(changes) {

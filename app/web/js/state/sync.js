@@ -33,7 +33,8 @@ async function fetchChanges(own) {
     concepts: now.concepts || !now.images,
     sessions: now.sessions !== seen?.sessions,
   };
-  const recount = changes.concepts || (changes.pictures && state.concepts.length);
+  const recount =
+    changes.concepts || ((changes.pictures || changes.sessions) && state.concepts.length);
   // A search's cover goes with its picture.
   const relist = changes.sessions || (changes.pictures && !state.stats?.indexing.active);
   const [stats, concepts, searches] = await Promise.all([

@@ -3,7 +3,7 @@
 import { urlOf } from "../state/address.js";
 import { forgetMissing } from "../state/editing.js";
 import { prepareCounted } from "../state/exports.js";
-import { canTeach, canWrite, conceptOf, openConcept } from "../state/facts.js";
+import { canTeach, canWrite, conceptOf, openConcept, showsWhatIsSaved } from "../state/facts.js";
 import { state } from "../state/store.js";
 import { button, iconButton } from "../ui/controls.js";
 import { confirm } from "../ui/dialogs.js";
@@ -32,7 +32,9 @@ function concept({ total }) {
     title: shown.name,
     summary: [
       count(counted(total, "picture")),
-      total && hint("new pictures that match are added as they arrive"),
+      canWrite() && !shown.up_to_date
+        ? hint("its search has changes that are not saved")
+        : total && hint("new pictures that match are added as they arrive"),
     ],
     actions: [
       canWrite() && iconButton("Rename concept", "pencil", () => askToRename(shown)),
@@ -44,12 +46,11 @@ function concept({ total }) {
 }
 
 function session() {
-  const { id, text, matches, ranked, timings_ms, updated_at } = state.round;
+  const { id, text, matches, unjudged_matches, ranked, timings_ms } = state.round;
   const saved = conceptOf(id);
   const steps = ["encode", "train", "scan"].map((step) => `${step} ${duration(timings_ms[step])}`);
-  const isSaved = saved && new Date(updated_at) <= new Date(saved.saved_at);
   const shortcut = { id: "save", "aria-keyshortcuts": "Control+S" };
-  const saver = isSaved
+  const saver = showsWhatIsSaved()
     ? button("Saved", "check", save, { ...shortcut, title: "Save again" })
     : button(saved ? "Save changes" : "Save as concept", "concept", save, {
         ...shortcut,
@@ -58,7 +59,9 @@ function session() {
   return {
     title: saved?.name ?? (text ? `“${text}”` : "Pictures like these"),
     summary: [
-      count(matches ? `About ${counted(matches, "match", "matches")}` : "No sure match yet"),
+      unjudged_matches
+        ? [count(`About ${counted(matches, "match", "matches")}`), hint("an estimate")]
+        : [count("No sure match yet"), matches && hint(`${number(matches)} marked right`)],
       hint(`${number(ranked)} ranked in ${duration(timings_ms.total)}`, steps.join(", ")),
     ],
     actions: [
