@@ -22,6 +22,14 @@ from app.api.schemas import Problem
 from app.runtime import Runtime
 
 _WEB = Path(__file__).parents[1] / "web"
+_PAGES = (
+    "/",
+    "/sessions",
+    "/sessions/{id}",
+    "/sessions/{id}/audit",
+    "/concepts/{id}",
+    "/missing",
+)
 _PAGE_POLICY = (
     "default-src 'self'; object-src 'none'; base-uri 'none'; "
     "form-action 'self'; frame-ancestors 'none'"
@@ -60,7 +68,7 @@ def build_routes() -> FastAPI:
     )
     for routes in (images, search, sessions, concepts, overview, status, health):
         app.include_router(routes.router, responses=problems.RESPONSES)
-    for path in ("/", "/sessions", "/sessions/{id}", "/concepts/{id}", "/missing"):
+    for path in _PAGES:
         app.get(path, include_in_schema=False)(_page)
     app.mount("/static", StaticFiles(directory=_WEB))
     problems.install(app)

@@ -14,7 +14,17 @@ from tests.app.processes import run
 
 PATIENCE_MS = 60_000
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+NARROW_PHONE = PHONE | {"viewport": {"width": 320, "height": 568}}
 SESSION_URL = re.compile(r"/sessions/\d+$")
+# Examples lie in a strip that scrolls sideways.
+UNFIT_CONTROLS = """(scope) => [...scope.querySelectorAll("a, button, input, select")]
+    .filter((control) => control.checkVisibility() && !control.matches(".skip"))
+    .filter((control) => {
+        const {left, right, width, height} = control.getBoundingClientRect();
+        const outside = !control.closest(".examples") && (left < 0 || right > screen.width);
+        return outside || Math.min(width, height) < 43.5;
+    })
+    .map((control) => control.outerHTML.slice(0, 120))"""
 
 
 def ask(server, method, path, **body):
@@ -152,6 +162,11 @@ def part_of(outline, picture):
 
 def expect_message(page, text):
     expect(page.locator("#toast")).to_contain_text(text)
+
+
+def expect_fit(scope):
+    expect(scope).to_be_visible()
+    assert scope.evaluate(UNFIT_CONTROLS) == []
 
 
 def choose_export(page, scope, label):

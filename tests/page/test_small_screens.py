@@ -11,6 +11,7 @@ from tests.page.driving import (
     ask,
     button,
     examples,
+    expect_fit,
     open_session,
     payload,
     press,
@@ -19,21 +20,6 @@ from tests.page.driving import (
     tile,
     tiles,
 )
-
-# Examples lie in a strip that scrolls sideways.
-UNFIT_CONTROLS = """(scope) => [...scope.querySelectorAll("a, button, input, select")]
-    .filter((control) => control.checkVisibility() && !control.matches(".skip"))
-    .filter((control) => {
-        const {left, right, width, height} = control.getBoundingClientRect();
-        const outside = !control.closest(".examples") && (left < 0 || right > screen.width);
-        return outside || Math.min(width, height) < 43.5;
-    })
-    .map((control) => control.outerHTML.slice(0, 120))"""
-
-
-def expect_fit(scope):
-    expect(scope).to_be_visible()
-    assert scope.evaluate(UNFIT_CONTROLS) == []
 
 
 def test_a_tap_outside_a_menu_only_closes_it(phone, server):

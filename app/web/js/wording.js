@@ -4,6 +4,15 @@ export const number = (value) => value.toLocaleString("en");
 export const counted = (count, one, many = `${one}s`) =>
   `${number(count)} ${count === 1 ? one : many}`;
 
+export const range = ([low, high]) =>
+  low === high ? number(low) : `${number(low)} to ${number(high)}`;
+
+/** Rounded outward, so that it never claims more than is known. */
+export function shareRange(shares) {
+  const [low, high] = shares.map((share) => Math.round(share * 1000) / 10);
+  return `${range([Math.floor(low), Math.ceil(high)])}%`;
+}
+
 export const duration = (ms) =>
   ms >= 1000 ? `${(ms / 1000).toFixed(1)} s` : `${ms.toFixed(ms < 10 ? 1 : 0)} ms`;
 

@@ -13,6 +13,7 @@ const PATHS = {
   library: "/",
   concept: "/concepts/ID",
   session: "/sessions/ID",
+  audit: "/sessions/ID/audit",
   searches: "/sessions",
   missing: "/missing",
 };
@@ -26,8 +27,8 @@ export function urlOf({ screen, id, filter, show, picture, time }) {
 /** A URL that cannot be understood gives a route with a `fault`. */
 export function routeOf({ pathname, search }) {
   const query = new URLSearchParams(search);
-  const [, start, id] = pathname.match(/^(.*?)(\d*)$/);
-  const screen = Object.keys(PATHS).find((name) => PATHS[name] === (id ? `${start}ID` : start));
+  const [id] = pathname.match(/\d+/) ?? [];
+  const screen = Object.keys(PATHS).find((name) => PATHS[name] === pathname.replace(/\d+/, "ID"));
   if (!screen) return { screen: "library", fault: "There is nothing at this address." };
   const route = { screen, id: id ? Number(id) : null };
   if (/^\d+$/.test(query.get("picture"))) route.picture = Number(query.get("picture"));

@@ -7,6 +7,7 @@ export const takesPictures = () => state.stats.features !== null;
 export const canAdd = () => canWrite() && takesPictures();
 
 export const inSession = () => state.route.screen === "session";
+export const inAudit = () => state.route.screen === "audit";
 export const canTeach = () => Boolean(state.round?.can_change);
 export const showsPictures = () => !["searches", "missing"].includes(state.route.screen);
 

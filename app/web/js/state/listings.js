@@ -1,18 +1,20 @@
 // The listing of each screen. Those of pictures leave out whatever arrives after their first page,
 // so that nothing moves under the pointer and an export is what was counted.
 
-import { Problem, get } from "../api.js";
+import { Problem, call, get } from "../api.js";
 import { takenMonth } from "../wording.js";
 import { canWrite, isOwnBox, openConcept, tidy } from "./facts.js";
 import { Listing, PAGE } from "./listing.js";
 import { state } from "./store.js";
 
 const MOST_POSITIONS = 200;
+export const AUDIT_SIZE = 25;
 
 /** `held` is the listing on screen, if the new one is to keep to the same pictures. */
 export function listingFor(route, held) {
   if (route.fault) throw new Problem(route.fault);
   if (route.screen === "session") return new Ranking(route, held);
+  if (route.screen === "audit") return new Draw(route.id, held);
   if (route.screen === "searches") return new Records("/v1/sessions", ["sessions", "concepts"]);
   if (route.screen === "missing") return new Records("/v1/missing", ["pictures"]);
   if (route.screen === "library") return new Pictures(tidy(route.filter), held?.newestId);
@@ -21,6 +23,11 @@ export function listingFor(route, held) {
 }
 
 const touchesOld = ({ pictures, oldestId }, newestId) => pictures && oldestId <= newestId;
+
+function isAltered(changes, session) {
+  const listed = state.searches.items.find(({ id }) => id === session.id);
+  return changes.sessions && listed?.version !== session.version;
+}
 
 async function anyNewer(filter, newestId) {
   const { items } = await get("/v1/images", { filter, newest_first: true, limit: 1 });
@@ -166,9 +173,7 @@ class Ranking extends Listing {
   }
 
   isOutdatedBy(changes) {
-    const listed = state.searches.items.find(({ id }) => id === this.id);
-    const altered = changes.sessions && listed?.version !== this.round.version;
-    return altered || this.#isSavedAnew() || this.#isEdited(changes);
+    return isAltered(changes, this.round) || this.#isSavedAnew() || this.#isEdited(changes);
   }
 
   /** Other pictures may pass the filter now. Work in the background would say so every second. */
@@ -203,6 +208,36 @@ class Ranking extends Listing {
 function pageOf({ results, total, next_offset }, offset) {
   const end = next_offset === null ? offset + results.length : total;
   return { items: results, total: Math.min(total, end) };
+}
+
+/** Those that are waiting to be judged come first. It ranks the whole collection. */
+export async function drawByChance(sessionId, size) {
+  return (await call("POST", `/v1/sessions/${sessionId}/audit`, { size }, { seconds: 120 })).items;
+}
+
+/** What an audit has drawn, and is yet to be judged. */
+class Draw extends Listing {
+  constructor(id, held) {
+    super();
+    Object.assign(this, { id, shownBefore: held?.ids ?? [] });
+  }
+
+  async fetch() {
+    this.session = await get(`/v1/sessions/${this.id}`, { limit: 1 });
+    const size = this.session.can_change && Math.min(this.session.audit_pending, AUDIT_SIZE);
+    const drawn = size ? await drawByChance(this.id, size) : [];
+    this.ids = drawn.map(({ id }) => id);
+    const isJudged = (id) => this.session.marks.some(({ image_id }) => image_id === id);
+    /** Whether the server has given up the draw that was on screen. */
+    this.isVoid = !drawn.length && !this.shownBefore.every(isJudged);
+    // What the search thinks of a picture would sway the judgement.
+    const items = drawn.map(({ score, match, box, ...item }) => item);
+    return { items, total: items.length };
+  }
+
+  isOutdatedBy(changes) {
+    return isAltered(changes, this.session) || touchesOld(changes, this.session.newest_id);
+  }
 }
 
 class Records extends Listing {

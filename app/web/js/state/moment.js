@@ -1,5 +1,6 @@
 // Where the open video rests, and the regions that the open picture has there.
 
+import { inAudit } from "./facts.js";
 import { setMoment } from "./navigation.js";
 import { state } from "./store.js";
 
@@ -25,7 +26,9 @@ export function frameNumberAt(time) {
   return Math.max(0, sampledFrames().findLastIndex(isReached));
 }
 
-export const regionsAt = (time) => sampledFrames()[frameNumberAt(time)]?.boxes ?? [];
+/** An audit's pictures are only to be looked at. */
+export const regionsAt = (time) =>
+  (!inAudit() && sampledFrames()[frameNumberAt(time)]?.boxes) || [];
 
 /** Goes to the sampled frame after (1) or before (-1) `time`. */
 export function stepFrom(time, step) {

@@ -3,7 +3,7 @@
 
 import { Problem, SECONDS, call, get, pause, uniqueKey } from "../api.js";
 import { counted } from "../wording.js";
-import { inSession, isOwnBox } from "./facts.js";
+import { inAudit, inSession, isOwnBox } from "./facts.js";
 import { onThoseLeft, report } from "./gone.js";
 import { PAGE } from "./listing.js";
 import { reload } from "./results.js";
@@ -29,8 +29,9 @@ function setOutbox(outbox) {
 /**
  * A change is `{session, kind, body}`, where `kind` is "feedback", "undo" or "options". A judgement
  * has `ids` too, the `field` of the body that they go in, and `dropsBoxes` if it takes back the boxes
- * given for them. With a `concept`, that is saved again afterwards. Resolves, to whether it was
- * saved, once the screen shows it.
+ * given for them; or, in place of a `field`, those that are `right`, the rest being wrong. With a
+ * `concept`, that is saved again afterwards. Resolves, to whether it was saved, once the screen
+ * shows it.
  */
 export function enqueue(change) {
   const key = uniqueKey();
@@ -124,12 +125,18 @@ async function send(change, seconds) {
   if (concept) await saveAgain(concept, sent.gone, seconds);
   else {
     report(sent.gone && `Marked ${counted(sent.ids.length, "picture")}`, sent.gone);
-    if (!inSession() || state.route.id !== session) return;
-    await reload({ round: sent.reply, fromTop: kind === "options" });
+    if (state.route.id !== session) return;
+    if (inAudit()) await reload({ fromTop: true });
+    else if (inSession()) await reload({ round: sent.reply, fromTop: kind === "options" });
   }
 }
 
-function request({ session, kind, key, body, field }, ids, seconds) {
+/** The field of the request in which a change judges this picture. */
+export const fieldOf = ({ field, right }, id) =>
+  field ?? (right.includes(id) ? "positives" : "negatives");
+
+function request(change, ids, seconds) {
+  const { session, kind, key, body } = change;
   const path = `/v1/sessions/${session}`;
   const options = { seconds, retries: false };
   if (kind === "options") return call("PATCH", path, { ...body, limit: PAGE }, options);
@@ -137,7 +144,7 @@ function request({ session, kind, key, body, field }, ids, seconds) {
   options.key = `${key}-${ids.length}`;
   if (kind === "undo") return call("POST", `${path}/undo?limit=${PAGE}`, undefined, options);
   if (body instanceof FormData) return call("POST", `${path}/feedback/upload`, body, options);
-  const fields = { ...body, ...(field && { [field]: ids }), limit: PAGE };
+  const fields = { ...body, ...Object.groupBy(ids, (id) => fieldOf(change, id)), limit: PAGE };
   return call("POST", `${path}/feedback`, fields, options);
 }
 

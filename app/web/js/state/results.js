@@ -1,7 +1,7 @@
 // Keeps `state.listing` true to the route and to the server.
 
 import { Problem } from "../api.js";
-import { inSession, tidy } from "./facts.js";
+import { inAudit, inSession, tidy } from "./facts.js";
 import { PAGE } from "./listing.js";
 import { listingFor } from "./listings.js";
 import { navigate, recallPlace, rememberPlace } from "./navigation.js";
@@ -128,7 +128,8 @@ export function catchUp() {
 async function catchUpNow() {
   await loaded();
   // The reply to a mark brings a new ranking anyway.
-  if (inSession() && state.outbox.some(({ session }) => session === state.route.id)) return;
+  const isMarking = state.outbox.some(({ session }) => session === state.route.id);
+  if ((inSession() || inAudit()) && isMarking) return;
   const [{ listing, failure, gap }, changes] = [state, backlog];
   backlog = null;
   if (failure && (failure.isTemporary || changes)) await reload();

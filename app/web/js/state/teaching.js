@@ -5,7 +5,7 @@ import { number } from "../wording.js";
 import { canTeach, canWrite, inSession, isOwnBox, openConcept } from "./facts.js";
 import { PAGE } from "./listing.js";
 import { navigate } from "./navigation.js";
-import { enqueue, settle } from "./outbox.js";
+import { enqueue, fieldOf, settle } from "./outbox.js";
 import { clearSelection } from "./selection.js";
 import { state, update } from "./store.js";
 
@@ -32,10 +32,10 @@ function collectVerdicts() {
     byId.set(image_id, { positive: true, isSaved: true, own: { box, time, isLatest } });
   }
   for (const change of unsaved()) {
-    const { ids = [], field, body } = change;
+    const { ids = [], body } = change;
     const own = body?.crops && { ...body.crops[0], isLatest: change === unsaved().at(-1) };
     for (const id of ids)
-      byId.set(id, { positive: own ? true : VERDICTS[field], isSaved: false, own });
+      byId.set(id, { positive: own ? true : VERDICTS[fieldOf(change, id)], isSaved: false, own });
   }
   return byId;
 }

@@ -11,6 +11,7 @@ const ICONS = {
   crop: "M7 3v13a1 1 0 0 0 1 1h13M3 7h13a1 1 0 0 1 1 1v13",
   cross: "M6 6l12 12M18 6 6 18",
   download: "M12 4v11m-4-4 4 4 4-4M5 20h14",
+  enlarge: "M14 4h6v6m0-6-6 6m-4 10H4v-6m0 6 6-6",
   filter: "M4 7h16M7 12h10m-7 5h4",
   folder: "M3 7a2 2 0 0 1 2-2h4l2 3h8a2 2 0 0 1 2 2v7a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2Z",
   keyboard:

@@ -8,6 +8,7 @@ import { setFilter, setShow } from "../state/teaching.js";
 import { button } from "../ui/controls.js";
 import { $, h, render } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
+import { auditResult } from "./audit.js";
 import { draw } from "./draw.js";
 
 const STEPS = [
@@ -83,6 +84,7 @@ function session() {
 const EMPTY = {
   library,
   session,
+  audit: auditResult,
   concept: () => ({
     symbol: "concept",
     title: "No picture has this concept yet",
@@ -110,6 +112,7 @@ function drawBlank() {
     blank && [
       h("span", { class: "symbol" }, icon(blank.symbol)),
       h("h2", {}, blank.title),
+      blank.body,
       h("p", {}, blank.text),
       h("div", { class: "row" }, blank.actions),
       blank.extra,

@@ -4,7 +4,7 @@ import { original, thumbnail } from "../api.js";
 import { urlOf } from "../state/address.js";
 import { addTag, removeTag } from "../state/editing.js";
 import { downloadOriginal } from "../state/exports.js";
-import { canWrite } from "../state/facts.js";
+import { canWrite, inAudit } from "../state/facts.js";
 import { busy } from "../state/messages.js";
 import { state, update } from "../state/store.js";
 import { button, chip, picture } from "../ui/controls.js";
@@ -38,7 +38,7 @@ export function details(item, askToDelete) {
       ["Score", item?.score?.toFixed(2)],
       ...image.paths.map((path) => ["File", path]),
     ]),
-    section("Concepts", image.concepts.length && conceptLinks(image.concepts)),
+    section("Concepts", !inAudit() && image.concepts.length && conceptLinks(image.concepts)),
     section("Tags", (image.tags.length || canWrite()) && tagEditor(image)),
     section("Metadata", Object.keys(image.metadata).length && metadata(image.metadata)),
     section("Near-duplicates", item?.duplicates?.length && duplicates(item.duplicates)),

@@ -1,6 +1,7 @@
 // The two grids: the screen's listing, and a session's suggestions.
 
-import { canTeach, showsPictures } from "../state/facts.js";
+import { togglePick } from "../state/audit.js";
+import { canTeach, inAudit, showsPictures } from "../state/facts.js";
 import { openPicture } from "../state/navigation.js";
 import { isAtRest, onView, showArrivals } from "../state/results.js";
 import { toggleSelected } from "../state/selection.js";
@@ -9,12 +10,12 @@ import { matchOf } from "../state/teaching.js";
 import { $ } from "../ui/dom.js";
 import { Grid } from "../ui/grid.js";
 import { openMenu } from "../ui/menus.js";
+import { auditTile } from "./audit.js";
 import { draw } from "./draw.js";
 import { missingRow, searchRow } from "./rows.js";
 import { tile, tileKeys } from "./tiles.js";
 
 const FIRST_SCREENFUL = 50;
-const ROWS = { searches: searchRow, missing: missingRow };
 const touchOnly = matchMedia("(hover: none)");
 
 /** The grid that the open picture came from, through which the large view steps. */
@@ -22,12 +23,24 @@ let source = null;
 
 export const openAtMatch = (item) => openPicture(item.id, matchOf(item)?.time);
 
-function tileIn(grid, item, tabindex) {
-  const open = () => {
-    source = grid;
-    return openAtMatch(item);
-  };
-  return tile(item, { tabindex, open, selectable: grid === results });
+const opener = (grid, item) => () => {
+  source = grid;
+  return openAtMatch(item);
+};
+
+const tileIn = (grid, item, tabindex) =>
+  tile(item, { tabindex, open: opener(grid, item), selectable: grid === results });
+
+/** Of the screens whose cells are not the usual tiles. */
+const CELLS = {
+  searches: searchRow,
+  missing: missingRow,
+  audit: (item, tabindex) => auditTile(item, { tabindex, open: opener(results, item) }),
+};
+
+function keys(item, event) {
+  if (inAudit()) return { y: () => togglePick(item.id), Enter: opener(results, item) };
+  return showsPictures() && { ...tileKeys(item), x: () => toggleSelected(item, event.shiftKey) };
 }
 
 function covered() {
@@ -37,9 +50,8 @@ function covered() {
 
 export const results = new Grid($("#grid"), {
   cell: (item, tabindex) =>
-    showsPictures() ? tileIn(results, item, tabindex) : ROWS[state.route.screen](item, tabindex),
-  keys: (item, event) =>
-    showsPictures() && { ...tileKeys(item), x: () => toggleSelected(item, event.shiftKey) },
+    CELLS[state.route.screen]?.(item, tabindex) ?? tileIn(results, item, tabindex),
+  keys,
   covered,
   onView: (view) => results.list === state.listing && onView(view),
 });
@@ -66,6 +78,7 @@ function drawResults() {
   $("#grid").classList.toggle("outlined", canTeach() && state.stats.regions > 0);
   $("#grid").classList.toggle("selecting", state.selected.size > 0);
   $("#grid").classList.toggle("rows", !showsPictures());
+  $("#grid").dataset.screen = route.screen;
   $("#grid").ariaLabel = route.screen === "searches" ? "Searches" : "Pictures";
   if (listing === results.list) return results.show(listing);
   if (!listing) {

@@ -9,6 +9,7 @@ import { button, iconButton } from "../ui/controls.js";
 import { confirm } from "../ui/dialogs.js";
 import { $, h, render } from "../ui/dom.js";
 import { counted, duration, number } from "../wording.js";
+import { auditHeading } from "./audit.js";
 import { askToDeleteConcept, askToDeleteSearch, askToRename, save } from "./concepts.js";
 import { draw } from "./draw.js";
 import { exportButton, exportChoices } from "./exports.js";
@@ -96,7 +97,7 @@ function missing({ total }) {
   };
 }
 
-const SCREENS = { library, concept, session, searches, missing };
+const SCREENS = { library, concept, session, audit: auditHeading, searches, missing };
 
 function drawHeading() {
   const { route, listing, round, failure } = state;

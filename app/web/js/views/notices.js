@@ -1,5 +1,6 @@
 // What the page has to say: that the server is away, what is unsaved, how indexing goes.
 
+import { pickedIds } from "../state/audit.js";
 import { discardUnsaved } from "../state/outbox.js";
 import { state, update, watch } from "../state/store.js";
 import { button, retryPictures } from "../ui/controls.js";
@@ -128,6 +129,6 @@ export function setUpNotices() {
     () => [state.offline],
   );
   addEventListener("beforeunload", (event) => {
-    if (state.outbox.length || state.uploads?.senders) event.preventDefault();
+    if (state.outbox.length || state.uploads?.senders || pickedIds().length) event.preventDefault();
   });
 }

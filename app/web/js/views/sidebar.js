@@ -2,7 +2,7 @@
 
 import { thumbnail } from "../api.js";
 import { urlOf } from "../state/address.js";
-import { conceptOf, takesPictures } from "../state/facts.js";
+import { conceptOf, inAudit, takesPictures } from "../state/facts.js";
 import { state } from "../state/store.js";
 import { signOut } from "../state/sync.js";
 import { button, picture, troubles } from "../ui/controls.js";
@@ -14,7 +14,8 @@ import { draw } from "./draw.js";
 
 const RECENT = 8;
 
-const isAt = ({ screen, id = null }) => state.route.screen === screen && state.route.id === id;
+const isAt = ({ screen, id = null }) =>
+  (inAudit() ? "session" : state.route.screen) === screen && state.route.id === id;
 const cover = (path, symbol) => picture(takesPictures() && path, symbol);
 
 function place(route, symbol, label, note, isCurrent = isAt(route)) {

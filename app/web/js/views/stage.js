@@ -1,7 +1,7 @@
 // The picture in the large view, what is outlined on it, and the words that say what it offers.
 
 import { preview, thumbnail } from "../api.js";
-import { canTeach } from "../state/facts.js";
+import { canTeach, inAudit } from "../state/facts.js";
 import { frameNumberAt, isSameMoment, regionsAt, sampledFrames } from "../state/moment.js";
 import { state, update } from "../state/store.js";
 import { boxed, isPart } from "../ui/boxes.js";
@@ -76,7 +76,7 @@ export function drawStage({ item, match, time }, next) {
     ahead && h("link", { key: ahead, rel: "prefetch", as: "image", href: ahead }),
   );
   seekTo(time);
-  render($("#viewer-hint"), item?.width && hint(match, time));
+  render($("#viewer-hint"), item?.width && !inAudit() && hint(match, time));
 }
 
 /** A video must not play on behind a closed view. */

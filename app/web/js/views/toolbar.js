@@ -1,13 +1,14 @@
 // The row of tools over the pictures.
 
 import { SHOWS } from "../state/address.js";
-import { canTeach, inSession, showsPictures } from "../state/facts.js";
+import { canTeach, inAudit, inSession, showsPictures } from "../state/facts.js";
 import { showArrivals } from "../state/results.js";
 import { selectAll } from "../state/selection.js";
 import { state } from "../state/store.js";
 import { canCorrect, canUndo, setOptions, setShow, undo } from "../state/teaching.js";
 import { button } from "../ui/controls.js";
 import { $, h, render } from "../ui/dom.js";
+import { auditTools } from "./audit.js";
 import { draw } from "./draw.js";
 import { filterChips, openFilters } from "./filters.js";
 
@@ -57,11 +58,15 @@ function refreshButton() {
 }
 
 function drawToolbar() {
+  const { listing } = state;
+  $("#toolbar").hidden = !showsPictures();
+  render($("#toolbar"), inAudit() ? listing && auditTools(listing) : tools());
+}
+
+function tools() {
   const { listing, round } = state;
   const canFilter = !inSession() || canTeach();
-  $("#toolbar").hidden = !showsPictures();
-  render(
-    $("#toolbar"),
+  return [
     canFilter && tool("open-filters", "Filter", "filter", openFilters),
     h("span", { id: "chips", class: "chips" }, filterChips(canFilter)),
     round && showChooser(),
@@ -70,7 +75,7 @@ function drawToolbar() {
     (round?.matches ?? listing?.count) &&
       tool("select-all", round ? "Select matches" : "Select all", "select", selectAll),
     refreshButton(),
-  );
+  ];
 }
 
 export const setUpToolbar = () => draw(drawToolbar);

@@ -8,6 +8,7 @@ import { $, classes, h, render } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { moveWithArrows } from "../ui/keys.js";
 import { number } from "../wording.js";
+import { standing } from "./audit.js";
 import { draw } from "./draw.js";
 import { pickExample } from "./examples.js";
 import { openAlone, suggestions } from "./grids.js";
@@ -78,6 +79,7 @@ function reasons(bits) {
 export function setUpTray() {
   const words = $("#session-words input");
   draw(drawTray, () => [state.round, state.outbox, state.stats?.words, narrow.matches]);
+  draw(() => render($("#standing"), state.round && standing(state.round)));
   narrow.onchange = () => state.stats && drawTray();
   draw(
     () => (words.value = state.round?.text ?? ""),

@@ -1,7 +1,8 @@
 // The large view of the picture that the URL names.
 
+import { isPicked, togglePick } from "../state/audit.js";
 import { deletePictures } from "../state/editing.js";
-import { canTeach } from "../state/facts.js";
+import { canTeach, inAudit } from "../state/facts.js";
 import { momentOf, regionsAt, stepFrom } from "../state/moment.js";
 import { closePicture, setMoment } from "../state/navigation.js";
 import { findSimilar, searchByCrop } from "../state/searches.js";
@@ -128,7 +129,7 @@ const gestures = {
   },
   drawing(box) {
     pause();
-    if (current()?.width) update({ pointed: { box, drawing: true } });
+    if (current()?.width && !inAudit()) update({ pointed: { box, drawing: true } });
   },
   drawn(box) {
     // Nothing is being drawn if another picture has come under the pointer meanwhile.
@@ -158,7 +159,14 @@ function shortcuts() {
     pause();
     act(scene().time);
   };
+  const playing = {
+    p: isVideo && canPlay(item) && togglePlay,
+    ",": isVideo && seek((now) => stepFrom(now, -1)),
+    ".": isVideo && seek((now) => stepFrom(now, 1)),
+  };
+  if (inAudit()) return { ...playing, y: position() >= 0 && (() => togglePick(id)) };
   return {
+    ...playing,
     y: canTeach() && mark(true),
     n: canMarkWrong && mark(false),
     b: canTeach() && !crop && isOffered && (() => carryOn(accept)),
@@ -166,10 +174,7 @@ function shortcuts() {
     s: () => (crop ? useCrop(searchByCrop) : findLikeThis()),
     c: item.width && toggleCrop,
     o: regionsAt(time).length && !crop?.working && cropNextObject,
-    p: isVideo && canPlay(item) && togglePlay,
     m: isVideo && match && !restsOn(match, time) && seek(() => setMoment(match.time)),
-    ",": isVideo && seek((now) => stepFrom(now, -1)),
-    ".": isVideo && seek((now) => stepFrom(now, 1)),
   };
 }
 
@@ -189,8 +194,11 @@ function actions() {
     action("b", isPart(match?.box) ? "Accept box" : "Accept frame", "accept", { class: "accept" }),
     !crop && !keys.m && match?.isLatest && canUndo() && action("z", "Undo", "undo"),
   ];
+  const right = inAudit()
+    ? { class: "right", "aria-pressed": isPicked(shown.id) }
+    : markProperties(shown.id, true);
   const onPicture = [
-    action("y", "Right", "check", crop ? cropping("right") : markProperties(shown.id, true)),
+    action("y", "Right", "check", crop ? cropping("right") : right),
     action("n", "Wrong", "cross", crop ? cropping("wrong") : markProperties(shown.id, false)),
     crop
       ? action("s", "Find this part", "search", cropping("primary"))
