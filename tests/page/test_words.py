@@ -4,52 +4,104 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.app.processes import Server
-from tests.page.driving import SESSION_URL, add_photos, ask, examples, press, tiles
+from tests.page.driving import (
+    SESSION_URL,
+    add_photos,
+    ask,
+    clear,
+    examples,
+    expect_fit,
+    press,
+    tiles,
+)
 
 pytestmark = pytest.mark.siglip2
 
 
-def test_words_are_changed_undone_and_repeated(page, tmp_path):
-    with Server(tmp_path / "data") as server:
-        add_photos(server, each=2)
-        page.goto(server.url)
-        box, words = page.get_by_label("Search by words"), page.get_by_label("Words", exact=True)
+@pytest.fixture(scope="module")
+def word_server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("data")) as server:
+        yield server
 
-        def search(text):
-            page.get_by_role("link", name="Library").click()
-            expect(page).to_have_title("Library · likethese")
-            box.fill(text)
-            box.press("Enter")
-            expect(page).to_have_url(SESSION_URL)
-            expect(page.locator("#title")).to_contain_text(text)
-            expect(box).to_have_value(text)
-            return page.url
 
-        first = search("a cat")
-        expect(tiles(page).first).to_contain_text("chelsea")
-        assert search("a cat") == first
+@pytest.fixture
+def server(word_server):
+    clear(word_server)
+    add_photos(word_server, each=2)
+    return word_server
 
-        press(tiles(page).last, "Wrong")
-        expect(examples(page, "Wrong")).to_have_count(1)
-        words.fill("a cup of coffee")
-        words.press("Enter")
-        expect(page.locator("#recent")).to_have_text("a cup of coffee")
-        expect(box).to_have_value("a cup of coffee")
-        press(page, "Undo")
-        expect(words).to_have_value("a cat")
-        expect(examples(page, "Wrong")).to_have_count(1)
 
-        words.fill("")
-        words.press("Enter")
-        expect(page.locator("#toast.trouble")).to_be_visible()
+def test_words_to_avoid_are_typed_changed_cleared_and_undone(phone, server):
+    phone.goto(server.url)
+    box, avoided = phone.get_by_label("Search by words"), phone.get_by_label("Without", exact=True)
 
-        assert search("a cat") == first
-        assert ask(server, "GET", "sessions")["total"] == 1
-        press(page, "Start afresh")
-        expect(page).not_to_have_url(first)
-        expect(examples(page, "Wrong")).to_have_count(0)
+    def expect_words(without, title):
+        expect(phone.locator("#title")).to_have_text(title)
+        expect(avoided).to_have_value(without or "")
+        reply = ask(server, "GET", f"sessions/{phone.url.rpartition('/')[2]}")
+        assert (reply["text"], reply["without"]) == ("a photo", without)
 
-        page.keyboard.press("/")
-        expect(box).to_be_focused()
-        page.keyboard.press("Escape")
-        expect(tiles(page).first.locator(".open")).to_be_focused()
+    box.fill("a photo without a cat")
+    box.press("Enter")
+    expect_words("a cat", "“a photo” without “a cat”")
+    expect(box).to_have_value("a photo without a cat")
+    expect_fit(phone.locator("#app"))
+    avoided.fill("")
+    avoided.press("Enter")
+    expect_words(None, "“a photo”")
+    avoided.fill("coffee")
+    avoided.press("Enter")
+    expect_words("coffee", "“a photo” without “coffee”")
+    press(phone, "Undo")
+    press(phone, "Undo")
+    expect_words("a cat", "“a photo” without “a cat”")
+
+    first = phone.url
+    box.fill("a photo")
+    box.press("Enter")
+    expect_words(None, "“a photo”")
+    assert phone.url != first
+
+
+def test_words_are_changed_undone_and_repeated(page, server):
+    page.goto(server.url)
+    box, words = page.get_by_label("Search by words"), page.get_by_label("Words", exact=True)
+
+    def search(text):
+        page.get_by_role("link", name="Library").click()
+        expect(page).to_have_title("Library · likethese")
+        box.fill(text)
+        box.press("Enter")
+        expect(page).to_have_url(SESSION_URL)
+        expect(page.locator("#title")).to_contain_text(text)
+        expect(box).to_have_value(text)
+        return page.url
+
+    first = search("a cat")
+    expect(tiles(page).first).to_contain_text("chelsea")
+    assert search("a cat") == first
+
+    press(tiles(page).last, "Wrong")
+    expect(examples(page, "Wrong")).to_have_count(1)
+    words.fill("a cup of coffee")
+    words.press("Enter")
+    expect(page.locator("#recent")).to_have_text("a cup of coffee")
+    expect(box).to_have_value("a cup of coffee")
+    press(page, "Undo")
+    expect(words).to_have_value("a cat")
+    expect(examples(page, "Wrong")).to_have_count(1)
+
+    words.fill("")
+    words.press("Enter")
+    expect(page.locator("#toast.trouble")).to_be_visible()
+
+    assert search("a cat") == first
+    assert ask(server, "GET", "sessions")["total"] == 1
+    press(page, "Start afresh")
+    expect(page).not_to_have_url(first)
+    expect(examples(page, "Wrong")).to_have_count(0)
+
+    page.keyboard.press("/")
+    expect(box).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(tiles(page).first.locator(".open")).to_be_focused()

@@ -1,4 +1,4 @@
-// Numbers and dates as the page writes them.
+// Numbers, dates and searches as the page writes them.
 
 export const number = (value) => value.toLocaleString("en");
 export const counted = (count, one, many = `${one}s`) =>
@@ -11,6 +11,16 @@ export const range = ([low, high]) =>
 export function shareRange(shares) {
   const [low, high] = shares.map((share) => Math.round(share * 1000) / 10);
   return `${range([Math.floor(low), Math.ceil(high)])}%`;
+}
+
+/** A search's words as they are typed into the search box; empty if it has none to look for. */
+export const phrase = ({ text, without }) =>
+  text && without ? `${text} without ${without}` : (text ?? "");
+
+/** A model that is given "street without cars" finds cars, so the two parts go separately. */
+export function wordsOf(typed) {
+  const [, text = typed, without = null] = typed.match(/^(.+?),?\s+without\s+(.+)$/i) ?? [];
+  return { text, without };
 }
 
 export const duration = (ms) =>

@@ -1,7 +1,7 @@
 // Starting a session from words, stored pictures, a crop or files; and deleting one.
 
 import { SECONDS, call, get, uniqueKey } from "../api.js";
-import { counted } from "../wording.js";
+import { counted, wordsOf } from "../wording.js";
 import { shownFilter, tidy } from "./facts.js";
 import { onThoseLeft, report } from "./gone.js";
 import { PAGE } from "./listing.js";
@@ -32,23 +32,26 @@ function create(fields) {
 }
 
 /** The same words with the same filter return to the search that there is. */
-async function reuseOrCreate(text) {
-  const { items } = await get("/v1/sessions", { text });
+async function reuseOrCreate(words) {
+  const { items } = await get("/v1/sessions", { text: words.text });
   const canonical = (filter) => JSON.stringify(Object.entries(tidy(filter) ?? {}).sort());
   const alike = items.filter(
-    ({ filter, concepts }) => !concepts.length && canonical(filter) === canonical(shownFilter()),
+    ({ without, filter, concepts }) =>
+      without === words.without &&
+      !concepts.length &&
+      canonical(filter) === canonical(shownFilter()),
   );
   const earlier = alike.find(({ marks }) => !marks) ?? alike[0];
-  if (!earlier) return create({ text });
+  if (!earlier) return create(words);
   const round = await call("PATCH", `/v1/sessions/${earlier.id}`, { limit: PAGE });
   if (earlier.marks) {
-    const offer = { label: "Start afresh", act: () => open(create({ text })) };
+    const offer = { label: "Start afresh", act: () => open(create(words)) };
     toast(`This is your earlier search, with its ${counted(earlier.marks, "mark")}.`, { offer });
   }
   return round;
 }
 
-export const searchByWords = (text) => open(reuseOrCreate(text));
+export const searchByWords = (typed) => open(reuseOrCreate(wordsOf(typed)));
 
 export const searchByCrop = (crop) => open(create({ crops: [crop] }));
 

@@ -105,9 +105,10 @@ export const isBeingRemoved = (mark) =>
 export const removeExample = (mark) =>
   isBeingRemoved(mark) || feedback({ forget_marks: [mark.id] });
 
-export function setWords(words) {
-  const latest = unsaved().findLast(({ body }) => body?.text !== undefined)?.body ?? state.round;
-  return words !== (latest.text ?? "") && feedback({ text: words });
+/** `name` is "text" or "without". */
+export function setWords(name, words) {
+  const latest = unsaved().findLast(({ body }) => body?.[name] !== undefined)?.body ?? state.round;
+  return words !== (latest[name] ?? "") && feedback({ [name]: words || null });
 }
 
 export function setOptions(body) {

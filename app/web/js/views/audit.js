@@ -16,7 +16,7 @@ import { state } from "../state/store.js";
 import { button, iconButton, onFirstClick, picture } from "../ui/controls.js";
 import { classes, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { counted, number, range, shareRange } from "../wording.js";
+import { counted, number, phrase, range, shareRange } from "../wording.js";
 
 const ADVICE = {
   teach: () => "Mark more of the suggestions, to teach it what you mean.",
@@ -71,7 +71,7 @@ export function standing(round) {
 }
 
 export function auditHeading({ session, total }) {
-  const name = conceptOf(session.id)?.name ?? session.text;
+  const name = conceptOf(session.id)?.name ?? phrase(session);
   const progress = `${number(pickedIds().length)} of ${number(total)} chosen as right`;
   return {
     title: name ? `Check “${name}”` : "Check this search",

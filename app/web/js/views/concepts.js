@@ -7,7 +7,7 @@ import { deleteSearch } from "../state/searches.js";
 import { state } from "../state/store.js";
 import { confirm, form, sheet } from "../ui/dialogs.js";
 import { $, h } from "../ui/dom.js";
-import { counted, number } from "../wording.js";
+import { counted, number, phrase } from "../wording.js";
 
 const LONGEST_NAME = 256;
 
@@ -28,13 +28,13 @@ export async function save() {
   const { visit } = state;
   const count = await countToTag();
   if (state.visit !== visit || !state.round || $(".sheet[open]")) return;
-  const { id, text: words, matches } = state.round;
+  const { id, matches } = state.round;
   const saved = conceptOf(id);
   const outside = `, not only the ${number(matches)} within this filter`;
   const text = `It tags ${counted(count, "picture")} now${shownFilter() && count !== matches ? outside : ""}, and matching pictures that arrive later.`;
   const act = (name) => saveConcept(name, id);
   if (!saved)
-    askForName({ title: "Save as a concept", text, name: words ?? "", verb: "Save", act });
+    askForName({ title: "Save as a concept", text, name: phrase(state.round), verb: "Save", act });
   else if (count === matches) await act(saved.name);
   else confirm({ title: `Save “${saved.name}”?`, text, verb: "Save", act: () => act(saved.name) });
 }

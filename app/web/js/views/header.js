@@ -5,6 +5,7 @@ import { searchByWords } from "../state/searches.js";
 import { state } from "../state/store.js";
 import { $, render } from "../ui/dom.js";
 import { menuItem } from "../ui/menus.js";
+import { phrase } from "../wording.js";
 import { draw } from "./draw.js";
 import { pickExample } from "./examples.js";
 
@@ -17,12 +18,12 @@ export function setUpHeader() {
     $("#add").hidden = !canAdd();
   });
   let shown = "";
-  const showWords = () => (words.value = shown = state.round?.text ?? "");
+  const showWords = () => (words.value = shown = phrase(state.round ?? {}));
   const isBeingTyped = () => document.activeElement === words && words.value !== shown;
   draw(showWords, () => [state.visit]);
   draw(
     () => isBeingTyped() || showWords(),
-    () => [state.round?.id, state.round?.text],
+    () => [state.round?.id, state.round?.text, state.round?.without],
   );
   $("#search").onsubmit = (event) => {
     event.preventDefault();

@@ -47,9 +47,10 @@ function concept({ total }) {
 }
 
 function session() {
-  const { id, text, matches, unjudged_matches, ranked, timings_ms } = state.round;
+  const { id, text, without, matches, unjudged_matches, ranked, timings_ms } = state.round;
   const saved = conceptOf(id);
   const steps = ["encode", "train", "scan"].map((step) => `${step} ${duration(timings_ms[step])}`);
+  const sought = text ? `“${text}”` : "Pictures like these";
   const shortcut = { id: "save", "aria-keyshortcuts": "Control+S" };
   const saver = showsWhatIsSaved()
     ? button("Saved", "check", save, { ...shortcut, title: "Save again" })
@@ -58,7 +59,7 @@ function session() {
         class: "primary",
       });
   return {
-    title: saved?.name ?? (text ? `“${text}”` : "Pictures like these"),
+    title: saved?.name ?? (without ? `${sought} without “${without}”` : sought),
     summary: [
       unjudged_matches
         ? [count(`About ${counted(matches, "match", "matches")}`), hint("an estimate")]

@@ -7,7 +7,7 @@ import { button, iconButton, picture } from "../ui/controls.js";
 import { confirm } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { counted, timeOrDay } from "../wording.js";
+import { counted, phrase, timeOrDay } from "../wording.js";
 import { askToDeleteSearch } from "./concepts.js";
 
 function body(symbol, title, notes) {
@@ -18,7 +18,7 @@ function body(symbol, title, notes) {
   ];
 }
 
-export function searchRow({ id, text, thumbnail, marks, filter, updated_at }, tabindex) {
+export function searchRow({ id, text, without, thumbnail, marks, filter, updated_at }, tabindex) {
   const concept = conceptOf(id);
   const notes = [
     timeOrDay(updated_at),
@@ -34,7 +34,7 @@ export function searchRow({ id, text, thumbnail, marks, filter, updated_at }, ta
     h(
       "a",
       { class: "open", href, tabindex },
-      body(cover, concept?.name ?? (text || "By example"), notes),
+      body(cover, concept?.name ?? (phrase({ text, without }) || "By example"), notes),
     ),
     !concept &&
       iconButton("Delete search", "trash", () => askToDeleteSearch(id), {

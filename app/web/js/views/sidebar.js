@@ -9,7 +9,7 @@ import { button, picture, troubles } from "../ui/controls.js";
 import { sheet } from "../ui/dialogs.js";
 import { $, h, render } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { counted, number, timeOrDay } from "../wording.js";
+import { counted, number, phrase, timeOrDay } from "../wording.js";
 import { draw } from "./draw.js";
 
 const RECENT = 8;
@@ -36,9 +36,10 @@ function conceptPlace({ id, name, images, cover_id, session_id }) {
   return place(route, symbol, name, number(images), isCurrent);
 }
 
-function searchPlace({ id, text, updated_at, thumbnail: path }) {
+function searchPlace({ id, text, without, updated_at, thumbnail: path }) {
   const note = !text && timeOrDay(updated_at);
-  return place({ screen: "session", id }, cover(path, "search"), text || "By example", note);
+  const label = phrase({ text, without }) || "By example";
+  return place({ screen: "session", id }, cover(path, "search"), label, note);
 }
 
 function drawSidebar() {

@@ -77,16 +77,17 @@ function reasons(bits) {
 }
 
 export function setUpTray() {
-  const words = $("#session-words input");
   draw(drawTray, () => [state.round, state.outbox, state.stats?.words, narrow.matches]);
   draw(() => render($("#standing"), state.round && standing(state.round)));
   narrow.onchange = () => state.stats && drawTray();
-  draw(
-    () => (words.value = state.round?.text ?? ""),
-    () => [state.round?.id, state.round?.text],
-  );
-  $("#session-words").onsubmit = (event) => {
-    event.preventDefault();
-    setWords(words.value.trim());
-  };
+  for (const input of document.querySelectorAll("#session-words input")) {
+    draw(
+      () => (input.value = state.round?.[input.name] ?? ""),
+      () => [state.round?.id, state.round?.[input.name]],
+    );
+    input.form.onsubmit = (event) => {
+      event.preventDefault();
+      setWords(input.name, input.value.trim());
+    };
+  }
 }
