@@ -1,8 +1,11 @@
 """Teaching a search, saving it, and looking after the concept."""
 
+import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from tests.app.pictures import SUBJECTS, noise, picture
+from tests.app.processes import Server, run
 from tests.page.driving import (
     add,
     add_noise,
@@ -19,6 +22,7 @@ from tests.page.driving import (
     sheet,
     tile,
     tiles,
+    viewer,
 )
 
 
@@ -110,6 +114,42 @@ def test_a_concept_is_corrected_and_renamed_on_its_own_page(page, server):
     expect(page).to_have_title("Kittens · likethese")
     expect(page.locator("#concepts a")).to_contain_text(["Kittens", "pizza"])
     expect(tiles(page)).to_have_count(concept["images"])
+
+
+@pytest.fixture
+def crowded_server(tmp_path):
+    """The first 500 codes fade from one pattern into noise, so some lie just under any cut-off."""
+    chances = np.linspace(0.1, 2, 2400).clip(max=0.5)[:, None]
+    bits = np.random.default_rng(0).random((len(chances), 256)) < chances
+    np.save(tmp_path / "codes.npy", np.packbits(bits ^ (np.arange(256) % 2 == 0), axis=1))
+    run("import-codes", tmp_path / "codes.npy", "--data", tmp_path / "data")
+    with Server(tmp_path / "data") as server:
+        yield server
+
+
+def test_a_concepts_doubts_are_answered_on_its_page(page, crowded_server):
+    server = crowded_server
+    concept = save_concept(server, "specks", positives=[1, 2, 3])
+    path = f"concepts/{concept['id']}"
+
+    def first_doubt():
+        doubts = [item["id"] for item in ask(server, "GET", f"{path}/doubts")["items"]]
+        expect(page.locator("#suggestions .tile")).to_have_count(len(doubts))
+        return doubts[0], page.locator(f'#suggestions .tile[data-id="{doubts[0]}"]')
+
+    page.goto(f"{server.url}/{path}")
+    wrong, asked = first_doubt()
+    expect(page.get_by_role("heading", name="Is this one?")).to_be_visible()
+    press(asked, "Wrong")
+    expect(asked).to_have_count(0)
+    right, asked = first_doubt()
+    asked.locator(".open").click()
+    press(viewer(page), "Right")
+    expect(asked).to_have_count(0)
+    assert ask(server, "GET", f"images/{right}")["concepts"] == ["specks"]
+    marks = ask(server, "GET", f"sessions/{concept['session_id']}")["marks"][3:]
+    assert {mark["image_id"]: mark["positive"] for mark in marks} == {wrong: False, right: True}
+    assert ask(server, "GET", path)["up_to_date"]
 
 
 def test_matches_by_date_go_by_the_cameras_clock(open_tab, server):

@@ -84,7 +84,12 @@ class Members extends Pictures {
   }
 
   async fetch(offset, limit) {
-    const page = await super.fetch(offset, limit);
+    const [page, doubts] = await Promise.all([
+      super.fetch(offset, limit),
+      this.doubts ?? this.#fetchDoubts(),
+    ]);
+    /** Pictures that it does not tag, but might. New ones wait, as new members do. */
+    this.doubts = doubts.filter(({ id }) => !(id > this.newestId));
     const placed = page.items.filter(({ duration }) => state.stats.regions || duration !== null);
     if (!placed.length) return page;
     this.ownBoxes ??= await this.#fetchOwnBoxes();
@@ -95,6 +100,16 @@ class Members extends Pictures {
       for (const place of items) places.set(place.id, this.ownBoxes.get(place.id) ?? place);
     }
     return { ...page, items: page.items.map((item) => ({ ...item, ...places.get(item.id) })) };
+  }
+
+  async hasArrivals() {
+    const isNew = ({ id }) => id > this.newestId;
+    return (await super.hasArrivals()) || (await this.#fetchDoubts()).some(isNew);
+  }
+
+  /** A read-only key could not answer them. */
+  async #fetchDoubts() {
+    return canWrite() ? (await get(`/v1/concepts/${this.concept.id}/doubts`)).items : [];
   }
 
   /** A read-only key may not read the session that they are in. */

@@ -18,6 +18,10 @@ const feedback = (body) => send({ kind: "feedback", body });
 
 export const canCorrect = () => Boolean(openConcept()) && canWrite();
 
+/** A concept's own pictures are right already. */
+export const canMarkRight = (id) =>
+  canTeach() || (canCorrect() && Boolean(state.listing?.doubts?.some((each) => each.id === id)));
+
 let verdicts = { of: [], byId: null };
 
 function collectVerdicts() {

@@ -1,4 +1,4 @@
-// The two grids: the screen's listing, and a session's suggestions.
+// The two grids: the screen's listing, and a session's suggestions or a concept's doubts.
 
 import { togglePick } from "../state/audit.js";
 import { canTeach, inAudit, showsPictures } from "../state/facts.js";
@@ -100,8 +100,8 @@ function drawResults() {
 function admitArrivals() {
   if (!state.arrivals || !isAtRest() || state.busy || $("dialog[open]") || openMenu()) return;
   const aiming = touchOnly.matches
-    ? state.listing.total > FIRST_SCREENFUL
-    : $("#grid:hover, #grid :focus-visible");
+    ? state.listing.total > FIRST_SCREENFUL || state.listing.doubts?.length
+    : $(".grid:hover, .grid :focus-visible");
   if (!aiming) showArrivals();
 }
 

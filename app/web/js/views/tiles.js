@@ -5,7 +5,14 @@ import { canTeach } from "../state/facts.js";
 import { findSimilar } from "../state/searches.js";
 import { toggleSelected } from "../state/selection.js";
 import { state } from "../state/store.js";
-import { canCorrect, judgeSelection, matchOf, toggleVerdict, verdict } from "../state/teaching.js";
+import {
+  canCorrect,
+  canMarkRight,
+  judgeSelection,
+  matchOf,
+  toggleVerdict,
+  verdict,
+} from "../state/teaching.js";
 import { boxed, inSquare } from "../ui/boxes.js";
 import { iconButton, onFirstClick, picture } from "../ui/controls.js";
 import { classes, h } from "../ui/dom.js";
@@ -77,8 +84,8 @@ export function tile(item, { tabindex, open, selectable }) {
     h(
       "span",
       { class: "marks" },
-      canTeach() && mark("Right", "check", true),
-      !canTeach() &&
+      canMarkRight(id) && mark("Right", "check", true),
+      !canMarkRight(id) &&
         action("Find similar", "search", () => findSimilar([id]), { class: "similar" }),
       (canTeach() || canCorrect()) && mark("Wrong", "cross", false),
     ),
@@ -90,7 +97,7 @@ export function tileKeys({ id }) {
     state.selected.size ? judgeSelection(positive) : toggleVerdict(id, positive);
   return {
     s: () => findSimilar([id]),
-    y: canTeach() && mark(true),
+    y: canMarkRight(id) && mark(true),
     n: (canTeach() || canCorrect()) && mark(false),
   };
 }

@@ -1,6 +1,6 @@
-// Beside a session's results: what it asks about, and what it has been told.
+// Beside a session's results or a concept's pictures: what it asks about, and has been told.
 
-import { canTeach, takesPictures } from "../state/facts.js";
+import { canTeach, inSession, takesPictures } from "../state/facts.js";
 import { state } from "../state/store.js";
 import { isBeingRemoved, removeExample, setWords } from "../state/teaching.js";
 import { chip, iconButton, onFirstClick, picture } from "../ui/controls.js";
@@ -15,21 +15,33 @@ import { openAlone, suggestions } from "./grids.js";
 
 const narrow = matchMedia("(width < 860px) and (height > 500px), (width < 640px)");
 
+const QUESTIONS = {
+  session: ["Are these right?", "Your answers here teach it the most."],
+  concept: ["Is this one?", "These fall just short. Each answer teaches the concept and saves it."],
+};
+
 function drawTray() {
-  const { round } = state;
-  const asked = canTeach() ? round.suggestions.slice(0, narrow.matches ? 3 : 4) : [];
-  $("#tray").hidden = !round;
+  const { round, listing, route } = state;
+  const doubts = listing?.doubts;
+  const all = doubts ?? (canTeach() ? round.suggestions.slice(0, 4) : []);
+  const asked = narrow.matches ? all.slice(0, 3) : all;
+  const [question, why] = QUESTIONS[route.screen] ?? [];
+  render($("#question"), h("h2", {}, question), h("p", {}, why));
+  $("main").classList.toggle("with-tray", inSession() || asked.length > 0);
+  $("#tray").hidden = !round && !asked.length;
+  $("#tray").ariaLabel = round ? "Examples" : "Pictures in doubt";
+  $("#examples").hidden = !round;
   $("#suggested").hidden = !asked.length;
   $("#suggestions").classList.toggle("outlined", state.stats.regions > 0);
   const list = {
-    round,
+    source: round ?? doubts,
     total: asked.length,
     sections: [{ start: 0 }],
     at: (index) => asked[index],
     indexOf: (id) => asked.findIndex((item) => item.id === id),
   };
   suggestions.show(list, {
-    animate: suggestions.list.total > 0 && round !== suggestions.list.round,
+    animate: suggestions.list.total > 0 && list.source !== suggestions.list.source,
   });
   $("#session-words").hidden = !state.stats.words || !canTeach();
   render($("#marks"), round && [group(true), group(false), reasons(round.top_bits)]);
@@ -77,7 +89,14 @@ function reasons(bits) {
 }
 
 export function setUpTray() {
-  draw(drawTray, () => [state.round, state.outbox, state.stats?.words, narrow.matches]);
+  draw(drawTray, () => [
+    state.visit,
+    state.round,
+    state.listing,
+    state.outbox,
+    state.stats?.words,
+    narrow.matches,
+  ]);
   draw(() => render($("#standing"), state.round && standing(state.round)));
   narrow.onchange = () => state.stats && drawTray();
   for (const input of document.querySelectorAll("#session-words input")) {

@@ -7,7 +7,15 @@ import { momentOf, regionsAt, stepFrom } from "../state/moment.js";
 import { closePicture, setMoment } from "../state/navigation.js";
 import { findSimilar, searchByCrop } from "../state/searches.js";
 import { state, update, watch } from "../state/store.js";
-import { addCrop, canCorrect, canUndo, matchOf, toggleVerdict, undo } from "../state/teaching.js";
+import {
+  addCrop,
+  canCorrect,
+  canMarkRight,
+  canUndo,
+  matchOf,
+  toggleVerdict,
+  undo,
+} from "../state/teaching.js";
 import { WHOLE, boxAround, isPart } from "../ui/boxes.js";
 import { button, onFirstClick } from "../ui/controls.js";
 import { cropByKey } from "../ui/crop.js";
@@ -167,7 +175,7 @@ function shortcuts() {
   if (inAudit()) return { ...playing, y: position() >= 0 && (() => togglePick(id)) };
   return {
     ...playing,
-    y: canTeach() && mark(true),
+    y: (crop ? canTeach() : canMarkRight(id)) && mark(true),
     n: canMarkWrong && mark(false),
     b: canTeach() && !crop && isOffered && (() => carryOn(accept)),
     z: canMarkWrong && (() => (position() < 0 ? undo() : carryOn(undo))),
