@@ -77,7 +77,7 @@ def command(
     if unknown := {name for files in objects.values() for name in files} - ids.keys():
         raise InputError(f"{min(unknown)} is labelled, but is no picture in {display_name(folder)}")
     common = (name for name, files in objects.items() if len(files) >= _LEAST_PICTURES)
-    classes = tuple(sorted(set(common) - set(exclude)))[half]
+    classes = tuple(sorted(set(common) - set(map(str.lower, exclude))))[half]
     if not classes:
         raise InputError(f"no label is left that {_LEAST_PICTURES} pictures or more hold")
 

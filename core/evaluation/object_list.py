@@ -20,9 +20,13 @@ def read_objects(path: Path) -> Objects:
     name = display_name(path)
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
+            start = file.read(100)
+            file.seek(0)
             rows = [
                 [unicodedata.normalize("NFC", cell.strip()) for cell in row]
-                for row in csv.reader(file, skipinitialspace=True)
+                for row in csv.reader(
+                    file, delimiter=max(",;\t", key=start.count), skipinitialspace=True
+                )
             ]
     except UnicodeError as error:
         raise InputError(f"{name} is not UTF-8; save it as CSV UTF-8") from error
@@ -32,7 +36,7 @@ def read_objects(path: Path) -> Objects:
     header = [cell.lower() for cell in first]
     if not {"file", "label"} <= set(header):
         raise InputError(
-            f"{name} must begin with the columns file and label, separated by commas, "
+            f"{name} must begin with the columns file and label, "
             f"and begins with {','.join(first)[:80]!r}"
         )
     objects = Objects()
@@ -43,7 +47,7 @@ def read_objects(path: Path) -> Objects:
                 raise ValueError("it has more cells than there are columns")
             if not (cells.get("file") and cells.get("label")):
                 raise ValueError("it needs a file and a label")
-            boxes = objects.setdefault(cells["label"], {}).setdefault(cells["file"], [])
+            boxes = objects.setdefault(cells["label"].lower(), {}).setdefault(cells["file"], [])
             if any(edges := [cells.get(edge, "") for edge in _EDGES]):
                 boxes.append(_box(edges))
         except ValueError as error:

@@ -78,6 +78,7 @@ def train_spreader(
     # The more has been judged, the more the SVM knows of what neighbours would tell it.
     fading = tuning.marks_halving_spread / (tuning.marks_halving_spread + marks)
     share = tuning.least_spread + (tuning.most_spread - tuning.least_spread) * fading
+    share *= 1 - tuning.words_spread_less * len(examples.words) * examples.trust_in_words(tuning)
     values = np.concatenate(
         [np.full(len(right), scores[0]), np.full(len(wrong), scores[-1]), scores]
     )

@@ -114,6 +114,8 @@ class Tuning:
     """The share of a score that can come from neighbours, before any marks."""
     least_spread: float = 0.5
     marks_halving_spread: float = 15
+    words_spread_less: float = 0.3
+    """Neighbours look alike, which says less about words than about an example."""
 
     # Suggestions.
     pool_per_suggestion: int = 3

@@ -39,6 +39,7 @@ def test_regions_find_small_things_that_wholes_miss(tmp_path):
     "text",
     [
         CLEAN,
+        CLEAN.replace(",", ";").replace("café", "Café", 1),
         "\ufeff" + CLEAN.replace("\n", "\r\n") + ",,,,,\r\n",
         "\n" + CLEAN.replace(",", ", ").replace("file", "File").replace("é", "e\u0301"),
     ],
@@ -52,7 +53,6 @@ def test_labels_read_alike_however_they_were_saved(text, tmp_path):
     ("content", "cause"),
     [
         (CLEAN.encode("cp1252"), "not UTF-8"),
-        (CLEAN.replace(",", ";").encode(), "separated by commas"),
         (b"", "must begin with"),
         (CLEAN.replace("0.5", "120").encode(), "row 2: a box is"),
         (CLEAN.replace("0.5", "0,5").encode(), "row 2: it has more cells"),
