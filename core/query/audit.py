@@ -23,7 +23,7 @@ DEEPEST = 1_000_000
 LEAST_JUDGED = 20
 
 _JUDGED_SHARE = 0.9
-_SLOPES = np.geomspace(0.35, 24, 22)
+_SLOPES = np.r_[0.05, 0.15, 0.25, np.geomspace(0.35, 24, 22)]
 _LEVELS = 160
 _RANK_GROUPS = 120
 _TOTALS = 400
@@ -124,9 +124,9 @@ def _posterior_sample(
 ) -> tuple[Floats, Floats]:
     """How many true pictures are expected to be unjudged now, and the curve's slope."""
     left = np.geomspace(0.05, unjudged, _TOTALS)
-    slope_prior = (
-        -0.5 * (np.log(_SLOPES / tuning.audit_usual_slope) / tuning.audit_slope_doubt) ** 2
-    )
+    unusual = np.log(_SLOPES / tuning.audit_usual_slope) / tuning.audit_slope_doubt
+    # With room for a ranking that knows nothing, and for a perfect one.
+    slope_prior = np.log(np.exp(-0.5 * unusual**2) + 0.005)
     # About even in the logarithm, but the many ways of having almost none count as one.
     density = slope_prior[:, None] + np.log(left / (left + 1))
     for draw in draws:

@@ -44,7 +44,8 @@ def made_sure(
         cutoff = max(first, min(trusted, evidence.typical - tuning.usual_deviation / 2))
     # Nothing is known of an empty gap under the lowest match, so a later picture there is in doubt.
     known = np.concatenate([scanned.scores, evidence.positives])
-    if len(known := known[known > cutoff]) and scanned.scores.min(initial=cutoff) <= cutoff:
+    sees_lowest = (scanned.scores > cutoff).sum() <= tuning.spread_among
+    if sees_lowest and len(known := known[known > cutoff]):
         cutoff = max(cutoff, known.min() - tuning.gap_margin / len(known) ** 0.5)
     return replace(classifier, cutoff=float(cutoff), doubt=first - tuning.doubt_depth)
 
@@ -57,6 +58,9 @@ def _trusted_above(
     tuning: Tuning,
 ) -> float:
     depths, levels = _ladder(scanned, evidence.sample, tuning)
+    over, under = np.interp(-classifier.cutoff + _UNIT * np.array([-1, 0]), -levels, depths)
+    if over and under - over < np.log(tuning.valley):
+        return classifier.cutoff  # It lies in a valley, under a group that stands apart.
     ranks = _RANKS[np.exp(depths[-1]) + 0.5 >= _RANKS]
     depth = np.log(ranks)
 

@@ -68,6 +68,8 @@ class Tuning:
     """Matches end at the rank whose chance of being right falls under this."""
     least_chance_yield: float = 0.25
     """By how much many wrong marks near the cut-off lower that."""
+    valley: float = 1.1
+    """The first cut-off stays if a usual deviation more would divide the count by less."""
     gap_margin: float = 0.18
     """How far under a lone match the cut-off may lie; under n matches, this over their root."""
     doubt_depth: float = 0.03

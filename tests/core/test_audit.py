@@ -49,7 +49,7 @@ def test_a_ranking_that_knows_nothing_is_not_taken_for_complete():
     random = np.random.default_rng(0)
     found = audited(ranked(5000, 0, random), 200, random, 100)
     assert found.recall[1] < 0.1 and found.precision[1] < 0.7
-    assert found.total[1] > 2500
+    assert found.total[0] < 5000 < 1.2 * found.total[1]
 
 
 @pytest.mark.parametrize(

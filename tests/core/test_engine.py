@@ -65,7 +65,7 @@ def test_a_round_with_many_matches_scans_once(crowded, rerank, fold):
 def test_a_plain_search_does_not_fetch_the_matches_or_sample_again(crowded):
     for example in (1, 2):
         found = answer(Query([example]), crowded.corpus, depth=20)
-    assert crowded.index.scans == [TUNED.candidates + 2] * 2
+    assert crowded.index.scans == [TUNED.spread_among + 2] * 2
     assert len(crowded.index.samples) == len(set(crowded.index.samples))
     assert found.matches.ids.size == found.suggestions.ids.size == 0
     assert min(found.train_seconds, found.scan_seconds) > 0

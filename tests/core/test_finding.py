@@ -8,8 +8,11 @@ import pytest
 from core.descriptors.frames import FrameFeatures
 from core.evaluation.search import average_precision
 from core.query.classifier import Classifier
+from core.query.cutoff import Evidence
 from core.query.engine import Cursor, answer
 from core.query.question import Query
+from core.query.sureness import Scanned, made_sure
+from core.query.training_set import TrainingSet
 from core.query.tuning import TUNED
 from core.query.vectors import Examples, Scored, unit
 from tests.core.generated import WIDTH, blobs, centres, encoded, lifelike
@@ -42,18 +45,16 @@ def test_wrong_marks_alone_do_not_push_the_right_pictures_away(hard):
     assert mean_precision(pictures, after) > mean_precision(pictures, before)
 
 
-def test_an_absent_concept_gets_almost_no_matches_from_a_large_collection():
-    """Some of so many always pass the first cut-off, which sees only a sample."""
-    vectors = unit(np.random.default_rng(0).standard_normal((40_000, 96), np.float32))
-    pictures = replace(encoded(np.zeros(40_000, np.intp), vectors, bits=256), features=None)
-
-    def matches(tuning):
-        found = (
-            answer(Query([n]), pictures.corpus, matches=True, tuning=tuning) for n in (1, 2, 3)
-        )
-        return sum(len(each.matches.ids) - 1 for each in found)
-
-    assert matches(TUNED) < matches(replace(TUNED, least_chance=0)) / 2
+def test_few_results_are_sure_where_scores_tail_off_without_a_break():
+    """As in a large collection that lacks the thing: its look-alikes pass the first cut-off."""
+    random = np.random.default_rng(0)
+    scores = np.sort(0.045 * random.standard_t(6, 100_000))[::-1]
+    examples = TrainingSet(Examples(blobs([1]).codes), Examples(blobs([1]).codes[:0]), None, None)
+    evidence = Evidence(scores[:0], scores[:0], random.choice(scores, 1024), typical=1)
+    first = Classifier(np.ones(1024, np.float32), cutoff=scores[200])
+    sure = made_sure(first, examples, evidence, Scanned(scores[:1001], len(scores)), TUNED)
+    assert (scores > sure.cutoff).sum() < 30
+    assert sure.doubt < first.cutoff
 
 
 @pytest.mark.parametrize("noise", [0.3, 1])
