@@ -28,6 +28,8 @@ _PAGES = (
     "/sessions/{id}",
     "/sessions/{id}/audit",
     "/concepts/{id}",
+    "/themes",
+    "/duplicates",
     "/missing",
 )
 _PAGE_POLICY = (

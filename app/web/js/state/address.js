@@ -15,8 +15,13 @@ const PATHS = {
   session: "/sessions/ID",
   audit: "/sessions/ID/audit",
   searches: "/sessions",
+  themes: "/themes",
+  copies: "/duplicates",
   missing: "/missing",
 };
+
+/** The screens whose filter is in their URL. */
+export const FILTERED = ["library", "themes", "copies"];
 
 export function urlOf({ screen, id, filter, show, picture, time }) {
   const query = { filter, show: show === "ranking" ? null : show, picture };
@@ -36,7 +41,7 @@ export function routeOf({ pathname, search }) {
   if (screen === "session") {
     route.show = Object.hasOwn(SHOWS, query.get("show")) ? query.get("show") : "ranking";
   }
-  if (screen !== "library" || !query.has("filter")) return route;
+  if (!FILTERED.includes(screen) || !query.has("filter")) return route;
   try {
     return { ...route, filter: checked(JSON.parse(query.get("filter"))) };
   } catch {

@@ -1,9 +1,19 @@
 // Downloads. The browser says nothing when one fails or is incomplete, so each is checked first.
 
-import { MOST_IDS, Problem, SECONDS, call, original, withQuery } from "../api.js";
+import {
+  LARGEST_PAGE,
+  MOST_IDS,
+  Problem,
+  SECONDS,
+  call,
+  get,
+  original,
+  withQuery,
+} from "../api.js";
 import { counted } from "../wording.js";
 import { openConcept } from "./facts.js";
 import { onThoseLeft, report } from "./gone.js";
+import { toast } from "./messages.js";
 import { allSaved } from "./outbox.js";
 import { countedIds } from "./selection.js";
 import { state } from "./store.js";
@@ -67,6 +77,37 @@ export async function prepareCounted(format) {
     const done = `Exporting ${counted(exported - unavailable, "picture")}`;
     report(done, Math.max(0, count - exported));
   });
+}
+
+async function spareCopies(filter) {
+  const spare = new Set();
+  for (let cursor; cursor !== null;) {
+    const page = await get("/v1/duplicates", { filter, cursor, limit: LARGEST_PAGE });
+    for (const id of page.items.flatMap(({ ids }) => ids.slice(1))) spare.add(id);
+    cursor = page.next_cursor;
+  }
+  return spare;
+}
+
+/** Every picture within the filter, less the spare copies. */
+export async function prepareOneOfEach(format) {
+  const { filter } = state.listing;
+  const { waiting } = await get("/v1/duplicates", { filter, limit: 1 });
+  const start = () => {
+    download(withQuery("/v1/duplicates/export", { format, filter }));
+    const doubt = waiting ? ". Some are still being compared, so it may hold copies." : "";
+    toast(`Exporting one of each picture${doubt}`, { trouble: waiting > 0 });
+  };
+  if (format !== "zip") return { start };
+  const [{ ids }, spare] = await Promise.all([
+    get("/v1/images/ids", { filter }),
+    spareCopies(filter),
+  ]);
+  return prepare(
+    ids.filter((id) => !spare.has(id)),
+    format,
+    start,
+  );
 }
 
 export async function downloadOriginal(id) {

@@ -1,8 +1,15 @@
 // A long list on the server, any part of which is fetched when it is wanted.
 
-import { LARGEST_PAGE } from "../api.js";
+import { LARGEST_PAGE, get } from "../api.js";
 
 export const PAGE = 100;
+
+export const touchesOld = ({ pictures, oldestId }, newestId) => pictures && oldestId <= newestId;
+
+export async function anyNewer(filter, newestId) {
+  const { items } = await get("/v1/images", { filter, newest_first: true, limit: 1 });
+  return items[0]?.id > newestId;
+}
 
 /**
  * A subclass gives `fetch(offset, limit)`, which resolves to `{items, total}`, and

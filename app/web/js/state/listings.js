@@ -4,7 +4,8 @@
 import { Problem, call, get } from "../api.js";
 import { takenMonth } from "../wording.js";
 import { canWrite, isOwnBox, openConcept, tidy } from "./facts.js";
-import { Listing, PAGE } from "./listing.js";
+import { Listing, PAGE, anyNewer, touchesOld } from "./listing.js";
+import { Copies, Themes } from "./overviews.js";
 import { state } from "./store.js";
 
 const MOST_POSITIONS = 200;
@@ -17,21 +18,16 @@ export function listingFor(route, held) {
   if (route.screen === "audit") return new Draw(route.id, held);
   if (route.screen === "searches") return new Records("/v1/sessions", ["sessions", "concepts"]);
   if (route.screen === "missing") return new Records("/v1/missing", ["pictures"]);
+  if (route.screen === "themes") return new Themes(tidy(route.filter));
+  if (route.screen === "copies") return new Copies(tidy(route.filter));
   if (route.screen === "library") return new Pictures(tidy(route.filter), held?.newestId);
   if (!openConcept()) throw new Problem("This concept has been deleted, or never existed.", 404);
   return new Members(openConcept(), held);
 }
 
-const touchesOld = ({ pictures, oldestId }, newestId) => pictures && oldestId <= newestId;
-
 function isAltered(changes, session) {
   const listed = state.searches.items.find(({ id }) => id === session.id);
   return changes.sessions && listed?.version !== session.version;
-}
-
-async function anyNewer(filter, newestId) {
-  const { items } = await get("/v1/images", { filter, newest_first: true, limit: 1 });
-  return items[0]?.id > newestId;
 }
 
 class Pictures extends Listing {

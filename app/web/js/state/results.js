@@ -99,7 +99,11 @@ async function loaded() {
 
 /** Whether new pictures could come in at the top without moving what the user is working on. */
 export const isAtRest = () =>
-  !inSession() && !recallPlace()?.anchor && !state.selected.size && !state.details;
+  !inSession() &&
+  !(state.route.screen === "themes" && state.listing?.total) &&
+  !recallPlace()?.anchor &&
+  !state.selected.size &&
+  !state.details;
 
 export function showArrivals() {
   update({ arrivals: false });
@@ -136,7 +140,9 @@ async function catchUpNow() {
   else if (changes && listing?.isOutdatedBy(changes)) {
     await reload({ hold: !listing.needsRanking?.(changes) });
   } else if (gap?.isTemporary) await fill();
-  if (changes?.pictures && state.listing && !state.arrivals) await lookForArrivals(state.listing);
+  // Copies are compared in the background, which the server does not count as a change.
+  const mayHaveMore = changes?.pictures || state.listing?.waiting;
+  if (mayHaveMore && state.listing && !state.arrivals) await lookForArrivals(state.listing);
 }
 
 async function lookForArrivals(listing) {
@@ -152,11 +158,11 @@ export function followRoute() {
   const open = () => {
     if (!state.stats) return undefined;
     // A filter of one concept and nothing else is that concept's page.
-    const { filter, picture, time } = state.route;
+    const { screen, filter, picture, time } = state.route;
     const alone = ({ name }) =>
       JSON.stringify(tidy(filter)) === JSON.stringify({ concepts: [name] });
     const id = state.concepts.find(alone)?.id;
-    if (id === undefined) return reload({ round: state.firstPage });
+    if (id === undefined || screen !== "library") return reload({ round: state.firstPage });
     return navigate({ screen: "concept", id, picture, time }, { replace: true });
   };
   watch(open, () => [state.visit, state.stats === null]);

@@ -2,6 +2,7 @@
 
 import { MOST_EXAMPLES, Problem } from "../api.js";
 import { number } from "../wording.js";
+import { FILTERED } from "./address.js";
 import { canTeach, canWrite, inSession, isOwnBox, openConcept } from "./facts.js";
 import { PAGE } from "./listing.js";
 import { navigate } from "./navigation.js";
@@ -120,8 +121,10 @@ export function setOptions(body) {
   return send({ kind: "options", body });
 }
 
-export const setFilter = (filter) =>
-  inSession() ? setOptions({ filter }) : navigate({ screen: "library", filter });
+export function setFilter(filter) {
+  const screen = FILTERED.includes(state.route.screen) ? state.route.screen : "library";
+  return inSession() ? setOptions({ filter }) : navigate({ screen, filter });
+}
 
 export const setShow = (show) => navigate({ ...state.route, show }, { replace: true });
 

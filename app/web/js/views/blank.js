@@ -90,6 +90,18 @@ const EMPTY = {
     title: "No picture has this concept yet",
     text: "Pictures that match will appear here as they are added.",
   }),
+  themes: () => ({
+    symbol: "themes",
+    title: "No themes yet",
+    text: "It takes several pictures that are alike to make one.",
+    actions: shownFilter() && clearFilter(),
+  }),
+  copies: () => ({
+    symbol: "stack",
+    title: state.listing.waiting ? "No copies found so far" : "No copies found",
+    text: "A copy is the same picture resized, saved again, lightly cropped, brightened or turned.",
+    actions: shownFilter() && clearFilter(),
+  }),
   searches: () => ({
     symbol: "search",
     title: "No searches yet",

@@ -13,8 +13,8 @@ const FORMATS = [
   ["zip", "Zip", "The original files"],
 ];
 
-export const exportButton = (popovertarget, disabled) =>
-  button("Export", "download", undefined, { popovertarget, disabled, title: "Export" });
+export const exportButton = (popovertarget, disabled, label = "Export") =>
+  button(label, "download", undefined, { popovertarget, disabled, title: label });
 
 async function exportWith(prepared) {
   const { count, unavailable, start } = await prepared;

@@ -12,6 +12,7 @@ import { Grid } from "../ui/grid.js";
 import { openMenu } from "../ui/menus.js";
 import { auditTile } from "./audit.js";
 import { draw } from "./draw.js";
+import { copyCaption, themeTile } from "./overviews.js";
 import { missingRow, searchRow } from "./rows.js";
 import { tile, tileKeys } from "./tiles.js";
 
@@ -28,18 +29,21 @@ const opener = (grid, item) => () => {
   return openAtMatch(item);
 };
 
-const tileIn = (grid, item, tabindex) =>
-  tile(item, { tabindex, open: opener(grid, item), selectable: grid === results });
+const tileIn = (grid, item, tabindex, caption) =>
+  tile(item, { tabindex, caption, open: opener(grid, item), selectable: grid === results });
 
 /** Of the screens whose cells are not the usual tiles. */
 const CELLS = {
   searches: searchRow,
   missing: missingRow,
+  themes: themeTile,
+  copies: (item, tabindex) => tileIn(results, item, tabindex, copyCaption(item)),
   audit: (item, tabindex) => auditTile(item, { tabindex, open: opener(results, item) }),
 };
 
 function keys(item, event) {
   if (inAudit()) return { y: () => togglePick(item.id), Enter: opener(results, item) };
+  if (state.route.screen === "themes") return null;
   return showsPictures() && { ...tileKeys(item), x: () => toggleSelected(item, event.shiftKey) };
 }
 
@@ -79,7 +83,7 @@ function drawResults() {
   $("#grid").classList.toggle("selecting", state.selected.size > 0);
   $("#grid").classList.toggle("rows", !showsPictures());
   $("#grid").dataset.screen = route.screen;
-  $("#grid").ariaLabel = route.screen === "searches" ? "Searches" : "Pictures";
+  $("#grid").ariaLabel = { searches: "Searches", themes: "Themes" }[route.screen] ?? "Pictures";
   if (listing === results.list) return results.show(listing);
   if (!listing) {
     source = null;

@@ -2,8 +2,15 @@
 
 import { urlOf } from "../state/address.js";
 import { forgetMissing } from "../state/editing.js";
-import { prepareCounted } from "../state/exports.js";
-import { canTeach, canWrite, conceptOf, openConcept, showsWhatIsSaved } from "../state/facts.js";
+import { prepareCounted, prepareOneOfEach } from "../state/exports.js";
+import {
+  canTeach,
+  canWrite,
+  conceptOf,
+  openConcept,
+  shownFilter,
+  showsWhatIsSaved,
+} from "../state/facts.js";
 import { state } from "../state/store.js";
 import { button, iconButton } from "../ui/controls.js";
 import { confirm } from "../ui/dialogs.js";
@@ -13,13 +20,19 @@ import { auditHeading } from "./audit.js";
 import { askToDeleteConcept, askToDeleteSearch, askToRename, save } from "./concepts.js";
 import { draw } from "./draw.js";
 import { exportButton, exportChoices } from "./exports.js";
+import { copiesHeading, themesHeading } from "./overviews.js";
 
 const count = (text) => h("b", {}, text);
 const hint = (text, title) => h("span", { title }, ` · ${text}`);
 
 function library({ total }) {
   const how = `${state.stats.words ? "search in words, or " : ""}open one to find more like it`;
-  return { title: "Library", summary: [count(counted(total, "picture")), total && hint(how)] };
+  const themes = urlOf({ screen: "themes", filter: shownFilter() });
+  return {
+    title: "Library",
+    summary: [count(counted(total, "picture")), total && hint(how)],
+    actions: total && h("a", { class: "button", href: themes }, "See what is here"),
+  };
 }
 
 function concept({ total }) {
@@ -98,7 +111,16 @@ function missing({ total }) {
   };
 }
 
-const SCREENS = { library, concept, session, audit: auditHeading, searches, missing };
+const SCREENS = {
+  library,
+  concept,
+  session,
+  audit: auditHeading,
+  themes: themesHeading,
+  copies: copiesHeading,
+  searches,
+  missing,
+};
 
 function drawHeading() {
   const { route, listing, round, failure } = state;
@@ -108,7 +130,10 @@ function drawHeading() {
   $("#title").title = title ?? "";
   render($("#summary"), summary);
   render($("#actions"), actions);
-  render($("#export-menu"), exportChoices(prepareCounted));
+  render(
+    $("#export-menu"),
+    exportChoices(route.screen === "copies" ? prepareOneOfEach : prepareCounted),
+  );
 }
 
 export function setUpHeading() {

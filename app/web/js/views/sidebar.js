@@ -51,6 +51,10 @@ function drawSidebar() {
   render(
     $("#sidebar"),
     place({ screen: "library" }, icon("library"), "Library", number(stats.images)),
+    stats.images && [
+      place({ screen: "themes" }, icon("themes"), "Themes"),
+      takesPictures() && place({ screen: "copies" }, icon("stack"), "Copies"),
+    ],
     stats.missing &&
       place({ screen: "missing" }, icon("warning"), "Missing pictures", number(stats.missing)),
     h("h2", {}, "Concepts"),

@@ -49,8 +49,8 @@ function badges({ duration, duplicates }, time, box) {
   );
 }
 
-/** `open(item)` shows it large. */
-export function tile(item, { tabindex, open, selectable }) {
+/** `open(item)` shows it large. A `caption` goes under it. */
+export function tile(item, { tabindex, open, selectable, caption }) {
   const { id, name, width, height } = item;
   const match = matchOf(item);
   const { style, box } = inSquare(width ? width / height : 1, match?.box);
@@ -78,6 +78,7 @@ export function tile(item, { tabindex, open, selectable }) {
       match && matchOutline(match, box),
       h("span", { class: "name" }, name),
     ),
+    caption,
     selectable &&
       action("Select", "check", toggle, { class: "tick", "aria-pressed": state.selected.has(id) }),
     badges(item, match?.time, box),

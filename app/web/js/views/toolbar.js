@@ -11,6 +11,7 @@ import { $, h, render } from "../ui/dom.js";
 import { auditTools } from "./audit.js";
 import { draw } from "./draw.js";
 import { filterChips, openFilters } from "./filters.js";
+import { overviewNote } from "./overviews.js";
 
 const tool = (id, label, symbol, onclick, properties) =>
   button(label, symbol, onclick, { id, class: "small", ...properties });
@@ -47,12 +48,14 @@ function undoButton() {
   return tool("undo", "Undo", "undo", undo, { title, "aria-disabled": !canUndo() });
 }
 
+const OFFERS = { themes: "Take in new pictures", copies: "Look for more copies" };
+
 /** What would move the pictures on screen waits until it is asked for. */
 function refreshButton() {
   const { arrivals, listing, stats } = state;
   const offer = (label, symbol) =>
     tool("refresh", label, symbol, showArrivals, { class: "small primary" });
-  if (arrivals) return offer("Show new pictures", "picture");
+  if (arrivals) return offer(OFFERS[state.route.screen] ?? "Show new pictures", "picture");
   const canImprove = listing?.lacksRegions && !stats.awaiting_regions;
   return canImprove && offer("Search again, for small objects too", "search");
 }
@@ -69,6 +72,7 @@ function tools() {
   return [
     canFilter && tool("open-filters", "Filter", "filter", openFilters),
     h("span", { id: "chips", class: "chips" }, filterChips(canFilter)),
+    overviewNote(),
     round && showChooser(),
     canTeach() && foldButton(),
     (canTeach() || canCorrect()) && undoButton(),

@@ -1,0 +1,88 @@
+// The listings of what a collection holds: its themes, and its groups of copies.
+
+import { get } from "../api.js";
+import { counted, number } from "../wording.js";
+import { Listing, PAGE, anyNewer, touchesOld } from "./listing.js";
+
+const THEMES = 48;
+
+/** The server works these out from all that it has, so no picture can be held back. */
+class Overview extends Listing {
+  constructor(filter) {
+    super();
+    this.filter = filter;
+  }
+
+  /** Before the list is read, so that nothing can arrive unnoticed. */
+  async noteNewest() {
+    this.newestId ??= (await get("/v1/images", { limit: 1 })).newest_id;
+  }
+
+  isOutdatedBy(changes) {
+    return (changes.concepts && this.filter?.concepts) || touchesOld(changes, this.newestId);
+  }
+
+  hasArrivals() {
+    return anyNewer(this.filter, this.newestId);
+  }
+}
+
+export class Themes extends Overview {
+  async fetch() {
+    await this.noteNewest();
+    const query = { filter: this.filter, limit: THEMES };
+    const { items, total, sampled } = await get("/v1/themes", query, { seconds: 120 });
+    Object.assign(this, { pictures: total, isSampled: sampled < total });
+    return { items: items.map((theme) => ({ ...theme, id: theme.ids[0] })), total: items.length };
+  }
+}
+
+/** The pictures of each group, under its heading. The server pages by cursor, and has no total. */
+export class Copies extends Overview {
+  groups = [];
+  #pictures = [];
+  #cursor = undefined;
+  #reading = null;
+
+  get isComplete() {
+    return this.#cursor === null;
+  }
+
+  async fetch(offset, limit) {
+    await this.noteNewest();
+    while (!this.isComplete && this.#pictures.length <= offset + limit) {
+      await (this.#reading ??= this.#readOn().finally(() => (this.#reading = null)));
+    }
+    return { items: this.#pictures.slice(offset, offset + limit), total: this.#pictures.length };
+  }
+
+  async #readOn() {
+    const query = { filter: this.filter, cursor: this.#cursor, limit: PAGE };
+    const { items, next_cursor, waiting, without_pixels } = await get("/v1/duplicates", query);
+    this.#cursor = next_cursor;
+    this.waiting ??= waiting;
+    this.withoutPixels ??= without_pixels;
+    for (const { ids, images } of items.filter((group) => group.images.length)) {
+      const shown =
+        images.length < ids.length ? `, of which the best ${number(images.length)}` : "";
+      const label = counted(ids.length, "copy", "copies") + shown;
+      this.groups.push({ start: this.#pictures.length, label });
+      this.#pictures.push(...images.map((image) => ({ ...image, isBest: image.id === ids[0] })));
+    }
+  }
+
+  put(offset, limit, page) {
+    // This list grows as it is read.
+    this.total = this.#pictures.length;
+    super.put(offset, limit, { ...page, total: this.total });
+  }
+
+  findSections() {
+    return [...this.groups];
+  }
+
+  async hasArrivals() {
+    if (await super.hasArrivals()) return true;
+    return this.waiting > 0 && (await get("/v1/duplicates", { limit: 1 })).waiting !== this.waiting;
+  }
+}

@@ -1,0 +1,80 @@
+// The screens of themes and of copies.
+
+import { thumbnail } from "../api.js";
+import { shownFilter, takesPictures } from "../state/facts.js";
+import { findSimilar } from "../state/searches.js";
+import { state } from "../state/store.js";
+import { onFirstClick, picture } from "../ui/controls.js";
+import { h } from "../ui/dom.js";
+import { bytes, counted, number } from "../wording.js";
+import { exportButton } from "./exports.js";
+
+const PICTURES_A_THEME = 4;
+
+export function themesHeading({ total, pictures }) {
+  return {
+    title: "Themes",
+    summary: h("b", {}, `${counted(total, "theme")} in ${counted(pictures, "picture")}`),
+  };
+}
+
+export function themeTile({ label, count, ids }, tabindex) {
+  const size = `${state.listing.isSampled ? "About " : ""}${counted(count, "picture")}`;
+  const part = (id) =>
+    h(
+      "span",
+      {},
+      picture(takesPictures() && thumbnail({ id }), takesPictures() ? "picture" : "code"),
+    );
+  const onclick = onFirstClick(() => findSimilar(ids));
+  return h(
+    "div",
+    { class: "theme" },
+    h(
+      "button",
+      { class: "open", title: label, tabindex, onclick },
+      h("span", { class: "mosaic" }, ids.slice(0, PICTURES_A_THEME).map(part)),
+      h("span", { class: "lines" }, label && h("b", {}, label), h("small", {}, size)),
+    ),
+  );
+}
+
+export function copiesHeading({ groups, isComplete }) {
+  const count = `${isComplete ? "" : "Over "}${counted(groups.length, "group")}`;
+  return {
+    title: "Copies",
+    summary: h("b", {}, count),
+    actions: groups.length && exportButton("export-menu", false, "Export one of each"),
+  };
+}
+
+/** What tells one copy from another, to go under its tile. */
+export function copyCaption({ name, width, height, size, isBest }) {
+  const facts = `${number(width)} × ${number(height)} · ${bytes(size)}`;
+  return h(
+    "span",
+    { class: "lines caption" },
+    h("span", { title: name }, isBest && h("b", {}, "Best "), name),
+    h("small", {}, facts),
+  );
+}
+
+function copiesNote({ total, waiting, withoutPixels }) {
+  const all = shownFilter() ? "all that pass the filter" : "the whole library";
+  return [
+    total && `The export has ${all}, with only the best copy of each group.`,
+    waiting && `${counted(waiting, "picture is", "pictures are")} still being compared.`,
+    withoutPixels && `${counted(withoutPixels, "imported code")} cannot be compared.`,
+  ];
+}
+
+const NOTES = {
+  themes: ({ total }) => [total && "Choose one to search for it."],
+  copies: copiesNote,
+};
+
+/** For the toolbar. */
+export function overviewNote() {
+  const sentences = (state.listing && NOTES[state.route.screen]?.(state.listing)) || [];
+  return sentences.some(Boolean) && h("p", {}, sentences.filter(Boolean).join(" "));
+}
