@@ -48,12 +48,17 @@ def test_a_read_only_key_is_offered_only_what_works_until_it_is_revoked(page, tm
         press(tiles(page).first, "Right")
         expect(examples(page, "Right")).to_have_count(2)
         expect_none_of(page, "Save as concept")
+        press(page, "Check how complete this is")
+        expect(button(page, "Mark all 25 wrong")).to_be_visible()
+        page.go_back()
+        expect(button(page, "Finish the check (25 left)")).to_be_visible()
 
         # Once it is a concept, the search is no longer this key's to change.
         saved = {"name": "secret plans", "session_id": int(page.url.rpartition("/")[2])}
         server.client.post("/v1/concepts", json=saved).raise_for_status()
         expect(page).to_have_title("secret plans · likethese")
         expect_none_of(page, "Right", "Wrong", "Undo", "Remove example", "Filter", "Delete search")
+        expect(page.locator("#standing")).to_be_hidden()
         page.get_by_role("link", name="secret plans").click()
         expect(tile(page, 29)).to_be_visible()
         expect_none_of(page, "Wrong", "Rename concept", "Delete concept")

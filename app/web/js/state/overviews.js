@@ -4,7 +4,7 @@ import { get } from "../api.js";
 import { counted, number } from "../wording.js";
 import { Listing, PAGE, anyNewer, touchesOld } from "./listing.js";
 
-const THEMES = 48;
+const MOST_THEMES = 100;
 
 /** The server works these out from all that it has, so no picture can be held back. */
 class Overview extends Listing {
@@ -30,7 +30,7 @@ class Overview extends Listing {
 export class Themes extends Overview {
   async fetch() {
     await this.noteNewest();
-    const query = { filter: this.filter, limit: THEMES };
+    const query = { filter: this.filter, limit: MOST_THEMES };
     const { items, total, sampled } = await get("/v1/themes", query, { seconds: 120 });
     Object.assign(this, { pictures: total, isSampled: sampled < total });
     return { items: items.map((theme) => ({ ...theme, id: theme.ids[0] })), total: items.length };
