@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from core.copies.pixels import Map, Thumbnail, blurred, centres, sampled
 
 _SIDES = (32, 72, 160)
-_LEAST_CORRELATION = 0.9  # Below it, it is no use going on.
+_LEAST_CORRELATION = 0.8  # Below it, it is no use going on.
 _STEPS = 8
 _SETTLED = 0.03  # Pixels.
 _LEAST_SHARED = 0.5  # Of each picture's area.
@@ -28,7 +28,7 @@ def aligned(fixed: Thumbnail, moved: Thumbnail, start: Map) -> Map | None:
     """The map from `fixed` to `moved`; None unless resizing, cropping and turning explain it."""
     to = start
     for side in _SIDES:
-        if (better := _refined(fixed, moved, to, min(side, fixed.size.max()))) is None:
+        if (better := refined(fixed, moved, to, min(side, fixed.size.max()))) is None:
             return None
         to = better
     return to
@@ -51,7 +51,7 @@ def matching_size(to: Map, width: int, height: int) -> tuple[int, int]:
     return int(across), int(down)
 
 
-def _refined(fixed: Thumbnail, moved: Thumbnail, to: Map, side: int) -> Map | None:
+def refined(fixed: Thumbnail, moved: Thumbnail, to: Map, side: int) -> Map | None:
     """Gauss-Newton steps on zoom, turn and shift, and on contrast and brightness."""
     width, height = np.maximum(np.rint(fixed.size * side / fixed.size.max()), 16).astype(int)
     # Steps overshoot a line that is one pixel thin.

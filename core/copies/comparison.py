@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter
 
-from core.copies.alignment import aligned, correlation, matching_size, shared, starts
+from core.copies.alignment import aligned, correlation, matching_size, refined, shared, starts
 from core.copies.pixels import Map, Pixels, Thumbnail, blurred, sampled
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -63,7 +63,8 @@ def _agree(one: Thumbnail, other: Thumbnail, start: Map) -> bool:
         glance = _differences(one, other, to, *np.ceil(one.size / shrink).astype(int))
         if glance and glance.are_plain:
             return False
-    found = _differences(one, other, to, *one.size)
+        to = refined(one, other, to, one.size.max())
+    found = None if to is None else _differences(one, other, to, *one.size)
     return bool(found and found.are_slight)
 
 
@@ -74,9 +75,11 @@ def _differences(
     inside = shared(to, width, height, 4)
     if inside.sum() < _PATCH**2:
         return None
-    # Doubled, so that interpolation blurs little.
-    finer = other.colour(*matching_size(to, width, height), doubled=True)
-    pair = [one.colour(width, height), sampled(finer, to[None], width, height)[0]]
+    # Both are sampled, so that both are blurred alike.
+    pair = [
+        sampled(picture.colour(*matching_size(own, width, height)), own[None], width, height)[0]
+        for picture, own in ((one, np.eye(3)), (other, to))
+    ]
     # Lightening can burn out detail, so it cannot be undone.
     darker, lighter = sorted(pair, key=lambda pixels: float(np.vdot(pixels @ _LUMA, inside)))
     lighter = blurred(lighter)
@@ -114,6 +117,9 @@ def _lightening(darker: Pixels, lighter: Pixels, inside: NDArray[np.bool_]) -> P
     """What is added to each level. All channels share it, so colours must agree."""
     some = np.flatnonzero(inside)[::3]
     before, after = (pixels.reshape(-1, 3).take(some, 0).ravel() for pixels in (darker, lighter))
+    # Fitted where none is needed, it would fade print that differs until it seemed to agree.
+    if abs(after.mean() - before.mean()) < 1 and np.isclose(after.std(), before.std(), rtol=0.06):
+        return np.zeros(256, np.float32)
     tones = (before.clip(0, 255) / _TONE_STEP).astype(np.intp)
     counts = np.bincount(tones)
     levels, gains = (

@@ -32,12 +32,12 @@ class Thumbnail:
         small = self._grey.resize((width, height), Image.Resampling.BILINEAR)
         return np.asarray(small, np.float32)[..., None]
 
-    def colour(self, width: int, height: int, *, doubled: bool = False) -> Pixels:
-        """`[height, width, 3]`; if `doubled`, the same detail in twice as many each way."""
+    def colour(self, width: int, height: int) -> Pixels:
+        """`[2 * height, 2 * width, 3]`: doubled, so that sampling it blurs little."""
         image = self._image.resize((width, height), Image.Resampling.LANCZOS)
-        if doubled:
-            image = image.resize((2 * width, 2 * height), Image.Resampling.BICUBIC)
-        return np.asarray(image, np.float32)
+        return np.asarray(
+            image.resize((2 * width, 2 * height), Image.Resampling.BICUBIC), np.float32
+        )
 
 
 def blurred(pixels: Pixels) -> Pixels:

@@ -50,6 +50,10 @@ def test_lookalikes_stay_apart_while_their_copies_are_found(make, count):
     assert grouped.copies_of(EDITS["half the size"](make(1))) == [2]
 
 
+def test_three_digits_tell_pages_apart():
+    assert Grouped([notice(18), notice(24)]).groups == []  # 1666 and 1888.
+
+
 def test_one_pattern_in_other_colours_is_another_picture():
     grey = PHOTOS[1].convert("L")
     dyed = [ImageOps.colorize(grey, "black", each) for each in ("#d08080", "#80b080", "#9090e0")]
