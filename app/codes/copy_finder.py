@@ -67,6 +67,10 @@ class CopyFinder:
             self.waiting -= len(chunk)
         self._done_revision = revision
 
+    def count_waiting(self) -> int:
+        """Also those that `fill` has yet to notice."""
+        return self.waiting or len(self._pending()[1])
+
     def load(self) -> None:
         """Spare the next upload the wait for the stored signatures."""
         with self._database.read() as connection:

@@ -38,6 +38,7 @@ class Duplicates:
         self._catalog = catalog
 
     def page(self, wanted: Filter | None, *, after: int | None, limit: int) -> GroupPage:
+        waiting = self._current.copies.count_waiting()  # First, so that 0 means that all are here.
         found: list[tuple[int, list[int]]] = []
         for group in self.groups(wanted, after or 0):
             found.append(group)
@@ -51,7 +52,7 @@ class Duplicates:
         return GroupPage(
             items=[Group(ids=ids, images=[images[i] for i in ids if i in images]) for ids in shown],
             next_cursor=str(found[limit - 1][0]) if len(found) > limit else None,
-            waiting=self._current.copies.waiting,
+            waiting=waiting,
             without_pixels=imported,
         )
 

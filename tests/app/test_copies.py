@@ -103,9 +103,12 @@ def test_an_edit_changes_the_group_and_a_missing_file_leaves_it(embedded, tmp_pa
 def test_a_collection_without_signatures_gets_them_from_its_thumbnails(embedded):
     with running(embedded) as client:
         ids = add(client, photo("coffee"), photo("coffee", HALF))
-    with open_collection(embedded) as collection, collection.store.database.write() as writing:
-        for each in ids:
-            copies.unsign(writing, each)
+    with open_collection(embedded) as collection:
+        with collection.store.database.write() as writing:
+            for each in ids:
+                copies.unsign(writing, each)
+        page = collection.duplicates.page(None, after=None, limit=1)
+        assert (page.items, page.waiting) == ([], 2)
     with running(embedded) as client:
         wait_until(lambda: groups(client) == [ids])
 
