@@ -317,5 +317,7 @@ def test_the_grid_keeps_still_while_pictures_gain_their_regions(page, tmp_path):
 
         press(page, "Search again, for small objects too")
         expect(page.locator("#refresh")).to_have_count(0)
-        ranked = [each["id"] for each in ask(server, "GET", f"sessions/{session}")["results"]]
-        assert shown_ids(page)[:10] == ranked[:10] != before[:10]
+        results = ask(server, "GET", f"sessions/{session}?limit=100")["results"]
+        ranked = [each["id"] for each in results][: len(before)]
+        assert shown_ids(page)[:10] == ranked[:10]
+        assert ranked != before

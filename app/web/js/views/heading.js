@@ -137,7 +137,9 @@ function drawHeading() {
 }
 
 export function setUpHeading() {
-  draw(drawHeading);
   const measure = () => $("main").style.setProperty("--heading", `${$("#heading").offsetHeight}px`);
+  draw(drawHeading);
+  // The observer alone would leave the toolbar out of place until the next frame.
+  draw(measure, () => [state.listing]);
   new ResizeObserver(measure).observe($("#heading"));
 }
