@@ -152,10 +152,10 @@ def draws_about(connection: Connection, session_id: int, subject: str) -> list[A
 
 
 def teaching(connection: Connection, session_id: int) -> str:
-    """A digest of all that its classifier is trained from. Marks' ids are never reused."""
+    """A digest of all that its matches follow from. Marks' ids are never reused."""
     row = with_id(connection, session_id)
     own = select(marks.c.id).where(marks.c.session_id == session_id, IN_FORCE).order_by(marks.c.id)
-    content = row.text, row.without, row.rerank, connection.scalars(own).all()
+    content = row.text, row.without, row.rerank, row.fold_duplicates, connection.scalars(own).all()
     return hashlib.sha256(ascii(content).encode()).hexdigest()[:32]
 
 
