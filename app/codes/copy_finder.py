@@ -4,6 +4,7 @@ What is left to do is whatever has no signature, so it can be stopped at any mom
 """
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ from core.copies.signature import LENGTH, Views, views_of
 from core.copies.table import Candidate, SignatureTable
 
 PICTURES_AT_ONCE = 32
+_USUAL_SECONDS = 0.005
 
 log = structlog.get_logger()
 
@@ -47,10 +49,16 @@ class CopyFinder:
         self._done_revision: int | None = None
         self.waiting = 0
 
-    def arrived(self, ids: Sequence[int]) -> None:
-        """These are committed, so a failure only leaves them to `fill`."""
+    def arrived(self, ids: Sequence[int], *, in_haste: bool = False) -> None:
+        """These are committed, so a failure only leaves them to `fill`.
+
+        So does haste, once a crowd of look-alikes has cost twice what pictures usually do.
+        """
+        until = time.thread_time() + _USUAL_SECONDS * 2 * max(len(ids), 200)
         try:
             for chunk in in_chunks(ids, PICTURES_AT_ONCE):
+                if in_haste and time.thread_time() > until:
+                    return
                 self._compare(chunk)
         except Exception as error:
             reason = explained(error)

@@ -76,7 +76,7 @@ class Collection:
 
     def upload(self, files: list[Incoming]) -> list[Outcome]:
         outcomes = add_uploads(self._pipeline, self.store, self.current.encoding(), files)
-        self.current.copies.arrived([each.id for each in outcomes if each.id])
+        self.current.copies.arrived([each.id for each in outcomes if each.id], in_haste=True)
         self.store.empty_trash()
         return outcomes
 
