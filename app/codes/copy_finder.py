@@ -23,8 +23,9 @@ from core.copies.pixels import Thumbnail
 from core.copies.signature import LENGTH, Views, views_of
 from core.copies.table import Candidate, SignatureTable
 
-PICTURES_AT_ONCE = 32
+PICTURES_AT_ONCE = 16
 _USUAL_SECONDS = 0.005
+_PATIENCE_SECONDS = 4
 
 log = structlog.get_logger()
 
@@ -54,10 +55,10 @@ class CopyFinder:
 
         So does haste, once a crowd of look-alikes has cost twice what pictures usually do.
         """
-        until = time.thread_time() + _USUAL_SECONDS * 2 * max(len(ids), 200)
+        until = time.monotonic() + max(_PATIENCE_SECONDS, 2 * _USUAL_SECONDS * len(ids))
         try:
             for chunk in in_chunks(ids, PICTURES_AT_ONCE):
-                if in_haste and time.thread_time() > until:
+                if in_haste and time.monotonic() > until:
                     return
                 self._compare(chunk)
         except Exception as error:

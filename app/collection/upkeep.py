@@ -7,6 +7,7 @@ from collections.abc import Callable
 import structlog
 
 from app.codes.current import CurrentCodes
+from app.ingestion.pipeline import yield_to_queries
 from app.maintenance.archive import remove_abandoned_scratch
 from app.maintenance.regions import RegionFiller
 from app.search.concepts import Concepts
@@ -63,6 +64,7 @@ class Upkeep:
         self._repeat(self._fill_regions)
 
     def _run_copies(self) -> None:
+        yield_to_queries()
         self._repeat(self._find_copies)
 
     def _repeat(self, task: Callable[[], None]) -> None:

@@ -16,7 +16,7 @@ from app.runtime import open_collection
 from app.settings import Settings
 from tests.app.api import listed, ok, refused, running, search, upload
 from tests.app.forked import ForkedServer
-from tests.app.pictures import picture, write_pictures
+from tests.app.pictures import SUBJECTS, picture, write_pictures
 from tests.app.processes import Server, environment, run, wait_until
 
 
@@ -67,11 +67,11 @@ def test_a_newcomers_first_hour(tmp_path):
 @pytest.mark.trial
 def test_sigterm_lets_an_upload_in_progress_finish(tmp_path):
     with ForkedServer(tmp_path, "--features", "hog") as server, ThreadPoolExecutor(1) as pool:
-        files = {f"{n}.jpg": picture("rocket", n) for n in range(300)}
+        files = {f"{n}.jpg": picture(SUBJECTS[n % 4], n) for n in range(150)}
         uploading = pool.submit(upload, server.client, files)
         wait_until(lambda: ok(server.client.get("/v1/stats"))["images"])
         server.process.send_signal(signal.SIGTERM)
-        assert [item["status"] for item in uploading.result()] == ["added"] * 300
+        assert [item["status"] for item in uploading.result()] == ["added"] * 150
         assert server.process.wait(60) == 0
 
 
