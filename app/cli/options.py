@@ -64,7 +64,7 @@ DEVICE = setting(
 REGIONS = click.IntRange(0, 64)
 REGIONS_HELP = (
     "Parts of each picture that are searched besides the whole; 0 for none. "
-    "[default: 24 with siglip2 and dinov2]"
+    "[default: 24 with siglip2; dinov2 can have them too]"
 )
 ENCODING = (
     DEVICE,

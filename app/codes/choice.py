@@ -11,7 +11,7 @@ from app.storage import codes, frames
 from app.storage.changes import read_state
 from app.storage.store import Store
 from core.descriptors.descriptor import Descriptor
-from core.descriptors.encoder import Encoder, regions_for, takes_regions
+from core.descriptors.encoder import Encoder, regions_for
 from core.features.catalog import load_extractor
 
 DEFAULT_FEATURES = "siglip2"
@@ -28,7 +28,8 @@ def requested_encoding(settings: Settings, models: Models, old: Encoding | None)
         descriptor = Encoder.default(
             settings.features or DEFAULT_FEATURES, models.folder
         ).descriptor
-    if old and former and regions is None and takes_regions(former) and takes_regions(descriptor):
+    kind = descriptor.fingerprint, descriptor.layout
+    if old and former and regions is None and kind == (former.fingerprint, former.layout):
         regions = old.regions
     return Encoding.of(descriptor, models, regions)
 

@@ -94,14 +94,12 @@ class Encoder:
         return stored[:, : self.descriptor.dimensions].astype(np.float32)
 
 
-def takes_regions(descriptor: Descriptor) -> bool:
-    return descriptor.layout.pieces == 1 and descriptor.fingerprint.split(":")[0] in FAMILIES
-
-
 def regions_for(descriptor: Descriptor, asked: int | None) -> int:
     """How many regions a frame gets, when a user has asked for so many or has not said."""
-    if takes_regions(descriptor):
-        return DEFAULT_REGIONS if asked is None else asked
+    family = descriptor.fingerprint.split(":")[0]
+    if descriptor.layout.pieces == 1 and family in FAMILIES:
+        # DINOv2's patches lie apart from its wholes, and make a search for wholes a little worse.
+        return asked if asked is not None else DEFAULT_REGIONS * (family == "siglip")
     if asked:
         raise InputError(
             "regions need siglip2 or dinov2 features and a descriptor of whole pictures; "

@@ -21,7 +21,8 @@ def test_regions_find_small_things_that_wholes_miss(tmp_path):
     (tmp_path / "labels.csv").write_text("\n".join(rows))
 
     def evaluate(*options):
-        arguments = ["eval", "objects", str(tmp_path), "--features", "dinov2", "--json", *options]
+        arguments = ["eval", "objects", str(tmp_path), "--features", "dinov2", "--json"]
+        arguments += ["--regions", "24", *options]
         return json.loads(CliRunner().invoke(likethese, arguments, catch_exceptions=False).stdout)
 
     found = evaluate()

@@ -57,11 +57,6 @@ def recorded(name):
     return json.loads((SAMPLES / f"{name}.json").read_text())
 
 
-def as_stored(settings, name):
-    """Regions would come to a collection from before them, and change its rankings."""
-    return replace(settings, regions=0 if name < "0003" else None)
-
-
 def assert_opens(settings, expected):
     with running(settings, key_required=True) as client:
         client.headers["Authorization"] = f"Bearer {expected.pop('key')}"
@@ -86,14 +81,14 @@ def test_the_current_format_has_a_sample():
 def test_a_data_folder_opens(name, tmp_path):
     with zipfile.ZipFile(SAMPLES / f"{name}.zip") as archive:
         archive.extractall(tmp_path)
-    assert_opens(as_stored(Settings(tmp_path), name), recorded(name))
+    assert_opens(Settings(tmp_path), recorded(name))
 
 
 def test_a_collection_from_before_regions_gains_them_and_keeps_all_else(tmp_path):
     with zipfile.ZipFile(SAMPLES / "0001.zip") as archive:
         archive.extractall(tmp_path)
     expected = recorded("0001")
-    with running(Settings(tmp_path)) as client:
+    with running(Settings(tmp_path, regions=24)) as client:
         wait_until(lambda: all(each["box"] for each in search(client, positives=[1])["results"]))
         found = observe(client)
         for kept in ("images", "codes", "concepts"):
@@ -109,7 +104,7 @@ def test_a_collection_from_before_regions_gains_them_and_keeps_all_else(tmp_path
 def test_a_backup_restores(name, settings):
     settings = replace(settings, features=None)
     restore(SAMPLES / f"{name}.zip", settings, keep_keys=True)
-    assert_opens(as_stored(settings, name), recorded(name))
+    assert_opens(settings, recorded(name))
 
 
 def test_what_an_interrupted_scan_of_format_0001_left_is_put_right(tmp_path):
@@ -143,7 +138,7 @@ def write_sample(folder):
     assert not sample.exists(), f"{sample} exists, and must never be rewritten"
     descriptor = default_descriptor(load_extractor("dinov2"), feature_mean("dinov2"), bits=128)
     descriptor.save(folder / "descriptor")
-    with running(Settings(folder / "data", descriptor=folder / "descriptor")) as client:
+    with running(Settings(folder / "data", descriptor=folder / "descriptor", regions=8)) as client:
         for n in range(3):
             files = {
                 f"{s}/{n}.jpg": picture(s, n, taken=f"2024:06:0{n + 1} 12:00:00") for s in SUBJECTS
@@ -153,6 +148,7 @@ def write_sample(folder):
         crop = {"id": 2, "box": [0.1, 0.1, 0.9, 0.9]}
         ok(client.post("/v1/sessions/1/feedback", json={"negatives": [1, 3, 12], "crops": [crop]}))
         ok(client.delete("/v1/images/12"))
+        ok(client.post("/v1/sessions/1/audit", json={"size": 3}))
         ok(client.post("/v1/concepts", json={"name": "cats", "session_id": 1}))
         expected = observe(client) | {"key": client.keys.create_first()}
         backup(client.collection.store, folder / "backup.zip")

@@ -43,7 +43,7 @@ def without_timings(reply):
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    settings = Settings(tmp_path_factory.mktemp("regions"), features="dinov2")
+    settings = Settings(tmp_path_factory.mktemp("regions"), features="dinov2", regions=24)
     with running(settings) as client:
         upload(client, files())
         ok(client.post("/v1/sessions", json={"crops": [CAT], "negatives": [5, 9]}))
@@ -135,8 +135,8 @@ def test_regions_are_chosen_only_for_a_new_collection(stored, embedded):
         pass
     with pytest.raises(InputError, match="regions need"), running(replace(embedded, regions=8)):
         pass
-    for asked, expected in ((None, 24), (0, 0), (None, 0)):
-        features = "dinov2" if expected else None
+    for asked, expected in ((None, 0), (24, 24), (None, 24)):
+        features = None if expected else "dinov2"
         with running(replace(embedded, features=features, regions=asked)) as client:
             stats = ok(client.get("/v1/stats"))
             assert (stats["regions"], stats["features"]) == (expected, "dinov2")
@@ -203,6 +203,7 @@ def test_shards_rank_regions_alike(stored):
 def test_words_find_small_things(embedded):
     with running(replace(embedded, features="siglip2")) as client:
         upload(client, files())
+        assert ok(client.get("/v1/stats"))["regions"] == 24
         assert sorted(ids_of(search(client, text="cat", limit=4))) == CATS
         assert sorted(ids_of(search(client, text="a cup of coffee", limit=4))) == CUPS
         found = search(client, crops=[{"id": 5, "box": box_of(5)}], limit=3)
