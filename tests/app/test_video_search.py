@@ -28,7 +28,7 @@ def moments(client, story):
     return found
 
 
-@pytest.mark.parametrize("regions", [None, 0])
+@pytest.mark.parametrize("regions", [24, pytest.param(0, marks=pytest.mark.trial)])
 def test_examples_and_crops_find_the_second(settings, regions):
     with running(replace(settings, features="dinov2", regions=regions)) as client:
         upload(client, {"story.mp4": STORY, "other.mp4": OTHER, "cup.jpg": picture("coffee")})
@@ -54,6 +54,7 @@ def test_examples_and_crops_find_the_second(settings, regions):
         assert {row["id"]: row["time"] for row in map(json.loads, lines)}[story] == 3
 
 
+@pytest.mark.trial
 def test_moments_outlast_a_restart_a_backup_and_a_new_model(embedded, tmp_path):
     folder = tmp_path / "films"
     folder.mkdir()
@@ -61,7 +62,7 @@ def test_moments_outlast_a_restart_a_backup_and_a_new_model(embedded, tmp_path):
     with running(embedded, [folder]) as client:
         in_step(client)
         upload(client, {"other.mp4": OTHER})
-    assert reencode(embedded, features="dinov2").from_thumbnails == []
+    assert reencode(embedded, features="dinov2", regions=24).from_thumbnails == []
     stored = Settings(embedded.data)
     with running(stored) as client:
         assert moments(client, 1) == MOMENTS
@@ -74,7 +75,7 @@ def test_moments_outlast_a_restart_a_backup_and_a_new_model(embedded, tmp_path):
     with running(restored) as client:
         assert moments(client, 1) == MOMENTS
     reencode(restored, features="hog")
-    assert reencode(restored, features="dinov2").from_thumbnails == ["story.mp4"]
+    assert reencode(restored, features="dinov2", regions=24).from_thumbnails == ["story.mp4"]
     with running(restored) as client:
         assert moments(client, 1) == MOMENTS
 

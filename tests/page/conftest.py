@@ -82,7 +82,9 @@ def server(shared_server):
 
 @pytest.fixture(scope="package")
 def shared_region_server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("data"), "--features", "dinov2") as server:
+    with Server(
+        tmp_path_factory.mktemp("data"), "--features", "dinov2", "--regions", "24"
+    ) as server:
         yield server
 
 

@@ -294,7 +294,7 @@ def test_a_finger_swipes_draws_and_taps(open_tab, server, ids):
 
 def test_the_grid_keeps_still_while_pictures_gain_their_regions(page, tmp_path):
     data = tmp_path / "data"
-    with Server(data, "--features", "dinov2") as server:
+    with Server(data, "--features", "dinov2", "--regions", "24") as server:
         files = {f"{name}{n}": picture(name, n) for n in range(40) for name in SUBJECTS}
         ids = add(server, files)
         ask(server, "POST", "tags", ids=ids, add=["old"])
