@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from PIL import Image
+from threadpoolctl import threadpool_limits
 
 from app.codes.models import Models
 from app.errors import ConflictError
@@ -118,6 +119,9 @@ class Encoding:
         return self.encoder.codes(stored)[0].tobytes(), pack_vector(stored[0])
 
     def load_model(self) -> None:
+        if self.regions:
+            # Finding them takes small products, after which idle threads spin against the model.
+            threadpool_limits(1, "blas")
         self.encoder.frames([self.encoder.prepare(Image.new("RGB", (64, 64)))], self.regions)
 
     def warm_up(self) -> None:
