@@ -145,6 +145,7 @@ def open_and_die_at(settings, statement_start):
     Store(settings)
 
 
+@pytest.mark.trial
 def test_a_killed_migration_leaves_nothing_half_made(settings):
     for statement in ("CREATE TABLE tags", "INSERT INTO alembic_version", "INSERT INTO collection"):
         assert call(open_and_die_at, settings, statement) == -signal.SIGKILL

@@ -101,6 +101,7 @@ def test_a_missing_plots_extra_is_named_before_any_work(command, tmp_path, monke
         CliRunner().invoke(likethese, command.split(), catch_exceptions=False)
 
 
+@pytest.mark.trial
 def test_duplicates(evaluate):
     found = evaluate("duplicates", "--json", features="hog")
     assert found["copies"]["all"]["grouped"] > 0.9

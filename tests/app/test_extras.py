@@ -34,6 +34,7 @@ def pictures(tmp_path, monkeypatch):
     return class_folders(tmp_path / "pictures", ["disc", "rows"], range(3))
 
 
+@pytest.mark.trial
 def test_only_plots_and_benchmarks_import_an_extra_as_they_load():
     subprocess.run([sys.executable, "-c", PLAIN], check=True)
 

@@ -65,6 +65,7 @@ def test_a_request_too_large_is_refused_before_its_body(server, capped):
     refused(capped.post("/v1/search", content=unannounced, headers=headers), 413, "1 MiB")
 
 
+@pytest.mark.trial
 def test_file_bytes(capped, tmp_path):
     with (tmp_path / "huge.jpg").open("wb+") as huge:
         huge.truncate(decoding.MAX_BYTES + 1)

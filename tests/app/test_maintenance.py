@@ -160,6 +160,7 @@ def test_a_second_start_needs_no_call_that_windows_lacks(embedded, monkeypatch):
         assert everything(client) == expected
 
 
+@pytest.mark.trial
 def test_a_backup_taken_under_writes_is_whole(settings, tmp_path):
     stop = threading.Event()
     with running(settings) as client, ThreadPoolExecutor(1) as pool:
@@ -238,6 +239,7 @@ def test_check_finds_and_repairs_each_kind_of_drift(settings):
 
 
 @pytest.mark.parametrize("fault", ["behind", "damaged", "foreign"])
+@pytest.mark.trial
 def test_a_bad_snapshot_changes_no_ranking(embedded, tmp_path, fault):
     snapshot = embedded.data / "index.snapshot"
     other = replace(embedded, data=tmp_path / "other")
@@ -281,6 +283,7 @@ def test_reencoding_under_a_running_server_needs_only_the_stored_features(
     assert all("original" in problem.what for problem in problems(settings))
 
 
+@pytest.mark.trial
 def test_an_interrupted_reencoding_leaves_the_old_collection_whole(embedded):
     with running(embedded) as client:
         furnish(client)
@@ -379,6 +382,7 @@ def killed_midway(job, settings, file):
     backup(Store(settings), file) if job == "backup" else restore(file, settings)
 
 
+@pytest.mark.trial
 def test_what_a_killed_backup_or_restore_left_is_cleared(local, embedded, tmp_path):
     upload_subjects(local, 1)
     folder, restored = tmp_path / "backups", Settings(tmp_path / "restored")

@@ -52,6 +52,7 @@ def test_a_crop_finds_what_it_shows(dinov2):
         assert set(ids_of(reply)) == set(ids[subject])
 
 
+@pytest.mark.trial
 def test_a_stored_picture_is_the_first_result_for_its_own_file(embedded):
     files = {f"{name}{n}.jpg": picture(name, n) for name in SUBJECTS for n in range(12)}
     with running(embedded) as client:
@@ -168,6 +169,7 @@ def test_a_click_scans_once(local, monkeypatch):
     assert len(scans) == 1
 
 
+@pytest.mark.trial
 def test_an_approximate_search_finds_nearly_the_same_and_follows_changes(embedded, tmp_path):
     codes, _ = clustered_codes(MIN_CODES + 1000, 60)
     with running(collection_of(codes, embedded, tmp_path)) as client:

@@ -140,6 +140,7 @@ def anywhere(request, embedded, monkeypatch):
     return embedded
 
 
+@pytest.mark.trial
 def test_a_large_video_is_never_whole_in_memory(anywhere, embedded, tmp_path):
     size, path = 160 * 2**20, tmp_path / "large.mp4"
     with path.open("wb") as file:
@@ -179,6 +180,7 @@ def test_a_large_video_is_never_whole_in_memory(anywhere, embedded, tmp_path):
         assert len(list(collection.store.blobs.keys())) == 2
 
 
+@pytest.mark.trial
 def test_folders_give_their_stills_first_and_follow_their_videos(settings, photos):
     (photos / "a.mp4").write_bytes(STORY)
     (photos / "a video.jpg").write_bytes(clip(("coffee", 1), container="avi", codec="mpeg4"))

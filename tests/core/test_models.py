@@ -109,6 +109,7 @@ def test_other_features_have_no_words(name):
     assert load_text_encoder(name) is None
 
 
+@pytest.mark.trial
 def test_first_builds_race_safely_after_a_killed_one_and_need_no_network(start_offline, tmp_path):
     checkpoint("dinov2")
     graph = tmp_path / "graphs" / f"dinov2-{PUBLISHED['dinov2'].sha256[:16]}-int8-v3.onnx"

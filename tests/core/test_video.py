@@ -276,6 +276,7 @@ def test_a_time_that_cannot_be_is_refused(time):
         at(clip(("coffee", 0.2)), time)
 
 
+@pytest.mark.trial
 def test_pyav_is_not_loaded_until_a_video_is():
     program = "import sys, app.server, core.decoding.video; sys.exit('av' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
