@@ -46,7 +46,7 @@ def made_sure(
     known = np.concatenate([scanned.scores, evidence.positives])
     sees_lowest = (scanned.scores > cutoff).sum() <= tuning.spread_among
     if sees_lowest and len(known := known[known > cutoff]):
-        cutoff = max(cutoff, known.min() - tuning.gap_margin / len(known) ** 0.5)
+        cutoff = max(cutoff, known.min() - tuning.gap_margin / len(known))
     return replace(classifier, cutoff=float(cutoff), doubt=first - tuning.doubt_depth)
 
 

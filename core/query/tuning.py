@@ -70,8 +70,8 @@ class Tuning:
     """By how much many wrong marks near the cut-off lower that."""
     valley: float = 1.1
     """The first cut-off stays if a usual deviation more would divide the count by less."""
-    gap_margin: float = 0.18
-    """How far under a lone match the cut-off may lie; under n matches, this over their root."""
+    gap_margin: float = 1.5
+    """Over the number of matches, how far under the lowest the cut-off may lie."""
     doubt_depth: float = 0.03
     """Pictures this far under the first cut-off are still worth asking about."""
 

@@ -106,3 +106,11 @@ def test_what_is_avoided_is_sought_in_every_region_and_goes_last():
         assert saved.avoids(corpus.bags(np.arange(101, 401))).mean() > 0.97
         again = answer(wanted, corpus, depth=1500, cursor=Cursor(saved, Scored.nothing()))
         assert np.array_equal(again.ranking.ids, ids)
+
+
+def test_a_few_alike_matches_do_not_shut_out_later_pictures_that_vary_more():
+    pictures = blobs([5, 200, 200], noise=0.3)
+    classifier = answer(Query([1, 2, 3]), pictures.corpus).classifier
+    noise = unit(np.random.default_rng(5).standard_normal((40, WIDTH), np.float32))
+    later = encoded(np.zeros(40, np.intp), unit(centres(3)[0] + noise))
+    assert classifier.accepts(Examples(later.codes, later.features)).all()
