@@ -16,7 +16,7 @@ from app.cli.output import report
 from app.cli.training_options import FILE, FOLDER
 
 if TYPE_CHECKING:
-    from core.features.patches import Box
+    from core.decoding.exif import Box
     from core.query.vectors import Examples
 
 _LEAST_PICTURES = 5

@@ -14,11 +14,11 @@ from app.storage import codes
 from app.storage.changes import require_epoch
 from app.storage.codes import unpack_codes
 from app.storage.database import Connection
+from core.decoding.exif import Box
 from core.descriptors.descriptor import Descriptor
 from core.descriptors.encoder import Encoder, regions_for
 from core.descriptors.frames import Stored
 from core.features.extractor import Features
-from core.features.patches import Box
 from core.features.text import TextEncoder
 from core.query.augmenting import augment, pool_copies
 from core.query.vectors import Examples

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from core.decoding.exif import Box
 from core.descriptors.descriptor import Descriptor, default_descriptor
 from core.descriptors.frames import FrameFeatures, Stored
 from core.descriptors.layout import over_layout
 from core.errors import InputError
 from core.features.catalog import feature_mean, load_extractor, load_text_encoder, locate
 from core.features.extractor import Features
-from core.features.patches import Box
 from core.features.pretrained import FAMILIES, PretrainedFeatures
 from core.features.text import TextEncoder
 

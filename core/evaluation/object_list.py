@@ -4,8 +4,8 @@ import csv
 import unicodedata
 from pathlib import Path
 
+from core.decoding.exif import Box
 from core.errors import InputError
-from core.features.patches import Box
 from core.folders import display_name
 
 _EDGES = ("left", "top", "right", "bottom")

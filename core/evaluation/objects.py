@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from core.decoding.exif import Box
 from core.evaluation.feedback import ROUND
 from core.evaluation.labelled import Labelled
 from core.evaluation.search import Table, average_precision
-from core.features.patches import Box
 from core.query.engine import answer
 from core.query.question import Query
 from core.query.vectors import Examples, Ids, Scored, Vectors

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from core.decoding.exif import Box
 from core.features.extractor import Features
 
-Box = tuple[float, float, float, float]
 Masks = NDArray[np.float32]
 """`[regions, patches]`: how much each patch belongs to each region."""
 

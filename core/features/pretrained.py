@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from core.decoding.exif import Box
 from core.features.built import Tower
 from core.features.extractor import Features
 from core.features.means import shipped_mean
-from core.features.patches import Box, Masks, boxes_of, clustered, covered_by
+from core.features.patches import Masks, boxes_of, clustered, covered_by
 from core.features.runtime import unit_rows
 from core.features.weights import SIDE, Checkpoint
 
