@@ -80,6 +80,7 @@ class Gate:
                     headers["Content-Security-Policy"] = _DATA_POLICY
             await send(message)
 
+        self._metrics.in_progress.inc()
         try:
             await (self._admit if is_data else self._app)(scope, receive, send_marked)
         except Exception as error:
@@ -87,6 +88,7 @@ class Gate:
                 raise  # Too late for a reply: a broken stream must not look complete.
             await problem_for(error)(scope, receive, send_marked)
         finally:
+            self._metrics.in_progress.dec()
             seconds = time.perf_counter() - started
             route = getattr(scope.get("route"), "path", "other")
             self._metrics.observe(scope["method"], route, status, seconds)

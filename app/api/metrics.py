@@ -28,6 +28,9 @@ class Metrics:
         self._uploads = Counter(
             "likethese_uploads", "Uploaded files, by outcome.", ["status"], registry=registry
         )
+        self.in_progress = Gauge(
+            "likethese_requests_in_progress", "Requests, with this one.", registry=registry
+        )
         self._images = Gauge("likethese_images", "Images in the index.", registry=registry)
 
     def observe(self, method: str, route: str, status: int, seconds: float) -> None:

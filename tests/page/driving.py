@@ -10,7 +10,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from tests.app.pictures import SUBJECTS, noise, picture
-from tests.app.processes import run
+from tests.app.processes import run, wait_until
 
 PATIENCE_MS = 60_000
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
@@ -33,6 +33,8 @@ def ask(server, method, path, **body):
 
 
 def clear(server):
+    # The last test's tab is closed, but what it asked for may still be running.
+    wait_until(lambda: "\nlikethese_requests_in_progress 1.0" in server.client.get("/metrics").text)
     for kind in ("concepts", "sessions"):
         for item in ask(server, "GET", kind)["items"]:
             ask(server, "DELETE", f"{kind}/{item['id']}")

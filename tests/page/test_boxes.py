@@ -247,7 +247,7 @@ def test_boxes_and_objects_by_keyboard(page, server, ids):
     assert marks_on(server, session, tall) == [(True, pytest.approx(raised))]
 
     open_large(page, ids["wide"])
-    with page.expect_request("**/sessions") as sent:
+    with page.expect_request_finished(lambda request: request.url.endswith("/sessions")) as sent:
         for key in "oos":
             page.keyboard.press(key)
     regions = ask(server, "GET", f"images/{ids['wide']}/regions")["frames"][0]["boxes"]
