@@ -49,4 +49,15 @@ Folder = Annotated[
     str, StringConstraints(min_length=1, max_length=limits.PATH_LENGTH), AfterValidator(_storable)
 ]
 Tags = Annotated[list[Name], Field(max_length=limits.TAGS)]
+Caption = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, max_length=limits.CAPTION_LENGTH),
+    AfterValidator(_storable),
+]
+Rating = Annotated[int, Field(ge=-1, le=5, strict=True, description="Stars; -1 is rejected.")]
 Metadata = Annotated[dict[str, Any], AfterValidator(within_limits)]
+
+
+class Place(Request):
+    latitude: float = Field(ge=-90, le=90)
+    longitude: float = Field(ge=-180, le=180)

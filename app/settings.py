@@ -13,6 +13,7 @@ class Settings:
     features: str | None = None
     descriptor: Path | None = None
     regions: int | None = None
+    exclude: tuple[str, ...] = ()
     ray: str | None = None
     shards: int = 2
     replicas: int = 1

@@ -17,7 +17,17 @@ from app import limits
 from app.api import problems
 from app.api.gate import Gate
 from app.api.metrics import Metrics
-from app.api.routes import concepts, health, images, overview, search, sessions, status
+from app.api.routes import (
+    concepts,
+    exports,
+    health,
+    images,
+    listing,
+    overview,
+    search,
+    sessions,
+    status,
+)
 from app.api.schemas import Problem
 from app.runtime import Runtime
 
@@ -68,7 +78,7 @@ def build_routes() -> FastAPI:
         lifespan=_lifespan,
         generate_unique_id_function=lambda route: route.name,
     )
-    for routes in (images, search, sessions, concepts, overview, status, health):
+    for routes in (listing, images, search, sessions, concepts, exports, overview, status, health):
         app.include_router(routes.router, responses=problems.RESPONSES)
     for path in _PAGES:
         app.get(path, include_in_schema=False)(_page)

@@ -116,7 +116,7 @@ def _asked_range(header: str, size: int) -> range | None:
 
 def exported(collection: Collection, chosen: Exported, file_format: Format, stem: str) -> Response:
     return StreamingResponse(
-        collection.export(chosen, file_format),
+        collection.exports.stream(chosen, file_format),
         headers={"Content-Disposition": f'attachment; filename="{stem}.{file_format}"'},
         media_type=MEDIA_TYPES[file_format],
     )

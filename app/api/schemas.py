@@ -8,10 +8,8 @@ from pydantic import BaseModel, Field, create_model, model_validator
 
 from app import limits
 from app.collection.records import Contents
-from app.fields import Id, Metadata, Name, Request, Tags, Words
+from app.fields import Id, Name, Request, Tags, Words
 from app.filter import Filter
-from app.ingestion.records import Outcome
-from app.pictures.export import Format
 from app.search.question import Asked, options_from
 from app.search.records import Concept, Crop
 from core.query.question import Options
@@ -23,6 +21,8 @@ ExampleIds = Annotated[list[Id], Field(max_length=limits.EXAMPLES)]
 Selection = Annotated[list[Id], Field(min_length=1, max_length=limits.SELECTION)]
 PageSize = Annotated[int, Query(ge=1, le=limits.PAGE_SIZE)]
 PageOffset = Annotated[int, Query(ge=0, le=limits.LARGEST_ID)]
+Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,10}$")]
+FilterText = Annotated[str | None, Query(description="A filter, as JSON.")]
 IdList = Annotated[
     str,
     Query(
@@ -66,18 +66,6 @@ class SignIn(Request):
     key: Name
 
 
-class Uploaded(BaseModel):
-    items: list[Outcome]
-
-
-class ImageChange(Request):
-    """Each field that is given replaces the old value."""
-
-    name: Name | None = None
-    tags: Tags | None = None
-    metadata: Metadata | None = None
-
-
 class Chosen(Request):
     ids: Selection
 
@@ -85,14 +73,6 @@ class Chosen(Request):
 class Tagging(Chosen):
     add: Tags = []
     remove: Tags = []
-
-
-class Export(Chosen):
-    format: Format = "csv"
-
-
-class Availability(BaseModel):
-    unavailable: list[int] = Field(description="Those whose original cannot be reached.")
 
 
 class Judgements(Request):

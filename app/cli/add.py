@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from app.cli.options import ENCODING, RAY, UserPath, as_json, with_settings
+from app.cli.options import ENCODING, EXCLUDE, RAY, UserPath, as_json, with_settings
 from app.cli.output import report
 from app.settings import Settings
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @click.command("add")
 @click.argument("paths", nargs=-1, required=True, type=UserPath(exists=True, readable=False))
-@with_settings(*ENCODING, RAY)
+@with_settings(*ENCODING, EXCLUDE, RAY)
 @as_json
 def command(settings: Settings, paths: tuple[Path, ...], as_json: bool) -> None:
     """Index files and folders, which stay where they are.

@@ -53,7 +53,9 @@ def command(settings: Settings, wanted: str | None, target: Path | None, as_json
         if target:
             kept = collection.duplicates.one_of_each(chosen)
             with atomic_path(target) as partial, partial.open("wb") as file:
-                file.writelines(collection.export(dict.fromkeys(kept), cast(Format, file_format)))
+                file.writelines(
+                    collection.exports.stream(dict.fromkeys(kept), cast(Format, file_format))
+                )
             done = f"{len(kept):,} images written to {target}"
             report({"exported": len(kept)}, [done], as_json=as_json)
             return

@@ -81,6 +81,12 @@ ENCODING = (
     ),
     setting("--regions", REGIONS_HELP, type=REGIONS),
 )
+EXCLUDE = click.option(
+    "--exclude",
+    multiple=True,
+    metavar="PATTERN",
+    help="Pass over what matches, written as in .gitignore: `*.gif`, `2019/rejects/`. Repeatable.",
+)
 RAY = setting("--ray", "A Ray cluster's address, or `local`.", metavar="ADDRESS")
 
 

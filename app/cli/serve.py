@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from app.cli.options import ENCODING, RAY, UserPath, setting, with_settings
+from app.cli.options import ENCODING, EXCLUDE, RAY, UserPath, setting, with_settings
 from app.cli.output import printable
 from app.settings import Settings
 
@@ -14,6 +14,7 @@ from app.settings import Settings
 @click.argument("folders", nargs=-1, type=UserPath(file_okay=False), envvar="LIKETHESE_FOLDERS")
 @with_settings(
     *ENCODING,
+    EXCLUDE,
     RAY,
     setting("--shards", "With --ray: how many shards.", type=click.IntRange(1), default=2),
     setting("--replicas", "With --ray: copies of each shard.", type=click.IntRange(1), default=1),

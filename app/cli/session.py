@@ -201,7 +201,7 @@ def export(settings: Settings, session_id: int, file_format: Any, out: Path | No
         raise click.UsageError("Give --out FILE for a zip.")
     with open_collection(settings) as collection:
         matches = collection.searcher.located_matches(session_id, LOCAL_USER, None)
-        chunks = collection.export(matches, file_format)
+        chunks = collection.exports.stream(matches, file_format)
         if out is None:
             sys.stdout.buffer.writelines(chunks)
         else:

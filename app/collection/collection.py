@@ -21,7 +21,8 @@ from app.maintenance.check import Checker, Report
 from app.maintenance.reencode import Reencoded, Reencoder
 from app.pictures.catalog import Catalog
 from app.pictures.duplicates import Duplicates
-from app.pictures.export import Exported, Format, export
+from app.pictures.export import Exports
+from app.pictures.listing import Listing
 from app.pictures.originals import Originals
 from app.search.auditor import Auditor
 from app.search.concepts import Concepts
@@ -46,16 +47,18 @@ class Collection:
         self.store = store
         self.current = CurrentCodes(store, models)
         self.catalog = Catalog(self.current)
+        self.listing = Listing(self.current)
         self.originals = Originals(store)
-        self.searcher = Searcher(self.current, self.catalog)
+        self.searcher = Searcher(self.current, self.listing)
         self.sessions = Sessions(self.current)
         self.concepts = Concepts(self.current, self.searcher)
         self.auditor = Auditor(self.current, self.searcher)
-        self.duplicates = Duplicates(self.current, self.catalog)
-        self.themes = Themes(self.current, self.catalog)
+        self.duplicates = Duplicates(self.current, self.catalog, self.listing)
+        self.themes = Themes(self.current, self.listing)
+        self.exports = Exports(self.current, self.catalog, self.originals)
         self._pipeline = pipeline
         self._watcher = Watcher(self.current, pipeline, [])
-        self._upkeep = Upkeep(self.current, self.sessions, self.concepts)
+        self._upkeep = Upkeep(self.current, self.listing, self.sessions, self.concepts)
 
     def indexable(self, paths: list[Path]) -> list[Path]:
         return [indexable(self.store, path) for path in paths]
@@ -102,9 +105,6 @@ class Collection:
     def import_codes(self, file: CodeFile) -> Iterator[int]:
         return import_codes(self.current, file)
 
-    def export(self, chosen: Exported, file_format: Format) -> Iterator[bytes]:
-        return export(self.catalog, self.originals, chosen, file_format)
-
     def check(self, *, repair: bool) -> Report:
         return Checker(self.current).run(repair=repair)
 
@@ -143,6 +143,7 @@ class Collection:
             fingerprint=descriptor.fingerprint if descriptor else None,
             regions=view.encoding.regions,
             awaiting_regions=self._upkeep.regions.waiting,
+            awaiting_facts=self._upkeep.facts.waiting,
             words=view.encoding.text_encoder is not None,
             indexing=self._watcher.progress(),
         )

@@ -15,6 +15,7 @@ class Contents(BaseModel):
     fingerprint: str | None = Field(description="The exact model and preprocessing.")
     regions: int = Field(description="How many a picture has; 0 if only wholes are searched.")
     awaiting_regions: int = Field(description="Pictures that are yet to gain them.")
+    awaiting_facts: int = Field(description="Pictures whose files are still to be read again.")
     words: bool = Field(description="Whether `text` queries work.")
     indexing: Progress
 

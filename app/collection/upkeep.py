@@ -9,7 +9,9 @@ import structlog
 from app.codes.current import CurrentCodes
 from app.ingestion.pipeline import yield_to_queries
 from app.maintenance.archive import remove_abandoned_scratch
+from app.maintenance.facts import FactFiller
 from app.maintenance.regions import RegionFiller
+from app.pictures.listing import Listing
 from app.search.concepts import Concepts
 from app.search.sessions import Sessions
 from app.storage.failures import explained
@@ -22,12 +24,16 @@ log = structlog.get_logger()
 
 
 class Upkeep:
-    def __init__(self, current: CurrentCodes, sessions: Sessions, concepts: Concepts) -> None:
+    def __init__(
+        self, current: CurrentCodes, listing: Listing, sessions: Sessions, concepts: Concepts
+    ) -> None:
         self._current = current
+        self._listing = listing
         self._sessions = sessions
         self._concepts = concepts
         self._stopping = threading.Event()
         self.regions = RegionFiller(current)
+        self.facts = FactFiller(current)
         self._threads = [
             threading.Thread(target=self._run, name="upkeep", daemon=True),
             threading.Thread(target=self._run_regions, name="regions", daemon=True),
@@ -54,6 +60,7 @@ class Upkeep:
         while not self._stopping.is_set():
             # Following other processes now spares the next query the wait.
             _attempt(self._current.view)
+            _attempt(self._listing.follow)
             if time.monotonic() >= next_tidy:
                 next_tidy = time.monotonic() + _TIDY_SECONDS
                 _attempt(self._save_snapshot)
@@ -73,6 +80,7 @@ class Upkeep:
             self._stopping.wait(_FOLLOW_SECONDS if succeeded else _RETRY_SECONDS)
 
     def _fill_regions(self) -> None:
+        self.facts.fill(lambda: not self._stopping.is_set())
         self.regions.fill(lambda: not self._stopping.is_set())
 
     def _find_copies(self) -> None:

@@ -44,6 +44,10 @@ class Outcome(BaseModel):
     warning: str | None = None
 
 
+class Uploaded(BaseModel):
+    items: list[Outcome]
+
+
 class Trouble(BaseModel):
     name: str
     reason: str

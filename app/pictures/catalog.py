@@ -1,30 +1,23 @@
-"""Listing, labelling and deleting pictures."""
+"""Describing, labelling and deleting pictures."""
 
-import threading
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from bitarray import bitarray
-from cachetools import LRUCache
-
-from app.codes.current import CurrentCodes, View
+from app.codes.current import CurrentCodes
 from app.errors import NotFoundError, UnknownPicturesError
-from app.filter import Filter
-from app.pictures.records import Count, Facets, Image, ImagePage, Selected
-from app.storage import filters, labels, pictures
+from app.fields import Place
+from app.pictures.records import Image, ImagePage
+from app.storage import labels, pictures
 from app.storage.changes import log_change, read_state
 from app.storage.database import Connection, in_chunks
 from core.folders import display_name
 
-_FACETS = 500
-_MASKS = 16
 # Bulk work is cut into transactions that leave the write lock free several times a second.
 _TAGS_AT_ONCE = 5000
 _DELETED_AT_ONCE = 200
 
 
-def _described(connection: Connection, ids: Sequence[int], *, missing: bool = False) -> list[Image]:
+def described(connection: Connection, ids: Sequence[int], *, missing: bool = False) -> list[Image]:
     rows = map(pictures.details(connection, ids).get, ids)
     return [_image(row) for row in rows if row and bool(row["missing_since"]) == missing]
 
@@ -35,11 +28,12 @@ def _image(row: dict[str, Any]) -> Image:
         "taken_at": row["taken_at"] and row["taken_at"].isoformat(),
         "metadata": row["metadata"] or {},
         "paths": list(map(display_name, paths)),
+        "place": None if row["latitude"] is None else {k: row[k] for k in Place.model_fields},
     }
     return Image.model_validate(row | shown)
 
 
-def _cursor(ids: list[int], limit: int) -> str | None:
+def next_cursor(ids: list[int], limit: int) -> str | None:
     return str(ids[limit - 1]) if len(ids) > limit else None
 
 
@@ -48,13 +42,11 @@ class Catalog:
         self._current = current
         self._store = current.store
         self._database = current.store.database
-        self._lock = threading.Lock()
-        self._masks: LRUCache[str, tuple[int, bitarray | None]] = LRUCache(_MASKS)
 
     def describe(self, ids: Sequence[int]) -> list[Image]:
         """A page of pictures in the order asked, leaving out any that are gone."""
         with self._database.frozen() as connection:
-            return _described(connection, ids)
+            return described(connection, ids)
 
     def get(self, image_id: int) -> Image:
         for image in self.describe([image_id]):
@@ -72,63 +64,12 @@ class Catalog:
         with self._database.read() as connection:
             return bytes(pictures.present(connection, image_id).code)
 
-    def mask(self, view: View, wanted: Filter | None) -> bitarray | None:
-        """The filter as a bit for each id, or None if it lets everything through."""
-        if wanted is None:
-            return None
-        key = wanted.model_dump_json()
-        with self._lock:
-            revision, allowed = self._masks.get(key, (-1, None))
-        if revision < view.state.revision:
-            with self._database.read() as connection:
-                allowed = filters.mask(connection, wanted)
-            with self._lock:
-                self._masks[key] = view.state.revision, allowed
-        return allowed
-
-    def page(
-        self,
-        wanted: Filter | None,
-        *,
-        newest_first: bool,
-        up_to: int | None,
-        after: int | None,
-        offset: int,
-        limit: int,
-    ) -> ImagePage:
-        view = self._current.view()
-        among = listed = view.state.ids[:up_to]
-        if after is not None:
-            among = among[: max(0, after - 1)] if newest_first else among[after:]
-        with self._database.frozen() as connection:
-            ids = filters.listed_ids(
-                connection, wanted, among, newest_first=newest_first, offset=offset, limit=limit + 1
-            )
-            items = _described(connection, ids[:limit])
-        return ImagePage(
-            items=items,
-            next_cursor=_cursor(ids, limit),
-            total=self.count(view, wanted, listed) if after is None else None,
-            newest_id=view.state.next_id - 1,
-        )
-
-    def select(
-        self, wanted: Filter | None, *, newest_first: bool, up_to: int | None, limit: int
-    ) -> Selected:
-        view = self._current.view()
-        among = view.state.ids[:up_to]
-        with self._database.read() as connection:
-            ids = filters.listed_ids(
-                connection, wanted, among, newest_first=newest_first, limit=limit
-            )
-        return Selected(count=self.count(view, wanted, among), ids=ids)
-
     def missing(self, *, after: int = 0, offset: int = 0, limit: int) -> ImagePage:
         with self._database.frozen() as connection:
             ids = pictures.missing_ids(connection, after=after, offset=offset, limit=limit + 1)
             return ImagePage(
-                items=_described(connection, ids[:limit], missing=True),
-                next_cursor=_cursor(ids, limit),
+                items=described(connection, ids[:limit], missing=True),
+                next_cursor=next_cursor(ids, limit),
                 total=pictures.count_missing(connection),
                 newest_id=read_state(connection).next_id - 1,
             )
@@ -150,7 +91,7 @@ class Catalog:
                 labels.set_metadata(connection, image_id, metadata)
             pictures.confirm_content(connection, [image_id])
             log_change(connection, "labels", [image_id])
-            return _described(connection, [image_id])[0]
+            return described(connection, [image_id])[0]
 
     def tag(self, ids: Sequence[int], add: Sequence[str], remove: Sequence[str]) -> None:
         """Everything is checked first, so that a refusal changes nothing."""
@@ -182,24 +123,3 @@ class Catalog:
                     return forgotten
                 pictures.delete(connection, ids)
             forgotten += len(ids)
-
-    def facets(self, containing: str = "") -> Facets:
-        def commonest(counts: dict[str, int]) -> list[Count]:
-            names = [name for name in counts if containing.casefold() in name.casefold()]
-            names.sort(key=lambda name: (-counts[name], name))
-            return [Count(name=name, images=counts[name]) for name in sorted(names[:_FACETS])]
-
-        with self._database.read() as connection:
-            return Facets(
-                tags=commonest(labels.tag_counts(connection)),
-                folders=commonest(labels.folder_counts(connection)),
-            )
-
-    def count(self, view: View, wanted: Filter | None, among: range) -> int:
-        """`among` starts at the first id."""
-        allowed = self.mask(view, wanted)
-        if allowed is not None:
-            return allowed.count(1, 0, among.stop)
-        if among.stop >= view.state.next_id:
-            return view.size
-        return view.size - int(view.index.contains(np.arange(among.stop, view.state.next_id)).sum())

@@ -9,6 +9,7 @@ from app import limits
 from app.codes.current import CurrentCodes
 from app.filter import Filter
 from app.pictures.catalog import Catalog
+from app.pictures.listing import Listing
 from app.pictures.records import Image
 from app.storage import copies, filters, pictures
 from app.storage.database import in_chunks
@@ -32,10 +33,11 @@ class GroupPage(BaseModel):
 
 
 class Duplicates:
-    def __init__(self, current: CurrentCodes, catalog: Catalog) -> None:
+    def __init__(self, current: CurrentCodes, catalog: Catalog, listing: Listing) -> None:
         self._current = current
         self._database = current.store.database
         self._catalog = catalog
+        self._listing = listing
 
     def page(self, wanted: Filter | None, *, after: int | None, limit: int) -> GroupPage:
         waiting = self._current.copies.count_waiting()  # First, so that 0 means that all are here.
@@ -58,7 +60,7 @@ class Duplicates:
 
     def groups(self, wanted: Filter | None, after: int = 0) -> Iterator[tuple[int, list[int]]]:
         """Each one's number and ids. A group holds only what the filter lets through."""
-        allowed = self._catalog.mask(self._current.view(), wanted) if wanted else None
+        allowed = self._listing.mask(self._current.view(), wanted) if wanted else None
         while True:
             with self._database.frozen() as connection:
                 numbers = copies.numbers_after(connection, after, _GROUPS_AT_ONCE)

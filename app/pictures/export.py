@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from zipstream import ZipStream
 
+from app.codes.current import CurrentCodes
 from app.errors import NotFoundError
 from app.pictures.catalog import Catalog
 from app.pictures.originals import Originals
@@ -36,12 +37,16 @@ _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 _UNSAFE_IN_FILE_NAME = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]')
 
 
-def export(
-    catalog: Catalog, originals: Originals, chosen: Exported, file_format: Format
-) -> Iterator[bytes]:
-    if file_format == "zip":
-        return _zip(originals, chosen)
-    return (_csv if file_format == "csv" else _json_lines)(_records(catalog, chosen))
+class Exports:
+    def __init__(self, current: CurrentCodes, catalog: Catalog, originals: Originals) -> None:
+        self._current = current
+        self._catalog = catalog
+        self._originals = originals
+
+    def stream(self, chosen: Exported, file_format: Format) -> Iterator[bytes]:
+        if file_format == "zip":
+            return _zip(self._originals, chosen)
+        return (_csv if file_format == "csv" else _json_lines)(_records(self._catalog, chosen))
 
 
 def file_name(name: str, media_type: str) -> str:

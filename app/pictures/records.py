@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from app.fields import Metadata, Name, Place, Rating, Request, Tags
+
 Moment = Annotated[datetime, AfterValidator(lambda stored: stored.replace(tzinfo=UTC))]
 CameraTime = Annotated[
     str | None, Field(description="ISO 8601 on the camera's clock, so without a zone.")
@@ -29,6 +31,10 @@ class Image(BaseModel):
     concepts: list[str]
     metadata: dict[str, Any]
     duration: float | None = Field(description="Of a video, in seconds; null for a still.")
+    caption: str | None
+    rating: Rating | None
+    place: Place | None
+    camera: str | None
 
 
 class ImagePage(BaseModel):
@@ -53,3 +59,11 @@ class Facets(BaseModel):
 
     tags: list[Count]
     folders: list[Count]
+
+
+class ImageChange(Request):
+    """Each field that is given replaces the old value."""
+
+    name: Name | None = None
+    tags: Tags | None = None
+    metadata: Metadata | None = None

@@ -19,7 +19,7 @@ from app.errors import (
     UnknownPicturesError,
 )
 from app.keys import Caller
-from app.pictures.catalog import Catalog
+from app.pictures.listing import Listing
 from app.search import history, pages
 from app.search.copies import ExampleCopies
 from app.search.pages import Paging
@@ -52,10 +52,10 @@ class Ranked:
 
 
 class Searcher:
-    def __init__(self, current: CurrentCodes, catalog: Catalog) -> None:
+    def __init__(self, current: CurrentCodes, listing: Listing) -> None:
         self._current = current
         self._database = current.store.database
-        self._catalog = catalog
+        self._listing = listing
         self._rankings = Rankings()
         self._copies = ExampleCopies(current)
         # Every round of a session asks for the same words.
@@ -103,7 +103,7 @@ class Searcher:
         view, query = ranked.view, ranked.query
 
         def count_before(stop: int) -> int:
-            return self._catalog.count(view, session.question.filter, range(1, stop))
+            return self._listing.count(view, session.question.filter, range(1, stop))
 
         matches = _still_there(view, ranked.ranking.matches).ids
         known = int(np.isin(matches, query.marked_right).sum())
@@ -187,7 +187,7 @@ class Searcher:
             for words in (question.text, question.without)
         )
         seconds = {"encode": question.encode_seconds + time.perf_counter() - began}
-        query = question.query(view, text, without, self._catalog.mask(view, question.filter))
+        query = question.query(view, text, without, self._listing.mask(view, question.filter))
         query = self._copies.added_to(query, question, view)
 
         depth = paging.depth if paging.show == "ranking" else 0
@@ -244,7 +244,7 @@ class Searcher:
             results=self.results(ranked, ranked.listed.take(slice(paging.offset, stop))),
             next_offset=stop if len(ranked.listed.ids) > stop else None,
             exact=ranking.exact,
-            ranked=self._catalog.count(view, ranking.question.filter, among),
+            ranked=self._listing.count(view, ranking.question.filter, among),
             top_bits=pages.top_bits(view.encoding, ranking.cursor.classifier),
             timings_ms=Timings.of(ranked.seconds | {"total": time.perf_counter() - started}),
         )

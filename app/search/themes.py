@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from app.codes.current import CurrentCodes, View
 from app.codes.encoding import Encoding
 from app.filter import Filter
-from app.pictures.catalog import Catalog
+from app.pictures.listing import Listing
 from app.storage.codes import read_vectors
 from core.features.names import names_for
 from core.query.duplicates import leaders
@@ -36,9 +36,9 @@ class ThemeList(BaseModel):
 
 
 class Themes:
-    def __init__(self, current: CurrentCodes, catalog: Catalog) -> None:
+    def __init__(self, current: CurrentCodes, listing: Listing) -> None:
         self._current = current
-        self._catalog = catalog
+        self._listing = listing
         self._lock = threading.Lock()
         self._clusters: LRUCache[tuple[str, int], list[Rows]] = LRUCache(_REMEMBERED)
 
@@ -70,7 +70,7 @@ class Themes:
         return labels_of(centres, names)
 
     def _sample(self, view: View, wanted: Filter | None) -> tuple[Ids, int]:
-        allowed = self._catalog.mask(view, wanted)
+        allowed = self._listing.mask(view, wanted)
         if allowed is None:
             return np.sort(view.index.sample(SAMPLE)), view.size
         bits = np.unpackbits(np.frombuffer(allowed.tobytes(), np.uint8), bitorder="little")

@@ -7,11 +7,12 @@ from app.errors import ConflictError
 from app.storage import schema
 from app.storage.changes import log_change, read_state
 from app.storage.database import Connection, Database
+from app.storage.server_schema import keys, sign_ins
 
 # The target has its own identity, change log and stored files, and nobody is signed in to it.
-_NOT_COPIED = (schema.collection, schema.changes, schema.blobs, schema.trash, schema.sign_ins)
+_NOT_COPIED = (schema.collection, schema.changes, schema.blobs, schema.trash, sign_ins)
 _COPIED = [table for table in schema.schema.sorted_tables if table not in _NOT_COPIED]
-_NUMBERED = (schema.sessions, schema.marks, schema.concepts, schema.keys, schema.signatures)
+_NUMBERED = (schema.sessions, schema.marks, schema.concepts, keys, schema.signatures)
 _ROWS_AT_ONCE = 1000
 
 

@@ -16,7 +16,7 @@ from app.errors import ConflictError, UnavailableError
 from core.errors import InputError
 
 FILE_NAME = "collection.sqlite"
-FORMAT = "0005"  # The newest migration.
+FORMAT = "0006"  # The newest migration.
 
 _OLDEST_SQLITE = (3, 35)  # For RETURNING.
 _LOCK_SECONDS = 60

@@ -6,7 +6,8 @@ from typing import Any
 from sqlalchemy import select
 
 from app.storage.database import AnyRow, Connection
-from app.storage.schema import keys, now, sign_ins
+from app.storage.schema import now
+from app.storage.server_schema import keys, sign_ins
 
 
 def insert(writing: Connection, name: str, digest: str, can_write: bool) -> int:

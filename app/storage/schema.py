@@ -17,7 +17,6 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
-    false,
     text,
     true,
 )
@@ -98,6 +97,11 @@ images = Table(
     Column("missing_since", DateTime),
     Column("last_path", LargeBinary),  # Of a missing picture.
     Column("duration", Double),  # Of a video, in seconds.
+    Column("caption", Text),
+    Column("rating", Integer),
+    Column("latitude", Double),
+    Column("longitude", Double),
+    Column("camera", Text),
     _partial("sha256", "sha256", "sha256", unique=True),
     _partial("taken_at", "taken_at", "taken_at"),
     _partial("size", "size", "size"),
@@ -321,26 +325,4 @@ members = Table(
     Column("concept_id", Id, ForeignKey("concepts.id", ondelete="CASCADE"), primary_key=True),
     _image(primary_key=True),
     Index("members_image", "image_id"),
-)
-
-keys = Table(
-    "keys",
-    schema,
-    Column("id", Id, primary_key=True),
-    Column("name", Text, nullable=False),
-    Column("digest", Text, nullable=False, unique=True),
-    Column("can_write", Boolean, nullable=False),
-    Column("created_at", DateTime, nullable=False),
-    Column("revoked_at", DateTime),
-    Column("suspended", Boolean, nullable=False, server_default=false()),  # By a restore.
-    sqlite_autoincrement=True,
-)
-
-# Browsers that have signed in with a key.
-sign_ins = Table(
-    "sign_ins",
-    schema,
-    Column("digest", Text, primary_key=True),
-    Column("key_id", Id, ForeignKey("keys.id", ondelete="CASCADE"), nullable=False),
-    Column("expires_at", DateTime, nullable=False),
 )

@@ -170,7 +170,7 @@ class Library:
 
     def scan(self):
         self.indexer.sync([(self.root, self.root)])
-        page = self.collection.catalog.page(
+        page = self.collection.listing.page(
             None, newest_first=False, up_to=None, after=None, offset=0, limit=1000
         )
         found = {image.sha256: image for image in page.items}

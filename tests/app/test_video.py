@@ -156,7 +156,7 @@ def test_a_large_video_is_never_whole_in_memory(anywhere, embedded, tmp_path):
         tracemalloc.start()
         try:
             [outcome] = collection.upload([Incoming("large.mp4", lambda: path.open("rb"), size)])
-            assert sum(map(len, collection.export({outcome.id: None}, "zip"))) > size
+            assert sum(map(len, collection.exports.stream({outcome.id: None}, "zip"))) > size
             backup(collection.store, tmp_path / "backup.zip")
             restored = replace(embedded, data=tmp_path / "restored")
             restore(tmp_path / "backup.zip", restored)

@@ -1,38 +1,31 @@
-"""Adding, listing, labelling and deleting pictures."""
+"""Adding, labelling and deleting pictures."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, File, Query, Request, Response
 
-from app import limits
 from app.api import downloads
 from app.api.context import TheCollection, TheMetrics
-from app.api.forms import Upload, parse_filter
+from app.api.forms import Upload
 from app.api.renderings import smaller_copy
 from app.api.schemas import (
-    Availability,
     Chosen,
-    Export,
-    ImageChange,
+    Cursor,
     PageOffset,
     PageSize,
     PathId,
     Tagging,
-    Uploaded,
-    UpTo,
 )
 from app.api.strict import StrictRoute
 from app.codes.encoding import THUMBNAIL_SIDE
-from app.fields import Words
+from app.ingestion.records import Uploaded
 from app.pictures.originals import PREVIEW_SIDE
-from app.pictures.records import Facets, Image, ImagePage, Selected
+from app.pictures.records import Image, ImageChange, ImagePage
 from app.search.records import Regions
 from core.decoding.limits import MAX_VIDEO_SECONDS
 
 router = APIRouter(prefix="/v1", tags=["images"], route_class=StrictRoute)
 
-Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,10}$")]
-FilterText = Annotated[str | None, Query(description="A filter, as JSON.")]
 Version = Annotated[
     str | None, Query(description="The first 16 characters of its `sha256` let it be cached.")
 ]
@@ -50,39 +43,6 @@ def upload_images(
     items = collection.upload(form.incoming())
     metrics.count_uploads(items)
     return Uploaded(items=items)
-
-
-@router.get("/images")
-def list_images(
-    collection: TheCollection,
-    limit: PageSize = 100,
-    cursor: Cursor = None,
-    offset: PageOffset = 0,
-    newest_first: bool = False,
-    filter: FilterText = None,
-    up_to: UpTo = None,
-) -> ImagePage:
-    return collection.catalog.page(
-        parse_filter(filter),
-        newest_first=newest_first,
-        up_to=up_to,
-        after=int(cursor) if cursor else None,
-        offset=offset,
-        limit=limit,
-    )
-
-
-@router.get("/images/ids")
-def list_image_ids(
-    collection: TheCollection,
-    newest_first: bool = False,
-    filter: FilterText = None,
-    up_to: UpTo = None,
-) -> Selected:
-    """How many the listing holds, and the first 100,000 of its ids."""
-    return collection.catalog.select(
-        parse_filter(filter), newest_first=newest_first, up_to=up_to, limit=limits.SELECTION
-    )
 
 
 @router.post("/images/delete", status_code=204, response_class=Response)
@@ -159,21 +119,3 @@ def forget_missing(collection: TheCollection) -> None:
 @router.post("/tags", status_code=204, response_class=Response)
 def tag_images(tagging: Tagging, collection: TheCollection) -> None:
     collection.catalog.tag(tagging.ids, tagging.add, tagging.remove)
-
-
-@router.get("/facets")
-def list_facets(collection: TheCollection, match: Words = "") -> Facets:
-    """With `match`, only the tags and folders that contain it, in any letter case."""
-    return collection.catalog.facets(match)
-
-
-@router.post("/export", **downloads.EXPORT)
-def export_images(chosen: Export, collection: TheCollection) -> Response:
-    collection.catalog.require(chosen.ids)
-    return downloads.exported(collection, dict.fromkeys(chosen.ids), chosen.format, "selection")
-
-
-@router.post("/export/check")
-def check_originals(chosen: Chosen, collection: TheCollection) -> Availability:
-    """What a zip of these would lack."""
-    return Availability(unavailable=collection.originals.unavailable(chosen.ids))

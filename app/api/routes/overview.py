@@ -7,8 +7,7 @@ from fastapi import APIRouter, Query, Response
 from app.api import downloads
 from app.api.context import TheCollection
 from app.api.forms import parse_filter
-from app.api.routes.images import Cursor, FilterText
-from app.api.schemas import PageSize
+from app.api.schemas import Cursor, FilterText, PageSize
 from app.api.strict import StrictRoute
 from app.pictures.duplicates import GroupPage
 from app.pictures.export import Format
