@@ -2,13 +2,14 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
 from core.decoding.formats import FORMATS, RAW_MEDIA_TYPE, claimed_format
 from core.decoding.video import containers
+from core.exclusions import Exclusions
 
 
 def _suffixes(names: str) -> tuple[str, ...]:
@@ -44,6 +45,7 @@ _VIDEO_SUFFIXES = {
 }
 SUFFIXES = _PICTURE_SUFFIXES | _VIDEO_SUFFIXES
 """What a file of each media type may be called, the usual one first."""
+RAW_SUFFIXES = SUFFIXES[RAW_MEDIA_TYPE]
 
 # A file with such a name is meant to be a picture, so it fails aloud if it is none.
 _PICTURES = set(chain(*_PICTURE_SUFFIXES.values())) - {".raw"} | {".jxl"}
@@ -88,21 +90,34 @@ def display_name(name: str | os.PathLike[str]) -> str:
 
 
 def walk(
-    root: Path, entering: Callable[[Path], None] = lambda _: None, *, videos: bool = False
+    root: Path,
+    entering: Callable[[Path], None] = lambda _: None,
+    *,
+    videos: bool = False,
+    exclude: Sequence[str] = (),
+    start: Path | None = None,
 ) -> Iterator[Entry]:
     """Everything under `root`, by name, entering each folder once however many links lead to it.
 
     A `root` that is a file was asked for by name, and is never skipped for its name or content.
     `entering` hears of each folder before it is listed. Without `videos`, they are skipped.
+    `exclude` holds patterns as in .gitignore, relative to `root`. With `start`, only that part of
+    `root` is walked.
     """
+    exclusions = Exclusions(root, exclude)
+    start = start or root
+    if start != root and (reason := _skip_by_place(start, root, exclusions)):
+        yield Entry(start, skipped=reason)
+        return
     entered: set[tuple[int, int]] = set()
-    pending = [root]
+    pending = [start]
     # Linked folders wait until the end, so that a picture is found under its real path.
     linked: list[Path] = []
     while pending or linked:
         path = pending.pop() if pending else linked.pop(0)
         try:
-            if path != root and (reason := _skip_by_name(path.name)):
+            reason = _skip_by_name(path.name) if path != root else None
+            if reason := reason or exclusions.reason(path):
                 yield Entry(path, skipped=reason)
                 continue
             status = path.stat()
@@ -124,11 +139,12 @@ def walk(
             yield Entry(path, error=f"cannot be read: {error.strerror}")
 
 
-def skip_reason(path: Path, root: Path, *, videos: bool = False) -> str | None:
+def skip_reason(
+    path: Path, root: Path, *, videos: bool = False, exclude: Sequence[str] = ()
+) -> str | None:
     """Why `walk(root)` would pass over `path`. One that is gone is judged by its name alone."""
-    for name in path.relative_to(root).parts:
-        if reason := _skip_by_name(name):
-            return reason
+    if reason := _skip_by_place(path, root, Exclusions(root, exclude)):
+        return reason
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
@@ -136,6 +152,16 @@ def skip_reason(path: Path, root: Path, *, videos: bool = False) -> str | None:
         return _skip_by_content(path, status, named=path == root, videos=videos)
     except OSError:
         return None
+
+
+def _skip_by_place(path: Path, root: Path, exclusions: Exclusions) -> str | None:
+    """Looks at each step from `root` down to `path`."""
+    step = root
+    for name in path.relative_to(root).parts:
+        step /= name
+        if reason := _skip_by_name(name) or exclusions.reason(step):
+            return reason
+    return None if path != root else exclusions.reason(root)
 
 
 def _is_linked_folder(child: os.DirEntry[str]) -> bool:

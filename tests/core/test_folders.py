@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from core.errors import InputError
 from core.folders import display_name, skip_reason, walk
 from tests.core.picture_files import SCENE, saved
 
@@ -131,3 +132,67 @@ def test_names_that_are_not_utf8_stay_distinct_valid_text(tmp_path):
         write(tmp_path, os.fsdecode(name))
     names = {display_name(entry.path.name) for entry in walk(tmp_path)}
     assert names == {"caf\\xe8.jpg", "caf\\xe9.jpg", "写真 café.jpg"}
+
+
+TREE = ["a.gif", "a.jpg", "rejects/b.jpg", "y/a.gif", "y/keep.jpg", "y/rejects/c.jpg", "z/rejects"]
+
+
+def found(root, **options):
+    entries = walk(root, **options)
+    return [entry.path.relative_to(root).as_posix() for entry in entries if not entry.skipped]
+
+
+@pytest.mark.parametrize(
+    ("exclude", "gone"),
+    [
+        (["*.gif"], ["a.gif", "y/a.gif"]),
+        (["/a.gif"], ["a.gif"]),
+        (["rejects"], ["rejects/b.jpg", "y/rejects/c.jpg", "z/rejects"]),
+        (["rejects/"], ["rejects/b.jpg", "y/rejects/c.jpg"]),
+        (["y/rejects/"], ["y/rejects/c.jpg"]),
+        (["y/*", "!y/keep.jpg"], ["y/a.gif", "y/rejects/c.jpg"]),
+        (["y/**", "!y/keep.jpg"], ["y/a.gif", "y/rejects/c.jpg"]),
+        (["y/", "!y/keep.jpg"], ["y/a.gif", "y/keep.jpg", "y/rejects/c.jpg"]),
+        (["*", "!*/", "!*.jpg"], ["a.gif", "y/a.gif", "z/rejects"]),
+    ],
+)
+def test_patterns_exclude_what_git_would_ignore(tmp_path, exclude, gone):
+    for name in TREE:
+        write(tmp_path, name)
+    kept = [name for name in TREE if name not in gone]
+    assert found(tmp_path, exclude=exclude) == kept
+    assert [n for n in TREE if skip_reason(tmp_path / n, tmp_path, exclude=exclude)] == gone
+    for start in ("y", "y/rejects", "y/a.gif"):
+        inside = [name for name in kept if name.startswith(start)]
+        assert found(tmp_path, exclude=exclude, start=tmp_path / start) == inside
+
+
+def test_a_pattern_matches_an_accent_however_it_is_stored(tmp_path):
+    write(tmp_path, "cafe\u0301/a.jpg")
+    assert found(tmp_path, exclude=["caf\u00e9/"]) == []
+
+
+def test_a_bad_pattern_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"--exclude.*rejects"):
+        found(tmp_path, exclude=["rejects\\"])
+
+
+@pytest.mark.parametrize(
+    ("bundle", "originals", "derived"),
+    [
+        ("Photos Library.photoslibrary", "originals", "resources/derivatives"),
+        ("Old.PhotosLibrary", "Masters", "resources/proxies"),
+        ("iPhoto Library.photolibrary", "Originals", "Modified/2009"),
+        ("Aperture Library.aplibrary", "Masters", "Previews/2012"),
+        ("Aperture Library.migratedaplibrary", "Masters", "Thumbnails/2012"),
+    ],
+)
+def test_only_the_originals_of_a_photo_library_are_found(tmp_path, bundle, originals, derived):
+    original = write(tmp_path, f"{bundle}/{originals}/0/a.jpg")
+    derivative = write(tmp_path, f"{bundle}/{derived}/a.jpg")
+    for root in (tmp_path, tmp_path / bundle, original.parent):
+        assert [root / name for name in found(root)] == [original]
+    for root in (tmp_path, tmp_path / bundle, derivative.parent):
+        assert skip_reason(derivative, root) == "not an original of its photo library"
+    assert found(derivative.parent) == []
+    assert found(derivative) == ["."]
