@@ -1,15 +1,32 @@
 """Which pictures a search or a listing may return."""
 
+import hashlib
+from collections.abc import Iterator
 from datetime import date
+from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from app import limits
-from app.fields import Folder, Metadata, Request, Tags
+from app.fields import Folder, Id, Metadata, Place, Rating, Request, Tags, Words
+
+RANGES = ("$gt", "$gte", "$lt", "$lte")
+OPERATORS = ("$eq", "$ne", *RANGES, "$in", "$exists")
+_MEANT_AS_OPERATORS = {name[1:] for name in (*OPERATORS, "$nin")}
+
+
+class Near(Place):
+    km: float = Field(gt=0)
+
+
+def _optional(description: str, **options: Any) -> Any:
+    return Field(None, description=description, exclude_if=lambda value: value is None, **options)
 
 
 class Filter(Request):
     """An image must meet every condition."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
 
     tags: Tags = []
     concepts: Tags = Field([], description="Names of saved concepts.")
@@ -18,7 +35,25 @@ class Filter(Request):
     )
     taken_from: date | None = Field(None, description="The first day included.")
     taken_to: date | None = Field(None, description="The last day included.")
-    metadata: Metadata = Field({}, description="Top-level entries that must be equal.")
+    metadata: Metadata = Field(
+        {},
+        description="For each top-level key, a value that the entry equals or lists, or an object "
+        f"of {', '.join(OPERATORS)}.",
+    )
+    words: Words | None = _optional("Each is in the name, caption or tags.")
+    rating_from: Rating | None = _optional("At least so many stars; unrated counts as 0.")
+    near: Near | None = _optional("Taken within so far of this place.")
+    ids: list[Id] | None = _optional("One of these.", max_length=limits.SELECTION)
+    any: "list[Filter] | None" = _optional("One of these holds.", max_length=limits.CONDITIONS)
+    not_: "Filter | None" = _optional("This does not hold.", alias="not")
+
+    @field_validator("metadata")
+    @classmethod
+    def _known_operators(cls, metadata: dict[str, Any]) -> dict[str, Any]:
+        for key, wanted in metadata.items():
+            for operator, operand in comparisons(wanted).items():
+                _check_comparison(key, operator, operand)
+        return metadata
 
     @model_validator(mode="after")
     def _sensible(self) -> "Filter":
@@ -26,4 +61,72 @@ class Filter(Request):
             raise ValueError("taken_from is after taken_to")
         if len(self.metadata) > limits.TAGS:
             raise ValueError(f"a filter takes at most {limits.TAGS} metadata entries")
+        if self._depth() > limits.FILTER_DEPTH:
+            raise ValueError(f"`any` and `not` are nested more than {limits.FILTER_DEPTH} deep")
+        parts = list(self.parts())
+        conditions = sum(1 + len(p.tags) + len(p.concepts) + len(p.metadata) for p in parts)
+        if conditions > limits.CONDITIONS:
+            raise ValueError(f"a filter takes at most {limits.CONDITIONS:,} conditions")
+        if sum(bool(p.words or p.near or p.folder) for p in parts) > limits.COSTLY_CONDITIONS:
+            raise ValueError(
+                f"at most {limits.COSTLY_CONDITIONS} parts of a filter may have `words`, `near` "
+                "or `folder`"
+            )
         return self
+
+    @property
+    def digest(self) -> str:
+        """Unlike `==`, it tells true from 1."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+
+    def parts(self) -> Iterator["Filter"]:
+        """Itself, and every filter within it."""
+        yield self
+        for each in self._inner():
+            yield from each.parts()
+
+    def with_concept_as(self, old: str, new: str | None) -> "Filter":
+        """After a concept's renaming or deletion. A part that was only about it goes too."""
+
+        def kept(part: Filter) -> Filter | None:
+            changed = part.with_concept_as(old, new)
+            return changed if changed == part or changed != EVERYTHING else None
+
+        names = [new if name == old else name for name in self.concepts]
+        changes: dict[str, Any] = {"concepts": list(filter(None, names))}
+        if self.any:
+            changes["any"] = list(filter(None, map(kept, self.any))) or None
+        if self.not_:
+            changes["not_"] = kept(self.not_)
+        return self.model_copy(update=changes)
+
+    def _inner(self) -> list["Filter"]:
+        return [*(self.any or ()), *([self.not_] if self.not_ else ())]
+
+    def _depth(self) -> int:
+        return max((1 + each._depth() for each in self._inner()), default=0)
+
+
+EVERYTHING = Filter.model_validate({})
+
+
+def comparisons(wanted: Any) -> dict[str, Any]:
+    """What a filter asks of one metadata key, as operators and their operands."""
+    names = wanted if isinstance(wanted, dict) else ()
+    if any(name.startswith("$") or name in _MEANT_AS_OPERATORS for name in names):
+        return dict(wanted)
+    return {"$eq": wanted}
+
+
+def _check_comparison(key: str, operator: str, operand: Any) -> None:
+    if operator not in OPERATORS:
+        raise ValueError(
+            f"{key}: {operator!r} is not one of {', '.join(OPERATORS)}. "
+            "To find an object with such a key, put it under $eq"
+        )
+    if operator in RANGES and type(operand) not in (int, float, str):
+        raise ValueError(f"{key}: {operator} takes a number or a text")
+    if operator == "$in" and not isinstance(operand, list):
+        raise ValueError(f"{key}: $in takes a list")
+    if operator == "$exists" and not isinstance(operand, bool):
+        raise ValueError(f"{key}: $exists takes true or false")

@@ -34,6 +34,14 @@ UpTo = Annotated[
     Query(ge=0, le=limits.LARGEST_ID, description="Leave out higher ids: later arrivals."),
 ]
 Without = Annotated[Words | None, Field(description="Words to steer away from.")]
+GroupBy = Annotated[
+    str | None,
+    Field(
+        min_length=1,
+        max_length=limits.NAME_LENGTH,
+        description="A metadata key. Only the best result of each value is listed.",
+    ),
+]
 DEFAULT_LIMIT = 50
 
 _OPTION_FIELDS: dict[str, Any] = {
@@ -95,6 +103,13 @@ class Search(Judgements, OptionFields):  # type: ignore[valid-type, misc]
 
     def asked(self, **more: Any) -> Asked:
         return super().asked(filter=self.filter, options=options_from(dict(self)), **more)
+
+
+class SingleSearch(Search):
+    group_by: GroupBy = None
+
+    def asked(self, **more: Any) -> Asked:
+        return super().asked(group_by=self.group_by, **more)
 
 
 class Feedback(Judgements):

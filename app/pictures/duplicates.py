@@ -11,7 +11,7 @@ from app.filter import Filter
 from app.pictures.catalog import Catalog
 from app.pictures.listing import Listing
 from app.pictures.records import Image
-from app.storage import copies, filters, pictures
+from app.storage import copies, pictures
 from app.storage.database import in_chunks
 
 _GROUPS_AT_ONCE = 500
@@ -74,11 +74,8 @@ class Duplicates:
 
     def one_of_each(self, wanted: Filter | None) -> list[int]:
         """Every picture within the filter, but of each group only the best copy."""
-        every = self._current.store.state().ids
-        with self._database.read() as connection:
-            ids = filters.listed_ids(
-                connection, wanted, every, newest_first=False, limit=len(every)
-            )
+        view = self._current.view()
+        every, ids = view.state.ids, self._listing.ids(view, wanted).tolist()
         spare = set[int]()
         for _, group in self.groups(wanted):
             # A better copy that has just arrived is not among `ids`.

@@ -1,81 +1,112 @@
 """Which pictures a filter lets through: as a mask for the scan, as pages, and as counts."""
 
-import threading
+from collections.abc import Callable
+from datetime import datetime
+from typing import Literal, NamedTuple
 
 import numpy as np
 from bitarray import bitarray
-from cachetools import LRUCache
+from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from app.codes.current import CurrentCodes, View
-from app.filter import Filter
-from app.pictures.catalog import described, next_cursor
+from app.filter import EVERYTHING, Filter
+from app.filtering.columns import Mask
+from app.filtering.conditions import passing
+from app.filtering.naming import AMONG_OTHERS, EXACTLY, naming
+from app.filtering.table import UNDATED, Table, seconds
+from app.filtering.tables import Tables
+from app.pictures.catalog import described
 from app.pictures.records import Count, Facets, ImagePage, Selected
 from app.storage import filters, labels
+from core.query.vectors import Ids
+
+Sort = Literal["added", "taken"]
 
 _FACETS = 500
-_MASKS = 16
+
+
+class Order(NamedTuple):
+    sort: Sort = "added"
+    newest_first: bool = False
+
+
+class Year(BaseModel):
+    year: int | None
+    images: int
+
+
+class Years(BaseModel):
+    items: list[Year]
 
 
 class Listing:
     def __init__(self, current: CurrentCodes) -> None:
         self._current = current
         self._database = current.store.database
-        self._lock = threading.Lock()
-        self._masks: LRUCache[str, tuple[int, bitarray | None]] = LRUCache(_MASKS)
+        self._tables = Tables(self._database)
 
-    def follow(self) -> None:
+    def follow(self, go_on: Callable[[], bool] = lambda: True) -> None:
         """Catch up with the database now, which spares the next filter the wait."""
+        self._tables.follow(self._current.store.state(), go_on)
 
     def mask(self, view: View, wanted: Filter | None) -> bitarray | None:
         """The filter as a bit for each id, or None if it lets everything through."""
-        if wanted is None:
-            return None
-        key = wanted.model_dump_json()
-        with self._lock:
-            revision, allowed = self._masks.get(key, (-1, None))
-        if revision < view.state.revision:
-            with self._database.read() as connection:
-                allowed = filters.mask(connection, wanted)
-            with self._lock:
-                self._masks[key] = view.state.revision, allowed
-        return allowed
+        return None if wanted in (None, EVERYTHING) else _packed(self._passing(view, wanted))
+
+    def named(self, view: View, text: str) -> tuple[bitarray, bitarray]:
+        """Those whose name, caption or a tag is this text; and the others that have its words."""
+        grades = self._tables.for_each_id(view.state, ("named", text), naming(text))
+        return _packed(grades == EXACTLY), _packed(grades == AMONG_OTHERS)
+
+    def groups(self, view: View, key: str) -> NDArray[np.uint64]:
+        """For each id, a number for its value of this metadata key; 0 without one."""
+        return self._tables.for_each_id(view.state, ("groups", key), lambda t: t.groups(key))
+
+    def ids(self, view: View, wanted: Filter | None, up_to: int | None = None) -> Ids:
+        return np.flatnonzero(self._passing(view, wanted)[: view.state.ids[:up_to].stop])
 
     def page(
         self,
         wanted: Filter | None,
+        order: Order,
         *,
-        newest_first: bool,
-        up_to: int | None,
-        after: int | None,
-        offset: int,
+        up_to: int | None = None,
+        cursor: str | None = None,
+        offset: int = 0,
         limit: int,
     ) -> ImagePage:
         view = self._current.view()
-        among = listed = view.state.ids[:up_to]
-        if after is not None:
-            among = among[: max(0, after - 1)] if newest_first else among[after:]
+        listed = self.ids(view, wanted, up_to)
+        ids, cursors = self._stretch(view, listed, order, cursor, offset, limit + 1)
         with self._database.frozen() as connection:
-            ids = filters.listed_ids(
-                connection, wanted, among, newest_first=newest_first, offset=offset, limit=limit + 1
-            )
             items = described(connection, ids[:limit])
         return ImagePage(
             items=items,
-            next_cursor=next_cursor(ids, limit),
-            total=self.count(view, wanted, listed) if after is None else None,
+            next_cursor=cursors(limit - 1) if len(ids) > limit else None,
+            total=None if cursor else len(listed),
             newest_id=view.state.next_id - 1,
         )
 
     def select(
-        self, wanted: Filter | None, *, newest_first: bool, up_to: int | None, limit: int
+        self, wanted: Filter | None, order: Order, *, up_to: int | None, limit: int
     ) -> Selected:
         view = self._current.view()
-        among = view.state.ids[:up_to]
-        with self._database.read() as connection:
-            ids = filters.listed_ids(
-                connection, wanted, among, newest_first=newest_first, limit=limit
-            )
-        return Selected(count=self.count(view, wanted, among), ids=ids)
+        listed = self.ids(view, wanted, up_to)
+        return Selected(
+            count=len(listed), ids=self._stretch(view, listed, order, None, 0, limit)[0]
+        )
+
+    def years(self, wanted: Filter | None, up_to: int | None) -> Years:
+        """The earliest first, and the undated last."""
+        view = self._current.view()
+        taken = self._taken(view)[self.ids(view, wanted, up_to)]
+        dated = (taken[taken != UNDATED] - seconds(datetime(1970, 1, 1))).astype("datetime64[s]")
+        counts = np.bincount(dated.astype("datetime64[Y]").astype(np.int64) + 1970)
+        items = [Year(year=year, images=n) for year, n in enumerate(counts.tolist()) if n]
+        if undated := len(taken) - len(dated):
+            items.append(Year(year=None, images=undated))
+        return Years(items=items)
 
     def facets(self, containing: str = "") -> Facets:
         def commonest(counts: dict[str, int]) -> list[Count]:
@@ -91,9 +122,59 @@ class Listing:
 
     def count(self, view: View, wanted: Filter | None, among: range) -> int:
         """`among` starts at the first id."""
-        allowed = self.mask(view, wanted)
-        if allowed is not None:
-            return allowed.count(1, 0, among.stop)
+        if wanted not in (None, EVERYTHING):
+            return int(np.count_nonzero(self._passing(view, wanted)[: among.stop]))
         if among.stop >= view.state.next_id:
             return view.size
         return view.size - int(view.index.contains(np.arange(among.stop, view.state.next_id)).sum())
+
+    def _passing(self, view: View, wanted: Filter | None) -> Mask:
+        wanted = wanted or EVERYTHING
+        concept_ids: dict[str, int] = {}
+        if any(part.concepts for part in wanted.parts()):
+            with self._database.read() as connection:
+                concept_ids = filters.concept_ids(connection, wanted)
+        compute = passing(wanted, concept_ids)
+        return self._tables.for_each_id(
+            view.state, wanted.digest, compute, of_concepts=bool(concept_ids)
+        )
+
+    def _taken(self, view: View) -> NDArray[np.int64]:
+        return self._tables.for_each_id(view.state, "taken", Table.taken)
+
+    def _stretch(
+        self, view: View, ids: Ids, order: Order, cursor: str | None, offset: int, limit: int
+    ) -> tuple[list[int], Callable[[int], str]]:
+        """Some of these ascending ids in that order, and what gives the cursor after each."""
+        sign = -1 if order.newest_first else 1
+        last_id, _, last_taken = (cursor or "0").partition(".")
+        ids = ids[::sign]
+        if order.sort == "added":
+            shown = (ids[sign * ids > sign * int(last_id)] if cursor else ids)[offset:][:limit]
+            return shown.tolist(), lambda at: str(shown[at])
+
+        def places(taken: NDArray[np.int64]) -> NDArray[np.int64]:
+            return np.where(taken == UNDATED, UNDATED, sign * taken)
+
+        taken = self._taken(view)
+        place = places(taken[ids])
+        if cursor:
+            last = places(np.array(int(last_taken or 0)))
+            later = (place > last) | ((place == last) & (sign * ids > sign * int(last_id)))
+            ids, place = ids[later], place[later]
+        shown = ids[_sorted_slice(place, offset, offset + limit)]
+        return shown.tolist(), lambda at: f"{shown[at]}.{taken[shown[at]]}"
+
+
+def _sorted_slice(keys: NDArray[np.int64], start: int, stop: int) -> NDArray[np.intp]:
+    """`argsort(keys, stable=True)[start:stop]`, without ordering the rest."""
+    if start >= (stop := min(stop, len(keys))):
+        return np.empty(0, np.intp)
+    low, high = np.sort(keys)[[start, stop - 1]]
+    within = np.flatnonzero((keys >= low) & (keys <= high))
+    before = np.count_nonzero(keys < low)
+    return within[np.argsort(keys[within], stable=True)[start - before : stop - before]]
+
+
+def _packed(mask: Mask) -> bitarray:
+    return bitarray(np.packbits(mask, bitorder="little").tobytes(), endian="little")

@@ -15,6 +15,7 @@ from app.storage.changes import State
 from app.storage.database import Database
 from core.query.classifier import Classifier
 from core.query.duplicates import Duplicates
+from core.query.engine import Cursor
 from core.query.vectors import Ids, Scored
 
 Show = Literal["ranking", "matches", "newest", "oldest"]
@@ -39,12 +40,13 @@ def results(
     database: Database,
     encoding: Encoding,
     scored: Scored,
-    cutoff: float,
+    cursor: Cursor,
     marked_right: Ids,
     duplicates: Duplicates,
 ) -> list[Result]:
     """In the order given, leaving out any picture that has gone since the scan."""
     ids, right = scored.ids.tolist(), set(marked_right.tolist())
+    named = dict(zip(cursor.named.ids.tolist(), cursor.named.scores.tolist(), strict=True))
     with database.read() as connection:
         rows = pictures.tiles(connection, ids)
         where = positions(connection, encoding, scored.ids, scored.vectors)
@@ -53,7 +55,8 @@ def results(
             id=row.id,
             name=row.name,
             score=score,
-            match=score > cutoff or row.id in right,
+            match=named.get(row.id, score) > cursor.classifier.cutoff or row.id in right,
+            named=row.id in named,
             box=position.box,
             time=position.time,
             width=row.width,

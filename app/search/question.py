@@ -61,6 +61,7 @@ class Asked:
     without: str | None = None
     filter: Filter | None = None
     options: Options = field(default_factory=Options)
+    group_by: str | None = None
 
     def __post_init__(self) -> None:
         if both := set(self.positives) & set(self.negatives):
@@ -81,6 +82,7 @@ class Question:
     filter: Filter | None = None
     options: Options = field(default_factory=Options)
     without: str | None = None
+    group_by: str | None = None
     saved: bytes | None = field(default=None, repr=False)
     """The classifier of a concept saved from this very question. Nothing is then trained."""
     encode_seconds: float = field(default=0, compare=False)
@@ -97,7 +99,8 @@ class Question:
     def digest(self) -> str:
         examples = [(each.positive, each.code, each.image_id) for each in self.examples]
         marks = sorted(self.positives), sorted(self.negatives), examples
-        content = self.epoch, marks, self.text, self.without, self.filter, self.options
+        wanted = self.filter and self.filter.digest
+        content = self.epoch, marks, self.text, self.without, wanted, self.options, self.group_by
         return hashlib.sha256(ascii(content).encode()).hexdigest()
 
     @property
@@ -140,7 +143,7 @@ def options_from(values: Mapping[str, Any]) -> Options:
 
 
 def encode_question(asked: Asked, encoding: Encoding, originals: Originals) -> Question:
-    if asked.text or asked.without:
+    if asked.without:
         require_words(encoding)
     started = time.perf_counter()
     files = [(file.name, _encode_file(encoding, file, asked.augment)) for file in asked.files]
@@ -159,6 +162,7 @@ def encode_question(asked: Asked, encoding: Encoding, originals: Originals) -> Q
         asked.filter,
         asked.options,
         asked.without,
+        asked.group_by,
         encode_seconds=time.perf_counter() - started,
     )
 
@@ -203,17 +207,15 @@ def _reading(name: str) -> Iterator[None]:
 
 
 def text_vector(encoding: Encoding, text: str | None) -> Vectors | None:
-    if not text:
+    if not (text and encoding.text_encoder):
         return None
-    require_words(encoding)
-    assert encoding.text_encoder
     return np.asarray(encoding.text_encoder.encode([text])[0] - encoding.text_encoder.mean)
 
 
-def require_words(encoding: Encoding) -> None:
+def require_words(encoding: Encoding, context: str = "") -> None:
     if encoding.text_encoder is None:
         kind = encoding.descriptor.features if encoding.descriptor else "imported"
         raise InputError(
-            f"This collection's {kind} features do not understand text. Search by example, "
-            "or use siglip2 features."
+            f"{context}This collection's {kind} features do not understand text. "
+            "Search by example, or use siglip2 features."
         )

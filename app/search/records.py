@@ -40,6 +40,7 @@ class Result(BaseModel):
     name: str
     score: float
     match: bool = Field(description="Whether it is above the estimated cut-off, or marked right.")
+    named: bool = Field(False, description="Whether it leads for its name, caption or tags.")
     box: Box | None = Field(description="The part that matched; null where there are no regions.")
     time: Seconds | None = Field(description="When a video matched; null for a still.")
     width: int | None = Field(description="Null for an imported code, which has no picture.")

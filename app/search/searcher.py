@@ -22,6 +22,7 @@ from app.keys import Caller
 from app.pictures.listing import Listing
 from app.search import history, pages
 from app.search.copies import ExampleCopies
+from app.search.named import with_named
 from app.search.pages import Paging
 from app.search.positions import positions
 from app.search.question import Question, text_vector
@@ -189,6 +190,10 @@ class Searcher:
         seconds = {"encode": question.encode_seconds + time.perf_counter() - began}
         query = question.query(view, text, without, self._listing.mask(view, question.filter))
         query = self._copies.added_to(query, question, view)
+        if question.group_by is not None:
+            query = replace(query, groups=self._listing.groups(view, question.group_by))
+        if question.text and not cursor:
+            query = with_named(query, view, *self._listing.named(view, question.text))
 
         depth = paging.depth if paging.show == "ranking" else 0
         if earlier and paging.ranking_id:
@@ -250,9 +255,10 @@ class Searcher:
         )
 
     def results(self, ranked: Ranked, scored: Scored) -> list[Result]:
-        cutoff = ranked.ranking.cursor.classifier.cutoff
-        encoding, right = ranked.view.encoding, ranked.query.marked_right
-        return pages.results(self._database, encoding, scored, cutoff, right, ranked.duplicates)
+        cursor, right = ranked.ranking.cursor, ranked.query.marked_right
+        return pages.results(
+            self._database, ranked.view.encoding, scored, cursor, right, ranked.duplicates
+        )
 
 
 def _still_there(view: View, scored: Scored) -> Scored:

@@ -34,7 +34,7 @@ class Sessions:
     def create(self, question: Question, caller: Caller, retry_key: str | None = None) -> int:
         def insert(writing: Connection) -> int:
             require_epoch(writing, question.epoch)
-            filters.conditions(writing, question.filter)
+            filters.concept_ids(writing, question.filter)
             columns = {
                 "owner": caller.key_id,
                 "text": question.text or None,
@@ -46,6 +46,7 @@ class Sessions:
             return session_id
 
         question.require_something()
+        self._require_words(question.text)
         return self._once(insert, retry_key, caller, "create", question.digest)
 
     def feedback(
@@ -76,6 +77,7 @@ class Sessions:
                 self._update(writing, session_id, round=row.round + 1, **columns)
             return session_id
 
+        self._require_words(judged.text)
         self._once(add_round, retry_key, caller, session_id, judged.digest, forget, forget_marks)
 
     def undo(self, session_id: int, caller: Caller, retry_key: str | None = None) -> None:
@@ -99,14 +101,13 @@ class Sessions:
         columns = dict(given)
         for name in given.keys() & {"text", "without"}:
             columns |= {name: given[name] or None, "earlier_words": None}
-            if given[name]:
-                require_words(self._current.encoding())
+            self._require_words(given[name])
         if wanted := given.get("filter"):
             columns["filter"] = wanted.model_dump(mode="json")
         self._current.require_available()
         with self._database.write() as connection:
             changeable(connection, session_id, caller)
-            filters.conditions(connection, wanted)
+            filters.concept_ids(connection, wanted)
             self._update(connection, session_id, **columns)
 
     def delete(self, session_id: int, caller: Caller) -> None:
@@ -147,6 +148,10 @@ class Sessions:
         row = sessions.with_id(writing, session_id)
         marks = sessions.marks_in_force(writing, session_id)
         history.read_question(writing, row, marks, self._current.encoding()).require_something()
+
+    def _require_words(self, text: str | None) -> None:
+        if text:
+            require_words(self._current.encoding())
 
     def _once(
         self, change: Callable[[Connection], int], retry_key: str | None, *request: object

@@ -1,6 +1,7 @@
 """Copies in a ranking. `core.copies` has decided from their pixels which pictures those are."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from core.query.classifier import Classifier
 from core.query.corpus import Corpus
@@ -35,6 +36,21 @@ def own_copies_first(found: Scored, query: Query, classifier: Classifier) -> Sco
     own = np.array(query.own_copies, np.int64)
     if not len(own := query.within_filter(own[~np.isin(own, query.marked)])):
         return found
-    best = np.nextafter(found.scores.max(initial=classifier.cutoff), np.inf)
-    leading = Scored(own, np.full(len(own), best), np.zeros_like(own))
-    return leading.joined(found.take(~np.isin(found.ids, own)))
+    return led_by(Scored(own, np.zeros(len(own)), np.zeros_like(own)), found, classifier.cutoff)
+
+
+def led_by(leading: Scored, found: Scored, least: float) -> Scored:
+    """The leaders take one score, just over `least` and over all the others."""
+    if not len(leading.ids):
+        return found
+    best = np.nextafter(found.scores.max(initial=least), np.inf)
+    leading = leading._replace(scores=np.full(len(leading.ids), best))
+    return leading.joined(found.take(~np.isin(found.ids, leading.ids)))
+
+
+def best_of_each(ranking: Scored, groups: NDArray[np.uint64]) -> Scored:
+    """A picture that is newer than `groups` is in none."""
+    numbers = np.where(ranking.ids < len(groups), groups.take(ranking.ids, mode="clip"), 0)
+    kept = numbers == 0
+    kept[np.unique(numbers, return_index=True)[1]] = True
+    return ranking.take(kept)

@@ -6,7 +6,7 @@ A picture has one vector or many, and scores as the best of them.
 """
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from core.query import spreading
 from core.query.avoiding import train_avoided
 from core.query.classifier import Classifier
 from core.query.corpus import Corpus
-from core.query.duplicates import Duplicates, fold, own_copies_first
+from core.query.duplicates import Duplicates, best_of_each, fold, led_by, own_copies_first
 from core.query.instances import chosen_examples
 from core.query.question import Options, Query
 from core.query.reordering import rescore, train_on
@@ -36,11 +36,13 @@ class Cursor:
 
     classifier: Classifier
     ranking: Scored
+    named: Scored = field(default_factory=Scored.nothing)
+    """Those that lead for their names, at their own scores, which say whether they match."""
 
     @property
     def size(self) -> int:
         """About how many bytes it holds."""
-        return self.classifier.size + self.ranking.size
+        return self.classifier.size + self.ranking.size + self.named.size
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +98,8 @@ def answer(
             classifier = replace(classifier, avoided=train_avoided(unwanted, sample, tuning))
 
     # Scan once, for all that the later steps need.
-    reach = 2 * depth + _SPARE_FOR_FOLDING if options.fold_duplicates else depth
+    folding = options.fold_duplicates or query.groups is not None
+    reach = 2 * depth + _SPARE_FOR_FOLDING if folding else depth
     head = max(tuning.candidates, tuning.spread_among) + 1
     count = max(reach, head, tuning.pool_per_suggestion * suggestions)
     counting = matches or suggestions > 0
@@ -122,20 +125,27 @@ def answer(
         asking, _ = fold(asking, corpus)
 
     # Answer.
-    found = own_copies_first(found.joined(scans[0].avoided), query, classifier)
+    named = cursor.named if cursor else _named(query, corpus, options, classifier)
+
+    def in_order(found: Scored, avoided: Scored) -> Scored:
+        there = named.take(corpus.index.counts(named.ids) > 0) if len(named.ids) else named
+        return own_copies_first(led_by(there, found.joined(avoided), -1), query, classifier)
+
+    found = in_order(found, scans[0].avoided)
     while True:
         listed = _continued(cursor, found.first(reach))
         shown, duplicates = listed, Duplicates()
         if options.fold_duplicates:
             shown, duplicates = fold(listed, corpus)
+        if query.groups is not None:
+            shown = best_of_each(shown, query.groups)
         if len(shown.ids) >= depth or len(found.ids) < reach:
             break
-        # Most results were copies, or have arrived since the cursor's pages. Only this rescans.
+        # Most results folded away, or have arrived since the cursor's pages. Only this rescans.
         reach *= 4
         if len(found.ids) < reach:
             scans.append(_scan(query, corpus, options, classifier, reach, counting=False))
-            found = rescore(scans[-1].found, classifier, corpus).joined(scans[-1].avoided)
-            found = own_copies_first(found, query, classifier)
+            found = in_order(rescore(scans[-1].found, classifier, corpus), scans[-1].avoided)
     scan_seconds = sum(scan.seconds for scan in scans)
     return Answer(
         ranking=shown.first(depth),
@@ -144,7 +154,7 @@ def answer(
         suggestions=asking,
         classifier=classifier,
         # A copy, or the cursor would keep all the matches in memory.
-        cursor=Cursor(classifier, nothing.joined(listed)),
+        cursor=Cursor(classifier, nothing.joined(listed), named),
         exact=all(scan.exact for scan in scans),
         train_seconds=time.perf_counter() - started - scan_seconds,
         scan_seconds=scan_seconds,
@@ -180,6 +190,15 @@ def _scan(
             last = avoided if is_all else Scored.nothing()
             return _Scan(found, last, ranking.exact, time.perf_counter() - started)
         asked *= 4  # Only words to avoid lead here.
+
+
+def _named(query: Query, corpus: Corpus, options: Options, classifier: Classifier) -> Scored:
+    named = Scored.nothing()
+    for mask, most in query.named:
+        if mask.any():
+            scan = _scan(query.narrowed(mask), corpus, options, classifier, most, counting=False)
+            named = named.joined(rescore(scan.found, classifier, corpus).first(most))
+    return named
 
 
 def _sifted(found: Scored, classifier: Classifier, corpus: Corpus) -> tuple[Scored, Scored]:

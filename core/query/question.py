@@ -1,11 +1,12 @@
 """What is asked of the engine."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from bitarray import bitarray
+from numpy.typing import NDArray
 
 from core.query.vectors import Examples, Ids, Vectors
 
@@ -46,6 +47,10 @@ class Query:
     right_copies: Collection[int] = ()
     """Ids that the mark of a copy covers. They count as judged, but teach nothing."""
     wrong_copies: Collection[int] = ()
+    named: Sequence[tuple[bitarray, int]] = ()
+    """Masks of pictures that the words name, and how many of the best of each lead, in turn."""
+    groups: NDArray[np.uint64] | None = None
+    """A number for each id. Only the best of each is listed, but all of 0."""
 
     @cached_property
     def marked_right(self) -> Ids:
@@ -63,6 +68,11 @@ class Query:
         if (allowed := self.allowed) is None:
             return ids
         return ids[[each < len(allowed) and allowed[each] == 1 for each in ids.tolist()]]
+
+    def narrowed(self, mask: bitarray) -> "Query":
+        length = min(len(mask), len(mask if self.allowed is None else self.allowed))
+        both = mask if self.allowed is None else mask[:length] & self.allowed[:length]
+        return replace(self, allowed=both)
 
 
 def sorted_ids(ids: Collection[int]) -> Ids:

@@ -17,6 +17,7 @@ from PIL import Image, PngImagePlugin
 from app.ingestion.folders import FolderIndexer
 from app.ingestion.pipeline import Pipeline
 from app.keys import LOCAL_USER
+from app.pictures.listing import Order
 from app.runtime import open_collection
 from app.search.pages import Paging
 from app.search.question import Asked
@@ -170,9 +171,7 @@ class Library:
 
     def scan(self):
         self.indexer.sync([(self.root, self.root)])
-        page = self.collection.listing.page(
-            None, newest_first=False, up_to=None, after=None, offset=0, limit=1000
-        )
+        page = self.collection.listing.page(None, Order(), limit=1000)
         found = {image.sha256: image for image in page.items}
         there = {hashlib.sha256(p.content).hexdigest(): p for p in self.photos if p.path}
         assert found.keys() == there.keys()

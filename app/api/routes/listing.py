@@ -1,49 +1,58 @@
 """Listing pictures, and the values to filter them on."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from app import limits
 from app.api.context import TheCollection
 from app.api.forms import parse_filter
-from app.api.schemas import Cursor, FilterText, PageOffset, PageSize, UpTo
+from app.api.schemas import FilterText, PageOffset, PageSize, UpTo
 from app.api.strict import StrictRoute
 from app.fields import Words
+from app.pictures.listing import Order, Sort, Years
 from app.pictures.records import Facets, ImagePage, Selected
 
 router = APIRouter(prefix="/v1", tags=["images"], route_class=StrictRoute)
+
+SortBy = Annotated[Sort, Query(description="By date `taken`, the undated come last.")]
+PageCursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,10}(\.[0-9]{1,12})?$")]
 
 
 @router.get("/images")
 def list_images(
     collection: TheCollection,
     limit: PageSize = 100,
-    cursor: Cursor = None,
+    cursor: PageCursor = None,
     offset: PageOffset = 0,
+    sort: SortBy = "added",
     newest_first: bool = False,
     filter: FilterText = None,
     up_to: UpTo = None,
 ) -> ImagePage:
+    wanted, order = parse_filter(filter), Order(sort, newest_first)
     return collection.listing.page(
-        parse_filter(filter),
-        newest_first=newest_first,
-        up_to=up_to,
-        after=int(cursor) if cursor else None,
-        offset=offset,
-        limit=limit,
+        wanted, order, up_to=up_to, cursor=cursor, offset=offset, limit=limit
     )
 
 
 @router.get("/images/ids")
 def list_image_ids(
     collection: TheCollection,
+    sort: SortBy = "added",
     newest_first: bool = False,
     filter: FilterText = None,
     up_to: UpTo = None,
 ) -> Selected:
     """How many the listing holds, and the first 100,000 of its ids."""
-    return collection.listing.select(
-        parse_filter(filter), newest_first=newest_first, up_to=up_to, limit=limits.SELECTION
-    )
+    wanted, order = parse_filter(filter), Order(sort, newest_first)
+    return collection.listing.select(wanted, order, up_to=up_to, limit=limits.SELECTION)
+
+
+@router.get("/images/years")
+def list_years(collection: TheCollection, filter: FilterText = None, up_to: UpTo = None) -> Years:
+    """How many of the listing were taken in each year: the earliest first, the undated last."""
+    return collection.listing.years(parse_filter(filter), up_to)
 
 
 @router.get("/facets")

@@ -1,0 +1,1 @@
+"""The one filter, answered from memory, and so alike on every database."""

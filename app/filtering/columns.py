@@ -1,0 +1,115 @@
+"""Values sorted beside the rows that hold them, so that any comparison is a slice."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_hexdigest
+
+Mask = NDArray[np.bool_]
+Kind = Literal["number", "text", "other"]
+"""Only values of one kind compare. "other" is JSON that can only be equal."""
+
+COMPARED_BYTES = 40  # Of a text; the rest is kept as a hash, which serves for equality.
+_EXACT_IN_FLOAT = 2**53
+
+
+class Column(NamedTuple):
+    values: NDArray[Any]
+    rows: NDArray[np.uint16]
+
+    @classmethod
+    def of(cls, rows: Iterable[int], values: Iterable[Any]) -> "Column":
+        unsorted = np.array(list(values))
+        order = np.argsort(unsorted, kind="stable")
+        return cls(unsorted[order], np.fromiter(rows, np.uint16)[order])
+
+    def between(
+        self, low: Any = None, high: Any = None, *, with_low: bool = True, with_high: bool = True
+    ) -> NDArray[np.uint16]:
+        if not len(self.rows):
+            return self.rows
+        find = self.values.searchsorted
+        start = 0 if low is None else find(low, "left" if with_low else "right")
+        stop = None if high is None else find(high, "right" if with_high else "left")
+        return self.rows[start:stop]
+
+    def among(self, wanted: NDArray[Any]) -> NDArray[np.uint16]:
+        """`wanted` is sorted, and not empty."""
+        if not len(self.rows):
+            return self.rows
+        if len(wanted) == 1:
+            return self.between(wanted[0], wanted[0])
+        first = wanted.searchsorted(self.values[0])
+        wanted = wanted[first : wanted.searchsorted(self.values[-1], "right")]
+        starts = self.values.searchsorted(wanted)
+        lengths = self.values.searchsorted(wanted, "right") - starts
+        skipped = starts - (lengths.cumsum() - lengths)
+        return np.asarray(self.rows[np.arange(lengths.sum()) + skipped.repeat(lengths)])
+
+    def digests(self) -> NDArray[np.uint64]:
+        """A number for each value, the same in every column."""
+        octets = self.values.view(np.uint8).reshape(len(self.values), -1)
+        return np.asarray(octets @ _MULTIPLIERS[: octets.shape[1]])
+
+
+_MULTIPLIERS = np.random.default_rng(0).integers(0, 2**64, COMPARED_BYTES + 16, np.uint64)
+
+
+def text_key(text: str) -> bytes:
+    """UTF-8 sorts as its characters do."""
+    whole = text.encode()
+    # NumPy drops a final NUL.
+    if len(whole) <= COMPARED_BYTES and not whole.endswith(b"\0"):
+        return whole
+    return whole[:COMPARED_BYTES] + xxh3_64_hexdigest(whole).encode()
+
+
+def equality_key(value: Any) -> tuple[Kind, float | bytes]:
+    """Equal just for equal JSON values. JSON has one kind of number, so 2024.0 is 2024."""
+    if isinstance(value, str):
+        return "text", text_key(value)
+    if type(value) in (int, float) and abs(value) <= _EXACT_IN_FLOAT:
+        return "number", value + 0.0  # Which also turns -0.0 into 0.0.
+    return "other", xxh3_64_hexdigest(repr(_plain(value)).encode()).encode()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(value[key]) for key in sorted(value)}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def rough_number(number: float) -> float:
+    return float(max(-1e308, min(number, 1e308)))
+
+
+Role = Literal["whole", "listed", "rough"]
+"""An entry itself; a member of its list; or a number so large that a float only orders it."""
+
+
+def metadata_columns(
+    entries: Iterable[tuple[int, dict[str, Any]]],
+) -> dict[str, dict[tuple[Role, Kind], Column]]:
+    gathered: dict[tuple[str, Role, Kind], list[Any]] = defaultdict(list)
+
+    def note(key: str, role: Role, row: int, value: Any) -> None:
+        kind, kept = equality_key(value)
+        gathered[key, role, kind] += row, kept
+        if kind == "other" and type(value) in (int, float):
+            gathered[key, "rough", "number"] += row, rough_number(value)
+
+    for row, metadata in entries:
+        for key, value in metadata.items():
+            note(key, "whole", row, value)
+            if isinstance(value, list):
+                for member in value:
+                    note(key, "listed", row, member)
+    columns: dict[str, dict[tuple[Role, Kind], Column]] = {}
+    for (key, role, kind), pairs in gathered.items():
+        columns.setdefault(key, {})[role, kind] = Column.of(pairs[::2], pairs[1::2])
+    return columns

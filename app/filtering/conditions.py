@@ -1,0 +1,146 @@
+"""A filter as a function from a table to the rows that it lets through."""
+
+import os
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from datetime import date, datetime, time
+from typing import Any
+
+import numpy as np
+
+from app.filter import Filter, Near, comparisons
+from app.filtering.columns import Mask, equality_key, rough_number, text_key
+from app.filtering.table import Table, on_sphere, seconds
+from app.filtering.texts import folded
+
+Condition = Callable[[Table], Mask]
+
+_EARTH_KM = 6371.0088
+
+
+def passing(wanted: Filter, concept_ids: Mapping[str, int]) -> Condition:
+    holds = _whole(wanted, concept_ids)
+    return lambda table: holds(table) & table.present
+
+
+def _whole(wanted: Filter, concept_ids: Mapping[str, int]) -> Condition:
+    conditions = list(_conditions(wanted, concept_ids))
+
+    def holds(table: Table) -> Mask:
+        found = np.ones(len(table), bool)
+        for condition in conditions:
+            found &= condition(table)
+            if not found.any():
+                break
+        return found
+
+    return holds
+
+
+def _conditions(wanted: Filter, concept_ids: Mapping[str, int]) -> Iterator[Condition]:
+    """The cheapest first."""
+    if wanted.ids is not None:
+        ids = np.array(wanted.ids, np.int64)
+        yield lambda table: table.mask(table.rows_of(ids))
+    yield from map(_tagged, wanted.tags)
+    yield from (_in_concept(concept_ids[name]) for name in wanted.concepts)
+    if wanted.taken_from or wanted.taken_to:
+        first = seconds(datetime.combine(wanted.taken_from or date.min, time.min))
+        last = seconds(datetime.combine(wanted.taken_to or date.max, time.max))
+        yield lambda table: table.mask(table.dates.between(first, last))
+    if (stars := wanted.rating_from) is not None:
+        yield lambda table: table.ratings >= stars
+    for key, entry in wanted.metadata.items():
+        yield from (_compared(key, *comparison) for comparison in comparisons(entry).items())
+    if wanted.folder:
+        yield _in_folder(wanted.folder)
+    if wanted.near:
+        yield _near(wanted.near)
+    if wanted.any is not None:
+        options = [_whole(each, concept_ids) for each in wanted.any]
+        yield lambda table: np.logical_or.reduce([table.mask(), *(o(table) for o in options)])
+    if wanted.not_:
+        yield _negated(_whole(wanted.not_, concept_ids))
+    if wanted.words:
+        pieces = [word.encode() for word in dict.fromkeys(folded(wanted.words).split())]
+        yield lambda table: table.words.holding(pieces)
+
+
+def _negated(condition: Condition) -> Condition:
+    return lambda table: ~condition(table)
+
+
+def _tagged(tag: str) -> Condition:
+    key = text_key(tag)
+    return lambda table: table.mask(table.tags.between(key, key))
+
+
+def _in_concept(concept_id: int) -> Condition:
+    return lambda table: table.mask(table.concepts.between(concept_id, concept_id))
+
+
+def _in_folder(folder: str) -> Condition:
+    stem = folder.replace(os.sep, "/").rstrip("/")
+
+    def holds(table: Table) -> Mask:
+        names, column = table.folders
+        # "0" follows "/".
+        first, stop = (bisect_left(names, stem + end) for end in "/0")
+        return table.mask(column.between(first, stop, with_high=False))
+
+    return holds
+
+
+def _near(near: Near) -> Condition:
+    [centre] = on_sphere([near.latitude], [near.longitude])
+    # The slack is for rounding, and is under a metre at any distance.
+    least = np.cos(min(near.km / _EARTH_KM, np.pi)) - 1e-15
+
+    def holds(table: Table) -> Mask:
+        rows, points = table.places
+        return table.mask(rows[points @ centre >= least])
+
+    return holds
+
+
+def _compared(key: str, operator: str, operand: Any) -> Condition:
+    if operator == "$exists":
+        return _has(key) if operand else _negated(_has(key))
+    if operator == "$ne":
+        return _negated(_one_of(key, [operand]))
+    if operator in ("$eq", "$in"):
+        return _one_of(key, operand if operator == "$in" else [operand])
+    kind = "text" if isinstance(operand, str) else "number"
+    bound = text_key(operand) if kind == "text" else rough_number(operand)
+    side = "low" if operator.startswith("$g") else "high"
+    limits: dict[str, Any] = {side: bound, f"with_{side}": operator.endswith("e")}
+
+    def holds(table: Table) -> Mask:
+        columns = table.metadata.get(key, {}).items()
+        return table.mask(*(c.between(**limits) for (_, its), c in columns if its == kind))
+
+    return holds
+
+
+def _has(key: str) -> Condition:
+    return lambda table: table.mask(*(c.rows for c in table.metadata.get(key, {}).values()))
+
+
+def _one_of(key: str, values: list[Any]) -> Condition:
+    by_kind = defaultdict(list)
+    for kind, value in map(equality_key, values):
+        by_kind[kind].append(value)
+    wanted = {kind: np.unique(some) for kind, some in by_kind.items()}
+
+    def holds(table: Table) -> Mask:
+        columns = table.metadata.get(key, {}).items()
+        return table.mask(
+            *(
+                c.among(wanted[kind])
+                for (role, kind), c in columns
+                if kind in wanted and role != "rough"
+            )
+        )
+
+    return holds

@@ -1,0 +1,176 @@
+"""What is known of some thousands of pictures, a row each. Each part is read when first used."""
+
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.filtering.columns import Column, Kind, Mask, Role, equality_key, metadata_columns, text_key
+from app.filtering.texts import Texts, folded, words_in
+from app.storage import filters
+from app.storage.database import Database
+
+ROWS = 2**14
+"""The most in a table. Reading more at once would hold up other threads."""
+UNDATED = 2**39
+"""After the last second of the year 9999."""
+EQUALS = "\n"
+"""Stands on both sides of each whole name, caption and tag in `Table.phrases`."""
+
+_NULL = equality_key(None)[1]
+_GROUPS_FROM = {"number": 1, "text": 2, "other": 3}  # Both 0 and "" have the digest 0.
+
+
+def seconds(moment: datetime) -> int:
+    return (moment - datetime.min) // timedelta(seconds=1)
+
+
+def phrase(text: str) -> str:
+    """Its words, each between spaces."""
+    return f" {' '.join(words_in(folded(text)))} "
+
+
+class Table:
+    def __init__(self, database: Database, among: filters.Among, revision: int) -> None:
+        """Whatever it reads is at least as new as `revision`."""
+        self._database = database
+        self.among = among
+        self.revision = revision
+
+    def __len__(self) -> int:
+        return len(self.among)
+
+    def mask(self, *rows: NDArray[Any]) -> Mask:
+        mask = np.zeros(len(self), bool)
+        for some in rows:
+            mask[some] = True
+        return mask
+
+    def taken(self) -> NDArray[np.int64]:
+        taken = np.full(len(self), UNDATED)
+        taken[self.dates.rows] = self.dates.values
+        return taken
+
+    def groups(self, key: str) -> NDArray[np.uint64]:
+        """A number for each row's value of this metadata key; 0 for none, or null."""
+        numbers = np.zeros(len(self), np.uint64)
+        for (role, kind), column in self.metadata.get(key, {}).items():
+            if role == "whole":
+                numbers[column.rows] = column.digests() + _GROUPS_FROM[kind]
+                if kind == "other":
+                    numbers[column.between(_NULL, _NULL)] = 0
+        return numbers
+
+    def read_ahead(self) -> None:
+        """All but the concepts, which change on their own."""
+        for part in "present dates ratings places tags metadata folders words".split():  # noqa: SIM905
+            getattr(self, part)
+
+    def read_concepts(self) -> Column:
+        return self.concepts
+
+    def forget_concepts(self) -> None:
+        vars(self).pop("concepts", None)
+
+    @cached_property
+    def present(self) -> Mask:
+        return self.mask(np.array(self._read("present")[0], np.intp))
+
+    @cached_property
+    def dates(self) -> Column:
+        rows, dates = self._read("dates")
+        return Column.of(rows, map(seconds, dates))
+
+    @cached_property
+    def ratings(self) -> NDArray[np.int8]:
+        ratings = np.zeros(len(self), np.int8)
+        rows, stars = self._read("ratings")
+        ratings[rows] = stars
+        return ratings
+
+    @cached_property
+    def places(self) -> tuple[NDArray[np.uint16], NDArray[np.float64]]:
+        """The rows that have one, and each as a point on the unit sphere."""
+        rows, latitudes, longitudes = self._read("places", columns=3)
+        return np.array(rows, np.uint16), on_sphere(latitudes, longitudes)
+
+    @cached_property
+    def tags(self) -> Column:
+        rows, names = self._read("tags")
+        return Column.of(rows, map(text_key, names))
+
+    @cached_property
+    def concepts(self) -> Column:
+        return Column.of(*self._read("members"))
+
+    @cached_property
+    def metadata(self) -> dict[str, dict[tuple[Role, Kind], Column]]:
+        return metadata_columns(zip(*self._read("metadata"), strict=True))
+
+    @cached_property
+    def folders(self) -> tuple[list[str], Column]:
+        """Every folder with a final slash, and the rows in each by its place in that list."""
+        file_rows, on_disk, file_names = self._read("files", columns=3)
+        named_rows, names = self._read("names")
+        upload_rows, uploaded = self._read("upload_folders")
+        folders = [
+            *(folder.replace(os.sep, "/").rstrip("/") + "/" for folder in on_disk),
+            *(name[: name.rfind("/") + 1] for name in (*file_names, *names)),
+            *(folder + "/" for folder in uploaded),
+        ]
+        rows = [*file_rows, *file_rows, *named_rows, *upload_rows]
+        pairs = {(row, folder) for row, folder in zip(rows, folders, strict=True) if folder}
+        numbers = {name: at for at, name in enumerate(sorted({folder for _, folder in pairs}))}
+        column = Column.of((row for row, _ in pairs), (np.int32(numbers[f]) for _, f in pairs))
+        return list(numbers), column
+
+    @property
+    def words(self) -> Texts:
+        """As they were written, but folded."""
+        return self._texts[0]
+
+    @property
+    def phrases(self) -> Texts:
+        """Each name (less its folders and suffix), caption and tag."""
+        return self._texts[1]
+
+    @cached_property
+    def _texts(self) -> tuple[Texts, Texts]:
+        said: dict[int, list[str]] = defaultdict(list)
+        for reading in ("captions", "tags"):
+            for row, text in zip(*self._read(reading), strict=True):
+                said[row].append(text)
+        words, phrases = [""] * len(self), [""] * len(self)
+        for row, name in zip(*self._read("names"), strict=True):
+            others = said.get(row, ())
+            words[row] = folded(" ".join([name, *others]))
+            stem = posixpath.splitext(posixpath.basename(name))[0]
+            phrases[row] = EQUALS + EQUALS.join(map(phrase, [stem, *others])) + EQUALS
+        return Texts(words), Texts(phrases)
+
+    def _read(self, reading: str, columns: int = 2) -> list[list[Any]]:
+        """Column by column, with rows in place of ids."""
+        with self._database.read() as connection:
+            found = filters.read(connection, reading, self.among)
+        if not found:
+            return [[] for _ in range(columns)]
+        ids, *others = map(list, zip(*found, strict=True))
+        return [self.rows_of(np.array(ids)).tolist(), *others]
+
+    def rows_of(self, ids: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Of those that it holds."""
+        among = self.among
+        if isinstance(among, range):
+            return ids[(ids >= among.start) & (ids < among.stop)] - among.start
+        return np.searchsorted(among, ids[np.isin(ids, among)])
+
+
+def on_sphere(latitudes: Sequence[float], longitudes: Iterable[float]) -> NDArray[np.float64]:
+    up, round_ = np.radians(latitudes), np.radians(list(longitudes))
+    return np.stack([np.cos(up) * np.cos(round_), np.cos(up) * np.sin(round_), np.sin(up)], axis=1)

@@ -1,0 +1,137 @@
+"""A collection's tables, and the arrays computed from them, kept in step with the change log.
+
+A table is never edited. What has changed since it was read goes into a small table of its own,
+whose answers replace the old ones; so a write costs the next filter only the rows written.
+"""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+from cachetools import LRUCache
+from numpy.typing import NDArray
+
+from app.filtering.table import ROWS, Table
+from app.storage.changes import State, changed_since, read_state
+from app.storage.database import Database
+
+_REMEMBERED_BYTES = 64 * 2**20
+_LEAST_BYTES = 2**16  # So that few are kept, however small the collection.
+_STALE_IN_BACKGROUND = 64  # With more rows changed, upkeep reads a table again.
+_STALE_IN_REQUEST = ROWS // 8
+
+
+class _Computed(NamedTuple):
+    revision: int
+    values: NDArray[Any]
+
+
+class Tables:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._lock = threading.Lock()
+        self._tables: dict[int, Table] = {}
+        self._read_ahead: set[int] = set()
+        self._revision: int | None = None
+        self._followed: int | None = None
+        self._concepts_revision = 0
+        self._changed_at = np.zeros(0, np.uint32)  # A revision for each row of each table.
+        self._computed: LRUCache[Hashable, _Computed] = LRUCache(
+            _REMEMBERED_BYTES, getsizeof=lambda each: max(each.values.nbytes, _LEAST_BYTES)
+        )
+
+    def for_each_id(
+        self,
+        state: State,
+        key: Hashable,
+        compute: Callable[[Table], NDArray[Any]],
+        *,
+        of_concepts: bool = False,
+    ) -> NDArray[Any]:
+        """`compute` gives a value for each row, and `key` names it. At least as new as `state`."""
+        with self._lock:
+            revision = self._catch_up(state)
+            key = key, of_concepts and self._concepts_revision
+            known = self._computed.get(key)
+            if known and known.revision == revision:
+                return known.values
+            stale = np.flatnonzero(self._changed_at > known.revision) if known else None
+            if known and stale is not None and len(stale) <= _STALE_IN_REQUEST:
+                values = np.zeros(len(self._changed_at), known.values.dtype)
+                values[: len(known.values)] = known.values
+            else:
+                values, stale = self._from_tables(compute, revision)
+            for start in range(0, len(stale), ROWS):
+                ids = stale[start : start + ROWS]
+                values[ids] = compute(Table(self._database, ids.tolist(), revision))
+            values.flags.writeable = False
+            if values.nbytes <= _REMEMBERED_BYTES:
+                self._computed[key] = _Computed(revision, values)
+            return values
+
+    def follow(self, state: State, go_on: Callable[[], bool]) -> None:
+        """Read now what a filter would wait for. A small collection needs no such help."""
+        if state.next_id < _STALE_IN_REQUEST:
+            return
+        with self._lock:
+            revision = self._catch_up(state)
+            stale = {n: len(self._stale_in(n)) for n in self._numbers() if n in self._read_ahead}
+            due = [n for n in self._numbers() if stale.get(n, ROWS) > _STALE_IN_BACKGROUND]
+            if not due and revision == self._followed and any(stale.values()):
+                due = [max(stale, key=stale.__getitem__)]
+            self._followed = revision
+        for number in due:
+            if not go_on():
+                return
+            table = self._new_table(number, revision)
+            table.read_ahead()
+            with self._lock:
+                self._tables[number] = table
+                self._read_ahead.add(number)
+        for table in list(self._tables.values()):
+            with self._lock:  # Or it could keep what was just forgotten.
+                table.read_concepts()
+
+    def _from_tables(
+        self, compute: Callable[[Table], NDArray[Any]], revision: int
+    ) -> tuple[NDArray[Any], NDArray[np.int64]]:
+        """The values, and the ids for which they are out of date."""
+        parts, stale = [], [np.empty(0, np.int64)]
+        for number in self._numbers():
+            if number in self._tables and len(ids := self._stale_in(number)) <= _STALE_IN_REQUEST:
+                stale.append(ids)
+            else:
+                self._tables[number] = self._new_table(number, revision)
+                self._read_ahead.discard(number)
+            parts.append(compute(self._tables[number]))
+        return np.concatenate(parts), np.concatenate(stale)
+
+    def _numbers(self) -> range:
+        return range(len(self._changed_at) // ROWS)
+
+    def _new_table(self, number: int, revision: int) -> Table:
+        return Table(self._database, range(number * ROWS, (number + 1) * ROWS), revision)
+
+    def _stale_in(self, number: int) -> NDArray[np.int64]:
+        changed = self._changed_at[number * ROWS : (number + 1) * ROWS]
+        return np.flatnonzero(changed > self._tables[number].revision) + number * ROWS
+
+    def _catch_up(self, state: State) -> int:
+        if self._revision is not None and self._revision >= state.revision:
+            return self._revision
+        with self._database.frozen() as connection:
+            state = read_state(connection)
+            since = state.revision if self._revision is None else self._revision
+            spans = changed_since(connection, since, "codes", "labels")
+            concepts = changed_since(connection, since, "concepts")
+        if (more := state.next_id - len(self._changed_at)) > 0:
+            self._changed_at = np.pad(self._changed_at, (0, more + -more % ROWS))
+        for span in [state.ids] if spans is None else spans:
+            self._changed_at[span.start : span.stop] = state.revision
+        if concepts != []:
+            self._concepts_revision = state.revision
+            for table in self._tables.values():
+                table.forget_concepts()
+        self._revision = state.revision
+        return state.revision
