@@ -2,9 +2,17 @@
 
 import json
 import unicodedata
+from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+)
 
 from app import limits
 
@@ -34,6 +42,12 @@ def within_limits(metadata: dict[str, Any]) -> dict[str, Any]:
     return metadata
 
 
+def _clock_time(text: object) -> datetime:
+    if not isinstance(text, str):
+        raise ValueError("write a date and time such as 2019-07-14T12:20:56")
+    return datetime.fromisoformat(text).replace(tzinfo=None)
+
+
 Id = Annotated[int, Field(ge=0, le=limits.LARGEST_ID, strict=True)]
 Name = Annotated[
     str,
@@ -55,6 +69,9 @@ Caption = Annotated[
     AfterValidator(_storable),
 ]
 Rating = Annotated[int, Field(ge=-1, le=5, strict=True, description="Stars; -1 is rejected.")]
+ClockTime = Annotated[
+    datetime, BeforeValidator(_clock_time), Field(description="ISO 8601. Any zone is dropped.")
+]
 Metadata = Annotated[dict[str, Any], AfterValidator(within_limits)]
 
 

@@ -41,7 +41,7 @@ def command(settings: Settings, paths: tuple[Path, ...], as_json: bool) -> None:
         _lines(done),
         as_json=as_json,
     )
-    if done.failed and not (done.added or done.duplicate or done.unchanged):
+    if done.failed and not (done.added or done.duplicate or done.updated or done.unchanged):
         first = done.failures[0]
         raise click.ClickException(f"Nothing could be added. {first.name}: {first.reason}")
 
@@ -52,7 +52,9 @@ def _lines(done: "Progress") -> Iterator[str]:
     for trouble in done.failures:
         yield f"failed: {trouble.name}: {trouble.reason}"
     why = ", ".join(f"{count:,} {reason}" for reason, count in sorted(done.skipped_because.items()))
+    updated = f"{done.updated:,} updated, " if done.updated else ""
     yield (
-        f"{done.added:,} added, {done.duplicate:,} duplicate, {done.unchanged:,} unchanged, "
+        f"{done.added:,} added, {updated}"
+        f"{done.duplicate:,} duplicate, {done.unchanged:,} unchanged, "
         f"{done.skipped:,} skipped{f' ({why})' if why else ''}, {done.failed:,} failed"
     )

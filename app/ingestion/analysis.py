@@ -1,37 +1,67 @@
 """What is learned from a picture's bytes before anything is stored."""
 
-from dataclasses import dataclass, field
-from typing import Any
+import io
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, BinaryIO
 
+from app.codes.encoded import unpacked
 from app.codes.encoding import THUMBNAIL_SIDE, Encoding
+from app.storage import codes, pictures
+from app.storage.blobs import read_blob, thumbnail_key
+from app.storage.database import AnyRow
+from app.storage.store import Store
 from core.decoding import decode, thumbnail
 from core.descriptors.encoder import Prepared
 from core.descriptors.frames import FrameFeatures
+from core.facts.embedded import read_embedded
+from core.facts.record import Facts, within_limits
 
 
 @dataclass
 class Analysis:
-    facts: dict[str, Any]  # Columns of the images table.
+    columns: dict[str, Any]  # Of the images table.
     thumbnail: bytes
     prepared: Prepared | None
+    embedded: Facts
     frames: list[tuple[float | None, FrameFeatures]] = field(default_factory=list)
     """What the model saw, and when in a video; the cover first."""
 
 
 def analyse(encoding: Encoding, content: bytes) -> Analysis:
     picture = decode(content, min_side=encoding.min_side)
-    facts = {
+    embedded, warning = embedded_facts(io.BytesIO(content), picture.taken_at)
+    columns = {
         "media_type": picture.media_type,
         "size": len(content),
         "width": picture.width,
         "height": picture.height,
         "duration": None,
-        "taken_at": picture.taken_at,
-        "warning": picture.warning,
+        "warning": picture.warning or warning,
     }
-    return Analysis(
-        facts, thumbnail(picture.image, THUMBNAIL_SIDE), encoding.encoder.prepare(picture.image)
-    )
+    small = thumbnail(picture.image, THUMBNAIL_SIDE)
+    return Analysis(columns, small, encoding.encoder.prepare(picture.image), embedded)
+
+
+def embedded_facts(file: BinaryIO, decoded_date: datetime | None) -> tuple[Facts, str | None]:
+    """With any warning. Only the decoder knows the dates of some RAW files."""
+    found = read_embedded(file)
+    return within_limits(replace(found, taken_at=found.taken_at or decoded_date))
+
+
+def reuse_features(store: Store, encoding: Encoding, analysis: Analysis, former: AnyRow) -> bool:
+    """Spares the model a file of which only the metadata has changed since it held `former`."""
+    shape = ("width", "height", "duration")
+    if any(analysis.columns[name] != getattr(former, name) for name in shape):
+        return False
+    if analysis.thumbnail != read_blob(store.blobs, thumbnail_key(former.sha256)):
+        return False
+    with store.database.frozen() as connection:
+        if (row := pictures.with_content(connection, former.sha256)) is None:
+            return False
+        encoding.require_current(connection)
+        analysis.frames = unpacked(encoding, codes.encoded(connection, encoding.epoch, row))
+    return True
 
 
 def extract_features(encoding: Encoding, analyses: list[Analysis]) -> None:

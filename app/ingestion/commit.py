@@ -3,7 +3,7 @@
 Known content is its picture, wherever it turns up. New content is, in this order:
 
 1. the picture that held it before an edit, if that picture wants it back;
-2. an edit of the picture whose only file it overwrote;
+2. an edit of the picture whose only file it overwrote, or of that of its RAW or its JPEG;
 3. a missing picture, if it has the same pixels, or looks like it and lies where it lay;
 4. a new picture.
 """
@@ -18,18 +18,20 @@ from app.fields import within_limits
 from app.ingestion.analysis import Analysis
 from app.ingestion.records import Incoming, Outcome
 from app.ingestion.tagging import tag_pictures
-from app.storage import codes, copies, files, frames, labels, pictures
+from app.storage import codes, copies, facts, files, frames, labels, merging, pictures
 from app.storage.blobs import original_key, thumbnail_key
 from app.storage.changes import claim_ids, log_change
 from app.storage.codes import Encoded
 from app.storage.database import AnyRow, Connection
+from app.storage.facts import Beside
 from app.storage.store import Store
 from core.errors import InputError
+from core.facts.record import Facts
 
 AGAIN = Outcome(name="", status="failed")
 """For an arrival whose twin has since been deleted or gone missing: it must be analysed."""
 
-_CONTENT = ("sha256", "media_type", "size", "width", "height", "duration", "taken_at", "warning")
+_CONTENT = ("sha256", "media_type", "size", "width", "height", "duration", "warning")
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,14 @@ class Arrival:
     incoming: Incoming
     sha256: str
     analysis: Analysis | None  # None if the content was known, or unwanted, when it was read.
+    beside: Beside
 
 
 @dataclass(frozen=True)
 class _Content:
     columns: dict[str, Any]
     encoded: Encoded
+    embedded: Facts
 
 
 def commit(store: Store, encoding: Encoding, batch: list[Arrival]) -> list[Outcome | None]:
@@ -60,7 +64,7 @@ def _contents(encoding: Encoding, batch: list[Arrival]) -> dict[str, _Content]:
     seen = {each.sha256: a for each in batch if (a := each.analysis) and a.frames}
     encoded = packed(encoding, [analysis.frames for analysis in seen.values()])
     return {
-        sha256: _Content(analysis.facts | {"sha256": sha256}, each)
+        sha256: _Content(analysis.columns | {"sha256": sha256}, each, analysis.embedded)
         for (sha256, analysis), each in zip(seen.items(), encoded, strict=True)
     }
 
@@ -94,12 +98,16 @@ class _Transaction:
             return Outcome(name=incoming.name, status="failed", error=str(error))
         if known is None:
             assert content
-            image_id = self._edit(picture, content) if picture else self._add(incoming, content)
+            if picture:
+                image_id = self._edit(picture, content, incoming)
+            else:
+                image_id = self._add(incoming, content)
             pictures.claim_content(writing, sha256, image_id)
         else:
             image_id = known.id
             if known.missing_since:
-                self._find(known, content)
+                assert arrival.analysis
+                self._find(known, content, arrival.analysis.embedded)
         row = pictures.present(writing, image_id)
         self._hold(row, arrival)
         self._label(image_id, incoming.tags, metadata)
@@ -108,10 +116,11 @@ class _Transaction:
             name=incoming.name,
             status="duplicate" if was_there else "added",
             id=image_id,
-            warning=row.warning,
+            warning="; ".join(filter(None, (row.warning, arrival.beside.warning))) or None,
         )
 
     def finish(self) -> None:
+        facts.refresh(self._writing, self._labelled | self._encoded.keys())
         if self._encoded:
             ids = list(self._encoded)
             tag_pictures(
@@ -126,24 +135,21 @@ class _Transaction:
         if others := self._labelled - self._encoded.keys():
             log_change(self._writing, "labels", others)
 
-    def _overwritten(self, incoming: Incoming) -> AnyRow | None:
-        """The picture that this path held when it was last seen."""
-        file = incoming.file and files.at(self._writing, incoming.file.path)
-        return pictures.with_id(self._writing, file.image_id) if file and file.image_id else None
-
     def _predecessor(self, arrival: Arrival, content: _Content) -> AnyRow | None:
         writing, incoming = self._writing, arrival.incoming
         if former := pictures.former_content(writing, arrival.sha256):
             picture = pictures.with_id(writing, former.image_id)
             if picture and (picture.missing_since or former.unlike):
                 return picture
-        picture = self._overwritten(incoming)
+        if incoming.succeeds and (picture := pictures.with_content(writing, incoming.succeeds)):
+            return picture
+        picture = incoming.overwritten(writing)
         if picture and incoming.was_only_copy and not picture.uploaded:
             return picture
-        path, facts = incoming.file and incoming.file.path, content.columns
+        path, columns = incoming.file and incoming.file.path, content.columns
         for picture in pictures.missing_candidates(writing, content.encoded.code, path):
-            same_size = (picture.width, picture.height) == (facts["width"], facts["height"])
-            same_size &= picture.duration == facts["duration"]
+            same_size = (picture.width, picture.height) == (columns["width"], columns["height"])
+            same_size &= picture.duration == columns["duration"]
             same_place = path and picture.last_path == path
             if (same_size and picture.vector == content.encoded.vector) or (
                 same_place and self._encoding.look_alike(picture.vector, content.encoded.vector)
@@ -164,9 +170,9 @@ class _Transaction:
     def _add(self, incoming: Incoming, content: _Content) -> int:
         image_id = self._insert(incoming.name, content)
         # One of several copies was edited: the others keep the id, and this one the labels too.
-        original = self._overwritten(incoming)
+        original = incoming.overwritten(self._writing)
         if original and self._encoding.look_alike(original.vector, content.encoded.vector):
-            self._label(image_id, labels.tags_of(self._writing, original.id), original.metadata)
+            merging.inherit_labels(self._writing, image_id, original)
         return image_id
 
     def _insert(self, name: str, content: _Content) -> int:
@@ -175,26 +181,34 @@ class _Transaction:
         columns = content.columns | {"name": name, "code": new.code}
         pictures.insert(self._writing, image_id, columns, new.vector)
         frames.insert(self._writing, self._encoding.epoch, image_id, new.frames)
+        facts.set_embedded(self._writing, image_id, content.embedded, is_new=True)
         self._new.add(image_id)
         return image_id
 
-    def _edit(self, picture: AnyRow, content: _Content) -> int:
-        """Give the picture this content."""
-        writing = self._writing
+    def _edit(self, picture: AnyRow, content: _Content, incoming: Incoming) -> int:
+        """Give the picture this content. The other half of a RAW and JPEG is the same shot."""
+        writing, new = self._writing, content.encoded
+        is_other_half, path = (
+            picture.sha256 == incoming.succeeds,
+            incoming.file and incoming.file.path,
+        )
         former = pictures.former_content(writing, content.columns["sha256"])
-        unlike = not self._encoding.look_alike(picture.vector, content.encoded.vector)
+        is_back = former and former.image_id == picture.id and not is_other_half
+        unlike = not (is_other_half or self._encoding.look_alike(picture.vector, new.vector))
         before = codes.encoded(writing, self._encoding.epoch, picture)
+        said_before = facts.embedded(writing, picture.id)
         pictures.update(writing, picture.id, **content.columns)
-        self._find(picture, content)
+        self._find(picture, content, content.embedded)
         if unlike:
             self._replaced.add(picture.id)
-        if former and former.image_id == picture.id and self._is_still_held(picture):
+        if is_back and self._is_still_held(picture):
             # It had only been moved out of the way, and what took its name is another picture.
-            other = _Content({name: getattr(picture, name) for name in _CONTENT}, before)
+            columns = {name: getattr(picture, name) for name in _CONTENT}
+            other = _Content(columns, before, said_before)
             name = files.holding(writing, picture.id)[0].name
             pictures.claim_content(writing, picture.sha256, self._insert(name, other))
         else:
-            files.drop_content(writing, picture.sha256)
+            files.drop_content(writing, picture.sha256, but=path)
             pictures.remember_content(writing, picture, unlike=unlike)
             pictures.discard_files(writing, picture.sha256)
         return int(picture.id)
@@ -202,8 +216,9 @@ class _Transaction:
     def _is_still_held(self, picture: AnyRow) -> bool:
         return any(map(files.may_be_unchanged, files.holding(self._writing, picture.id)))
 
-    def _find(self, picture: AnyRow, content: _Content | None) -> None:
+    def _find(self, picture: AnyRow, content: _Content | None, embedded: Facts) -> None:
         pictures.set_present(self._writing, picture.id)
+        facts.set_embedded(self._writing, picture.id, embedded)
         copies.unsign(self._writing, picture.id)
         if content:
             self._encoded[picture.id] = content.encoded
@@ -218,7 +233,9 @@ class _Transaction:
         if arrival.analysis and not blobs.exists(thumbnail_key(row.sha256)):
             blobs.put(thumbnail_key(row.sha256), arrival.analysis.thumbnail)
         if incoming.file:
-            files.link(writing, incoming.file, row.sha256, row.id)
+            had_sidecars = files.link(writing, incoming.file, row.sha256, row.id)
+            if had_sidecars or incoming.sidecars:
+                facts.set_beside(writing, incoming.file.path, arrival.beside)
             files.follow_name(writing, row, [file.name for file in files.holding(writing, row.id)])
             return
         if not blobs.exists(original_key(row.sha256)):
@@ -228,6 +245,7 @@ class _Transaction:
             pictures.update(writing, row.id, uploaded=True)
             pictures.confirm_content(writing, [row.id])
         labels.note_upload_folder(writing, row.id, incoming.name)
+        facts.note_upload(writing, row.id, incoming.name, arrival.beside)
 
     def _label(self, image_id: int, tags: list[str], metadata: dict[str, Any] | None) -> None:
         labels.change_tags(self._writing, [image_id], tags)

@@ -16,25 +16,28 @@ from pathlib import Path
 
 from app.codes.copy_finder import PICTURES_AT_ONCE
 from app.codes.current import CurrentCodes
-from app.ingestion import live_photos
-from app.ingestion.live_photos import Neighbours
+from app.ingestion import live_photos, raw_pairs
+from app.ingestion.late_facts import read_late
+from app.ingestion.neighbours import Neighbours, Place, raw_key
 from app.ingestion.pipeline import VIDEO, Pipeline
-from app.ingestion.records import Incoming, Outcome
+from app.ingestion.raw_pairs import RawPairs
+from app.ingestion.records import Incoming, Outcome, SidecarFile
+from app.ingestion.sidecars import signature_of, update_sidecars
 from app.ingestion.tally import Tally
-from app.ingestion.vanished import follow_moves, is_present, unlink, was_deleted
+from app.ingestion.vanished import follow_moves, is_present, now_excluded, unlink, was_deleted
 from app.ingestion.video_queue import Started, VideoQueue, Waiting
 from app.pictures.folder_file import FolderFile
-from app.storage import files, pictures
+from app.storage import facts, files, pictures
 from app.storage.blobs import FolderBlobs
 from app.storage.database import AnyRow, in_chunks
 from app.storage.files import File, name_in, path_of, signature
 from app.storage.store import Store
 from core.errors import InputError
+from core.exclusions import Exclusions
 from core.folders import Entry, walk
 
-Place = tuple[Path, Path]  # An indexed folder, and a path at or below it.
-
 _REFRESHED_AT_ONCE = 2000
+_SIDECARS_AT_ONCE = 200
 _VIDEO_TURN_SECONDS = 0.25
 _EXCLUDED = "deleted from the collection"
 
@@ -48,6 +51,7 @@ def _has_changed(file: File) -> bool:
 def indexable(store: Store, path: Path) -> Path:
     """The one name under which a file or folder is indexed, however it was typed."""
     resolved = path.resolve()
+    Exclusions(resolved, store.settings.exclude)  # A bad pattern is refused at the start.
     if is_own(store, resolved):
         raise InputError(f"{path} is the collection's own folder; choose another, or move --data.")
     with store.database.read() as connection:
@@ -76,6 +80,8 @@ class FolderIndexer:
         self._watching = watching
         self._videos = VideoQueue()
         self._neighbours = Neighbours()
+        self._unseen: list[AnyRow] = []  # Rows that the walk did not come to.
+        self._outrun: set[Path] = set()  # Videos whose sidecars changed while they were read.
 
     @property
     def has_videos_left(self) -> bool:
@@ -95,23 +101,18 @@ class FolderIndexer:
         Watching, videos are left to `advance_videos`, so that later stills need not wait.
         """
         self._neighbours = Neighbours()
-        # A clip's fate depends on its still.
-        clips = [
-            (root, clip)
-            for root, start in places
-            if start != root
-            for clip in self._neighbours.clips_of(start)
-        ]
-        places = list(dict.fromkeys(places + clips))
+        self._unseen = []
+        pairs = RawPairs(self._database, self._neighbours)
+        places = self._neighbours.affected(places)
         self.tally.forget([start for _, start in places])
-        changed = {
-            incoming.file: incoming
-            for root, start in places
-            if os.path.lexists(start)
-            for incoming in self._changed(
-                root, start, takewhile(lambda _: go_on(), walk(start, entering, videos=True))
-            )
-        }
+        exclude = self._store.settings.exclude
+        changed = {}
+        for root, start in places:
+            if os.path.lexists(start):
+                entries = walk(root, entering, videos=True, exclude=exclude, start=start)
+                for each in self._changed(root, start, takewhile(lambda _: go_on(), entries)):
+                    changed[each.file] = each
+        raws = [file for file in changed if file and pairs.has_still(file)]
         with self._database.read() as connection:
             sizes = pictures.known_sizes(connection, {each.size for each in changed.values()})
         maybe_known = [
@@ -123,14 +124,22 @@ class FolderIndexer:
             follow_moves(self._store, [start for _, start in places])
             if self._watching:
                 self._drop_deleted(places)
-        if go_on():
-            self._add(self._edits_last(list(changed.values())), go_on)
+        new_raws = {file: changed.pop(file) for file in raws if file in changed}
+        self._add(self._edits_last(changed.values(), pairs), go_on)
+        for file in takewhile(lambda _: go_on(), raws):
+            if pairs.join(file):
+                self.tally.found -= new_raws.pop(file, None) is not None
+                self.tally.skip(raw_pairs.SKIPPED)
+        self._add(self._edits_last(new_raws.values(), pairs), go_on)
         if not self._watching:
             try:
                 while self._videos and go_on():
                     self.advance_videos()
             finally:
                 self.stop_videos()
+            with self._database.read() as connection:
+                unread = facts.unread_ids(connection)
+            sum(read_late(self._store, unread, go_on))
         self._store.empty_trash()
 
     def advance_videos(self) -> set[Path]:
@@ -142,6 +151,9 @@ class FolderIndexer:
         for job, before in self._videos.finished(max(0, deadline - time.monotonic())):
             outcome, file = job.done.result(), job.incoming.file
             assert file
+            if path_of(file) in self._outrun:
+                self._outrun.remove(path_of(file))
+                changed.add(path_of(file))
             if self._watching and _has_changed(file):
                 changed.add(path_of(file))
                 if outcome and outcome.error:  # It is still being copied.
@@ -192,7 +204,7 @@ class FolderIndexer:
         """The files that need indexing, named by their path from `root`."""
         with self._database.read() as connection:
             known = {row.path: row for row in files.under(connection, start)}
-        outdated = []
+        outdated, described = [], []
         for path, skipped, error in ((each.path, each.skipped, each.error) for each in entries):
             if skipped or is_own(self._store, path):
                 self.tally.skip(skipped or "the collection's own file")
@@ -205,41 +217,72 @@ class FolderIndexer:
                 self.tally.found += 1
                 self.tally.fail(path, name_in(root, path), error)
                 continue
-            row = known.get(os.fsencode(path))
+            row = known.pop(os.fsencode(path), None)
             fits = row is not None and files.fits(row, status)
             stills = self._neighbours.stills_of(path)
+            is_companion = bool(row and row.companion_of)
+            sidecars = self._neighbours.sidecars_of(path)
             if row and fits:
+                beside = sidecars
+                if is_companion:
+                    beside = self._neighbours.sidecars_of(path, is_companion=True)
+                is_stale = (row.image_id or is_companion) and row.sidecars != signature_of(beside)
+                if is_stale:
+                    described.append((row, beside))
+                if len(described) == _SIDECARS_AT_ONCE:
+                    self._describe(described)
                 # A drive can get another number each time it is plugged in.
                 if (row.signature, row.device) != (signature(status), str(status.st_dev)):
                     outdated.append((row, status))
-                if self._needs_nothing(path, row, stills):
+                if self._needs_nothing(path, row, stills, bool(is_stale)):
                     continue
             file = File.of(root, path, signature(status), status.st_dev)
             if self._videos.is_started(file):
+                self._outrun.add(path)
                 continue
             self.tally.found += 1 - self._videos.drop(file)
             opener = partial(FolderFile, path)
             incoming = Incoming(
-                file.name, opener, status.st_size, file, unless_excluded=self._watching
+                file.name,
+                opener,
+                status.st_size,
+                file,
+                sidecars=sidecars,
+                unless_excluded=self._watching,
             )
-            if row and fits and row.image_id:
+            if row and fits and row.image_id and not raw_key(path.name):
                 self._queue_video(incoming)  # To see whether it is the clip of one of `stills`.
             else:
                 yield incoming
         for chunk in in_chunks(outdated, _REFRESHED_AT_ONCE):
             with self._database.write() as connection:
                 files.refresh(connection, chunk)
+        self._describe(described)
+        self._unseen += known.values()
 
-    def _needs_nothing(self, path: Path, row: AnyRow, stills: list[Path]) -> bool:
-        """For a file that has not changed. If so, it is counted."""
+    def _describe(self, waiting: list[tuple[AnyRow, list[SidecarFile]]]) -> None:
+        """Read these files' sidecars again, which empties the list."""
+        warnings = update_sidecars(self._store, [(row.path, beside) for row, beside in waiting])
+        for (row, _), warning in zip(waiting, warnings, strict=True):
+            self.tally.warn(path_of(row), row.name, row.warning, warning)
+        self.tally.updated += len(waiting)
+        waiting.clear()
+
+    def _needs_nothing(self, path: Path, row: AnyRow, stills: list[Path], is_stale: bool) -> bool:
+        """For a file that has not changed. If so, it is counted, unless its sidecars have."""
+        if not is_stale:
+            self.tally.warn(path, row.name, row.warning, row.sidecar_warning)
         if row.image_id:
-            self.tally.warn(path, row.name, row.warning)
-            self.tally.unchanged += not stills
+            self.tally.unchanged += not (stills or is_stale)
             return not stills
         if not live_photos.is_mark(row.sha256):
             reason = _EXCLUDED if self._watching else None
+        elif row.sha256 != live_photos.mark_for(stills):
+            reason = None
+        elif raw_key(path.name):
+            reason = raw_pairs.SKIPPED if row.companion_of or self._watching else None
         else:
-            reason = live_photos.SKIPPED if row.sha256 == live_photos.mark_for(stills) else None
+            reason = live_photos.SKIPPED
         if reason:
             self.tally.skip(reason)
         return reason is not None
@@ -251,15 +294,18 @@ class FolderIndexer:
             deleted = list(filter(was_deleted, rows))
             if is_present(root):
                 self.tally.removed += unlink(self._store, deleted)
+        there = (row for row in self._unseen if os.path.lexists(row.path))
+        excluded = now_excluded(self._store, there, {root for root, _ in places})
+        self.tally.removed += unlink(self._store, list(excluded))
 
-    def _edits_last(self, new: list[Incoming]) -> Iterator[Incoming]:
+    def _edits_last(self, new: Iterable[Incoming], pairs: RawPairs) -> Iterator[Incoming]:
         """A picture may first turn up under a new name, with a content that it had before."""
         edits = []
         for incoming in new:
             if (row := self._row(incoming)) and row.image_id:
                 edits.append(incoming)
             else:
-                yield incoming
+                yield pairs.as_successor(incoming, row)
         for incoming in edits:
             yield replace(incoming, was_only_copy=not self._is_held_elsewhere(incoming))
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -38,7 +37,7 @@ def are_one_photo(open_clip: Opener, open_still: Opener) -> bool:
 
 
 def mark_for(stills: Iterable[Path]) -> str:
-    """Stored in place of a skipped clip's hash, so that it is judged again only if these change."""
+    """Stored in place of the hash of a clip or a RAW, which is judged again if these change."""
     seen = []
     for still in stills:
         with suppress(OSError):
@@ -48,28 +47,3 @@ def mark_for(stills: Iterable[Path]) -> str:
 
 def is_mark(sha256: str) -> bool:
     return sha256.startswith(_MARK)
-
-
-class Neighbours:
-    """Lists each folder once, so it serves for one scan."""
-
-    def __init__(self) -> None:
-        self._folders: dict[Path, dict[str, list[str]]] = {}
-
-    def stills_of(self, clip: Path) -> list[Path]:
-        return [path for path in self._named(clip, clip_key(clip.name)) if still_key(path.name)]
-
-    def clips_of(self, still: Path) -> list[Path]:
-        return [path for path in self._named(still, still_key(still.name)) if clip_key(path.name)]
-
-    def _named(self, path: Path, key: str | None) -> list[Path]:
-        if key is None:
-            return []
-        folder = path.parent
-        if folder not in self._folders:
-            names = self._folders[folder] = defaultdict(list)
-            with suppress(OSError):
-                for name in sorted(os.listdir(folder)):  # noqa: PTH208 (far quicker)
-                    if each := still_key(name) or clip_key(name):
-                        names[each].append(name)
-        return [folder / name for name in self._folders[folder].get(key, ())]

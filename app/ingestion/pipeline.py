@@ -19,9 +19,10 @@ import joblib
 
 from app.codes.encoding import Encoding
 from app.errors import DiskFullError, UnavailableError
-from app.ingestion.analysis import Analysis, analyse, extract_features
+from app.ingestion.analysis import Analysis, analyse, extract_features, reuse_features
 from app.ingestion.commit import AGAIN, Arrival, commit
 from app.ingestion.records import Incoming, Outcome
+from app.ingestion.sidecars import read_sidecars
 from app.ingestion.video_analysis import FrameEncoder, analyse_video, encode_frames
 from app.pictures.originals import content_hash, file_hash
 from app.storage import pictures
@@ -209,7 +210,7 @@ class Pipeline:
                 content = read_still(file)
 
                 def analysed(with_model: bool) -> Analysis:
-                    analysis = self._analyse(job.encoding, content)
+                    analysis = (self._analyse if with_model else analyse)(job.encoding, content)
                     if not with_model:
                         analysis.prepared = None
                     elif job.is_video:  # It was one when it was queued.
@@ -248,11 +249,14 @@ class Pipeline:
         with store.database.read() as connection:
             twin = pictures.with_content(connection, sha256)
             unwanted = twin is None and incoming.is_passed_over(connection, sha256)
+            former = None if twin or unwanted else incoming.overwritten(connection)
         analysis = None
         to_store: dict[str, bytes | BinaryIO] = {}
         if even_if_known or (twin.missing_since if twin else not unwanted):
-            # A missing picture needs only its thumbnail back.
-            analysis = analysed(even_if_known or not (twin and twin.code))
+            analysis = analysed(False) if former else None
+            if not (analysis and former and reuse_features(store, job.encoding, analysis, former)):
+                # A missing picture needs only its thumbnail back.
+                analysis = analysed(even_if_known or not (twin and twin.code))
             to_store[thumbnail_key(sha256)] = analysis.thumbnail
         if incoming.file is None and not (twin and twin.uploaded):
             to_store[original_key(sha256)] = content
@@ -263,7 +267,8 @@ class Pipeline:
         except Exception as error:
             _clean_up(store, error, [sha256])
             raise
-        return Arrival(incoming, sha256, analysis)
+        beside = read_sidecars(() if unwanted else incoming.sidecars)
+        return Arrival(incoming, sha256, analysis, beside)
 
     def _run_model(self, jobs: list[Job]) -> None:
         yield_to_queries()

@@ -15,6 +15,7 @@ class Tally:
     found: int = 0
     added: int = 0
     duplicate: int = 0
+    updated: int = 0
     unchanged: int = 0
     removed: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
@@ -35,9 +36,9 @@ class Tally:
         else:
             self.found -= 1  # It moved on before its turn came.
 
-    def warn(self, path: Path, name: str, reason: str | None) -> None:
-        if reason:
-            self.warnings[path] = Trouble(name=name, reason=reason)
+    def warn(self, path: Path, name: str, *reasons: str | None) -> None:
+        if any(reasons):
+            self.warnings[path] = Trouble(name=name, reason="; ".join(filter(None, reasons)))
 
     def forget(self, starts: list[Path]) -> None:
         """These paths, and all below them, are about to be looked at again."""
@@ -58,6 +59,7 @@ class Tally:
             added=self.added,
             duplicate=self.duplicate,
             failed=len(self.failures),
+            updated=self.updated,
             unchanged=self.unchanged,
             removed=self.removed,
             skipped=sum(skipped.values()),

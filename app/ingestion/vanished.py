@@ -6,10 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from app.storage import files
+from app.storage import files, merging
 from app.storage.database import AnyRow, in_chunks
 from app.storage.files import File, path_of
 from app.storage.store import Store
+from core.exclusions import Exclusions
 
 _PER_TRANSACTION = 100
 
@@ -39,6 +40,30 @@ def was_deleted(file: AnyRow) -> bool:
                 return stat.S_ISDIR(status.st_mode)
             return bool(str(status.st_dev) == file.device)
     return False
+
+
+def now_excluded(store: Store, rows: Iterable[AnyRow], roots: Iterable[Path]) -> Iterator[AnyRow]:
+    """Those that every root above them passes over, for where they lie.
+
+    The user did not ask for the rule on photo libraries, so that spares what a person labelled.
+    """
+    own = {root: Exclusions(root) for root in roots}
+    asked = {root: Exclusions(root, store.settings.exclude) for root in own}
+    for row in rows:
+        path = path_of(row)
+        if _is_passed_over(path, asked):
+            with store.database.read() as connection:
+                is_labelled = row.image_id and merging.labelled(connection, [row.image_id])
+            if not (is_labelled and _is_passed_over(path, own)):
+                yield row
+
+
+def _is_passed_over(path: Path, rules: dict[Path, Exclusions]) -> bool:
+    return all(
+        any(rule.reason(step) for step in (path, *path.parents) if step.is_relative_to(root))
+        for root, rule in rules.items()
+        if path.is_relative_to(root)
+    )
 
 
 def unlink(store: Store, rows: list[AnyRow]) -> int:

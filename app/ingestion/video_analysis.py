@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 from app.codes.encoding import Encoding
-from app.ingestion.analysis import Analysis
+from app.ingestion.analysis import Analysis, embedded_facts
 from app.pictures.filmstrip import make_filmstrip
 from app.storage.database import in_chunks
 from core.decoding.video import Frame, read_video
@@ -32,16 +32,16 @@ def analyse_video(
     Without `encode` it does not run at all.
     """
     video = read_video(file, min_side=encoding.min_side, checkpoint=checkpoint)
-    facts = {
+    embedded, warning = embedded_facts(file, video.taken_at)
+    columns = {
         "media_type": video.media_type,
         "size": size_of(file),
         "width": video.width,
         "height": video.height,
         "duration": video.duration,
-        "taken_at": video.taken_at,
-        "warning": video.warning,
+        "warning": video.warning or warning,
     }
-    analysis = Analysis(facts, make_filmstrip(video.frames), None)
+    analysis = Analysis(columns, make_filmstrip(video.frames), None, embedded)
     if encode:
         for frame, features in zip(video.frames, encode(encoding, video.frames), strict=True):
             checkpoint()

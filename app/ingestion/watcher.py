@@ -10,12 +10,14 @@ import structlog
 
 from app.codes.current import CurrentCodes
 from app.ingestion.events import Events, listen
-from app.ingestion.folders import FolderIndexer, Place, is_own
+from app.ingestion.folders import FolderIndexer, is_own
+from app.ingestion.neighbours import Place
 from app.ingestion.pipeline import Pipeline, yield_to_queries
 from app.ingestion.records import Progress
 from app.ingestion.vanished import is_present
 from app.storage import files
 from app.storage.failures import explained
+from core.facts.sidecars import is_sidecar
 from core.folders import display_name, skip_reason
 
 _RETRY_SECONDS = 10
@@ -140,5 +142,10 @@ class Watcher:
             if path.is_relative_to(root)
             and paths.isdisjoint(path.parents)
             and not is_own(self._store, path)
-            and not skip_reason(path, root, videos=True)
+            and not self._is_skipped(path, root)
         ]
+
+    def _is_skipped(self, path: Path, root: Path) -> bool:
+        if is_sidecar(path.name) and path != root:
+            path = path.parent  # Its picture decides.
+        return bool(skip_reason(path, root, videos=True, exclude=self._store.settings.exclude))

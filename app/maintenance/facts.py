@@ -1,14 +1,33 @@
-"""Reading what their files say of the pictures that were indexed without that."""
+"""A server's share of reading the facts of pictures that were indexed without them."""
 
+import math
+import time
 from collections.abc import Callable
 
 from app.codes.current import CurrentCodes
+from app.ingestion.late_facts import read_late
+from app.storage import facts
+
+_LEAST_REST_SECONDS = 10
+_REST_BETWEEN_TRIES = 20  # While a drive is unplugged: so many times a try's length.
+_MOST_REST_SECONDS = 900
 
 
 class FactFiller:
     def __init__(self, current: CurrentCodes) -> None:
-        self._current = current
+        self._store = current.store
+        self._next_try = -math.inf
         self.waiting = 0
 
     def fill(self, go_on: Callable[[], bool]) -> None:
-        """After the first call, it costs nothing."""
+        """Once none is waiting, it costs nothing."""
+        if (started := time.monotonic()) < self._next_try:
+            return
+        with self._store.database.read() as connection:
+            ids = facts.unread_ids(connection)
+        self.waiting = len(ids)
+        for count in read_late(self._store, ids, go_on):
+            self.waiting -= count
+        now = time.monotonic()
+        rest = max(_LEAST_REST_SECONDS, _REST_BETWEEN_TRIES * (now - started))
+        self._next_try = now + min(rest, _MOST_REST_SECONDS) if self.waiting else math.inf

@@ -6,8 +6,8 @@ from typing import Any
 from app.codes.current import CurrentCodes
 from app.errors import NotFoundError, UnknownPicturesError
 from app.fields import Place
-from app.pictures.records import Image, ImagePage
-from app.storage import labels, pictures
+from app.pictures.records import Image, ImageChange, ImagePage
+from app.storage import facts, labels, pictures
 from app.storage.changes import log_change, read_state
 from app.storage.database import Connection, in_chunks
 from core.folders import display_name
@@ -23,9 +23,10 @@ def described(connection: Connection, ids: Sequence[int], *, missing: bool = Fal
 
 
 def _image(row: dict[str, Any]) -> Image:
-    paths = [row["last_path"]] if row["last_path"] else row["paths"]
+    paths = [row["last_path"]] if row["last_path"] else row["paths"] + row["companions"]
     shown = {
         "taken_at": row["taken_at"] and row["taken_at"].isoformat(),
+        "warning": "; ".join(filter(None, [row["warning"], *row["sidecar_warnings"]])) or None,
         "metadata": row["metadata"] or {},
         "paths": list(map(display_name, paths)),
         "place": None if row["latitude"] is None else {k: row[k] for k in Place.model_fields},
@@ -74,21 +75,20 @@ class Catalog:
                 newest_id=read_state(connection).next_id - 1,
             )
 
-    def change(
-        self,
-        image_id: int,
-        name: str | None,
-        tags: Sequence[str] | None,
-        metadata: dict[str, Any] | None,
-    ) -> Image:
+    def change(self, image_id: int, change: ImageChange) -> Image:
         with self._database.write() as connection:
             row = pictures.present(connection, image_id)
-            if name is not None:
-                labels.rename(connection, row, name)
-            if tags is not None:
-                labels.set_tags(connection, image_id, tags)
-            if metadata is not None:
-                labels.set_metadata(connection, image_id, metadata)
+            if change.name is not None:
+                labels.rename(connection, row, change.name)
+            if "tags" in change.reset:
+                labels.restore_keywords(connection, image_id)
+            if change.tags is not None:
+                labels.set_tags(connection, image_id, change.tags)
+            if change.metadata is not None:
+                labels.set_metadata(connection, image_id, change.metadata)
+            if (chosen := change.facts()) or change.reset:
+                facts.choose(connection, image_id, chosen, change.reset)
+                facts.refresh(connection, [image_id])
             pictures.confirm_content(connection, [image_id])
             log_change(connection, "labels", [image_id])
             return described(connection, [image_id])[0]

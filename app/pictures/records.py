@@ -1,16 +1,17 @@
 """What the collection says about its pictures."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from app.fields import Metadata, Name, Place, Rating, Request, Tags
+from app.fields import Caption, ClockTime, Metadata, Name, Place, Rating, Request, Tags
 
 Moment = Annotated[datetime, AfterValidator(lambda stored: stored.replace(tzinfo=UTC))]
 CameraTime = Annotated[
     str | None, Field(description="ISO 8601 on the camera's clock, so without a zone.")
 ]
+_CLEARS = "Null clears it."
 
 
 class Image(BaseModel):
@@ -62,8 +63,25 @@ class Facets(BaseModel):
 
 
 class ImageChange(Request):
-    """Each field that is given replaces the old value."""
+    """Each field that is given replaces the old value, and wins over what files say."""
 
     name: Name | None = None
     tags: Tags | None = None
     metadata: Metadata | None = None
+    caption: Caption | None = Field(None, description=_CLEARS)
+    rating: Rating | None = Field(None, description=_CLEARS)
+    place: Place | None = Field(None, description=_CLEARS)
+    taken_at: ClockTime | None = Field(None, description=_CLEARS)
+    reset: list[Literal["caption", "rating", "place", "taken_at", "tags"]] = Field(
+        [], description="These follow the files again. For `tags`, removed keywords come back."
+    )
+
+    def facts(self) -> dict[str, Any]:
+        """Those that were given, null or not."""
+        stated = {
+            "caption": self.caption or None,
+            "rating": self.rating,
+            "place": self.place and (self.place.latitude, self.place.longitude),
+            "taken_at": self.taken_at,
+        }
+        return {name: value for name, value in stated.items() if name in self.model_fields_set}

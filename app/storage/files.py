@@ -2,18 +2,21 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, func, or_, select
 
-from app.storage import pictures
+from app.storage import facts, pictures
 from app.storage.changes import log_change
 from app.storage.database import AnyRow, Connection
 from app.storage.schema import files, images
 from core.folders import display_name
 
+_SIDECARS = files.c["sidecars", "sidecar_warning", "sidecar_facts"]
+# A scan holds every row at once.
+_LISTED = select(*(column for column in files.c if column.name != "sidecar_facts"))
 _AT = select(files).where(files.c.path == bindparam("path"))
 _HOLDING = select(files).where(files.c.image_id == bindparam("id")).order_by(files.c.path)
 
@@ -80,9 +83,14 @@ def holding(connection: Connection, image_id: int) -> list[AnyRow]:
     return list(connection.execute(_HOLDING, {"id": image_id}))
 
 
+def companions(connection: Connection, image_id: int) -> list[AnyRow]:
+    return list(connection.execute(select(files).where(files.c.companion_of == image_id)))
+
+
 def under(connection: Connection, path: Path) -> list[AnyRow]:
     """The rows at or below a path, each with its picture's `warning`."""
-    rows = select(files, images.c.warning).outerjoin(images).where(_under(path))
+    rows = _LISTED.add_columns(images.c.warning).where(_under(path))
+    rows = rows.outerjoin(images, images.c.id == files.c.image_id)
     return list(connection.execute(rows))
 
 
@@ -100,23 +108,43 @@ def copies(connection: Connection, path: Path | None = None) -> list[AnyRow]:
     )
 
 
-def link(writing: Connection, file: File, sha256: str, image_id: int | None) -> None:
-    """Whichever picture the path held before loses it."""
+def link(
+    writing: Connection,
+    file: File,
+    sha256: str,
+    image_id: int | None,
+    *,
+    companion_of: int | None = None,
+) -> bool:
+    """Whichever picture the path held before loses it. Returns whether it has known sidecars."""
     same_path = files.delete().where(files.c.path == file.path)
-    former = writing.scalar(same_path.returning(files.c.image_id))
-    writing.execute(files.insert(), file._asdict() | {"sha256": sha256, "image_id": image_id})
-    if former not in (None, image_id):
-        _follow(writing, {former: file.path})
+    former = writing.execute(same_path.returning(files)).first()
+    owner = {"sha256": sha256, "image_id": image_id, "companion_of": companion_of}
+    writing.execute(files.insert(), file._asdict() | owner | _sidecars(former))
+    if former and former.image_id not in (None, image_id):
+        _follow(writing, {former.image_id: file.path})
+    if former and former.companion_of not in (None, companion_of):
+        _relabel(writing, [former.companion_of])
+    return bool(former and former.sidecars is not None)
+
+
+def _sidecars(row: AnyRow | None) -> dict[str, Any]:
+    return {column.name: row and getattr(row, column.name) for column in _SIDECARS}
 
 
 def unlink(writing: Connection, rows: Iterable[AnyRow]) -> int:
     """Drop the rows that are still as they were read. Returns how many pictures went missing."""
-    lost = {}
+    lost, accompanied = {}, set()
     for row in rows:
         same = files.delete().where(files.c.path == row.path, files.c.signature == row.signature)
-        if image_id := writing.scalar(same.returning(files.c.image_id)):
-            lost[image_id] = row.path
-    return _follow(writing, lost)
+        gone = writing.execute(same.returning(files.c.image_id, files.c.companion_of)).first()
+        if gone and gone.image_id:
+            lost[gone.image_id] = row.path
+        elif gone and gone.companion_of:
+            accompanied.add(gone.companion_of)
+    missing = _follow(writing, lost)
+    _relabel(writing, pictures.existing(writing, list(accompanied)))
+    return missing
 
 
 def relocate(writing: Connection, row: AnyRow, file: File) -> None:
@@ -124,13 +152,13 @@ def relocate(writing: Connection, row: AnyRow, file: File) -> None:
     current = at(writing, row.path)
     if current and current.signature == row.signature:
         if at(writing, file.path) is None:
-            link(writing, file, current.sha256, current.image_id)
+            writing.execute(files.insert(), current._asdict() | file._asdict())
         unlink(writing, [current])
 
 
-def drop_content(writing: Connection, sha256: str) -> None:
-    """For content that every one of its files has ceased to hold."""
-    writing.execute(files.delete().where(files.c.sha256 == sha256))
+def drop_content(writing: Connection, sha256: str, *, but: bytes | None) -> None:
+    """For content that every one of its files has ceased to hold. `but` is about to be linked."""
+    writing.execute(files.delete().where(files.c.sha256 == sha256, files.c.path != (but or b"")))
 
 
 def refresh(writing: Connection, seen: Sequence[tuple[AnyRow, os.stat_result]]) -> None:
@@ -167,6 +195,11 @@ def _follow(writing: Connection, lost_paths: dict[int, bytes]) -> int:
             missing.append(image_id)
     if missing:
         log_change(writing, "codes", missing)
-    if moved := lost_paths.keys() - missing:
-        log_change(writing, "labels", moved)
+    _relabel(writing, lost_paths.keys() - missing)
     return len(missing)
+
+
+def _relabel(writing: Connection, ids: Collection[int]) -> None:
+    if ids:
+        facts.refresh(writing, ids)
+        log_change(writing, "labels", ids)

@@ -6,12 +6,12 @@ import posixpath
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import func, literal, select
+from sqlalchemy import ColumnElement, Table, func, literal, select
 
 from app import limits
 from app.storage import pictures
 from app.storage.database import AnyRow, Connection, in_chunks, insert_new
-from app.storage.schema import attributes, files, images, tags, upload_folders
+from app.storage.schema import attributes, files, images, removed_tags, tags, upload_folders
 from core.errors import InputError
 
 
@@ -36,24 +36,36 @@ def set_metadata(writing: Connection, image_id: int, metadata: dict[str, Any]) -
         )
 
 
-def tags_of(connection: Connection, image_id: int) -> list[str]:
-    return list(connection.scalars(select(tags.c.tag).where(tags.c.image_id == image_id)))
-
-
 def set_tags(writing: Connection, image_id: int, names: Sequence[str]) -> None:
-    writing.execute(tags.delete().where(tags.c.image_id == image_id))
-    change_tags(writing, [image_id], names)
+    """A keyword that is listed again is still only the file's."""
+    held = set(writing.scalars(select(tags.c.tag).where(tags.c.image_id == image_id)))
+    change_tags(writing, [image_id], list(set(names) - held), list(held - set(names)))
 
 
 def change_tags(
     writing: Connection, ids: Sequence[int], add: Sequence[str], remove: Sequence[str] = ()
 ) -> None:
-    """For few enough ids to fit one statement."""
+    """As the user does, whatever files say. For few enough ids to fit one statement."""
     for name in set(add):
         tagged = select(images.c.id, literal(name)).where(images.c.id.in_(ids))
         writing.execute(insert_new(writing, tags).from_select(["image_id", "tag"], tagged))
+    if add:
+        keywords = tags.update().where(_among(tags, ids, add), tags.c.from_file)
+        writing.execute(keywords.values(from_file=None))
+        writing.execute(removed_tags.delete().where(_among(removed_tags, ids, add)))
     if remove:
-        writing.execute(tags.delete().where(tags.c.image_id.in_(ids), tags.c.tag.in_(remove)))
+        held = select(tags.c.image_id, tags.c.tag).where(_among(tags, ids, remove))
+        writing.execute(insert_new(writing, removed_tags).from_select(["image_id", "tag"], held))
+        writing.execute(tags.delete().where(_among(tags, ids, remove)))
+
+
+def _among(table: Table, ids: Sequence[int], names: Sequence[str]) -> ColumnElement[bool]:
+    return table.c.image_id.in_(ids) & table.c.tag.in_(names)
+
+
+def restore_keywords(writing: Connection, image_id: int) -> None:
+    """The caller refreshes its facts."""
+    writing.execute(removed_tags.delete().where(removed_tags.c.image_id == image_id))
 
 
 def require_room_for_tags(

@@ -120,7 +120,7 @@ def dates_taken(connection: Connection, ids: Sequence[int]) -> dict[int, datetim
 
 
 def details(connection: Connection, ids: Sequence[int]) -> dict[int, dict[str, Any]]:
-    """Each picture's columns, with its `tags`, `paths` and `concepts`."""
+    """Each picture's columns, with the lists that other tables hold for it."""
 
     def grouped(pairs: Select[Any, Any]) -> dict[int, list[Any]]:
         image_id, _ = pairs.selected_columns
@@ -132,6 +132,12 @@ def details(connection: Connection, ids: Sequence[int]) -> dict[int, dict[str, A
     lists = {
         "tags": grouped(select(tags.c.image_id, tags.c.tag)),
         "paths": grouped(select(files.c.image_id, files.c.path)),
+        "companions": grouped(select(files.c.companion_of, files.c.path)),
+        "sidecar_warnings": grouped(
+            select(files.c.image_id, files.c.sidecar_warning).where(
+                files.c.sidecar_warning.is_not(None)
+            )
+        ),
         "concepts": grouped(select(members.c.image_id, concepts.c.name).join(concepts)),
     }
     return {

@@ -160,7 +160,29 @@ tags = Table(
     schema,
     _image(primary_key=True),
     Column("tag", Text, primary_key=True),
+    Column("from_file", Boolean),  # Null if the user gave it, whether or not a file does too.
     Index("tags_tag", "tag", "image_id"),
+)
+
+# Tags that the user took off, so that no file brings them back.
+removed_tags = Table(
+    "removed_tags",
+    schema,
+    _image(primary_key=True),
+    Column("tag", Text, primary_key=True),
+)
+
+# The sources of a picture's caption, rating, place, camera, date and keywords, but for the
+# sidecars in `files`. Each is as core.facts.record writes it.
+facts = Table(
+    "facts",
+    schema,
+    _image(primary_key=True),
+    Column("is_read", Boolean, nullable=False),  # Until then, `embedded` has at most a date.
+    Column("embedded", Json, nullable=False),
+    Column("sent", Json),  # The sidecars of an upload, by kind.
+    Column("name_date", DateTime),
+    Column("chosen", Json),  # By the user. A null there is a choice too.
 )
 
 # A hash of each top-level metadata entry, so that filters mean the same on every database.
@@ -172,7 +194,8 @@ attributes = Table(
     Index("attributes_digest", "digest", "image_id"),
 )
 
-# Files in the user's folders. A row without an image holds excluded content.
+# Files in the user's folders. A row without an image holds excluded content, a Live Photo's clip,
+# or the RAW that is the companion of a JPEG.
 files = Table(
     "files",
     schema,
@@ -183,7 +206,12 @@ files = Table(
     Column("signature", Text, nullable=False),  # Changes when the file does.
     Column("device", Text, nullable=False),
     _image(on_delete="SET NULL"),
+    Column("companion_of", Id, ForeignKey("images.id", ondelete="SET NULL")),
+    Column("sidecars", Text),  # Changes when they do.
+    Column("sidecar_warning", Text),
+    Column("sidecar_facts", Json),  # By kind.
     Index("files_image", "image_id"),
+    Index("files_companion", "companion_of"),
     Index("files_sha256", "sha256"),
 )
 

@@ -21,8 +21,8 @@ UPRIGHT = {
 }
 SIDEWAYS = (5, 6, 7, 8)
 
-_MOMENT = r"(\d{4})\D(\d\d)\D(\d\d)(?:\D(\d\d):(\d\d)(?::(\d\d))?)?"
-_XMP_MOMENT = r"(?:exif:DateTimeOriginal|photoshop:DateCreated)(?:=[\"']|>)" + _MOMENT
+_MOMENT = re.compile(r"(\d{4})\D(\d\d)\D(\d\d)(?:\D(\d\d):(\d\d)(?::(\d\d))?)?")
+_XMP_MOMENT = re.compile(r"(?:exif:DateTimeOriginal|photoshop:DateCreated)(?:=[\"']|>)([^\"'<]+)")
 
 
 def orientation_of(image: Image.Image) -> int:
@@ -47,15 +47,19 @@ def stored_box(box: Box, orientation: int) -> Box:
 
 def taken_at(read_tags: Callable[[], Image.Exif], xmp: object = None) -> datetime | None:
     """The camera's clock. EXIF's plain DateTime is left alone: editors set it when they save."""
-    found = []
+    stated = []
     with suppress(Exception):
         tags = read_tags().get_ifd(ExifTags.IFD.Exif)
         for tag in (ExifTags.Base.DateTimeOriginal, ExifTags.Base.DateTimeDigitized):
-            found.append(re.search(_MOMENT, str(tags.get(tag))))
-    found.append(re.search(_XMP_MOMENT, str(xmp)))
-    for match in filter(None, found):
+            stated.append(str(tags.get(tag)))
+    stated += _XMP_MOMENT.findall(str(xmp))[:1]
+    return next(filter(None, map(moment, stated)), None)
+
+
+def moment(text: str) -> datetime | None:
+    """A day, with or without a time. A camera whose clock was never set writes zeros."""
+    if match := _MOMENT.search(text):
         year, month, day, hour, minute, second = map(int, match.groups("0"))
-        # A camera whose clock was never set writes zeros.
         with suppress(ValueError):
             return datetime(year, month, day, hour, minute, second)
     return None

@@ -18,6 +18,7 @@ from app.ingestion.folders import FolderIndexer
 from app.ingestion.pipeline import Pipeline
 from app.keys import LOCAL_USER
 from app.pictures.listing import Order
+from app.pictures.records import ImageChange
 from app.runtime import open_collection
 from app.search.pages import Paging
 from app.search.question import Asked
@@ -198,7 +199,8 @@ class Library:
 
     def label(self, photo, image_id):
         photo.id, photo.name = image_id, self.choose.choice([None, f"my {photo.tag}"])
-        self.collection.catalog.change(image_id, photo.name, [photo.tag], {"of": photo.tag})
+        change = ImageChange(name=photo.name, tags=[photo.tag], metadata={"of": photo.tag})
+        self.collection.catalog.change(image_id, change)
         judged = self.collection.question(Asked([image_id]))
         if self.session:
             self.collection.sessions.feedback(self.session, LOCAL_USER, judged)

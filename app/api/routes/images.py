@@ -39,7 +39,10 @@ Time = Annotated[
 def upload_images(
     form: Annotated[Upload, File()], collection: TheCollection, metrics: TheMetrics
 ) -> Uploaded:
-    """When the reply comes, the images are on disk and searchable. A bad file fails alone."""
+    """When the reply comes, the images are on disk and searchable. A bad file fails alone.
+
+    XMP and Google Takeout sidecars among the files describe the pictures that they are named after.
+    """
     items = collection.upload(form.incoming())
     metrics.count_uploads(items)
     return Uploaded(items=items)
@@ -57,7 +60,7 @@ def get_image(id: PathId, collection: TheCollection) -> Image:
 
 @router.patch("/images/{id}")
 def change_image(id: PathId, change: ImageChange, collection: TheCollection) -> Image:
-    return collection.catalog.change(id, change.name, change.tags, change.metadata)
+    return collection.catalog.change(id, change)
 
 
 @router.delete("/images/{id}", status_code=204, response_class=Response)

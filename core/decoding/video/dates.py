@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-_MOMENT = re.compile(r"(\d{4})\D(\d\d)\D(\d\d)(?:\D(\d\d):(\d\d)(?::(\d\d))?)?")
+from core.decoding.exif import moment
+
 _OFFSET = re.compile(r"([+-])([01]\d):?([0-5]\d)")
 _UNSET_UNTIL = 1970  # A clock that was never set counts from 1904 or 1970.
 
@@ -24,8 +25,5 @@ def taken_at(tags: Mapping[str, str]) -> datetime | None:
 
 
 def _moment(text: str | None) -> datetime | None:
-    if match := _MOMENT.match(text or ""):
-        year, month, day, hour, minute, second = map(int, match.groups("0"))
-        with suppress(ValueError):
-            return datetime(year, month, day, hour, minute, second) if year > _UNSET_UNTIL else None
-    return None
+    found = moment(text or "")
+    return found if found and found.year > _UNSET_UNTIL else None

@@ -1,0 +1,69 @@
+"""Reading the facts of pictures that were indexed without them.
+
+What is left to do is whatever is unread, so it can be stopped at any moment.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from app.ingestion.neighbours import Neighbours
+from app.ingestion.sidecars import update_sidecars
+from app.pictures.originals import Originals
+from app.storage import codes, facts, files, pictures
+from app.storage.changes import log_change
+from app.storage.database import AnyRow, in_chunks
+from app.storage.store import Store
+from core.errors import InputError
+from core.facts.embedded import read_embedded
+from core.facts.record import Facts, within_limits
+
+_PICTURES_AT_ONCE = 100
+
+
+def read_late(store: Store, ids: Sequence[int], go_on: Callable[[], bool]) -> Iterator[int]:
+    """Yields how many each step has read. Those that are out of reach stay unread."""
+    originals, neighbours = Originals(store), Neighbours()
+    # The newest first: those are what people look for most.
+    for chunk in in_chunks(ids[::-1], _PICTURES_AT_ONCE):
+        with store.database.read() as connection:
+            rows = codes.rows_with_ids(connection, chunk)
+        found = [(row, said) for row in rows if go_on() and (said := _read(originals, row))]
+        if found:
+            store.require_room()
+            _read_sidecars(store, neighbours, [row.id for row, _ in found])
+            _store(store, found)
+        yield len(found)
+        if not go_on():
+            return
+
+
+def _read(originals: Originals, row: AnyRow) -> Facts | None:
+    try:
+        with originals.original(row).file as file:
+            return within_limits(read_embedded(file))[0]
+    except (InputError, OSError):
+        return None
+
+
+def _read_sidecars(store: Store, neighbours: Neighbours, ids: list[int]) -> None:
+    """No scan may ever come, as a server need not watch the folders that were added."""
+    with store.database.read() as connection:
+        held = [file for each in ids for file in files.holding(connection, each)]
+    unseen = (file for file in held if file.sidecars is None)
+    beside = ((file.path, neighbours.sidecars_of(files.path_of(file))) for file in unseen)
+    update_sidecars(store, [(path, sidecars) for path, sidecars in beside if sidecars])
+
+
+def _store(store: Store, found: list[tuple[AnyRow, Facts]]) -> None:
+    with store.database.write() as connection:
+        done = []
+        for row, said in found:
+            # One that was edited meanwhile has its own.
+            if (now := pictures.with_content(connection, row.sha256)) and now.id == row.id:
+                facts.note_upload(connection, row.id, row.name, facts.NO_SIDECARS)
+                # Only the decoder knows the dates of some RAW files.
+                taken_at = said.taken_at or facts.embedded(connection, row.id).taken_at
+                facts.set_embedded(connection, row.id, replace(said, taken_at=taken_at))
+                done.append(row.id)
+        facts.refresh(connection, done)
+        log_change(connection, "labels", done)

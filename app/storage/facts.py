@@ -1,0 +1,187 @@
+"""What each source says of a picture, and the values in force that follow from them.
+
+Whoever changes a source calls `refresh`, and logs the change.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import BindParameter, bindparam, or_, select
+
+from app import limits
+from app.storage.database import AnyRow, Connection, in_chunks, insert_new
+from app.storage.pictures import PRESENT
+from app.storage.schema import facts, files, images, removed_tags, tags
+from core.facts.dates import date_in_name
+from core.facts.order import in_force
+from core.facts.record import Facts
+from core.facts.sidecars import Kind
+
+_COLUMNS = ("caption", "rating", "latitude", "longitude", "camera", "taken_at")
+_IDS: BindParameter[list[int]] = bindparam("ids", expanding=True)
+_SOURCES = (
+    select(*images.c["id", "name", *_COLUMNS], facts).outerjoin(facts).where(images.c.id.in_(_IDS))
+)
+_FILES = (
+    select(*files.c["image_id", "companion_of", "name", "sidecar_facts"])
+    .where(or_(files.c.image_id.in_(_IDS), files.c.companion_of.in_(_IDS)))
+    .order_by(files.c.path)
+)
+_TAGS = select(tags).where(tags.c.image_id.in_(_IDS))
+_REMOVED = select(removed_tags).where(removed_tags.c.image_id.in_(_IDS))
+_OF = select(facts).where(facts.c.image_id == bindparam("id"))
+_SET = facts.update().where(facts.c.image_id == bindparam("of"))
+_SET_COLUMNS = images.update().where(images.c.id == bindparam("of"))
+_DROP_TAG = tags.delete().where(tags.c.image_id == bindparam("of"), tags.c.tag == bindparam("name"))
+_AT_ONCE = 2000
+
+
+class Beside(NamedTuple):
+    """What the sidecars of one file say."""
+
+    signature: str | None
+    """Changes when they do."""
+    facts: Mapping[Kind, Facts | None]
+    """None for a broken one, of which whatever was known stays."""
+    warning: str | None
+
+
+NO_SIDECARS = Beside(None, {}, None)
+
+
+def set_embedded(
+    writing: Connection, image_id: int, embedded: Facts, *, is_new: bool = False
+) -> None:
+    values = {"embedded": embedded.as_json(), "is_read": True}
+    if is_new:
+        writing.execute(facts.insert(), values | {"image_id": image_id})
+    else:
+        _row(writing, image_id)
+        writing.execute(_SET, values | {"of": image_id})
+
+
+def embedded(writing: Connection, image_id: int) -> Facts:
+    return Facts.from_json(_row(writing, image_id).embedded)
+
+
+def unread_ids(connection: Connection) -> list[int]:
+    """The pictures that were indexed before facts were read."""
+    read = select(facts).where(facts.c.image_id == images.c.id, facts.c.is_read)
+    unread = select(images.c.id).where(images.c.sha256.is_not(None), PRESENT, ~read.exists())
+    return sorted(connection.scalars(unread))
+
+
+def set_beside(writing: Connection, path: bytes, beside: Beside) -> int | None:
+    """Returns the id of the file's picture."""
+    file = writing.execute(select(files).where(files.c.path == path)).first()
+    image_id: int | None = (file.image_id or file.companion_of) if file else None
+    if file and image_id:
+        known: dict[str, Any] = {}
+        if None in beside.facts.values():
+            # It may have just been renamed, and its old path is still listed.
+            for each in (*writing.execute(_FILES, {"ids": [image_id]}), file):
+                known |= each.sidecar_facts or {}
+        values = {"sidecars": beside.signature, "sidecar_warning": beside.warning}
+        this = files.update().where(files.c.path == path)
+        writing.execute(this, values | {"sidecar_facts": _stored(beside, known) or None})
+    return image_id
+
+
+def note_upload(writing: Connection, image_id: int, name: str, beside: Beside) -> None:
+    """Sent again without a sidecar, it keeps what that said."""
+    named = date_in_name(name)
+    if beside.facts or named:
+        row = _row(writing, image_id)
+        known = row.sent or {}
+        values = {"sent": known | _stored(beside, known), "name_date": row.name_date or named}
+        writing.execute(_SET, values | {"of": image_id})
+
+
+def choose(
+    writing: Connection, image_id: int, chosen: Mapping[str, Any], undone: Collection[str] = ()
+) -> None:
+    """What the user sets, by the names of `Facts`, and what is left to the files again."""
+    row = _row(writing, image_id)
+    kept = {name: value for name, value in (row.chosen or {}).items() if name not in undone}
+    new = dict.fromkeys(chosen) | Facts(**chosen).as_json()
+    writing.execute(_SET, {"of": image_id, "chosen": kept | new or None})
+
+
+def inherit_choices(writing: Connection, image_id: int, source_id: int) -> None:
+    if chosen := _row(writing, source_id).chosen:
+        own = _row(writing, image_id).chosen or {}
+        writing.execute(_SET, {"of": image_id, "chosen": chosen | own})
+
+
+def refresh(writing: Connection, ids: Collection[int]) -> None:
+    """Work out these pictures' columns and keywords again."""
+    for chunk in in_chunks(sorted(ids), _AT_ONCE):
+        among = {"ids": chunk}
+        held, tagged, removed = (defaultdict[int, list[AnyRow]](list) for _ in range(3))
+        for file in writing.execute(_FILES, among):
+            held[file.image_id or file.companion_of].append(file)
+        for rows, query in ((tagged, _TAGS), (removed, _REMOVED)):
+            for row in writing.execute(query, among):
+                rows[row.image_id].append(row)
+        changed, come, gone = [], list[dict[str, Any]](), list[dict[str, Any]]()
+        for row in writing.execute(_SOURCES, among).all():
+            found = _in_force(writing, row, held[row.id])
+            latitude, longitude = found.place or (None, None)
+            stated = vars(found) | {"latitude": latitude, "longitude": longitude}
+            if any(stated[name] != getattr(row, name) for name in _COLUMNS):
+                changed.append({name: stated[name] for name in _COLUMNS} | {"of": row.id})
+            had = {each.tag for each in tagged[row.id] if each.from_file}
+            wanted = _keywords(found, tagged[row.id], removed[row.id])
+            come += ({"image_id": row.id, "tag": tag, "from_file": True} for tag in wanted - had)
+            gone += ({"of": row.id, "name": tag} for tag in had - wanted)
+        for statement, values in (
+            (_SET_COLUMNS, changed),
+            (_DROP_TAG, gone),
+            (tags.insert(), come),
+        ):
+            if values:
+                writing.execute(statement, values)
+
+
+def _in_force(writing: Connection, row: AnyRow, held: Sequence[AnyRow]) -> Facts:
+    own = row if row.image_id else _row(writing, row.id)
+    # A date outlasts the name that held it.
+    dates = (date_in_name(file.name) for file in held)
+    named: datetime | None = next(filter(None, dates), own.name_date)
+    if named != own.name_date:
+        writing.execute(_SET, {"of": row.id, "name_date": named})
+    beside = [
+        (kind, Facts.from_json(said))
+        for sidecars in (*(file.sidecar_facts for file in held), own.sent)
+        for kind, said in (sidecars or {}).items()
+    ]
+    found = in_force(Facts.from_json(own.embedded), beside, named)
+    chosen = own.chosen or {}
+    given = Facts.from_json({name: value for name, value in chosen.items() if value is not None})
+    return replace(found, **{name: getattr(given, name) for name in chosen})
+
+
+def _keywords(found: Facts, tagged: list[AnyRow], removed: list[AnyRow]) -> set[str]:
+    own = {row.tag for row in tagged if not row.from_file}
+    passed_over = own | {row.tag for row in removed}
+    wanted = [keyword for keyword in found.keywords if keyword not in passed_over]
+    return set(wanted[: max(0, limits.TAGS - len(own))])
+
+
+def _stored(beside: Beside, known: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        kind: said.as_json() if said else known.get(kind, {}) for kind, said in beside.facts.items()
+    }
+
+
+def _row(writing: Connection, image_id: int) -> AnyRow:
+    """A picture from before facts gets one, with the date that it was indexed with."""
+    if row := writing.execute(_OF, {"id": image_id}).first():
+        return row
+    taken_at = writing.scalar(select(images.c.taken_at).where(images.c.id == image_id))
+    values = {"image_id": image_id, "embedded": Facts(taken_at=taken_at).as_json()}
+    writing.execute(insert_new(writing, facts), values | {"is_read": False})
+    return writing.execute(_OF, {"id": image_id}).one()

@@ -1,0 +1,1 @@
+"""What files say of their pictures: keywords, caption, rating, place, camera and date."""

@@ -1,0 +1,135 @@
+"""What a picture or a video says of itself."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import BinaryIO
+
+from PIL.ExifTags import GPS, IFD, Base
+
+from core.decoding.video import dates, is_video
+from core.decoding.video.track import open_track
+from core.errors import InputError
+from core.facts.blocks import Blocks, find_blocks
+from core.facts.dates import stated_date
+from core.facts.iptc import KEYWORD_BYTES, read_iptc
+from core.facts.record import (
+    MOST_KEYWORDS,
+    Facts,
+    camera_of,
+    caption_of,
+    degrees,
+    keywords_of,
+    merged,
+    place_of,
+    rating_of,
+    text_of,
+)
+from core.facts.xmp import Xmp
+
+_ISO_6709 = re.compile(r"([+-]\d+\.?\d*)([+-]\d+\.?\d*)")
+_APPLE = "com.apple.quicktime."
+
+
+def read_embedded(file: BinaryIO) -> Facts:
+    """Broken metadata counts as none."""
+    blocks = find_blocks(file)
+    xmp = Xmp()
+    for packet in filter(None, blocks.xmp):
+        with suppress(InputError):
+            xmp.add(packet.rstrip(b"\0"))
+    stated, exif = xmp.facts(), _exif(blocks)
+    shot = blocks.exif[IFD.Exif]
+    others = merged(
+        [
+            *map(read_iptc, filter(None, blocks.iptc)),
+            exif,
+            _video(file) if is_video(file) else _png_text(blocks.text),
+        ]
+    )
+    # Programs copy XMP's keywords to the older records, which hold fewer letters.
+    long = [each for each in stated.keywords[:MOST_KEYWORDS] if len(each.encode()) > KEYWORD_BYTES]
+    cut = keywords_of(each.encode()[:KEYWORD_BYTES].decode(errors="ignore") for each in long)
+    copies = xmp.guesses.union(cut)
+    return merged(
+        [
+            Facts(camera=exif.camera, taken_at=stated_date(_text(shot.get(Base.DateTimeOriginal)))),
+            stated,
+            replace(others, keywords=tuple(each for each in others.keywords if each not in copies)),
+            xmp.created(),
+        ]
+    )
+
+
+def _text(value: object) -> str:
+    """Pillow takes EXIF's text for Latin-1."""
+    return text_of(value.encode("latin-1", "replace") if isinstance(value, str) else value)
+
+
+def _windows_text(value: object) -> str:
+    with suppress(TypeError, ValueError):
+        if isinstance(value, bytes | tuple):
+            return bytes(value).decode("utf-16-le", "ignore")
+    return ""
+
+
+def _exif(blocks: Blocks) -> Facts:
+    """Its plain DateTime is left alone: editors set that when they save."""
+    main, gps = blocks.exif[0].get, blocks.exif[IFD.GPSInfo].get
+    camera = camera_of(_text(main(Base.Make)), _text(main(Base.Model)))
+    description = _text(main(Base.ImageDescription))
+
+    def coordinate(tag: int, side: int) -> float:
+        parts = gps(tag)
+        return degrees(parts if isinstance(parts, tuple) else [parts], _text(gps(side)))
+
+    return Facts(
+        keywords=keywords_of(_windows_text(main(Base.XPKeywords)).split(";")),
+        caption=caption_of(
+            None if description in (camera, _text(main(Base.Model))) else description,
+            _windows_text(main(Base.XPComment)),
+        ),
+        title=caption_of(*(_windows_text(main(tag)) for tag in (Base.XPTitle, Base.XPSubject))),
+        rating=rating_of(main(Base.Rating), main(Base.RatingPercent)),
+        place=place_of(
+            coordinate(GPS.GPSLatitude, GPS.GPSLatitudeRef),
+            coordinate(GPS.GPSLongitude, GPS.GPSLongitudeRef),
+        ),
+        camera=camera,
+        taken_at=stated_date(_text(blocks.exif[IFD.Exif].get(Base.DateTimeDigitized))),
+    )
+
+
+def _png_text(text: Mapping[str, bytes]) -> Facts:
+    """ImageMagick's `date:create` is only that of the file which it converted."""
+    names = ("exif:datetimeoriginal", "creation time", "creationtime", "create-date")
+    stated = (stated_date(text_of(text[name])) for name in names if name in text)
+    return Facts(
+        caption=caption_of(text.get("description")),
+        title=caption_of(text.get("title")),
+        taken_at=next(filter(None, stated), None),
+    )
+
+
+def _video(file: BinaryIO) -> Facts:
+    try:
+        with open_track(file, lambda: None) as track:
+            tags = track.tags
+    except InputError:
+        return Facts()
+
+    def tag(*names: str) -> str:
+        spellings = (prefix + name for name in names for prefix in (_APPLE, "", "com.android."))
+        return next((tags[each] for each in spellings if tags.get(each)), "")
+
+    place = _ISO_6709.match(tag("location.iso6709", "location"))
+    return Facts(
+        keywords=keywords_of(re.split("[,;]", tag("keywords"))),
+        caption=caption_of(tag("description")),
+        title=caption_of(tag("title"), tag("comment")),
+        rating=rating_of(tag("rating.user")),
+        place=place_of(*place.groups()) if place else None,
+        camera=camera_of(tag("make", "manufacturer"), tag("model")),
+        taken_at=dates.taken_at(tags),
+    )

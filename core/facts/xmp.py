@@ -1,0 +1,128 @@
+"""XMP, inside a file or beside it."""
+
+import re
+from collections import defaultdict
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml.ElementTree import fromstring
+
+from core.errors import InputError
+from core.facts.dates import stated_date
+from core.facts.record import (
+    Facts,
+    camera_of,
+    caption_of,
+    degrees,
+    keywords_of,
+    place_of,
+    rating_of,
+    text_of,
+)
+
+CONCEPTS = "likethese"
+"""The branch of the keyword hierarchy under which concepts are exported."""
+
+_RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
+_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+_PREFIXES = {
+    "{http://purl.org/dc/elements/1.1": "dc",
+    "{http://ns.adobe.com/xap/1.0": "xmp",
+    "{http://ns.adobe.com/exif/1.0": "exif",
+    "{http://ns.adobe.com/tiff/1.0": "tiff",
+    "{http://ns.adobe.com/photoshop/1.0": "photoshop",
+    "{http://ns.adobe.com/lightroom/1.0": "lr",
+    "{http://www.digikam.org/ns/1.0": "digiKam",
+    "{http://ns.microsoft.com/photo/1.0": "MicrosoftPhoto",
+}
+
+
+class Xmp:
+    def __init__(self) -> None:
+        self._values: dict[str, list[str]] = defaultdict(list)
+        self._keywords: tuple[str, ...] = ()
+        self.guesses: set[str] = set()
+        """Keywords that are there only because a concept was exported."""
+
+    def add(self, packet: bytes) -> None:
+        """Raises InputError with the reason."""
+        for description in _descriptions(packet):
+            for tag, value in description.attrib.items():
+                self._values[_prefixed(tag)].append(value)
+            for child in description:
+                self._values[_prefixed(child.tag)] += _items(child)
+        self._keywords, self.guesses = self._sorted_keywords()
+
+    def facts(self) -> Facts:
+        first = self._first
+        dates = map(stated_date, map(first, ("exif:DateTimeOriginal", "photoshop:DateCreated")))
+        return Facts(
+            keywords=self._keywords,
+            caption=caption_of(*self._values["dc:description"], first("tiff:ImageDescription")),
+            title=caption_of(*self._values["dc:title"], first("photoshop:Headline")),
+            rating=rating_of(first("xmp:Rating"), first("MicrosoftPhoto:Rating")),
+            place=place_of(self._degrees("exif:GPSLatitude"), self._degrees("exif:GPSLongitude")),
+            camera=camera_of(first("tiff:Make"), first("tiff:Model")),
+            taken_at=next(filter(None, dates), None),
+        )
+
+    def created(self) -> Facts:
+        """When the file was made. Of a sidecar, that says nothing about the picture."""
+        return Facts(taken_at=stated_date(self._first("xmp:CreateDate")))
+
+    def _first(self, name: str) -> str:
+        return text_of(next(iter(self._values[name]), ""))
+
+    def _degrees(self, name: str) -> float:
+        """`46,30.5N` is the standard; some write `46.508` and name the side apart."""
+        text = self._first(name)
+        side = text[-1:] if text[-1:].isalpha() else self._first(f"{name}Ref")
+        return degrees(re.findall(r"-?\d+\.?\d*", text), side)
+
+    def _sorted_keywords(self) -> tuple[tuple[str, ...], set[str]]:
+        """Each level of a hierarchy is a keyword."""
+        branches = [each.split("|") for each in self._values["lr:hierarchicalSubject"]]
+        branches += [each.split("/") for each in self._values["digiKam:TagsList"]]
+        flat = [each.split("|") for each in self._values["dc:subject"]]
+        branches += [each for each in flat if len(each) > 1]
+        concepts = [each for each in branches if _is_concept(each)]
+        # A name may hold either separator.
+        guesses = set(keywords_of(mark.join(each[1:]) for each in concepts for mark in "|/"))
+        guesses |= {CONCEPTS} if concepts else set()
+        plain = dict.fromkeys(keywords_of(each[0] for each in flat if len(each) == 1))
+        levels = (
+            level
+            for each in branches
+            if not _is_concept(each) and not (each[1:] and "|".join(each) in guesses)
+            for level in (["/".join(each)] if "/".join(each) in plain else each)
+        )
+        real = keywords_of(levels)
+        guesses.difference_update(real)
+        return (*(each for each in plain if each not in guesses), *real), guesses
+
+
+def _is_concept(branch: list[str]) -> bool:
+    return len(branch) > 1 and branch[0] == CONCEPTS
+
+
+def _descriptions(packet: bytes) -> list[Element]:
+    try:
+        root = fromstring(packet.lstrip())
+    except (ParseError, ValueError, LookupError) as error:
+        raise InputError(f"it is not sound XML ({error})") from error
+    graphs = list(root.iter(f"{_RDF}RDF"))
+    if not (graphs or root.tag.startswith("{adobe:ns:meta/}")):
+        raise InputError("it is not XMP")
+    # Those further down describe other things, such as the files that went into this one.
+    return [description for graph in graphs for description in graph]
+
+
+def _prefixed(tag: str) -> str:
+    space, _, name = tag.partition("}")
+    return f"{_PREFIXES.get(space.rstrip('/'))}:{name}"
+
+
+def _items(element: Element) -> list[str]:
+    """A list's items, the default language first; or the one value."""
+    items = element.findall(f"*/{_RDF}li") or [element]
+    items.sort(key=lambda item: item.get(_LANGUAGE) != "x-default")
+    return [item.text or "" for item in items]
