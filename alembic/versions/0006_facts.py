@@ -15,6 +15,7 @@ def upgrade() -> None:
     op.add_column("images", sa.Column("latitude", sa.Double()))
     op.add_column("images", sa.Column("longitude", sa.Double()))
     op.add_column("images", sa.Column("camera", sa.Text()))
+    op.drop_table("attributes")  # Filters are answered from memory.
     op.add_column("tags", sa.Column("from_file", sa.Boolean()))
     op.create_table("removed_tags", _image(), sa.Column("tag", sa.Text(), primary_key=True))
     op.create_table(

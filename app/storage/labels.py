@@ -1,7 +1,5 @@
 """What users say of pictures: names, tags, metadata, and the folders that uploads came in."""
 
-import hashlib
-import json
 import posixpath
 from collections.abc import Sequence
 from typing import Any
@@ -11,29 +9,12 @@ from sqlalchemy import ColumnElement, Table, func, literal, select
 from app import limits
 from app.storage import pictures
 from app.storage.database import AnyRow, Connection, in_chunks, insert_new
-from app.storage.schema import attributes, files, images, removed_tags, tags, upload_folders
+from app.storage.schema import files, images, removed_tags, tags, upload_folders
 from core.errors import InputError
-
-
-def attribute_digest(key: str, value: Any) -> str:
-    # JSON has one kind of number, so 2024.0 must equal 2024.
-    plain = json.loads(json.dumps(value), parse_float=_plain_number)
-    return hashlib.sha256(json.dumps([key, plain], sort_keys=True).encode()).hexdigest()[:32]
-
-
-def _plain_number(digits: str) -> float:
-    number = float(digits)
-    return int(number) if number.is_integer() else number
 
 
 def set_metadata(writing: Connection, image_id: int, metadata: dict[str, Any]) -> None:
     pictures.update(writing, image_id, metadata=metadata)
-    writing.execute(attributes.delete().where(attributes.c.image_id == image_id))
-    if metadata:
-        writing.execute(
-            attributes.insert(),
-            [{"image_id": image_id, "digest": attribute_digest(*e)} for e in metadata.items()],
-        )
 
 
 def set_tags(writing: Connection, image_id: int, names: Sequence[str]) -> None:

@@ -185,15 +185,6 @@ facts = Table(
     Column("chosen", Json),  # By the user. A null there is a choice too.
 )
 
-# A hash of each top-level metadata entry, so that filters mean the same on every database.
-attributes = Table(
-    "attributes",
-    schema,
-    _image(primary_key=True),
-    Column("digest", Text, primary_key=True),
-    Index("attributes_digest", "digest", "image_id"),
-)
-
 # Files in the user's folders. A row without an image holds excluded content, a Live Photo's clip,
 # or the RAW that is the companion of a JPEG.
 files = Table(

@@ -111,19 +111,12 @@ def _tiff(file: BinaryIO, blocks: Blocks) -> None:
     data = read_still(file)
     tags, names = tiff_tags(data), ExifTags.Base
     _directories(tags, blocks)
-    packet = tags.get(names.XMLPacket, b"")
-    blocks.xmp.append(packet.encode("latin-1") if isinstance(packet, str) else _bytes(packet))
-    records = tags.get(names.IPTCNAA, b"")
-    if isinstance(records, tuple) and isinstance(records[0], int):  # Photoshop writes 32-bit words.
-        records = struct.pack(f"{tags.endian}{len(records)}I", *records)
-    blocks.iptc += [_bytes(records), _bytes(tags.get(names.ImageResources, b""))]
+    # Writers call these text, bytes or 32-bit words, and Pillow would keep only the first word.
+    stored = tags._info._tagdata  # type: ignore[union-attr]
+    blocks.xmp.append(stored.get(names.XMLPacket, b""))
+    blocks.iptc += [stored.get(tag, b"") for tag in (names.IPTCNAA, names.ImageResources)]
     if data.startswith(b"IIU"):  # Panasonic keeps the rest in its preview.
-        _jpeg(io.BytesIO(_bytes(tags[0x2E])), blocks)
-
-
-def _bytes(value: object) -> bytes:
-    value = value[0] if isinstance(value, tuple) and value else value
-    return value if isinstance(value, bytes) else b""
+        _jpeg(io.BytesIO(stored[0x2E]), blocks)
 
 
 def _fuji(file: BinaryIO, blocks: Blocks) -> None:
