@@ -99,9 +99,10 @@ def test_changed_metadata_does_not_run_the_model(embedded, folder, monkeypatch):
         add(client, folder, {"a.jpg": with_xmp(ROCKET, "newer")})
         assert shown(client, "tags", "concepts") == [["newer"], ["rockets"]]
         assert before == [client.get(f"/v1/images/1/{p}").content for p in ("code", "regions")]
-        assert (seen, judged(client)) == ([], [(1, True), (2, False)])
+        assert judged(client) == [(1, True), (2, False)]
+        assert len(seen) == 1  # Each `add` warms the model up.
         add(client, folder, {"a.jpg": picture("rocket", 1)})
-        assert seen
+        assert len(seen) == 3
 
 
 def test_what_the_user_sets_wins_and_lasts(settings, folder, tmp_path):
