@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 
 import joblib
 
@@ -22,6 +23,12 @@ def _pin(core: int) -> None:
             os.sched_setaffinity(0, {core})
 
 
+@cache
+def _thread_on(core: int) -> ThreadPoolExecutor:
+    """One for all the indexes of the process."""
+    return ThreadPoolExecutor(1, "scan", _pin, (core,))
+
+
 class Cores:
     """A thread for each core, pinned to it: Linux often wakes two threads on the same one, and
     takes longer than a query lasts to move them apart."""
@@ -30,7 +37,7 @@ class Cores:
         cores = available_cores()
         # A container's quota can be far less than the cores that it may run on.
         self.count = min(most or len(cores), joblib.cpu_count())
-        self._threads = {core: ThreadPoolExecutor(1, "scan", _pin, (core,)) for core in cores}
+        self._threads = {core: _thread_on(core) for core in cores}
 
     def run(self, work: Callable[[int], None], count: int) -> None:
         """Call `work(0)` here and up to `work(count - 1)` on other cores. They draw on one supply
@@ -44,8 +51,3 @@ class Cores:
         finally:
             for call in [call for call in calls if not call.cancel()]:
                 call.result()
-
-    def close(self) -> None:
-        self.count = 1
-        for thread in self._threads.values():
-            thread.shutdown()

@@ -29,8 +29,7 @@ class LocalIndex:
     def __init__(self, bits: int, *, threads: int | None = None) -> None:
         self._contents = Contents(bits)
         self._writing = threading.Lock()
-        self._cores = Cores(threads)
-        self._scanner = Scanner(self._cores)
+        self._scanner = Scanner(Cores(threads))
         self._partitioner = Partitioner(self._contents)
 
     @classmethod
@@ -135,7 +134,6 @@ class LocalIndex:
 
     def close(self) -> None:
         self._partitioner.close()
-        self._cores.close()
 
     def _publish(self, contents: Contents) -> None:
         self._contents = contents

@@ -9,6 +9,9 @@ Codes are looked up by *slot*, which stays the same when rows are reordered. Unt
 bits of a slot are its row.
 """
 
+import mmap
+import sys
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -39,6 +42,16 @@ def segment_shift(size: int) -> int:
     return min(_MOST_BYTES // size, _MOST_ROWS).bit_length() - 1
 
 
+def _untouched(size: int) -> NDArray[np.uint8]:
+    """Zeroed bytes that start with small pages, so that a small index takes little memory."""
+    memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    if sys.platform == "linux":
+        with suppress(OSError):  # A kernel without huge pages.
+            memory.madvise(mmap.MADV_HUGEPAGE)
+            memory.madvise(mmap.MADV_NOHUGEPAGE, 0, _HUGE_PAGE)
+    return np.frombuffer(memory, np.uint8)
+
+
 @dataclass(frozen=True, eq=False)
 class Segment:
     """A row that has been `written` keeps its bytes for as long as `codes` exists."""
@@ -56,12 +69,17 @@ class Segment:
     def empty(cls, number: int, size: int, *, with_ids: bool = False) -> Self:
         """The system provides the memory's pages as they are first written."""
         capacity = 1 << segment_shift(size)
-        # Kernels read up to a column past the end of a code.
-        codes = aligned(capacity * size + COLUMN, _HUGE_PAGE)[: capacity * size].reshape(-1, size)
+        is_first = number * capacity in (0, ID_LIMIT)
+        length = capacity * size + COLUMN  # Kernels read up to a column past the end of a code.
+        memory = _untouched(length) if is_first else aligned(length, _HUGE_PAGE)
+        codes = memory[: capacity * size].reshape(-1, size)
         nothing = np.zeros(capacity // 8, np.uint8)
         if not with_ids:
             return cls(number, codes, nothing, nothing, number * capacity)
-        ids, vectors = np.zeros(capacity, np.uint32), np.zeros(capacity, np.uint16)
+        ids, vectors = (
+            _untouched(4 * capacity).view(np.uint32),
+            _untouched(2 * capacity).view(np.uint16),
+        )
         return cls(number, codes, nothing, nothing, ID_LIMIT, ids, vectors)
 
     @property
