@@ -18,6 +18,13 @@ class UnknownPicturesError(NotFoundError):
         super().__init__(f"There is no image with id {self.ids[0]}{others}.")
 
 
+class UnknownCollectionError(NotFoundError):
+    """Also for one that the caller's key may not use, which must look the same."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"There is no collection named {name!r}.")
+
+
 class ConflictError(InputError):
     pass
 

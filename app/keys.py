@@ -1,21 +1,36 @@
 """Access keys and sign-ins. Only hashes are stored; both are random, so a plain hash is enough."""
 
 import hashlib
+import hmac
+import re
 import secrets
-from datetime import timedelta
-from typing import NamedTuple
+import time
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
 
 from app.errors import NotFoundError, UnauthorizedError
 from app.storage import keys
+from app.storage.changes import read_state
 from app.storage.database import AnyRow, Connection, Database
+from app.storage.registry import Entry
 from app.storage.schema import now
 
 SIGN_IN_LASTS = timedelta(days=30)
+
+_HOUR = 3600
+_IMAGE_TOKEN_HOURS = 24
+_IMAGE_TOKEN = re.compile(r"([0-9]{1,10})-([0-9]{1,11})-([a-z0-9]{1,32})-[0-9a-f]{32}")
 
 
 class Caller(NamedTuple):
     key_id: int | None
     can_write: bool
+    collections: frozenset[str] | None = None  # The uuids of those that it may use; None for all.
+    only_searches: bool = False
+
+    def may_use(self, collection: Entry) -> bool:
+        return self.collections is None or collection.uuid in self.collections
 
     @property
     def only_sessions_of(self) -> int | None:
@@ -24,15 +39,17 @@ class Caller(NamedTuple):
 
 
 LOCAL_USER = Caller(None, can_write=True)
+GUEST = Caller(None, can_write=False, only_searches=True)
+"""The local user's browser, on a page of an allowed origin."""
 
 
 def _digest(secret: str) -> str:
     return hashlib.sha256(secret.strip().encode(errors="replace")).hexdigest()
 
 
-def _insert(writing: Connection, name: str, can_write: bool) -> tuple[int, str]:
+def _insert(writing: Connection, name: str, **rights: Any) -> tuple[int, str]:
     key = f"lt_{secrets.token_hex(24)}"
-    return keys.insert(writing, name, _digest(key), can_write), key
+    return keys.insert(writing, name, _digest(key), **rights), key
 
 
 def _caller(key: AnyRow | None) -> Caller:
@@ -43,17 +60,38 @@ def _caller(key: AnyRow | None) -> Caller:
             "That key was suspended when the collection was restored from a backup. "
             f"`likethese keys resume {key.id}` makes it work again."
         )
-    return Caller(key.id, key.can_write)
+    limited_to = None if key.collections is None else frozenset(key.collections)
+    return Caller(key.id, key.can_write, limited_to, key.only_searches)
+
+
+def _image_token(connection: Connection, key: AnyRow, ends: int, collection: str) -> str:
+    # A backup holds the key's digest, but not the server's uuid.
+    secret, claim = read_state(connection).uuid + key.digest, f"{key.id}-{ends}-{collection}"
+    return f"{claim}-{hmac.digest(secret.encode(), claim.encode(), 'sha256')[:16].hex()}"
 
 
 class Keys:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def create(self, name: str, *, can_write: bool) -> tuple[int, str]:
+    def create(
+        self,
+        name: str,
+        *,
+        can_write: bool,
+        collections: Iterable[Entry] | None = None,
+        only_searches: bool = False,
+    ) -> tuple[int, str]:
         """The key's id, and the key itself, which cannot be read again."""
+        uuids = None if collections is None else sorted({each.uuid for each in collections})
         with self._database.write() as connection:
-            return _insert(connection, name, can_write)
+            return _insert(
+                connection,
+                name,
+                can_write=can_write,
+                collections=uuids,
+                only_searches=only_searches,
+            )
 
     def create_first(self) -> str | None:
         """A read-write key, if the collection has had none since it was made or restored."""
@@ -79,6 +117,26 @@ class Keys:
     def caller(self, key: str) -> Caller:
         with self._database.read() as connection:
             return _caller(keys.with_digest(connection, _digest(key)))
+
+    def image_token(self, key_id: int, collection: Entry) -> tuple[str, datetime]:
+        """With when it ends. It stays the same for an hour, so that browsers' caches work."""
+        ends = (int(time.time()) // _HOUR + 1 + _IMAGE_TOKEN_HOURS) * _HOUR
+        with self._database.read() as connection:
+            key = keys.with_id(connection, key_id)
+            assert key is not None
+            token = _image_token(connection, key, ends, collection.uuid)
+        return token, datetime.fromtimestamp(ends, UTC)
+
+    def image_token_caller(self, token: str) -> Caller:
+        found = _IMAGE_TOKEN.fullmatch(token)
+        if found and (ends := int(found[2])) > time.time():
+            with self._database.read() as connection:
+                key = keys.with_id(connection, int(found[1]))
+                if key and hmac.compare_digest(
+                    token, _image_token(connection, key, ends, found[3])
+                ):
+                    return Caller(_caller(key).key_id, False, frozenset([found[3]]), True)
+        raise UnauthorizedError("That token is wrong or has ended.")
 
     def sign_in(self, key: str) -> str:
         """A token for a browser to keep in the key's place."""

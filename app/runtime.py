@@ -5,15 +5,20 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import structlog
 
 from app.codes.models import Models
 from app.collection.collection import Collection
+from app.collection.collections import Collections
+from app.collection.rounds import Rounds
+from app.errors import NotFoundError, UnknownCollectionError
 from app.ingestion.pipeline import Pipeline
-from app.keys import Keys
+from app.keys import Caller, Keys
 from app.settings import Settings
+from app.storage.registry import DEFAULT, Entry
 from app.storage.store import Store
 from core.query import engine
 from index import local
@@ -23,27 +28,46 @@ log = structlog.get_logger()
 
 class Runtime:
     def __init__(self, settings: Settings, *, create: bool = True) -> None:
-        self._opened = ExitStack()
-        store = self._opened.enter_context(closing(Store(settings, create=create)))
-        pipeline = self._opened.enter_context(closing(Pipeline()))
-        self.keys = Keys(store.database)
-        self.collection = Collection(store, Models(settings.models), pipeline)
-        self._opened.callback(self.collection.close)
+        """`collection` is the one that the settings name, and only it is given their encoding."""
+        own = settings
+        if settings.collection != DEFAULT.name:
+            own = replace(settings.without_encoding(), collection=DEFAULT.name)
+        with ExitStack() as stack:
+            store = stack.enter_context(closing(Store(own, create=create)))
+            pipeline = stack.enter_context(closing(Pipeline()))
+            self.keys = Keys(store.database)
+            self.collections = Collections(store, Models(settings.models), pipeline)
+            stack.callback(self.collections.close)
+            self.entry, self.collection = self.collections.choose(settings, create=create)
+            self._rounds = stack.enter_context(closing(Rounds(self.collections)))
+            stack.callback(self.collection.stop_watching)
+            self._opened = stack.pop_all()
         self.ready = threading.Event()
 
     def start(self, folders: list[Path]) -> None:
-        """Load the index, the kernel and the models; then begin the background work."""
+        """Load the index, the kernel and the models; then begin the background work.
+
+        That is what loads the other collections, unless a request asks for one first.
+        """
         started, current = time.perf_counter(), self.collection.current
         current.choose_encoding()
+        self.collections.serve()
         with ThreadPoolExecutor(1, "load") as loader:
             view = loader.submit(current.view)
             engine.warm_up()
             local.warm_up()
             current.encoding().warm_up()
         images = view.result().size
-        self.collection.start(folders)
+        self.collection.watch(folders)
+        self._rounds.start()
         self.ready.set()
         log.info("ready", images=images, seconds=round(time.perf_counter() - started, 2))
+
+    def find(self, name: str, caller: Caller) -> Entry:
+        entry = self.collections.stores.find(name)
+        if entry is None or not caller.may_use(entry):
+            raise UnknownCollectionError(name)
+        return entry
 
     def close(self) -> None:
         self._opened.close()
@@ -53,4 +77,12 @@ class Runtime:
 def open_collection(settings: Settings, *, create: bool = False) -> Iterator[Collection]:
     """For a command: no background work, and nothing is loaded until it is needed."""
     with closing(Runtime(settings, create=create)) as runtime:
-        yield runtime.collection
+        try:
+            yield runtime.collection
+        finally:
+            # Whatever the command did or met in it since, this is what the user must hear.
+            if runtime.collections.stores.was_deleted(runtime.entry):
+                runtime.collections.follow()
+                raise NotFoundError(
+                    f"The collection {settings.collection!r} was deleted meanwhile."
+                )

@@ -4,7 +4,7 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import uvicorn
@@ -42,13 +42,14 @@ def run(
     listener: socket.socket,
     *,
     key_required: bool,
+    allowed_origins: Iterable[str],
     on_ready: Callable[[], None],
 ) -> None:
     """Returns after SIGTERM or Ctrl-C; raises whatever kept the service from starting."""
     _allow_many_open_files()
     server = uvicorn.Server(
         uvicorn.Config(
-            create_app(runtime, key_required=key_required),
+            create_app(runtime, key_required=key_required, allowed_origins=allowed_origins),
             log_config=None,
             access_log=False,
             server_header=False,

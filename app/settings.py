@@ -1,7 +1,26 @@
 """Where a collection lives and how it is run."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+DEFAULT_COLLECTION = "default"
+COLLECTIONS_FOLDER = "collections"
+COLLECTION_NAME = "[a-z0-9][a-z0-9_-]{0,62}"
+MOST_REGIONS = 64
+
+
+def is_collection_name(text: str) -> bool:
+    return re.fullmatch(COLLECTION_NAME, text) is not None
+
+
+def checked_collection_name(text: str) -> str:
+    if not is_collection_name(text):
+        raise ValueError(
+            "a collection's name has 1 to 63 lower-case letters a-z, digits, `-` and `_`, "
+            "and starts with a letter or a digit"
+        )
+    return text
 
 
 @dataclass(frozen=True)
@@ -17,6 +36,10 @@ class Settings:
     ray: str | None = None
     shards: int = 2
     replicas: int = 1
+    collection: str = DEFAULT_COLLECTION
+
+    def without_encoding(self) -> "Settings":
+        return replace(self, features=None, descriptor=None, regions=None)
 
     @property
     def snapshot(self) -> Path:

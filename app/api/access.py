@@ -1,14 +1,17 @@
 """Who is calling, and whether they may."""
 
 import ipaddress
+import re
 from contextlib import suppress
+from urllib.parse import urlencode
 
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import QueryParams
 from starlette.requests import Request
 
 from app.api.peer import is_another_account
 from app.errors import ForbiddenError, UnauthorizedError
-from app.keys import LOCAL_USER, Caller, Keys
+from app.keys import GUEST, LOCAL_USER, Caller, Keys
 
 _PROXY_HEADERS = (
     "forwarded",
@@ -20,6 +23,8 @@ _PROXY_HEADERS = (
 )
 # All that a read-only key may POST to. Sessions check whose they are.
 _READING_PATHS = ("/v1/search", "/v1/sessions", "/v1/export")
+_SEARCHING_PATHS = ("/v1/search", "/v1/search/upload", "/v1/image-token")
+_SHOWING_PATH = re.compile(r"/v1/images/[^/]+/(thumbnail|preview)")
 
 
 def is_loopback(host: str) -> bool:
@@ -40,19 +45,7 @@ def _host_name(request: Request) -> str:
     return name if name and port.isdigit() else host
 
 
-def refuse_other_origins(request: Request) -> None:
-    """A page elsewhere can make a browser send requests here, with the user's rights."""
-    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
-    if site == "same-origin":
-        return
-    foreign_origin = origin is not None and origin.partition("://")[2] != request.headers.get(
-        "host"
-    )
-    if foreign_origin or site not in (None, "none"):
-        raise ForbiddenError("Requests from a web page on another origin are refused.")
-
-
-def _sign_of_a_stranger(request: Request) -> str | None:
+def _sign_of_a_stranger(request: Request, *, is_guest: bool) -> str | None:
     """A proxy on this machine connects from loopback, and may not say on whose behalf."""
     headers = request.headers
     if any(name.startswith(_PROXY_HEADERS) for name in headers):
@@ -61,7 +54,7 @@ def _sign_of_a_stranger(request: Request) -> str | None:
         return " over HTTP/1.0, which proxies speak"
     # The browser knows the address that its user asked for, whatever a proxy makes of `Host`.
     page = headers.get("origin") or headers.get("referer")
-    if page and page.partition("://")[2].partition("/")[0] != headers.get("host"):
+    if page and not is_guest and page.partition("://")[2].partition("/")[0] != headers.get("host"):
         return " from a page at another address"
     if not page and "sec-fetch-site" in headers:
         return " from a browser, outside this server's own pages"
@@ -70,13 +63,28 @@ def _sign_of_a_stranger(request: Request) -> str | None:
     return None
 
 
-async def identify(request: Request, keys: Keys, *, key_required: bool) -> Caller:
+def _take_image_token(request: Request) -> str | None:
+    """An <img> can send no header. The route never sees the token."""
+    scope = request.scope
+    if request.method != "GET" or not _SHOWING_PATH.fullmatch(scope["path"]):
+        return None
+    query = QueryParams(scope["query_string"])
+    if "token" in query:
+        others = [pair for pair in query.multi_items() if pair[0] != "token"]
+        scope["query_string"] = urlencode(others).encode()
+    return query.get("token")
+
+
+async def identify(request: Request, keys: Keys, *, key_required: bool, is_guest: bool) -> Caller:
+    """A guest is a page of an allowed origin."""
+    if token := _take_image_token(request):
+        return await run_in_threadpool(keys.image_token_caller, token)
     scheme, _, key = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return await run_in_threadpool(keys.caller, key)
-    reason = "" if key_required else _sign_of_a_stranger(request)
+    reason = "" if key_required else _sign_of_a_stranger(request, is_guest=is_guest)
     if reason is not None:
-        if token := request.cookies.get(cookie_name(request)):
+        if not is_guest and (token := request.cookies.get(cookie_name(request))):
             return await run_in_threadpool(keys.signed_in_caller, token)
         raise UnauthorizedError(
             f"A key is required{reason}. Send it as `Authorization: Bearer KEY`; "
@@ -88,10 +96,16 @@ async def identify(request: Request, keys: Keys, *, key_required: bool) -> Calle
             "Without a key, this server answers only to the Host localhost or a loopback address. "
             "Behind a proxy, start it with --require-key."
         )
-    return LOCAL_USER
+    return GUEST if is_guest else LOCAL_USER
 
 
 def authorize(request: Request, caller: Caller) -> None:
-    reading = request.method in ("GET", "HEAD") or request.scope["path"].startswith(_READING_PATHS)
+    path = request.scope["path"]
+    if caller.only_searches and not (path in _SEARCHING_PATHS or _SHOWING_PATH.fullmatch(path)):
+        who = "This key" if caller.key_id else "Without a key, a page on another origin"
+        raise ForbiddenError(f"{who} can only search, and show thumbnails and previews.")
+    if path == "/metrics" and caller.collections is not None:
+        raise ForbiddenError("Metrics are the whole server's, and this key is limited.")
+    reading = request.method in ("GET", "HEAD") or path.startswith(_READING_PATHS)
     if not (reading or caller.can_write):
         raise ForbiddenError("This key is read-only.")

@@ -1,7 +1,7 @@
 """The FastAPI application: the REST API, its documentation and the web page."""
 
 import mimetypes
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from app.api import problems
 from app.api.gate import Gate
 from app.api.metrics import Metrics
 from app.api.routes import (
+    collections,
     concepts,
     exports,
     health,
@@ -51,6 +52,9 @@ _DESCRIPTION = """\
 Search pictures by example. Upload some, start a session from one of them or from a few words,
 and mark results right or wrong.
 
+The calls under `/v1` are for the default collection. For another, put `/v1/collections/{name}` in
+place of `/v1`; only `/v1/collections` and signing in and out belong to the whole server.
+
 On loopback no key is needed. Elsewhere, send one as `Authorization: Bearer KEY`.
 """
 
@@ -78,7 +82,8 @@ def build_routes() -> FastAPI:
         lifespan=_lifespan,
         generate_unique_id_function=lambda route: route.name,
     )
-    for routes in (listing, images, search, sessions, concepts, exports, overview, status, health):
+    of_a_collection = listing, images, search, sessions, concepts, exports, overview
+    for routes in (*of_a_collection, collections, status, health):
         app.include_router(routes.router, responses=problems.RESPONSES)
     for path in _PAGES:
         app.get(path, include_in_schema=False)(_page)
@@ -98,9 +103,17 @@ def _describe(generate: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     return description
 
 
-def create_app(runtime: Runtime, *, key_required: bool) -> FastAPI:
+def create_app(
+    runtime: Runtime, *, key_required: bool, allowed_origins: Iterable[str] = ()
+) -> FastAPI:
     app = build_routes()
     app.state.runtime = runtime
     app.state.metrics = Metrics()
-    app.add_middleware(Gate, runtime=runtime, metrics=app.state.metrics, key_required=key_required)
+    app.add_middleware(
+        Gate,
+        runtime=runtime,
+        metrics=app.state.metrics,
+        key_required=key_required,
+        allowed_origins=frozenset(allowed_origins),
+    )
     return app

@@ -16,7 +16,8 @@ async def _runtime(request: Request) -> Runtime:
 
 
 async def _collection(request: Request) -> Collection:
-    return (await _runtime(request)).collection
+    collection: Collection = request.state.collection
+    return collection
 
 
 async def _metrics(request: Request) -> Metrics:

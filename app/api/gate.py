@@ -2,23 +2,27 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 import structlog
+from fastapi.concurrency import contextmanager_in_threadpool
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import limits
-from app.api.access import authorize, identify, refuse_other_origins
+from app.api import addresses, origins
+from app.api.access import authorize, identify
+from app.api.addresses import SIGNING_PATHS
 from app.api.metrics import Metrics
 from app.api.problems import problem_for
 from app.errors import BusyError, StalledError, UnavailableError
 from app.runtime import Runtime
+from app.storage.registry import DEFAULT
 from core.decoding import TooLargeError
 
-_SIGNING_PATHS = ("/v1/sign-in", "/v1/sign-out")
 _WARM_UP_SECONDS = 20
 _HEADERS = {
     "X-Content-Type-Options": "nosniff",
@@ -52,12 +56,18 @@ class _Quota:
 
 class Gate:
     def __init__(
-        self, app: ASGIApp, runtime: Runtime, metrics: Metrics, key_required: bool
+        self,
+        app: ASGIApp,
+        runtime: Runtime,
+        metrics: Metrics,
+        key_required: bool,
+        allowed_origins: frozenset[str],
     ) -> None:
         self._app = app
         self._runtime = runtime
         self._metrics = metrics
         self._key_required = key_required
+        self._allowed_origins = allowed_origins
         self._requests = _Quota(limits.REQUESTS_AT_ONCE, "requests")
         self._uploads = _Quota(limits.UPLOADS_AT_ONCE, "uploads")
 
@@ -68,6 +78,8 @@ class Gate:
         started, status = time.perf_counter(), 0
         path = scope["path"]
         is_data = path.startswith("/v1/") or path == "/metrics"
+        request = Request(scope)
+        guest = origins.guest_origin(request, self._allowed_origins)
 
         async def send_marked(message: Message) -> None:
             nonlocal status
@@ -78,11 +90,17 @@ class Gate:
                     headers.setdefault(name, value)
                 if is_data:
                     headers["Content-Security-Policy"] = _DATA_POLICY
+                    addresses.redirect_headers(request, headers)
+                    if self._allowed_origins:
+                        origins.share(request, headers, guest)
             await send(message)
 
         self._metrics.in_progress.inc()
         try:
-            await (self._admit if is_data else self._app)(scope, receive, send_marked)
+            if is_data:
+                await self._admit(request, receive, send_marked, is_guest=guest is not None)
+            else:
+                await self._app(scope, receive, send_marked)
         except Exception as error:
             if status:
                 raise  # Too late for a reply: a broken stream must not look complete.
@@ -97,11 +115,20 @@ class Gate:
                 "request", method=scope["method"], path=path, status=status, ms=round(1e3 * seconds)
             )
 
-    async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope)
-        refuse_other_origins(request)
-        if scope["path"] not in _SIGNING_PATHS:
-            caller = await identify(request, self._runtime.keys, key_required=self._key_required)
+    async def _admit(
+        self, request: Request, receive: Receive, send: Send, *, is_guest: bool
+    ) -> None:
+        scope = request.scope
+        if not is_guest or scope["path"] in SIGNING_PATHS:
+            origins.refuse_other_origins(request)
+        elif reply := origins.preflight(request):
+            await reply(scope, receive, send)
+            return
+        name = addresses.take_name(scope) or DEFAULT.name
+        if scope["path"] not in SIGNING_PATHS:
+            caller = await identify(
+                request, self._runtime.keys, key_required=self._key_required, is_guest=is_guest
+            )
             authorize(request, caller)
             request.state.caller = caller
         is_upload = (
@@ -112,13 +139,30 @@ class Gate:
         receive = _limited(
             request, receive, limits.UPLOAD_BYTES if is_upload else limits.JSON_BYTES
         )
-        if scope["path"] in _SIGNING_PATHS:
+        if scope["path"] in SIGNING_PATHS:
             # Outside the quotas, which callers without a key must not be able to use up.
             await self._app(scope, receive, send)
             return
         with (self._uploads if is_upload else self._requests).one():
             await self._until_ready()
-            await self._app(scope, receive, send)
+            async with self._in_collection(request, name):
+                await self._app(scope, receive, send)
+
+    @asynccontextmanager
+    async def _in_collection(self, request: Request, name: str) -> AsyncIterator[None]:
+        """It stays open until the reply has been sent, even if it is deleted meanwhile."""
+        state, runtime = request.state, self._runtime
+        if not addresses.is_of_a_collection(request.scope["path"]):
+            yield
+        elif name == DEFAULT.name:
+            state.entry = runtime.find(name, state.caller)
+            state.collection = runtime.collections.default
+            yield
+        else:
+            state.entry = await run_in_threadpool(runtime.find, name, state.caller)
+            using = runtime.collections.using(state.entry)
+            async with contextmanager_in_threadpool(using) as state.collection:
+                yield
 
     async def _until_ready(self) -> None:
         deadline = time.monotonic() + _WARM_UP_SECONDS

@@ -31,7 +31,7 @@ class Metrics:
         self.in_progress = Gauge(
             "likethese_requests_in_progress", "Requests, with this one.", registry=registry
         )
-        self._images = Gauge("likethese_images", "Images in the index.", registry=registry)
+        self._images = Gauge("likethese_images", "Images in all indexes.", registry=registry)
 
     def observe(self, method: str, route: str, status: int, seconds: float) -> None:
         # Labels are kept for ever, so callers must not be able to invent them.

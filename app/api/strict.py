@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from starlette.datastructures import FormData
 
 from app import limits
+from app.api.addresses import redirect_links
 from core.errors import InputError
 
 
@@ -72,6 +73,8 @@ class StrictRoute(APIRoute):
             _refuse_repeats(names, "query parameter")
             strict = _StrictRequest(request.scope, request.receive)
             strict.single_fields = single_fields
-            return await handle(strict)
+            response = await handle(strict)
+            redirect_links(request, response)
+            return response
 
         return handle_strictly

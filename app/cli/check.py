@@ -1,12 +1,13 @@
 """likethese check"""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
 
-from app.cli.options import DEVICE, as_json, with_settings
+from app.cli.options import DEVICE, as_json, only_collection, with_place
 from app.cli.output import report
 from app.settings import Settings
 
@@ -16,18 +17,19 @@ if TYPE_CHECKING:
 
 @click.command("check")
 @click.option("--repair/--no-repair", default=True, help="Repair what is found (the default).")
-@with_settings(DEVICE)
+@only_collection("Check only this one.")
+@with_place(DEVICE)
 @as_json
-def command(settings: Settings, repair: bool, as_json: bool) -> None:
+def command(settings: Settings, repair: bool, only: str | None, as_json: bool) -> None:
     """Find and repair drift between the database, the stored files and the index.
 
     It fails if a problem remains. An original that belongs to no image is moved to the folder
-    `unlisted` in the data directory. A server may keep running.
+    `unlisted` in its collection's folder. A server may keep running.
     """
-    from app.runtime import open_collection
+    from app.runtime import Runtime
 
-    with open_collection(settings) as collection:
-        found = collection.check(repair=repair)
+    with closing(Runtime(settings, create=False)) as runtime:
+        found = runtime.collections.check(only, repair=repair)
     report(asdict(found), _lines(found), as_json=as_json)
     if remaining := [problem for problem in found.problems if not problem.repaired]:
         raise click.ClickException(f"{len(remaining):,} not repaired; first, {remaining[0].what}.")

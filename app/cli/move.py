@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from app.cli.options import UserPath, as_json, with_settings
+from app.cli.options import UserPath, as_json, only_collection, with_place
 from app.cli.output import report_copy
 from app.settings import Settings
 
@@ -14,18 +14,20 @@ from app.settings import Settings
 @click.option("--to-database", metavar="URL", help="An empty PostgreSQL database.")
 @click.option("--to-storage", metavar="URL", help="Object storage for originals and thumbnails.")
 @click.option("--to-data", type=UserPath(file_okay=False), help="A folder, for SQLite.")
-@with_settings()
+@only_collection("Copy only this one, and no keys.")
+@with_place()
 @as_json
 def command(
     settings: Settings,
     to_database: str | None,
     to_storage: str | None,
     to_data: Path | None,
+    only: str | None,
     as_json: bool,
 ) -> None:
-    """Copy the whole collection to another database and storage, keeping every id.
+    """Copy every collection to another database and storage, keeping every id.
 
-    Stop the server first: the old collection is left as it is, and later changes stay there.
+    Stop the server first: the old ones are left as they are, and later changes stay there.
     """
     from app.maintenance.archive import move
     from app.storage.store import Store
@@ -34,4 +36,4 @@ def command(
         raise click.UsageError("Give --to-database URL or --to-data FOLDER.")
     destination = Settings(to_data or settings.data, to_database, to_storage)
     with closing(Store(settings, create=False)) as source, closing(Store(destination)) as target:
-        report_copy(move(source, target), "copied", as_json=as_json)
+        report_copy(move(source, target, only), "copied", as_json=as_json)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 import platformdirs
 
-from app.settings import Settings
+from app.settings import DEFAULT_COLLECTION, MOST_REGIONS, Settings, checked_collection_name
 from core.features.device import DEVICES, choose_device
 
 Command = Callable[..., Any]
@@ -21,6 +21,13 @@ class UserPath(click.Path):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
         return Path(str(super().convert(Path(value).expanduser(), param, ctx)))
+
+
+def collection_name(text: str) -> str:
+    try:
+        return checked_collection_name(text)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from error
 
 
 def setting(name: str, description: str, **options: Any) -> Decorator:
@@ -35,7 +42,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the report
 PLACE = (
     setting(
         "--data",
-        "The collection's folder.",
+        "The folder that holds the collections.",
         type=UserPath(file_okay=False),
         default=lambda: platformdirs.user_data_path("likethese"),
         show_default="the user's data directory",
@@ -61,7 +68,7 @@ DEVICE = setting(
     expose_value=False,
     callback=lambda _context, _option, device: choose_device(device),
 )
-REGIONS = click.IntRange(0, 64)
+REGIONS = click.IntRange(0, MOST_REGIONS)
 REGIONS_HELP = (
     "Parts of each picture that are searched besides the whole; 0 for none. "
     "[default: 24 with siglip2; dinov2 can have them too]"
@@ -90,7 +97,28 @@ EXCLUDE = click.option(
 RAY = setting("--ray", "A Ray cluster's address, or `local`.", metavar="ADDRESS")
 
 
+COLLECTION = setting(
+    "--collection",
+    "Which collection.",
+    type=collection_name,
+    default=DEFAULT_COLLECTION,
+    metavar="NAME",
+)
+
+
+def only_collection(description: str) -> Decorator:
+    """For a command that covers them all. No variable, which would narrow a backup unnoticed."""
+    return click.option(
+        "--collection", "only", type=collection_name, metavar="NAME", help=description
+    )
+
+
 def with_settings(*options: Decorator) -> Decorator:
+    """For a command that opens one collection."""
+    return with_place(COLLECTION, *options)
+
+
+def with_place(*options: Decorator) -> Decorator:
     """Adds these options and those of PLACE, and hands them to the command as `settings`."""
 
     def decorate(command: Command) -> Command:

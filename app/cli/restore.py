@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from app.cli.options import UserPath, as_json, with_settings
+from app.cli.options import UserPath, as_json, only_collection, with_place
 from app.cli.output import report_copy
 from app.settings import Settings
 
@@ -16,13 +16,18 @@ from app.settings import Settings
     is_flag=True,
     help="Let the backup's keys work at once, even any that were revoked after it was made.",
 )
-@with_settings()
+@only_collection(
+    "Restore only this one, and no keys. A backup of one collection can take any name."
+)
+@with_place()
 @as_json
-def command(settings: Settings, file: Path, keep_keys: bool, as_json: bool) -> None:
-    """Bring a backup back, into an empty collection.
+def command(
+    settings: Settings, file: Path, keep_keys: bool, only: str | None, as_json: bool
+) -> None:
+    """Bring a backup back, into an empty data folder or database.
 
     Its keys come back suspended, since a backup cannot know which were revoked later.
     """
     from app.maintenance.archive import restore
 
-    report_copy(restore(file, settings, keep_keys=keep_keys), "restored", as_json=as_json)
+    report_copy(restore(file, settings, only, keep_keys=keep_keys), "restored", as_json=as_json)

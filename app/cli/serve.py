@@ -1,5 +1,6 @@
 """likethese serve"""
 
+import re
 from contextlib import closing
 from pathlib import Path
 
@@ -8,6 +9,20 @@ import click
 from app.cli.options import ENCODING, EXCLUDE, RAY, UserPath, setting, with_settings
 from app.cli.output import printable
 from app.settings import Settings
+
+_ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*)://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?/?")
+_USUAL_PORTS = {"http": ":80", "https": ":443"}
+
+
+def _origin(text: str) -> str:
+    """As a browser writes it."""
+    if (found := _ORIGIN.fullmatch(text.lower())) is None:
+        raise click.BadParameter(
+            f"{text!r} is not an origin such as https://shop.example or http://localhost:3000. "
+            "Name each one, in ASCII and without a path or `*`."
+        )
+    scheme, host, port = found.groups("")
+    return f"{scheme}://{host}{'' if port == _USUAL_PORTS.get(scheme) else port}"
 
 
 @click.command("serve")
@@ -25,6 +40,13 @@ from app.settings import Settings
 @setting("--port", "The port; 0 picks a free one.", type=click.IntRange(0, 65535), default=8000)
 @setting("--require-key", "Require a key on loopback too, as behind a proxy.", is_flag=True)
 @setting(
+    "--allow-origin",
+    "Let pages on this origin search and show thumbnails. Repeatable.",
+    type=_origin,
+    multiple=True,
+    metavar="ORIGIN",
+)
+@setting(
     "--log-level",
     "`debug` logs every request.",
     type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
@@ -36,9 +58,14 @@ def command(
     host: str,
     port: int,
     require_key: bool,
+    allow_origin: tuple[str, ...],
     log_level: str,
 ) -> None:
-    """Run the REST API and the web page, and keep FOLDERS indexed."""
+    """Run the REST API and the web page, and keep FOLDERS indexed.
+
+    Every collection is served. FOLDERS, --features, --descriptor and --regions are for the one that
+    --collection names.
+    """
     import structlog
 
     from app import server
@@ -61,6 +88,7 @@ def command(
             roots,
             listener,
             key_required=key_required,
+            allowed_origins=allow_origin,
             on_ready=lambda: click.echo(f"Ready. Open {url}"),
         )
     structlog.get_logger().info("stopped")

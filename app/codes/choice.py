@@ -16,6 +16,9 @@ from core.features.catalog import load_extractor
 
 DEFAULT_FEATURES = "siglip2"
 
+Usual = Callable[[], Encoding | None]
+"""Gives what a new collection takes after, in whatever is not asked for."""
+
 
 def requested_encoding(settings: Settings, models: Models, old: Encoding | None) -> Encoding:
     """What is not asked for stays as in `old`."""
@@ -34,18 +37,20 @@ def requested_encoding(settings: Settings, models: Models, old: Encoding | None)
     return Encoding.of(descriptor, models, regions)
 
 
-def choose_encoding(store: Store, models: Models, in_force: Callable[[], Encoding]) -> bool:
+def choose_encoding(store: Store, models: Models, usual: Usual) -> bool:
     """Give a new collection the encoding asked for; refuse to change that of a used one.
 
     Returns whether the stored encoding may have changed.
     """
-    settings, state = store.settings, store.state()
-    old = in_force() if state.epoch else None
+    settings = store.settings
+    with store.database.frozen() as connection:
+        state = read_state(connection)
+        old = Encoding.read(connection, models) if state.epoch else None
     if old and _has_descriptor(old, settings, models):
         settled = _settle_regions(store, old)
         if settings.regions in (None, old.regions) and not settled:
             return False
-    wanted = requested_encoding(settings, models, old) if state.unused else None
+    wanted = requested_encoding(settings, models, old or usual()) if state.unused else None
     with store.database.write() as connection:
         # Another process may have chosen meanwhile.
         state = read_state(connection)

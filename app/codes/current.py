@@ -4,11 +4,11 @@ import threading
 from dataclasses import dataclass
 from functools import cached_property
 
-from app.codes.choice import choose_encoding
+from app.codes.choice import Usual, choose_encoding
 from app.codes.copy_finder import CopyFinder
 from app.codes.encoded import read_features
-from app.codes.encoding import Encoding
-from app.codes.index_cache import IndexCache
+from app.codes.encoding import BLANK, Encoding
+from app.codes.index_cache import IndexCache, is_sharded
 from app.codes.models import Models
 from app.errors import NotFoundError, UnavailableError
 from app.storage import copies
@@ -58,8 +58,10 @@ def _corpus(cache: IndexCache, database: Database) -> Corpus:
 
 
 class CurrentCodes:
-    def __init__(self, store: Store, models: Models) -> None:
+    def __init__(self, store: Store, models: Models, usual: Usual = lambda: None) -> None:
         self.store = store
+        self.may_be_blank = False
+        self._usual = usual
         self.models = models
         self.copies = CopyFinder(store)
         self._lock = threading.RLock()
@@ -69,12 +71,14 @@ class CurrentCodes:
 
     def choose_encoding(self) -> None:
         with self._lock:
-            if choose_encoding(self.store, self.models, self.encoding):
+            if choose_encoding(self.store, self.models, self._usual):
                 self._encoding = self._cache = self._view = None
 
     def encoding(self, state: State | None = None) -> Encoding:
         epoch = (state or self.store.state()).epoch
         if epoch is None:
+            if self.may_be_blank:
+                return BLANK
             raise NotFoundError("The collection is empty. Add some pictures first.")
         known = self._encoding
         if known is None or known.epoch != epoch:
@@ -84,22 +88,43 @@ class CurrentCodes:
                     known = self._encoding = Encoding.read(connection, self.models)
         return known
 
+    def encoding_for_pictures(self) -> Encoding:
+        """A collection that was made by name alone gets its encoding now."""
+        if (encoding := self.encoding()) is not BLANK:
+            return encoding
+        self.choose_encoding()
+        return self.encoding()
+
+    @property
+    def loaded(self) -> View | None:
+        """The latest view, if the index is in memory. It may be out of date."""
+        return self._view
+
     def view(self) -> View:
         state = self.store.state()
         latest = self._view
         if latest and latest.state == state:
             return latest
         cache = self._cache
-        if cache is None or cache.encoding.epoch != state.epoch:
+        if cache is None or not self._fits(cache, state):
             with self._lock:
                 state = self.store.state()
                 encoding = self.encoding(state)
                 cache = self._cache
-                if cache is None or cache.encoding.epoch != encoding.epoch:
-                    cache = self._cache = IndexCache(self.store, encoding)
+                if cache is None or not self._fits(cache, state):
+                    cache = self._cache = IndexCache(self.store, encoding, state)
         cache.catch_up(state.revision)
         view = self._view = View(state, cache, _corpus(cache, self.store.database))
         return view
+
+    def _fits(self, cache: IndexCache, state: State) -> bool:
+        if cache.encoding.epoch != (state.epoch or BLANK.epoch):
+            return False
+        return cache.is_sharded or not is_sharded(self.store.settings, cache.encoding, state)
+
+    def save_snapshot(self) -> None:
+        if self._cache:
+            self.view().cache.save()
 
     def require_available(self) -> None:
         if not self.view().index.available:

@@ -56,7 +56,7 @@ class Encoding:
     @classmethod
     def read(cls, connection: Connection, models: Models) -> "Encoding":
         row = codes.read_encoding(connection)
-        descriptor = Descriptor.from_bytes(row.descriptor) if row.descriptor else None
+        descriptor = models.descriptor(row.descriptor) if row.descriptor else None
         regions = regions_for(descriptor, row.regions) if descriptor else 0
         return cls(row.epoch, row.bits, descriptor, models, regions)
 
@@ -152,3 +152,7 @@ class Encoding:
 
     def examples(self, codes: Sequence[bytes], vectors: Sequence[bytes | None]) -> Examples:
         return Examples(unpack_codes(codes, self.bits), self.features(vectors))
+
+
+BLANK = Encoding("", 8)
+"""Stands in where a collection has none yet, so that it can be listed like any empty one."""

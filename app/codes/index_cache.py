@@ -11,8 +11,9 @@ import structlog
 from filelock import FileLock
 
 from app import limits
-from app.codes.encoding import Encoding
-from app.storage.changes import codes_changed_since, read_state, stamp_of
+from app.codes.encoding import BLANK, Encoding
+from app.settings import DEFAULT_COLLECTION, Settings
+from app.storage.changes import State, codes_changed_since, read_state, stamp_of
 from app.storage.codes import read_codes
 from app.storage.database import URL, Database
 from app.storage.store import Store
@@ -20,6 +21,8 @@ from core.durable import atomic_path
 from index.interface import Codes, Ids, Index, Integers
 from index.local import LocalIndex
 from index.snapshot import SnapshotError
+
+_SHARDED_BYTES = 32 * 2**20
 
 log = structlog.get_logger()
 
@@ -29,11 +32,20 @@ class DatabaseCodes:
     """What a shard reloads itself from."""
 
     url: URL
+    schema: str | None
     bits: int
 
     def __call__(self) -> Iterator[tuple[Ids, Codes, Integers | None]]:
-        with closing(Database(self.url)) as database, database.read() as connection:
+        with closing(Database(self.url, self.schema)) as database, database.read() as connection:
             yield from read_codes(connection, self.bits, [range(limits.LARGEST_ID)])
+
+
+def is_sharded(settings: Settings, encoding: Encoding, state: State) -> bool:
+    """Each shard is a process, which a small named collection is not worth."""
+    if not settings.ray or encoding is BLANK:
+        return False
+    size = len(state.ids) * (1 + encoding.regions) * encoding.bits // 8
+    return settings.collection == DEFAULT_COLLECTION or size >= _SHARDED_BYTES
 
 
 def write_snapshot(store: Store, index: LocalIndex, epoch: str, revision: int) -> None:
@@ -51,8 +63,9 @@ def _label(store: Store, epoch: str, revision: int) -> str:
 class IndexCache:
     """The index of one encoding. It holds at least every change up to `revision`."""
 
-    def __init__(self, store: Store, encoding: Encoding) -> None:
+    def __init__(self, store: Store, encoding: Encoding, state: State) -> None:
         self.encoding = encoding
+        self.is_sharded = is_sharded(store.settings, encoding, state)
         self._store = store
         self._lock = threading.Lock()
         self.saved_revision: int | None = None
@@ -61,7 +74,7 @@ class IndexCache:
         self.close = weakref.finalize(self, self.index.close)
 
     def catch_up(self, revision: int) -> None:
-        if revision <= self.revision:
+        if revision <= self.revision or self.encoding is BLANK:
             return
         with self._lock, self._store.database.frozen() as connection:
             self.encoding.require_current(connection)
@@ -80,13 +93,13 @@ class IndexCache:
     def save(self) -> None:
         """Write the snapshot that makes the next start quick, if it is out of date."""
         revision = self.revision
-        if isinstance(self.index, LocalIndex) and self.saved_revision != revision:
+        if revision and isinstance(self.index, LocalIndex) and self.saved_revision != revision:
             write_snapshot(self._store, self.index, self.encoding.epoch, revision)
             self.saved_revision = revision
 
     def _from_snapshot(self) -> tuple[Index, int] | None:
         settings = self._store.settings
-        if settings.ray or not settings.snapshot.exists():
+        if self.is_sharded or not settings.snapshot.exists():
             return None
         with suppress(SnapshotError):
             index, label = LocalIndex.load(settings.snapshot)
@@ -100,7 +113,9 @@ class IndexCache:
 
     def _from_database(self) -> tuple[Index, int]:
         settings, database, bits = self._store.settings, self._store.database, self.encoding.bits
-        if settings.ray:
+        if self.encoding is BLANK:
+            return LocalIndex(bits), 0
+        if settings.ray and self.is_sharded:
             from index.ray.sharded import ShardedIndex
 
             # Read first: replaying a change that the index already holds does no harm.
@@ -110,7 +125,7 @@ class IndexCache:
                 address=settings.ray,
                 shards=settings.shards,
                 replicas=settings.replicas,
-                source=DatabaseCodes(database.url, bits),
+                source=DatabaseCodes(database.url, database.schema, bits),
                 # Processes that serve one collection share its shards.
                 name=f"{state.uuid}-{self.encoding.epoch}",
                 revision=state.revision,

@@ -4,6 +4,8 @@ import threading
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+import xxhash
+
 from core.descriptors.descriptor import Descriptor
 from core.descriptors.encoder import Encoder
 
@@ -14,9 +16,24 @@ class Models:
         self._lock = threading.Lock()
         # Weak, so that a re-encoding lets the old model go.
         self._encoders: WeakValueDictionary[str, Encoder] = WeakValueDictionary()
+        self._descriptors: WeakValueDictionary[bytes, Descriptor] = WeakValueDictionary()
+
+    def descriptor(self, stored: bytes) -> Descriptor:
+        """Most collections store the same few megabytes."""
+        key = xxhash.xxh3_128_digest(stored)
+        found = self._descriptors.get(key)
+        return found or self._descriptors.setdefault(key, Descriptor.from_bytes(stored))
 
     def encoder(self, descriptor: Descriptor) -> Encoder:
         with self._lock:
-            encoder = self._encoders.get(descriptor.digest) or Encoder(descriptor, self.folder)
+            encoder = self._encoders.get(descriptor.digest) or self._new_encoder(descriptor)
             self._encoders[descriptor.digest] = encoder
             return encoder
+
+    def _new_encoder(self, descriptor: Descriptor) -> Encoder:
+        """Two descriptors of the same features need only one model."""
+        new, kind = Encoder(descriptor, self.folder), (descriptor.fingerprint, descriptor.layout)
+        for other in self._encoders.values():
+            if (other.descriptor.fingerprint, other.descriptor.layout) == kind:
+                new.extractor, new.text_encoder = other.extractor, other.text_encoder
+        return new

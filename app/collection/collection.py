@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from app.codes.choice import requested_encoding
+from app.codes.choice import Usual, requested_encoding
 from app.codes.current import CurrentCodes
+from app.codes.encoding import BLANK
 from app.codes.models import Models
-from app.collection.records import Changes, Contents
+from app.collection.records import Changes, Contents, Summary
 from app.collection.upkeep import Upkeep
 from app.ingestion.cluster import cluster_pipeline
 from app.ingestion.codes import CodeFile, import_codes
@@ -43,9 +44,9 @@ _CHANGES_NAMED = 1000
 class Collection:
     """The models and the pipeline are the process's, and are shared."""
 
-    def __init__(self, store: Store, models: Models, pipeline: Pipeline) -> None:
+    def __init__(self, store: Store, models: Models, pipeline: Pipeline, usual: Usual) -> None:
         self.store = store
-        self.current = CurrentCodes(store, models)
+        self.current = CurrentCodes(store, models, usual)
         self.catalog = Catalog(self.current)
         self.listing = Listing(self.current)
         self.originals = Originals(store)
@@ -58,27 +59,29 @@ class Collection:
         self.exports = Exports(self.current, self.catalog, self.originals)
         self._pipeline = pipeline
         self._watcher = Watcher(self.current, pipeline, [])
-        self._upkeep = Upkeep(self.current, self.listing, self.sessions, self.concepts)
+        self.upkeep = Upkeep(self.current, self.listing, self.sessions, self.concepts)
 
     def indexable(self, paths: list[Path]) -> list[Path]:
         return [indexable(self.store, path) for path in paths]
 
-    def start(self, folders: list[Path]) -> None:
-        """Begin a server's background work, and follow these indexable folders."""
+    def watch(self, folders: list[Path]) -> None:
+        """Follow these indexable folders."""
         self._watcher = Watcher(self.current, self._pipeline, folders)
-        self._upkeep.start()
         self._watcher.start()
 
-    def close(self) -> None:
+    def stop_watching(self) -> None:
         self._watcher.close()
-        self._upkeep.close()
+
+    def close(self) -> None:
+        self.stop_watching()
         self.current.close()
 
     def question(self, asked: Asked) -> Question:
-        return encode_question(asked, self.current.encoding(), self.originals)
+        return encode_question(asked, self.current.encoding_for_pictures(), self.originals)
 
     def upload(self, files: list[Incoming]) -> list[Outcome]:
-        outcomes = add_uploads(self._pipeline, self.store, self.current.encoding(), files)
+        encoding = self.current.encoding_for_pictures()
+        outcomes = add_uploads(self._pipeline, self.store, encoding, files)
         self.current.copies.arrived([each.id for each in outcomes if each.id], in_haste=True)
         self.store.empty_trash()
         return outcomes
@@ -112,7 +115,7 @@ class Collection:
         """To what `choice` names. `on_regions` hears how many pictures still lack their regions."""
         wanted = requested_encoding(choice, self.current.models, self.current.encoding())
         done = Reencoder(self.current, wanted).run()
-        regions = self._upkeep.regions
+        regions = self.upkeep.regions
 
         def go_on() -> bool:
             on_regions(regions.waiting)
@@ -128,6 +131,18 @@ class Collection:
             pictures.require(connection, [image_id])
             return Regions(frames=regions_of(connection, encoding, image_id))
 
+    def summary(self) -> Summary:
+        """Loads neither the index nor a model."""
+        state = self.store.state()
+        descriptor = self.current.encoding(state).descriptor if state.epoch else None
+        if self.current.loaded:
+            images = self.current.view().size
+        else:
+            with self.store.database.read() as connection:
+                images = pictures.count_present(connection)
+        features = descriptor.features if descriptor else None
+        return Summary(name=self.store.settings.collection, images=images, features=features)
+
     def contents(self) -> Contents:
         view = self.current.view()
         descriptor = view.encoding.descriptor
@@ -137,13 +152,13 @@ class Collection:
             images=view.size,
             missing=missing,
             revision=view.state.revision,
-            bits=view.encoding.bits,
+            bits=0 if view.encoding is BLANK else view.encoding.bits,
             features=descriptor.features if descriptor else None,
             descriptor=descriptor.method if descriptor else None,
             fingerprint=descriptor.fingerprint if descriptor else None,
             regions=view.encoding.regions,
-            awaiting_regions=self._upkeep.regions.waiting,
-            awaiting_facts=self._upkeep.facts.waiting,
+            awaiting_regions=self.upkeep.regions.waiting,
+            awaiting_facts=self.upkeep.facts.waiting,
             words=view.encoding.text_encoder is not None,
             indexing=self._watcher.progress(),
         )

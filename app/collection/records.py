@@ -5,12 +5,19 @@ from pydantic import BaseModel, Field
 from app.ingestion.records import Progress
 
 
+class Summary(BaseModel):
+    name: str
+    images: int | None = Field(description="Null if there is a `problem`.")
+    features: str | None = Field(description="Null for imported codes, or until they are chosen.")
+    problem: str | None = Field(default=None, description="Why it cannot be opened.")
+
+
 class Contents(BaseModel):
     images: int
     missing: int = Field(description="Pictures whose files are all gone; not among `images`.")
     revision: int
-    bits: int
-    features: str | None = Field(description="Null for a collection of imported codes.")
+    bits: int = Field(description="0 until the collection has an encoding.")
+    features: str | None = Field(description="Null for imported codes, or until they are chosen.")
     descriptor: str | None = Field(description="How the descriptor was made.")
     fingerprint: str | None = Field(description="The exact model and preprocessing.")
     regions: int = Field(description="How many a picture has; 0 if only wholes are searched.")

@@ -1,7 +1,8 @@
 """Backups, and moves between stores.
 
-A backup is a zip of an embedded collection's folder, whatever database and storage it came from:
-`collection.sqlite`, `originals/` and `thumbnails/`. Restoring migrates it like any collection.
+A backup is a zip of an embedded data folder, whatever database and storage it came from:
+`collection.sqlite`, `originals/` and `thumbnails/`, and the same in `collections/UUID/` for each
+named collection. Restoring migrates it like any data folder.
 """
 
 import re
@@ -10,7 +11,6 @@ import shutil
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -18,26 +18,27 @@ from typing import IO
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from app.settings import Settings
+from app.maintenance.transfer import Copied, Finish, copy_collections
+from app.settings import COLLECTIONS_FOLDER, Settings
 from app.storage import keys, pictures
-from app.storage.copying import copy_database, require_empty
+from app.storage.changes import read_state
+from app.storage.copying import copy_database
 from app.storage.database import FILE_NAME, AnyRow
+from app.storage.registry import DEFAULT, Entry
 from app.storage.store import Store
+from app.storage.stores import Stores
 from core.durable import atomic_path, make_folder
 from core.errors import InputError
 
-_STORED_FILE = re.compile(r"(originals|thumbnails)/[0-9a-f]{2}/[0-9a-f]{64}(\.jpg)?")
+__all__ = ["Copied", "backup", "move", "remove_abandoned_scratch", "restore"]
+
+_FOLDER = f"({COLLECTIONS_FOLDER}/[0-9a-f]{{32}}/)?"
+_DATABASE = re.compile(_FOLDER + re.escape(FILE_NAME))
+_STORED_FILE = re.compile(_FOLDER + r"(originals|thumbnails)/[0-9a-f]{2}/[0-9a-f]{64}(\.jpg)?")
 _SCRATCH = ".likethese-{}.partial"
 
 _Read = Callable[[str], IO[bytes] | None]
 _Write = Callable[[str, IO[bytes]], None]
-
-
-@dataclass
-class Copied:
-    images: int
-    missing_originals: list[str]
-    suspended_keys: int = 0
 
 
 def remove_abandoned_scratch(folder: Path) -> None:
@@ -62,61 +63,99 @@ def _scratch(folder: Path) -> Iterator[Settings]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def backup(source: Store, file: Path) -> Copied:
+def backup(source: Store, file: Path, only: str | None = None) -> Copied:
     if file.exists() and file.stat().st_size and not _is_backup(file):
         raise InputError(f"{file} exists and is not a backup, so it was not overwritten.")
+    stores = Stores(source)
+    chosen = {stores.require(only): only} if only else None
     with _scratch(file.absolute().parent) as scratch:
         zipped = scratch.data / "backup.zip"
         with atomic_path(zipped) as growing, zipfile.ZipFile(growing, "w") as archive:
+
+            def save(old: Store, new: Store, with_keys: bool, finish: Finish) -> list[str]:
+                copy_database(old.database, new.database, with_keys, finish)
+                write = partial(_add_entry, archive, _prefix(new, scratch))
+                return _copy_files_while_serving(old, new, write)
+
             with closing(Store(scratch)) as copy:
-                copy_database(source.database, copy.database)
-                lost = _copy_files_while_serving(source, copy, partial(_add_entry, archive))
-                images = _count(copy)
-            archive.write(scratch.data / FILE_NAME, FILE_NAME)
+                copied = copy_collections(stores, Stores(copy), chosen, save)
+            for database in scratch.data.rglob(FILE_NAME):
+                archive.write(database, database.relative_to(scratch.data))
         # Built in the scratch folder, so that a kill leaves nothing outside it.
         with atomic_path(file) as finished:
             zipped.replace(finished)
-    return Copied(images, lost)
+    return copied
 
 
-def restore(file: Path, settings: Settings, *, keep_keys: bool = False) -> Copied:
+def restore(
+    file: Path, settings: Settings, only: str | None = None, *, keep_keys: bool = False
+) -> Copied:
     """A backup cannot know which of its keys were revoked later, so by default none works."""
     if not _is_backup(file):
         raise InputError(f"{file} is not a likethese backup, or has been cut short.")
     with closing(Store(settings)) as target, _scratch(settings.data) as scratch:
-        with target.database.read() as connection:
-            require_empty(connection)
         try:
             with zipfile.ZipFile(file) as archive:
-                archive.extract(FILE_NAME, scratch.data)
+                for name in filter(_DATABASE.fullmatch, archive.namelist()):
+                    archive.extract(name, scratch.data)
                 present = set(filter(_STORED_FILE.fullmatch, archive.namelist()))
+
+                def load(old: Store, new: Store, with_keys: bool, finish: Finish) -> list[str]:
+                    def read(key: str) -> IO[bytes] | None:
+                        return archive.open(prefix + key) if prefix + key in present else None
+
+                    prefix = _prefix(old, scratch)
+                    return _fill(old, new, read, with_keys, finish)
+
                 with closing(Store(scratch, create=False)) as saved:
+                    chosen = _chosen(Stores(saved), only)
                     with saved.database.write() as connection:
-                        suspended = 0 if keep_keys else keys.suspend_all(connection)
-                    copied = _fill(
-                        target, saved, lambda k: archive.open(k) if k in present else None
-                    )
+                        suspended = 0 if keep_keys or chosen else keys.suspend_all(connection)
+                    copied = copy_collections(Stores(saved), Stores(target), chosen, load)
         except (zipfile.BadZipFile, EOFError) as error:
             raise InputError(f"{file} is damaged, so nothing was restored: {error}") from error
     copied.suspended_keys = suspended
     return copied
 
 
-def move(source: Store, target: Store) -> Copied:
-    """The source is left whole, and takes no writes meanwhile."""
-    with target.database.read() as connection:
-        require_empty(connection)
+def move(source: Store, target: Store, only: str | None = None) -> Copied:
+    """The source is left whole. Each collection takes no writes while it is copied."""
+
+    def copy(old: Store, new: Store, with_keys: bool, finish: Finish) -> list[str]:
+        with old.database.write():
+            return _fill(old, new, old.blobs.open, with_keys, finish)
+
     if source.state().uuid == target.state().uuid:
         raise InputError("The destination is the collection itself.")
-    with source.database.write():
-        return _fill(target, source, source.blobs.open)
+    stores = Stores(source)
+    chosen = {stores.require(only): only} if only else None
+    return copy_collections(stores, Stores(target), chosen, copy)
 
 
-def _fill(target: Store, source: Store, read: _Read) -> Copied:
+def _chosen(saved: Stores, only: str | None) -> dict[Entry, str] | None:
+    """The collections to take from a backup, with their new names. None for all, and the keys."""
+    entries = saved.entries()
+    with saved.default.database.read() as connection:
+        if entries[1:] and not (read_state(connection).epoch or keys.listing(connection)):
+            entries.remove(DEFAULT)  # It is there only to list the others.
+    if only is None:
+        return None if DEFAULT in entries else {entry: entry.name for entry in entries}
+    for entry in entries:
+        if entry.name == only or len(entries) == 1:
+            return {entry: only}
+    held = ", ".join(entry.name for entry in entries)
+    raise InputError(f"The backup has no collection named {only!r}. It holds {held}.")
+
+
+def _prefix(store: Store, scratch: Settings) -> str:
+    return "".join(f"{part}/" for part in store.settings.data.relative_to(scratch.data).parts)
+
+
+def _fill(old: Store, new: Store, read: _Read, with_keys: bool, finish: Finish) -> list[str]:
     # Files first: interrupted, the target is still empty, and the command can be run again.
-    lost = [row.name for row in _copy_files(source, read, target.blobs.put)]
-    copy_database(source.database, target.database)
-    return Copied(_count(target), lost)
+    lost = [row.name for row in _copy_files(old, read, new.blobs.put)]
+    copy_database(old.database, new.database, with_keys, finish)
+    return lost
 
 
 def _copy_files(listed: Store, read: _Read, write: _Write) -> Iterator[AnyRow]:
@@ -142,8 +181,8 @@ def _copy_file(key: str, read: _Read, write: _Write) -> bool:
     return False
 
 
-def _add_entry(archive: zipfile.ZipFile, key: str, file: IO[bytes]) -> None:
-    with archive.open(key, "w", force_zip64=True) as entry:
+def _add_entry(archive: zipfile.ZipFile, prefix: str, key: str, file: IO[bytes]) -> None:
+    with archive.open(prefix + key, "w", force_zip64=True) as entry:
         shutil.copyfileobj(file, entry, 2**20)
 
 
@@ -159,11 +198,6 @@ def _copy_files_while_serving(source: Store, copy: Store, write: _Write) -> list
         else:
             lost.append(row.name)
     return lost
-
-
-def _count(store: Store) -> int:
-    with store.database.read() as connection:
-        return pictures.count_present(connection)
 
 
 def _is_backup(file: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import sys
 from bisect import bisect_right
@@ -18,6 +19,7 @@ import obstore
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.dialects.postgresql import insert
 
+from app.settings import COLLECTIONS_FOLDER
 from app.storage.database import Database
 from app.storage.remote_file import remote_file
 from app.storage.schema import blobs
@@ -104,12 +106,16 @@ def _from_start(content: bytes | IO[bytes]) -> IO[bytes]:
 
 
 class FolderBlobs:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, shared: Path) -> None:
+        """Every collection of the server has its root in `shared`."""
         self.root = root
-        self._folders = tuple(f"{root.resolve() / kind}{os.sep}" for kind in _KINDS)
+        base = re.escape(shared.resolve().as_posix().rstrip("/"))
+        roots = f"{base}(/{COLLECTIONS_FOLDER})?(/[0-9a-f]{{32}})?"
+        self._folders = re.compile(f"{roots}/({'|'.join(_KINDS)})(/|$)")
 
     def holds(self, path: Path) -> bool:
-        return f"{path}{os.sep}".startswith(self._folders)
+        """Whether it is among the stored files of any collection."""
+        return self._folders.match(path.as_posix()) is not None
 
     def put(self, key: str, content: bytes | IO[bytes]) -> None:
         path = self.root / key
@@ -186,6 +192,11 @@ class ObjectBlobs:
             for page in self._store.list(kind):
                 yield from (entry["path"] for entry in page)
 
+    def erase(self) -> None:
+        for page in self._store.list(chunk_size=1000):
+            with suppress(FileNotFoundError):
+                self._store.delete([entry["path"] for entry in page])
+
 
 def _part_key(key: str, number: int) -> str:
     return f"{key}#{number:06}" if number else key
@@ -202,8 +213,7 @@ class DatabaseBlobs:
     """
 
     def __init__(self, database: Database) -> None:
-        # A pool of its own: callers may already hold the last connection of theirs.
-        self.database = Database(database.url)
+        self.database = database.second_pool
 
     def put(self, key: str, content: bytes | IO[bytes]) -> None:
         file = _from_start(content)
@@ -260,13 +270,26 @@ class DatabaseBlobs:
             return iter(connection.scalars(first_parts).all())
 
 
-def open_blobs(url: str | None, uuid: str, data: Path, database: Database) -> Blobs:
+def open_blobs(url: str | None, uuid: str, data: Path, shared: Path, database: Database) -> Blobs:
     if url is None:
-        return FolderBlobs(data) if database.embedded else DatabaseBlobs(database)
+        return FolderBlobs(data, shared) if database.embedded else DatabaseBlobs(database)
+    return _stored_at(url, uuid)
+
+
+def erase_blobs(url: str, uuid: str) -> None:
+    found = _stored_at(url, uuid)
+    if isinstance(found, ObjectBlobs):
+        found.erase()
+    elif found.root.exists():
+        shutil.rmtree(found.root)
+
+
+def _stored_at(url: str, uuid: str) -> FolderBlobs | ObjectBlobs:
     # Each collection keeps to its own prefix, or one would sweep away another's files.
     parts = urlsplit(url)
     if parts.scheme == "file":
-        return FolderBlobs(Path(url2pathname(parts.path)) / uuid)
+        shared = Path(url2pathname(parts.path))
+        return FolderBlobs(shared / uuid, shared)
     if parts.scheme not in _CREDENTIALS or "@" in parts.netloc:
         raise InputError(
             "--storage must look like s3://BUCKET/PREFIX (or gs://, az://, file:///FOLDER), "

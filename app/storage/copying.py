@@ -1,5 +1,7 @@
 """Copying a whole database into another, of either kind."""
 
+from collections.abc import Callable
+
 from sqlalchemy import Table, select, text
 from tqdm import tqdm
 
@@ -7,10 +9,11 @@ from app.errors import ConflictError
 from app.storage import schema
 from app.storage.changes import log_change, read_state
 from app.storage.database import Connection, Database
-from app.storage.server_schema import keys, sign_ins
+from app.storage.server_schema import collections, keys, sign_ins
 
-# The target has its own identity, change log and stored files, and nobody is signed in to it.
-_NOT_COPIED = (schema.collection, schema.changes, schema.blobs, schema.trash, sign_ins)
+# The target has its own identity, change log, stored files and collections,
+# and nobody is signed in to it.
+_NOT_COPIED = (schema.collection, schema.changes, schema.blobs, schema.trash, sign_ins, collections)
 _COPIED = [table for table in schema.schema.sorted_tables if table not in _NOT_COPIED]
 _NUMBERED = (schema.sessions, schema.marks, schema.concepts, keys, schema.signatures)
 _ROWS_AT_ONCE = 1000
@@ -21,23 +24,30 @@ def require_empty(connection: Connection) -> None:
         raise ConflictError("The destination already holds a collection. Choose an empty one.")
 
 
-def copy_database(source: Database, target: Database) -> None:
-    """The source as it is at one moment, into an empty target, in one transaction."""
+def copy_database(
+    source: Database, target: Database, with_keys: bool, finish: Callable[[Connection], None]
+) -> None:
+    """The source as it is at one moment, into an empty target, in one transaction with `finish`."""
+    copied = [table for table in _COPIED if with_keys or table is not keys]
     with source.frozen() as reading, target.write() as writing:
         require_empty(writing)
         state = read_state(reading)
-        for table in reversed(_COPIED):
+        for table in reversed(copied):
             writing.execute(table.delete())
         with tqdm(desc="Copying the database", unit=" rows", disable=None) as progress:
-            for table in _COPIED:
+            for table in copied:
                 rows = reading.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE))
                 for part in rows.partitions():
                     writing.execute(table.insert(), [row._asdict() for row in part])
                     progress.update(len(part))
-        for table in _NUMBERED:
+        for table in filter(copied.__contains__, _NUMBERED):
             _set_last_id(writing, table, _last_id(reading, table))
+        if not with_keys:
+            # Among other keys, the same id is somebody else's.
+            writing.execute(schema.sessions.update().values(owner=None))
         writing.execute(schema.collection.update().values(next_id=state.next_id, epoch=state.epoch))
         log_change(writing, "codes", state.ids)
+        finish(writing)
 
 
 def _last_id(connection: Connection, table: Table) -> int:

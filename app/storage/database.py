@@ -2,27 +2,32 @@
 
 import sqlite3
 import threading
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
+from uuid import UUID
 
 import sqlalchemy
 from filelock import FileLock, Timeout
-from sqlalchemy import Row, create_engine, event, exc, inspect, make_url, text
+from sqlalchemy import Engine, QueuePool, Row, create_engine, event, exc, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from app.errors import ConflictError, UnavailableError
 from core.errors import InputError
 
 FILE_NAME = "collection.sqlite"
-FORMAT = "0006"  # The newest migration.
+FORMAT = "0007"  # The newest migration.
 
 _OLDEST_SQLITE = (3, 35)  # For RETURNING.
 _LOCK_SECONDS = 60
 _POSTGRES_WRITE_LOCK = 0x6C696B65
 _PARAMETERS_PER_STATEMENT = 10_000
 _BUSY = "The collection is busy with a long change. Try again shortly."
+_SQLITE_POOL: dict[str, Any] = {"pool_size": 8, "max_overflow": -1}
+_migrating = threading.Lock()  # Alembic keeps its connection in a global.
 
 T = TypeVar("T")
 AnyRow = Row[*tuple[Any, ...]]
@@ -82,27 +87,78 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
+def _connect_sqlite(path: str) -> Any:
+    connection = sqlite3.connect(path, _LOCK_SECONDS, check_same_thread=False)
+    _configure_sqlite(connection, None)
+    return connection
+
+
+def _new_engine(url: URL) -> Engine:
+    if url.get_backend_name() == "sqlite":
+        _require_recent_sqlite()
+        engine = create_engine(url, connect_args={"timeout": _LOCK_SECONDS}, **_SQLITE_POOL)
+        event.listen(engine, "connect", _configure_sqlite)
+        return engine
+    return create_engine(
+        url, pool_size=10, max_overflow=10, pool_pre_ping=True, connect_args={"connect_timeout": 10}
+    )
+
+
+def _beside(engine: Engine, url: URL) -> Engine:
+    """For another SQLite file. Compiled statements are shared, which would cost a megabyte each."""
+    pool = QueuePool(partial(_connect_sqlite, str(url.database)), **_SQLITE_POOL)
+    shared = {"compiled_cache": engine._compiled_cache}
+    return Engine(pool, engine.dialect, url, query_cache_size=0, execution_options=shared)
+
+
+def _within(engine: Engine, schema: str) -> Engine:
+    """The same pool. Each transaction sees this schema alone, even after it has been dropped."""
+
+    def enter(connection: Connection) -> None:
+        connection.exec_driver_sql(f"SET LOCAL search_path = {schema}")
+
+    own = engine.execution_options()
+    event.listen(own, "begin", enter)
+    return own
+
+
+def _create_schema(writing: Connection, schema: str) -> None:
+    try:
+        writing.exec_driver_sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+    except exc.ProgrammingError as error:
+        raise UnavailableError(
+            "Each collection is a schema, so PostgreSQL's user needs CREATE on the database."
+        ) from error
+
+
 class Database:
-    def __init__(self, url: URL) -> None:
-        self.url = url
+    def __init__(
+        self, url: URL, schema: str | None = None, parent: "Database | None" = None
+    ) -> None:
+        """On PostgreSQL a named collection has a `schema`, and uses its `parent`'s connections."""
+        self.url, self.schema, self._parent = url, schema, parent
         self.embedded = url.get_backend_name() == "sqlite"
         self._next_writer = threading.Lock()
         self._writer = threading.Lock()
+        self._engine: Engine = parent._engine if parent else _new_engine(url)
+        self._write_lock = _POSTGRES_WRITE_LOCK
         if self.embedded:
-            _require_recent_sqlite()
             self._next_process = FileLock(f"{url.database}.lock", _LOCK_SECONDS)
-            self._engine = create_engine(
-                url, pool_size=8, max_overflow=-1, connect_args={"timeout": _LOCK_SECONDS}
-            )
-            event.listen(self._engine, "connect", _configure_sqlite)
-        else:
-            self._engine = create_engine(
-                url,
-                pool_size=10,
-                max_overflow=10,
-                pool_pre_ping=True,
-                connect_args={"connect_timeout": 10},
-            )
+            if parent:
+                self._engine = _beside(self._engine, url)
+        elif schema:
+            self._engine = _within(self._engine, schema)
+            self._write_lock |= zlib.crc32(schema.encode()) << 31
+
+    def of_collection(self, uuid: str, folder: Path) -> "Database":
+        if self.embedded:
+            return Database(database_url(None, folder), parent=self)
+        return Database(self.url, f"likethese_{UUID(uuid).hex}", self)
+
+    @cached_property
+    def second_pool(self) -> "Database":
+        """For callers who may already hold the last connection of the first."""
+        return Database(self.url, self.schema, self._parent and self._parent.second_pool)
 
     def read(self) -> Connection:
         """A connection on which each statement sees all that was committed before it."""
@@ -137,7 +193,7 @@ class Database:
                 except Timeout as error:
                     raise UnavailableError(_BUSY) from error
             else:
-                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_POSTGRES_WRITE_LOCK})")
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({self._write_lock})")
             yield connection
 
     def damage(self) -> str | None:
@@ -178,13 +234,30 @@ class Database:
             # SQLite does not wait its turn to change the journal.
             with self._next_process, self.read() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-        with self.write() as connection:
+        with self.write() as connection, _migrating:
+            if self.schema and found is None:
+                _create_schema(connection, self.schema)
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", scripts.dir.replace("%", "%%"))
             command.upgrade(config, "head")
 
+    def drop(self) -> None:
+        """A named collection's tables on PostgreSQL. On SQLite they go with its folder."""
+        if self.schema:
+            with self._engine.begin() as connection:
+                connection.exec_driver_sql("SET LOCAL lock_timeout = '10s'")
+                connection.exec_driver_sql(f"DROP SCHEMA IF EXISTS {self.schema} CASCADE")
+
+    def rest(self) -> None:
+        """Close SQLite's files until they are next needed."""
+        if self.embedded:
+            self._engine.pool.dispose()
+
     def close(self) -> None:
-        self._engine.dispose()
+        if self.embedded or self._parent is None:
+            self._engine.dispose()
+            if "second_pool" in vars(self):
+                self.second_pool.close()
 
 
 def insert_new(writing: Connection, table: sqlalchemy.Table) -> postgresql.Insert | sqlite.Insert:

@@ -10,8 +10,8 @@ from app.storage.schema import now
 from app.storage.server_schema import keys, sign_ins
 
 
-def insert(writing: Connection, name: str, digest: str, can_write: bool) -> int:
-    new = keys.insert().values(name=name, digest=digest, can_write=can_write, created_at=now())
+def insert(writing: Connection, name: str, digest: str, **rights: Any) -> int:
+    new = keys.insert().values(name=name, digest=digest, created_at=now(), **rights)
     key_id: int = writing.execute(new.returning(keys.c.id)).scalar_one()
     return key_id
 
@@ -34,6 +34,10 @@ def suspend_all(writing: Connection) -> int:
 
 def with_digest(connection: Connection, digest: str) -> AnyRow | None:
     return connection.execute(select(keys).where(keys.c.digest == digest)).first()
+
+
+def with_id(connection: Connection, key_id: int) -> AnyRow | None:
+    return connection.execute(select(keys).where(keys.c.id == key_id)).first()
 
 
 def signed_in_as(connection: Connection, digest: str) -> AnyRow | None:

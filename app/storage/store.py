@@ -3,12 +3,13 @@
 import shutil
 import uuid
 from collections.abc import Iterable
+from pathlib import Path
 
 from sqlalchemy import select
 
 from app.errors import ConflictError, DiskFullError, NotFoundError
 from app.settings import Settings
-from app.storage.blobs import Blobs, DatabaseBlobs, open_blobs, original_key, thumbnail_key
+from app.storage.blobs import Blobs, open_blobs, original_key, thumbnail_key
 from app.storage.changes import State, log_change, read_state
 from app.storage.database import Connection, Database, database_url
 from app.storage.pictures import PRESENT, stored_keys, with_content
@@ -20,9 +21,18 @@ _REMOVED_AT_ONCE = 8  # Under the write lock, and each may be two calls to objec
 
 
 class Store:
-    def __init__(self, settings: Settings, *, create: bool = True) -> None:
+    def __init__(
+        self, settings: Settings, *, create: bool = True, within: "tuple[Store, str] | None" = None
+    ) -> None:
+        """The default collection's; or, `within` that and by its uuid, a named one's."""
         self.settings = settings
-        self.database = Database(database_url(settings.database, settings.data))
+        if within:
+            default, identity = within
+            self.database: Database = default.database.of_collection(identity, settings.data)
+        else:
+            default, identity = self, uuid.uuid4().hex
+            self.database = Database(database_url(settings.database, settings.data))
+        self._shared_folder: Path = default.settings.data
         try:
             if not create and self.database.format() is None:
                 place = settings.data if settings.database is None else "that database"
@@ -31,7 +41,7 @@ class Store:
                 )
             make_folder(settings.data)
             self.database.migrate()
-            self.blobs = self._open_blobs(self._initial_state())
+            self.blobs = self._open_blobs(self._initial_state(identity))
         except BaseException:
             self.database.close()
             raise
@@ -68,26 +78,22 @@ class Store:
                     self.blobs.delete(key)
 
     def close(self) -> None:
-        if isinstance(self.blobs, DatabaseBlobs):
-            self.blobs.database.close()
         self.database.close()
 
-    def _initial_state(self) -> State:
+    def _initial_state(self, identity: str) -> State:
         with self.database.read() as connection:
             if row := connection.execute(select(collection)).first():
                 return State(*row)
         with self.database.write() as connection:
             if connection.execute(select(collection)).first() is None:
-                connection.execute(
-                    collection.insert().values(uuid=uuid.uuid4().hex, next_id=1, revision=0)
-                )
+                connection.execute(collection.insert().values(uuid=identity, next_id=1, revision=0))
                 log_change(connection, "labels")
             return read_state(connection)
 
     def _open_blobs(self, state: State) -> Blobs:
         """The storage that the collection remembers, unless its files have been moved."""
         url = self.settings.storage or state.storage
-        blobs = open_blobs(url, state.uuid, self.settings.data, self.database)
+        blobs = open_blobs(url, state.uuid, self.settings.data, self._shared_folder, self.database)
         if url != state.storage:
             with self.database.write() as connection:
                 any_picture = select(images.c.sha256).where(images.c.sha256.is_not(None), PRESENT)

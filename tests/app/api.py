@@ -2,7 +2,7 @@
 
 import tempfile
 from contextlib import ExitStack, closing, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from fastapi.testclient import TestClient
@@ -26,7 +26,7 @@ def _new_database(features):
 
 
 @contextmanager
-def running(settings, folders=(), *, key_required=False):
+def running(settings, folders=(), *, key_required=False, allowed_origins=()):
     data, features = settings.data, settings.features
     if features and settings == Settings(data, features=features) and not data.exists():
         make_folder(data)
@@ -34,10 +34,29 @@ def running(settings, folders=(), *, key_required=False):
     with ExitStack() as stack:
         runtime = stack.enter_context(closing(Runtime(settings)))
         runtime.start(list(folders))
-        app = create_app(runtime, key_required=key_required)
+        app = create_app(runtime, key_required=key_required, allowed_origins=allowed_origins)
         client = stack.enter_context(TestClient(app, base_url="http://localhost"))
         client.keys, client.collection = runtime.keys, runtime.collection
+        client.collections = runtime.collections
         yield client
+
+
+class Within:
+    """The client, with each path under /v1 sent to a named collection."""
+
+    def __init__(self, client, name):
+        self._client, self._prefix = client, f"/v1/collections/{name}/"
+
+    def request(self, method, path, **options):
+        return self._client.request(method, path.replace("/v1/", self._prefix, 1), **options)
+
+    def __getattr__(self, method):
+        return partial(self.request, method.upper())
+
+
+def new_collection(client, name, **choice):
+    ok(client.post("/v1/collections", json={"name": name, **choice}))
+    return Within(client, name)
 
 
 def ok(response):
@@ -81,8 +100,10 @@ def listed(client, **query):
     return ok(client.get("/v1/images", params={"limit": 1000, **query}))["items"]
 
 
-def bearer(client, *, can_write):
-    return {"Authorization": f"Bearer {client.keys.create('test', can_write=can_write)[1]}"}
+def bearer(client, *, only=None, **rights):
+    entries = only and list(map(client.collections.stores.require, only))
+    key = client.keys.create("test", collections=entries, **rights)[1]
+    return {"Authorization": f"Bearer {key}"}
 
 
 def problems(settings, *, repair=False):

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from app.api import downloads
-from app.api.context import TheCollection, TheMetrics, TheRuntime
+from app.api.context import TheMetrics, TheRuntime
 from app.api.schemas import Health
 from app.errors import UnavailableError
 from app.storage.failures import explained
@@ -24,7 +24,7 @@ def ready(runtime: TheRuntime) -> Health:
     if not runtime.ready.is_set():
         raise UnavailableError("The server is still loading its model and index.")
     try:
-        runtime.collection.current.require_available()
+        runtime.collections.default.current.require_available()
     except Exception as error:
         if explained(error) is None:
             raise
@@ -34,7 +34,9 @@ def ready(runtime: TheRuntime) -> Health:
 
 
 @router.get("/metrics", **downloads.documented("text/plain"))
-def get_metrics(collection: TheCollection, metrics: TheMetrics) -> Response:
+def get_metrics(runtime: TheRuntime, metrics: TheMetrics) -> Response:
     """In Prometheus's text format."""
-    images = collection.current.view().size
+    runtime.collections.default.current.view()
+    views = (collection.current.loaded for collection in runtime.collections.open_ones())
+    images = sum(view.size for view in views if view)
     return Response(metrics.render(images), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,9 +1,11 @@
 """The state of the service, and signing in to it."""
 
+from datetime import datetime
 from importlib.metadata import version
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, Field
 
 from app.api.access import cookie_name
 from app.api.context import TheCaller, TheCollection, TheRuntime
@@ -15,6 +17,11 @@ from app.keys import SIGN_IN_LASTS
 VERSION = version("likethese")
 
 router = APIRouter(prefix="/v1", tags=["service"], route_class=StrictRoute)
+
+
+class ImageToken(BaseModel):
+    token: str = Field(description="Empty for a caller who needs no key.")
+    expires_at: datetime | None
 
 
 @router.get("/stats")
@@ -35,6 +42,16 @@ def list_changes(
 ) -> Changes:
     """Cheap enough to ask every second."""
     return collection.changes(since, caller)
+
+
+@router.get("/image-token")
+def get_image_token(request: Request, runtime: TheRuntime, caller: TheCaller) -> ImageToken:
+    """For an `<img>`, which can send no key: add `?token=...` to the address of a thumbnail or a
+    preview in this collection. It opens nothing else, and ends after a day or with its key."""
+    if caller.key_id is None:
+        return ImageToken(token="", expires_at=None)
+    token, expires_at = runtime.keys.image_token(caller.key_id, request.state.entry)
+    return ImageToken(token=token, expires_at=expires_at)
 
 
 @router.post("/sign-in", status_code=204, response_class=Response)

@@ -1,0 +1,74 @@
+"""Listing, making and deleting collections."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Response
+from pydantic import AfterValidator, BaseModel, Field
+
+from app import fields
+from app.api.context import TheCaller, TheRuntime
+from app.api.strict import StrictRoute
+from app.collection.records import Summary
+from app.errors import ForbiddenError
+from app.keys import Caller
+from app.settings import COLLECTION_NAME, MOST_REGIONS, checked_collection_name
+from core.errors import InputError
+from core.features.catalog import BUILT_IN
+
+router = APIRouter(prefix="/v1/collections", tags=["collections"], route_class=StrictRoute)
+
+
+class NewCollection(fields.Request):
+    name: Annotated[str, AfterValidator(checked_collection_name)] = Field(
+        json_schema_extra={"pattern": f"^{COLLECTION_NAME}$"}
+    )
+    features: fields.Name | None = Field(
+        None, description="Without it, the first content decides: pictures get the default's."
+    )
+    regions: int | None = Field(None, ge=0, le=MOST_REGIONS, strict=True)
+
+
+class CollectionList(BaseModel):
+    items: list[Summary]
+
+
+def _require_unlimited(caller: Caller) -> None:
+    if caller.collections is not None:
+        raise ForbiddenError("A key that is limited to some collections cannot make or delete any.")
+
+
+@router.get("")
+def list_collections(runtime: TheRuntime, caller: TheCaller) -> CollectionList:
+    """Those that the caller may use: the default one, and then the others by name."""
+    entries = filter(caller.may_use, runtime.collections.stores.entries())
+    return CollectionList(items=list(map(runtime.collections.summary, entries)))
+
+
+@router.post("")
+def create_collection(new: NewCollection, runtime: TheRuntime, caller: TheCaller) -> Summary:
+    """Every call under `/v1` then works under `/v1/collections/{name}` too."""
+    _require_unlimited(caller)
+    collections = runtime.collections
+    # Features can be a path, and no call reads a path that the caller names.
+    if new.features not in (None, *BUILT_IN, collections.default.summary().features):
+        raise InputError(
+            f"features: give {', '.join(BUILT_IN)} or those of the default collection. For a model "
+            "of your own, use `likethese collections create`."
+        )
+    usual = collections.default.store.settings.without_encoding()
+    choice = replace(usual, features=new.features, regions=new.regions)
+    return collections.summary(collections.create(new.name, choice))
+
+
+@router.get("/{name}")
+def get_collection(name: str, runtime: TheRuntime, caller: TheCaller) -> Summary:
+    return runtime.collections.summary(runtime.find(name, caller))
+
+
+@router.delete("/{name}", status_code=204, response_class=Response)
+def delete_collection(name: str, runtime: TheRuntime, caller: TheCaller) -> None:
+    """With its pictures, uploads, sessions and concepts. Files in indexed folders stay."""
+    entry = runtime.find(name, caller)
+    _require_unlimited(caller)
+    runtime.collections.delete(entry)

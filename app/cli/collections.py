@@ -1,0 +1,74 @@
+"""likethese collections"""
+
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import click
+
+from app.cli.options import ENCODING, as_json, collection_name, with_place
+from app.cli.output import report
+from app.settings import Settings
+
+if TYPE_CHECKING:
+    from app.collection.records import Summary
+
+
+def _line(summary: "Summary") -> str:
+    if summary.problem:
+        return f"{summary.name:<24}  {summary.problem}"
+    return f"{summary.name:<24}  {summary.images:>11,} images  {summary.features or ''}".rstrip()
+
+
+@click.group("collections")
+def command() -> None:
+    """List, make and delete collections. A running server follows at once."""
+
+
+@command.command("list")
+@with_place()
+@as_json
+def list_collections(settings: Settings, as_json: bool) -> None:
+    """Show each collection's name, size and features."""
+    from app.runtime import Runtime
+
+    with closing(Runtime(settings, create=False)) as runtime:
+        found = list(map(runtime.collections.summary, runtime.collections.stores.entries()))
+    report([each.model_dump() for each in found], map(_line, found), as_json=as_json)
+
+
+@command.command("create")
+@click.argument("name", type=collection_name)
+@with_place(*ENCODING)
+@as_json
+def create(settings: Settings, name: str, as_json: bool) -> None:
+    """Make an empty collection. `add --collection NAME` makes one too.
+
+    Without --features, --descriptor or --regions, its first content decides: pictures are encoded
+    as those of the default collection are.
+    """
+    from app.runtime import Runtime
+
+    with closing(Runtime(settings.without_encoding())) as runtime:
+        made = runtime.collections.summary(runtime.collections.create(name, settings))
+    report(made.model_dump(), [f"The collection {name} is ready."], as_json=as_json)
+
+
+@command.command("delete")
+@click.argument("name", type=collection_name)
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@with_place()
+def delete(settings: Settings, name: str, yes: bool) -> None:
+    """Delete a collection with its uploads, labels, sessions and concepts.
+
+    Files in indexed folders stay.
+    """
+    from app.storage.store import Store
+    from app.storage.stores import Stores
+
+    with closing(Store(settings, create=False)) as default:
+        stores = Stores(default)
+        entry = stores.require(name)
+        if not (yes or click.confirm(f"Delete {name} and all that it holds, for good?")):
+            raise click.ClickException("Nothing was deleted.")
+        stores.delete(entry)
+    click.echo(f"The collection {name} is deleted.")

@@ -1,0 +1,154 @@
+"""Making, finding and deleting the stores of named collections.
+
+A collection is made without a name and gets it last, and a deletion takes the name first. So no
+process sees half of one, and whatever a kill leaves has a row by which `sweep` finds it.
+"""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+import structlog
+from sqlalchemy import exc
+
+from app.errors import ConflictError, NotFoundError, UnknownCollectionError
+from app.settings import COLLECTIONS_FOLDER, Settings, is_collection_name
+from app.storage import registry
+from app.storage.blobs import erase_blobs
+from app.storage.changes import read_state
+from app.storage.database import AnyRow
+from app.storage.failures import explained
+from app.storage.registry import DEFAULT, Entry
+from app.storage.schema import now
+from app.storage.store import Store
+
+# Longer than a restore or a move takes.
+_MAKING_LASTS = timedelta(days=7)
+# A process that had the collection open may write more files, and other machines hold snapshots.
+_SWEPT_FOR = timedelta(days=1)
+
+log = structlog.get_logger()
+
+
+class Stores:
+    def __init__(self, default: Store) -> None:
+        self.default = default
+        self._database = default.database
+
+    def entries(self) -> list[Entry]:
+        """The default collection first."""
+        with self._database.read() as connection:
+            return registry.entries(connection)
+
+    def find(self, name: str) -> Entry | None:
+        if name == DEFAULT.name:
+            return DEFAULT
+        with self._database.read() as connection:
+            return registry.named(connection, name) if is_collection_name(name) else None
+
+    def require(self, name: str) -> Entry:
+        if entry := self.find(name):
+            return entry
+        raise UnknownCollectionError(name)
+
+    def was_deleted(self, entry: Entry) -> bool:
+        return self.find(entry.name) != entry
+
+    def open(self, entry: Entry, choice: Settings | None = None, *, create: bool = False) -> Store:
+        """A named one. Only `choice` can ask for features, a descriptor or regions."""
+        own = self.default.settings
+        settings = replace(
+            choice or own.without_encoding(),
+            collection=entry.name,
+            data=self._folder(entry.uuid),
+            storage=self.default.state().storage if create else own.storage,
+        )
+        try:
+            return Store(settings, create=create, within=(self.default, entry.uuid))
+        except NotFoundError as error:
+            if self.was_deleted(entry):
+                raise UnknownCollectionError(entry.name) from error
+            raise ConflictError(
+                f"The database of the collection {entry.name!r} is gone. Delete the collection, "
+                "and restore it from a backup."
+            ) from error
+
+    @contextmanager
+    def opened(self, entry: Entry) -> Iterator[Store]:
+        if entry == DEFAULT:
+            yield self.default
+        else:
+            with closing(self.open(entry)) as store:
+                yield store
+
+    @contextmanager
+    def reserved(self, name: str) -> Iterator[Entry]:
+        """A place to make a collection in. It is erased unless the block publishes it."""
+        entry = Entry(name, uuid.uuid4().hex)
+        self.default.require_room()
+        with self._database.write() as connection:
+            registry.require_free(connection, name)
+            registry.reserve(connection, entry.uuid, read_state(connection).storage)
+        try:
+            yield entry
+        finally:
+            with self._database.write() as connection:
+                abandoned = registry.abandon(connection, entry.uuid)
+            if abandoned:
+                self.sweep(entry.uuid)
+
+    def publish(self, entry: Entry) -> None:
+        with self._database.write() as connection:
+            registry.publish(connection, entry)
+
+    def delete(self, entry: Entry) -> None:
+        if entry == DEFAULT:
+            raise ConflictError("The default collection cannot be deleted.")
+        storage = None
+        # A damaged collection can be deleted too.
+        with (
+            suppress(exc.SQLAlchemyError),
+            closing(self._database.of_collection(entry.uuid, self._folder(entry.uuid))) as database,
+            database.read() as connection,
+        ):
+            storage = read_state(connection).storage
+        with self._database.write() as connection:
+            registry.delete(connection, entry.uuid, storage)
+        self.sweep(entry.uuid)
+
+    def abandon_unfinished(self, older_than: timedelta = _MAKING_LASTS) -> None:
+        with self._database.read() as connection:
+            unfinished = registry.unfinished(connection, now() - older_than)
+        for each in unfinished:
+            with self._database.write() as connection:
+                registry.abandon(connection, each)
+        self.sweep()
+
+    def sweep(self, only: str | None = None) -> None:
+        """Erase what deleted collections left. What cannot be erased now is tried again later."""
+        with self._database.read() as connection:
+            rows = [row for row in registry.deleted(connection) if only in (None, row.uuid)]
+        for row in rows:
+            try:
+                self._erase(row)
+            except Exception as error:
+                reason = explained(error) or error
+                log.warning("a deleted collection will be erased later", reason=str(reason))
+
+    def _erase(self, row: AnyRow) -> None:
+        folder = self._folder(row.uuid)
+        self._database.of_collection(row.uuid, folder).drop()
+        with suppress(FileNotFoundError):
+            shutil.rmtree(folder)
+        if row.storage:
+            erase_blobs(row.storage, row.uuid)
+        if row.deleted_at < now() - _SWEPT_FOR:
+            with self._database.write() as connection:
+                registry.forget(connection, row.uuid)
+
+    def _folder(self, uuid: str) -> Path:
+        return self.default.settings.data / COLLECTIONS_FOLDER / uuid
