@@ -49,7 +49,7 @@ def _compile(patterns: tuple[str, ...]) -> list[tuple[re.Pattern[str], bool]]:
     """Each pattern, matching a path itself and not what lies in it, and whether it excludes."""
     try:
         # "a/**" is what lies in a, but pathspec would match a itself, and so undo "!a/keep.jpg".
-        lines = [re.sub(r"/\*\*$", "/**/*", _composed(pattern)) for pattern in patterns]
+        lines = [re.sub(r"/\*\*(/?)$", r"/**/*\1", _composed(pattern)) for pattern in patterns]
         parsed = [GitIgnoreSpecPattern(line) for line in lines]
     except (ValueError, re.error) as error:
         raise InputError(f"--exclude: {error}") from error

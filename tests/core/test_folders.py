@@ -152,6 +152,7 @@ def found(root, **options):
         (["y/rejects/"], ["y/rejects/c.jpg"]),
         (["y/*", "!y/keep.jpg"], ["y/a.gif", "y/rejects/c.jpg"]),
         (["y/**", "!y/keep.jpg"], ["y/a.gif", "y/rejects/c.jpg"]),
+        (["y/**/"], ["y/rejects/c.jpg"]),
         (["y/", "!y/keep.jpg"], ["y/a.gif", "y/keep.jpg", "y/rejects/c.jpg"]),
         (["*", "!*/", "!*.jpg"], ["a.gif", "y/a.gif", "z/rejects"]),
     ],
