@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
-IMAGE_EXTRAS := --extra classic --extra plots --extra raw
+IMAGE_EXTRAS := --extra classic --extra plots
 
 # Read by the shell, never pasted into it, so that any folder name works.
 export LIKETHESE_RUN_IMAGES = $(value IMAGES)

@@ -25,6 +25,7 @@ _PICTURE_SUFFIXES = {
         "GIF": "gif",
         "AVIF": "avif",
         "HEIF": "heic heif hif",
+        "JXL": "jxl",
         "TIFF": "tif tiff",
         "BMP": "bmp dib",
         "JPEG2000": "jp2 j2k jpx jpf j2c",
@@ -48,7 +49,7 @@ SUFFIXES = _PICTURE_SUFFIXES | _VIDEO_SUFFIXES
 RAW_SUFFIXES = SUFFIXES[RAW_MEDIA_TYPE]
 
 # A file with such a name is meant to be a picture, so it fails aloud if it is none.
-_PICTURES = set(chain(*_PICTURE_SUFFIXES.values())) - {".raw"} | {".jxl"}
+_PICTURES = set(chain(*_PICTURE_SUFFIXES.values())) - {".raw"}
 _VIDEOS = set(chain(*_VIDEO_SUFFIXES.values()))
 # Indexed, one of these would take the place of the picture that is being saved.
 _SAVING = ("~", "_original", "_exiftool_tmp", *_suffixes("bak tmp temp part partial crdownload"))

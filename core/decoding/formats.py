@@ -7,9 +7,11 @@ from typing import Literal, NamedTuple
 import pillow_heif
 from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 
+from core.decoding import jxl
 from core.decoding.limits import MAX_PIXELS
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+jxl.register()
 # Pillow refuses twice this figure, and also checks the frames inside a file against it.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -32,6 +34,7 @@ FORMATS = {
     "GIF": Format("image/gif", 4),
     "AVIF": Format("image/avif", 12),
     "HEIF": Format("image/heif", 12),
+    "JXL": Format("image/jxl", 24),
     "TIFF": Format("image/tiff", 12),
     "BMP": Format("image/bmp", 4),
     "JPEG2000": Format("image/jp2", 24),

@@ -6,6 +6,7 @@ from PIL import ExifTags, Image, ImageFile, ImageStat
 
 from core.decoding import tiff
 from core.decoding.colour import shrink, to_srgb
+from core.decoding.jxl import JxlImageFile
 from core.decoding.limits import MAX_FRAMES, MAX_PIXELS, check_frames
 from core.decoding.samples import DEEP_GREY_MODES, deep_grey
 
@@ -24,6 +25,8 @@ def count_frames(image: ImageFile.ImageFile, data: bytes) -> tuple[int, str | No
         count, complete = _gif_frames(data)
     elif image.format == "TIFF":
         count, complete = _tiff_pages(image)
+    elif isinstance(image, JxlImageFile):
+        count, complete = image.n_frames, image.is_whole
     elif image.format == "PSD":
         count = 1  # Its frames are layers; the picture is what they make together.
     else:

@@ -11,7 +11,7 @@ MAX_PIXELS = 250_000_000
 # Row pointers and resampling weights grow with a side, however few the pixels are.
 MAX_SIDE = 100_000
 MAX_FRAMES = 10_000
-# Only a TIFF of floats or of many bands can pass the other limits and still reach this one.
+# Only floats or many bands can pass the other limits and still reach this one.
 MAX_SAMPLE_BYTES = 2**30
 
 MAX_VIDEO_BYTES = 64 * 2**30

@@ -1,26 +1,28 @@
 """What Pillow leaves out when it loads a PNG."""
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from core.decoding.formats import open_image
-from core.decoding.samples import from_samples
 
 # Pillow keeps the top byte of 16-bit colour. Told that the order is the other, it keeps the low.
 _LOW_BYTES = {"RGB;16B": "RGB;16L", "RGBA;16B": "RGBA;16L", "LA;16B": "RGBA"}
 
 
-def with_all_bits(loaded: Image.Image, data: bytes) -> Image.Image:
-    """16-bit colour, or grey with alpha, scaled from the whole of each sample."""
-    again = open_image(data)
-    layout = str(again.tile[0].args)
-    again.tile = [tile._replace(args=_LOW_BYTES[layout]) for tile in again.tile]
-    samples = np.asarray(loaded, np.uint16) << 8
-    samples |= np.asarray(again)[..., [1, 1, 1, 3] if layout == "LA;16B" else slice(None)]
-    image = from_samples(samples, 3)
-    if "transparency" in loaded.info:
-        image.putalpha(Image.fromarray((samples != loaded.info["transparency"]).any(2)))
-    return image
+def all_bits(image: Image.Image, data: bytes) -> NDArray[np.uint16]:
+    """`[height, width, bands]` of a 16-bit file. A transparent colour becomes a band of alpha."""
+    samples = np.atleast_3d(np.asarray(image, np.uint16))
+    if image.mode != "I;16":
+        again = open_image(data)
+        layout = str(again.tile[0].args)
+        again.tile = [tile._replace(args=_LOW_BYTES[layout]) for tile in again.tile]
+        samples = samples * np.uint16(256)
+        samples |= np.asarray(again)[..., [1, 1, 1, 3] if layout == "LA;16B" else slice(None)]
+    if "transparency" not in image.info:
+        return samples
+    is_opaque = (samples != image.info["transparency"]).any(2)
+    return np.dstack([samples, is_opaque * np.uint16(2**16 - 1)])
 
 
 def damage(data: bytes) -> str | None:

@@ -8,13 +8,13 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+import rawpy
 from PIL import Image
 
 from core.decoding import exif
 from core.decoding.formats import RAW_MEDIA_TYPE, open_image, tiff_tags
 from core.decoding.limits import BUDGET, check_size
 from core.decoding.stored import Raster, read_stored
-from core.extras import require
 
 _BYTES_PER_PIXEL = 24
 # LibRaw's flip -> EXIF orientation.
@@ -24,7 +24,6 @@ _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)
 @contextmanager
 def read_raw(data: bytes, min_side: int | None) -> Iterator[Raster]:
     """The camera's own JPEG preview where it is large enough, or else the developed sensor data."""
-    rawpy = require("rawpy", "raw")
     with rawpy.RawPy() as raw:
         raw.open_buffer(io.BytesIO(data))
         size = raw.sizes.width, raw.sizes.height
@@ -38,7 +37,8 @@ def read_raw(data: bytes, min_side: int | None) -> Iterator[Raster]:
         preview = None
         with suppress(rawpy.LibRawError, OSError):
             thumb = raw.extract_thumb()
-            if thumb.format == rawpy.ThumbFormat.JPEG and _serves(thumb.data, size, min_side):
+            # A preview that is no JPEG comes as an array.
+            if isinstance(thumb.data, bytes) and _serves(thumb.data, size, min_side):
                 preview = thumb.data
         if preview is not None:
             with read_stored(preview, min_side) as stored:

@@ -8,12 +8,14 @@ from datetime import datetime
 
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from core.decoding import exif, frames, jpeg, png, samples, tiff
+from core.decoding import described, exif, frames, jpeg, light, png, samples, tiff
 from core.decoding.formats import FORMATS, claimed_format, format_of, open_image, tiff_tags
 from core.decoding.limits import BUDGET, check_size
 
 # The picture that is handed back, and its copies on the way to sRGB.
 _RESULT_BYTES_PER_PIXEL = 12
+# 16-bit samples, and their copies on the way to 8 bits.
+_DEEP_BYTES_PER_PIXEL = 12
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,9 @@ def read_stored(data: bytes, min_side: int | None) -> Iterator[Raster]:
     count, warning = frames.count_frames(image, data)
     largest = frames.largest_frame(image, count)
     check_size(*largest)
-    with BUDGET.reserve(_memory(image, largest, count, min_side)):
+    space = described.colour_space(image, data)
+    memory = _memory(image, largest, count, min_side)
+    with BUDGET.reserve(memory + (2 * _DEEP_BYTES_PER_PIXEL * math.prod(largest) if space else 0)):
         frame = 0
         if count > 1:
             frame, trouble = frames.choose_frame(image, count)
@@ -47,43 +51,51 @@ def read_stored(data: bytes, min_side: int | None) -> Iterator[Raster]:
             image = open_image(data)
             image.seek(frame)
         try:
-            yield _load(image, data, min_side, warning)
+            yield _load(image, data, space, min_side, warning)
         finally:
             image.close()
 
 
 def _load(
-    image: ImageFile.ImageFile, data: bytes, min_side: int | None, warning: str | None
+    image: ImageFile.ImageFile,
+    data: bytes,
+    space: light.ColourSpace | None,
+    min_side: int | None,
+    warning: str | None,
 ) -> Raster:
-    kind, size, sixteen_bits = format_of(image), image.size, _is_sixteen_bit_colour(image)
-    pixels: Image.Image = image
+    kind, size = format_of(image), image.size
     if kind == "JPEG":
         pixels, warning = jpeg.load_jpeg(image, data, min_side)
+    elif space:
+        pixels = light.srgb_image(described.read_samples(image, data), space, min_side)
     else:
-        if kind == "TIFF":
-            tiff.prepare(image)
-        image.load()
+        pixels = _eight_bit_pixels(image, data)
         size = image.size
     if kind == "PNG":
         warning = warning or png.damage(data)
-    if image.mode in samples.DEEP_GREY_MODES:
-        pixels = samples.deep_grey(image)
-    elif sixteen_bits and image.tell() == 0 and _needs_low_bits(image):
-        is_png = kind == "PNG"
-        pixels = (
-            png.with_all_bits(image, data)
-            if is_png
-            else tiff.read_first_page(data, tiff_tags(data))
-        )
     return Raster(
         pixels,
         size,
         FORMATS[kind].media_type,
         exif.orientation_of(image),
-        image.info.get("icc_profile"),
+        None if space else image.info.get("icc_profile"),
         exif.taken_at(image.getexif, image.info.get("xmp")),
         warning,
     )
+
+
+def _eight_bit_pixels(image: ImageFile.ImageFile, data: bytes) -> Image.Image:
+    sixteen_bits = _is_sixteen_bit_colour(image)
+    if image.format == "TIFF":
+        tiff.prepare(image)
+    image.load()
+    if image.mode in samples.DEEP_GREY_MODES:
+        return samples.deep_grey(image)
+    if sixteen_bits and image.tell() == 0 and _needs_low_bits(image):
+        if image.format == "PNG":
+            return samples.from_samples(png.all_bits(image, data), 3, samples.stated_white(image))
+        return tiff.read_first_page(data, tiff_tags(data))
+    return image
 
 
 def _is_sixteen_bit_colour(image: ImageFile.ImageFile) -> bool:
@@ -91,9 +103,9 @@ def _is_sixteen_bit_colour(image: ImageFile.ImageFile) -> bool:
 
 
 def _needs_low_bits(image: Image.Image) -> bool:
-    """True of 10- to 14-bit samples in 16-bit words, and of a transparent 16-bit colour."""
+    """True of 8- to 12-bit samples in 16-bit words, and of a transparent 16-bit colour."""
     counts = image.histogram()
-    dark = not any(any(counts[band * 256 + 64 : (band + 1) * 256]) for band in range(3))
+    dark = not any(any(counts[band * 256 + 16 : (band + 1) * 256]) for band in range(3))
     return image.format in ("PNG", "TIFF") and (dark or "transparency" in image.info)
 
 
@@ -133,7 +145,7 @@ def _memory(
             # libjpeg keeps every 16-bit coefficient until the last scan, whatever the scale.
             per_pixel += 2 * len(image.getbands())
     elif _is_sixteen_bit_colour(image) or image.mode in samples.DEEP_GREY_MODES:
-        per_pixel += 12
+        per_pixel += _DEEP_BYTES_PER_PIXEL
     if frame_count > 1:
         per_pixel += 12
     return int(pixels * (per_pixel + _RESULT_BYTES_PER_PIXEL / factor**2))

@@ -19,7 +19,7 @@ from core.decoding.limits import check_sample_bytes
 
 _TAG = ExifTags.Base
 # None, LZW, Deflate, PackBits, old Deflate, LZMA and Zstandard: those that know only bytes.
-_BYTE_COMPRESSIONS = (1, 5, 8, 32773, 32946, 34925, 50000)
+BYTE_COMPRESSIONS = (1, 5, 8, 32773, 32946, 34925, 50000)
 LOG_LUV = 32845
 _HORIZONTAL, _FLOATING_POINT = 2, 3  # Predictors.
 _KINDS = {1: "u", 2: "i", 3: "f", 4: "u"}  # By SampleFormat.
@@ -53,7 +53,7 @@ def read_samples(data: bytes, tags: Image.Exif) -> NDArray[Any]:
         own = (_TAG.ImageWidth, _TAG.TileWidth, _TAG.PhotometricInterpretation)
         directory |= {tag: tags[tag] for tag in own if tag in tags}
         return _unpack(data, directory | {_TAG.SamplesPerPixel: 3, _TAG.BitsPerSample: 8})
-    if tags.get(_TAG.Compression, 1) not in _BYTE_COMPRESSIONS:
+    if tags.get(_TAG.Compression, 1) not in BYTE_COMPRESSIONS:
         raise ValueError("its compression does not suit its samples")
 
     bands = tags.get(_TAG.SamplesPerPixel, 1)

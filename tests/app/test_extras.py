@@ -12,7 +12,7 @@ from tests.core.shapes import class_folders, shape
 
 PLAIN = """
 import importlib, pkgutil, sys
-for name in ("cv2", "matplotlib", "rawpy", "skimage", "tifffile"):
+for name in ("cv2", "matplotlib", "skimage", "tifffile"):
     sys.modules[name] = None
 import app, core
 for package in (app, core):

@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 import tifffile
-from PIL import ExifTags, Image, ImageDraw
+from PIL import ExifTags, Image, ImageCms, ImageDraw
 
 from core.decoding import decode
 
@@ -33,6 +33,15 @@ def scene():
 
 SCENE = scene()
 GREY = SCENE.convert("L")
+SWAPPED = Image.merge("RGB", SCENE.split()[::-1])
+SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+RED_IS_BLUE = SRGB.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
+
+
+def linear(image):
+    """The light of an sRGB picture."""
+    levels = np.asarray(image) / 255
+    return np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
 
 
 def saved(image, kind, **options):

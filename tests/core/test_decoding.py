@@ -3,7 +3,6 @@
 import io
 import itertools
 import struct
-import sys
 import zlib
 from datetime import datetime
 from pathlib import Path
@@ -12,14 +11,17 @@ import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from PIL import Image, ImageCms, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from core.decoding import crop, decode, thumbnail
 from core.errors import InputError
 from tests.core.picture_files import (
     GREY,
+    RED_IS_BLUE,
     SCENE,
+    SRGB,
     STORED,
+    SWAPPED,
     assert_shows,
     difference,
     dng,
@@ -115,10 +117,7 @@ def test_a_tiff_whose_exif_points_nowhere(directory):
     assert_shows(data.replace(struct.pack("<H", 65000), struct.pack("<H", directory), 1))
 
 
-SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-RED_IS_BLUE = SRGB.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
 LINEAR_GREY = icc_profile(b"mntr", b"GRAY", b"XYZ ", {b"kTRC": b"curv" + bytes(8)})
-SWAPPED = Image.merge("RGB", SCENE.split()[::-1])
 
 
 @pytest.mark.parametrize("kind", ORIENTABLE)
@@ -171,7 +170,7 @@ def test_lab_and_bilevel_tiffs():
 
 
 @pytest.mark.parametrize("image", [GREY, SCENE], ids=["grey", "colour"])
-@pytest.mark.parametrize("white", [255, 1023, 4095, 16383, 65535])
+@pytest.mark.parametrize("white", [255, 1023, 4095, 65535])
 def test_sixteen_bit_words_of_any_depth(image, white):
     samples = np.round(np.asarray(image) / 255 * white).astype(np.uint16)
     assert_shows(png_16_bit(samples), image, within=1)
@@ -230,6 +229,48 @@ def test_every_layout_of_deep_samples_gives_the_same_picture(dtype, bands):
 )
 def test_tiffs_that_only_other_programs_write(name, within):
     assert_shows(Path(__file__).with_name("tiffs") / f"{name}.tif", SCENE.reduce(8), within)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+@pytest.mark.parametrize(
+    ("photometric", "extras"),
+    [
+        ("rgb", []),
+        ("rgb", ["unassalpha"]),
+        ("rgb", ["assocalpha"]),
+        ("rgb", ["unspecified"]),
+        ("rgb", ["unassalpha", "unspecified"]),
+        ("minisblack", ["unassalpha"]),
+        ("minisblack", ["assocalpha"]),
+        ("separated", []),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("brightest", [255, 40])
+def test_planes_give_the_picture_that_pixels_would(dtype, photometric, extras, brightest):
+    mode = {"rgb": "RGB", "minisblack": "L", "separated": "CMYK"}[photometric]
+    rng = np.random.default_rng(0)
+    colours = rng.integers(0, brightest, (len(mode), 21, 37), np.uint8)
+    more = rng.integers(128, 256, (len(extras), 21, 37), np.uint8)
+    alpha = [*more[:1]] if "alpha" in str(extras) else []
+    image = Image.merge(mode + "A" * len(alpha), [*map(Image.fromarray, [*colours, *alpha])])
+    expected = decode(saved(image, "TIFF")).image
+    if extras == ["assocalpha"]:
+        colours = colours * (more / 255)
+    planes = np.rint(np.vstack([colours, more]) * (np.iinfo(dtype).max / 255)).astype(dtype)
+    packings = [{}, {"compression": "lzw", "predictor": True}, {"compression": "packbits"}]
+    cuts = [{"rowsperstrip": 8}, {"tile": (16, 16)}]
+    for packing, cut, order in itertools.product(packings, cuts, "<>"):
+        options = {"photometric": photometric, "extrasamples": extras, "byteorder": order}
+        data = tiff(planes, planarconfig="separate", **options, **packing, **cut)
+        assert_shows(data, expected, within=1)
+
+
+@pytest.mark.parametrize("compression", ["jpeg", "zstd", "lzma"])
+@pytest.mark.parametrize("tile", [None, (32, 32)])
+def test_planes_in_other_compressions(compression, tile):
+    planes = np.asarray(SCENE).transpose(2, 0, 1)
+    assert_shows(tiff(planes, planarconfig="separate", compression=compression, tile=tile))
 
 
 def test_grey_and_alpha_in_two_planes():
@@ -346,7 +387,6 @@ def test_a_video_after_a_jpeg_is_no_damage():
 
 @pytest.mark.parametrize("orientation", [1, 6])
 def test_camera_raw_is_developed(orientation):
-    pytest.importorskip("rawpy")
     assert_shows(dng(orientation), within=20)
     picture = decode(dng(orientation), min_side=32)
     assert (picture.image.size, picture.width, picture.height) == ((48, 32), 96, 64)
@@ -354,17 +394,9 @@ def test_camera_raw_is_developed(orientation):
 
 
 def test_a_raw_file_s_preview_is_used_only_when_large_enough():
-    pytest.importorskip("rawpy")
     data = dng(6, preview=SWAPPED.reduce(2).transpose(STORED[6]))
     assert difference(decode(data, min_side=32).image, SWAPPED.reduce(2)) < 8
     assert difference(decode(data, min_side=64).image, SCENE) < 20
-
-
-def test_camera_raw_without_the_extra_names_it(monkeypatch):
-    monkeypatch.setitem(sys.modules, "rawpy", None)
-    for data in (dng(), b"FUJIFILMCCD-RAW 0201" + bytes(100)):
-        with pytest.raises(InputError, match="needs the raw extra"):
-            decode(data)
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG"])

@@ -1,0 +1,128 @@
+"""Pictures whose colour is described by numbers, where others have an ICC profile."""
+
+import io
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pillow_heif
+from numpy.typing import NDArray
+from PIL import ImageFile
+
+from core.decoding import png
+from core.decoding.jxl import JxlImageFile
+from core.decoding.light import ColourSpace, to_srgb_matrix
+
+_PNG_BIT_DEPTH = 24  # Where it lies in the file.
+_GAMMAS = (0.1, 10)  # Any outside these is a mistake.
+_ICC_TAGS = 128
+
+
+def colour_space(image: ImageFile.ImageFile, data: bytes) -> ColourSpace | None:
+    """None where the picture is sRGB or its ICC profile decides. A broken description is none."""
+    with suppress(struct.error, KeyError, IndexError, ValueError):
+        space = _stated(image, data)
+        if space is not None:
+            to_srgb_matrix(space.primaries)
+            # Rare, but a PNG's cICP may say sRGB over a profile that says otherwise.
+            return None if space.is_srgb and not image.info.get("icc_profile") else space
+    return None
+
+
+def read_samples(image: ImageFile.ImageFile, data: bytes) -> NDArray[Any]:
+    """The current frame, in 16 bits where they are to be had: HDR and linear light need them."""
+    if isinstance(image, JxlImageFile):
+        return image.samples()
+    if image.format == "HEIF":
+        return np.asarray(pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False))
+    if image.format == "PNG" and data[_PNG_BIT_DEPTH] == 16 and image.tell() == 0:
+        return png.all_bits(image, data)
+    return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+
+
+def _stated(image: ImageFile.ImageFile, data: bytes) -> ColourSpace | None:
+    if image.format not in ("PNG", "AVIF", "HEIF", "JXL"):
+        return None
+    if image.format == "PNG" and (space := _cicp(data)):
+        return space
+    profile = image.info.get("icc_profile")
+    space = _nclx(data) if image.format in ("AVIF", "HEIF") else None
+    # Beside a profile it is there for its matrix, unless it is HDR, which no profile can be.
+    if space and (space.is_hdr or not profile):
+        return space
+    if profile:
+        return _hdr_of_profile(profile)
+    if isinstance(image, JxlImageFile):
+        return image.space
+    if image.format != "PNG" or "srgb" in image.info:
+        return None
+    gamma = image.info.get("gamma", 0)
+    space = ColourSpace(gamma=1 / gamma if _GAMMAS[0] <= gamma <= _GAMMAS[1] else None)
+    return replace(space, primaries=image.info.get("chromaticity", space.primaries))
+
+
+def _cicp(data: bytes) -> ColourSpace | None:
+    at = 8
+    while True:
+        length, kind = struct.unpack_from(">I4s", data, at)
+        if kind == b"IDAT":
+            return None
+        if kind == b"cICP" and length == 4:
+            primaries, transfer, _, full_range = data[at + 8 : at + 12]
+            return replace(ColourSpace.of(primaries, transfer), full_range=bool(full_range))
+        at += length + 12
+
+
+def _hdr_of_profile(profile: bytes) -> ColourSpace | None:
+    """A profile for HDR names its space in a `cicp` tag; its own curves are a stand-in."""
+    (count,) = struct.unpack_from(">I", profile, _ICC_TAGS)
+    for name, at, _ in struct.iter_unpack(">4sII", profile[_ICC_TAGS + 4 :][: 12 * count]):
+        if name == b"cicp":
+            space = ColourSpace.of(profile[at + 8], profile[at + 9])
+            return space if space.is_hdr else None
+    return None
+
+
+def _nclx(data: bytes) -> ColourSpace | None:
+    for kind, body in _properties(data):
+        if kind == b"colr" and bytes(body[:4]) == b"nclx":
+            return ColourSpace.of(*struct.unpack_from(">HH", body, 4))
+    return None
+
+
+def _properties(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
+    """Those of a HEIF's or an AVIF's primary image, then of its first tile if it is a grid.
+
+    Thumbnails, alpha and gain maps have their own.
+    """
+    meta = dict(_boxes(dict(_boxes(memoryview(data)))[b"meta"][4:]))
+    items = [int.from_bytes(meta[b"pitm"][4:])]
+    if references := meta.get(b"iref"):
+        layout = ">IHI" if references[0] else ">HHH"
+        sources = (struct.unpack_from(layout, b) for k, b in _boxes(references[4:]) if k == b"dimg")
+        items += [first for item, _, first in sources if item == items[0]]
+    boxes = dict(_boxes(meta[b"iprp"]))
+    properties, links = list(_boxes(boxes[b"ipco"])), boxes[b"ipma"]
+    entry = struct.Struct(">IB" if links[0] else ">HB")
+    code, mask = ("H", 0x7FFF) if links[3] & 1 else ("B", 0x7F)
+    numbers, at = {}, 8
+    while at < len(links):
+        item, count = entry.unpack_from(links, at)
+        numbers[item] = struct.unpack_from(f">{count}{code}", links, at + entry.size)
+        at += entry.size + count * struct.calcsize(code)
+    for item in items:
+        yield from (properties[(n & mask) - 1] for n in numbers.get(item, ()) if n & mask)
+
+
+def _boxes(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
+    at = 0
+    while at + 8 <= len(data):
+        (size, kind), header = struct.unpack_from(">I4s", data, at), 8
+        if size == 1:
+            size, header = int.from_bytes(data[at + 8 : at + 16]), 16
+        end = at + size if size >= header else len(data)
+        yield kind, data[at + header : end]
+        at = end
