@@ -113,14 +113,15 @@ def answer(
         found = rescore(found, classifier, corpus)
 
     # Cut off.
+    uncertain = classifier.cutoff
     if examples:
         among = len(corpus.index) if query.allowed is None else query.allowed.count()
         scanned = Scanned(scans[0].found.scores[:head], among)
-        classifier = made_sure(classifier, examples, evidence, scanned, tuning)
+        classifier, uncertain = made_sure(classifier, examples, evidence, scanned, tuning)
     nothing = Scored.nothing()
     led = own_copies_first(found, query, classifier)
     matching = _matches(led, classifier, query, corpus) if matches else nothing
-    asking = suggest(led, classifier.cutoff, corpus, suggestions, tuning)
+    asking = suggest(led, uncertain, corpus, suggestions, tuning)
     if options.fold_duplicates:
         asking, _ = fold(asking, corpus)
 

@@ -68,6 +68,12 @@ class Tuning:
     """Matches end at the rank whose chance of being right falls under this."""
     least_chance_yield: float = 0.25
     """By how much many wrong marks near the cut-off lower that."""
+    wary_chance: float = 0.75
+    """The least chance while the thing could as well be rare, in a large collection."""
+    wary_positives: float = 7
+    """That holds up to so many right marks, and has faded at twice as many."""
+    wary_among: float = 50_000
+    """And from so many pictures, beginning at a tenth of that."""
     valley: float = 1.1
     """The first cut-off stays if a usual deviation more would divide the count by less."""
     gap_margin: float = 1.5

@@ -52,9 +52,26 @@ def test_few_results_are_sure_where_scores_tail_off_without_a_break():
     examples = TrainingSet(Examples(blobs([1]).codes), Examples(blobs([1]).codes[:0]), None, None)
     evidence = Evidence(scores[:0], scores[:0], random.choice(scores, 1024), typical=1)
     first = Classifier(np.ones(1024, np.float32), cutoff=scores[200])
-    sure = made_sure(first, examples, evidence, Scanned(scores[:1001], len(scores)), TUNED)
+    sure, _ = made_sure(first, examples, evidence, Scanned(scores[:1001], len(scores)), TUNED)
     assert (scores > sure.cutoff).sum() < 30
     assert sure.doubt < first.cutoff
+
+
+def test_in_a_large_collection_a_slope_of_good_scores_is_sure_only_with_many_examples():
+    """A common thing gives such a slope, and so does the common neighbour of a rare one."""
+    scores = 0.5 - 0.03 * np.log(np.arange(1, 1002))
+    first = Classifier(np.ones(1024, np.float32), cutoff=scores[400])
+
+    def matches(positives, among):
+        codes = np.random.default_rng(0).integers(0, 256, (positives, 128), np.uint8)
+        examples = TrainingSet(Examples(codes), Examples(codes[:0]), None, None)
+        evidence = Evidence(np.full(positives, 0.4), scores[:0], np.zeros(1024), typical=1)
+        sure = made_sure(first, examples, evidence, Scanned(scores, among), TUNED)
+        return (scores > sure.classifier.cutoff).sum(), (scores > sure.likely).sum()
+
+    assert matches(5, 100_000)[0] == 0 < matches(5, 100_000)[1]
+    assert matches(5, 2000)[0] > 20
+    assert matches(20, 100_000)[0] > 20
 
 
 @pytest.mark.parametrize("noise", [0.3, 1])
