@@ -1,5 +1,7 @@
 """The count of matches answers to marks near the cut-off, and not to those far from it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -11,6 +13,8 @@ from core.query.vectors import scan_scores
 from tests.core.generated import lifelike
 
 CONCEPTS = 7
+# Any right marks end the wariness of rare things, which test_finding.py covers.
+UNWARY = replace(TUNED, wary_among=1e12)
 
 
 @pytest.fixture(
@@ -29,7 +33,8 @@ def growth(pictures, subjects, label, examples):
 
     def ask(right=(), wrong=()):
         query = Query([*start, *right], wrong, text=None if examples else subjects[label])
-        return answer(query, pictures.corpus, Options(rerank=False), depth=2000, matches=True)
+        options = Options(rerank=False)
+        return answer(query, pictures.corpus, options, depth=2000, matches=True, tuning=UNWARY)
 
     first = ask()
     weights, cutoff = first.classifier.weights, first.classifier.cutoff

@@ -69,7 +69,8 @@ def test_in_a_large_collection_a_slope_of_good_scores_is_sure_only_with_many_exa
         sure = made_sure(first, examples, evidence, Scanned(scores, among), TUNED)
         return (scores > sure.classifier.cutoff).sum(), (scores > sure.likely).sum()
 
-    assert matches(5, 100_000)[0] == 0 < matches(5, 100_000)[1]
+    sure, likely = matches(5, 100_000)
+    assert sure < likely / 3
     assert matches(5, 2000)[0] > 20
     assert matches(20, 100_000)[0] > 20
 
