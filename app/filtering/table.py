@@ -18,6 +18,8 @@ from app.storage.database import Database
 
 ROWS = 2**14
 """The most in a table. Reading more at once would hold up other threads."""
+PARTS = {"present", "dates", "ratings", "places", "tags", "metadata", "folders", "_texts"}
+"""All but the concepts, which change on their own."""
 UNDATED = 2**39
 """After the last second of the year 9999."""
 EQUALS = "\n"
@@ -67,9 +69,12 @@ class Table:
                     numbers[column.between(_NULL, _NULL)] = 0
         return numbers
 
-    def read_ahead(self) -> None:
-        """All but the concepts, which change on their own."""
-        for part in "present dates ratings places tags metadata folders words".split():  # noqa: SIM905
+    @property
+    def parts_read(self) -> set[str]:
+        return {part for part in PARTS if part in vars(self)}
+
+    def read_ahead(self, parts: Iterable[str]) -> None:
+        for part in parts:
             getattr(self, part)
 
     def read_concepts(self) -> Column:

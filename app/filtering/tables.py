@@ -12,7 +12,7 @@ import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from app.filtering.table import ROWS, Table
+from app.filtering.table import PARTS, ROWS, Table
 from app.storage.changes import State, changed_since, read_state
 from app.storage.database import Database
 
@@ -20,6 +20,7 @@ _REMEMBERED_BYTES = 64 * 2**20
 _LEAST_BYTES = 2**16  # So that few are kept, however small the collection.
 _STALE_IN_BACKGROUND = 64  # With more rows changed, upkeep reads a table again.
 _STALE_IN_REQUEST = ROWS // 8
+_MOST_READ_UNASKED = 2_000_000  # A larger collection spends no memory on what nobody filters by.
 
 
 class _Computed(NamedTuple):
@@ -32,7 +33,6 @@ class Tables:
         self._database = database
         self._lock = threading.Lock()
         self._tables: dict[int, Table] = {}
-        self._read_ahead: set[int] = set()
         self._revision: int | None = None
         self._followed: int | None = None
         self._concepts_revision = 0
@@ -71,27 +71,28 @@ class Tables:
             return values
 
     def follow(self, state: State, go_on: Callable[[], bool]) -> None:
-        """Read now what a filter would wait for. A small collection needs no such help."""
+        """Read now what a filter would wait for: one table, and more for as long as `go_on`."""
         if state.next_id < _STALE_IN_REQUEST:
             return
+        least = PARTS if state.next_id <= _MOST_READ_UNASKED else set()
         with self._lock:
             revision = self._catch_up(state)
-            stale = {n: len(self._stale_in(n)) for n in self._numbers() if n in self._read_ahead}
-            due = [n for n in self._numbers() if stale.get(n, ROWS) > _STALE_IN_BACKGROUND]
-            if not due and revision == self._followed and any(stale.values()):
-                due = [max(stale, key=stale.__getitem__)]
+            stale = {number: len(self._stale_in(number)) for number in self._tables}
+            tables = dict(self._tables)
+            tolerated = 0 if revision == self._followed else _STALE_IN_BACKGROUND
             self._followed = revision
-        for number in due:
-            if not go_on():
-                return
+        for number in sorted(self._numbers(), key=lambda number: -stale.get(number, 0)):
+            read = tables[number].parts_read if number in tables else set()
+            if stale.get(number, 0) <= tolerated and least <= read:
+                continue
             table = self._new_table(number, revision)
-            table.read_ahead()
+            table.read_ahead(least | read)
             with self._lock:
                 self._tables[number] = table
-                self._read_ahead.add(number)
-        for table in list(self._tables.values()):
-            with self._lock:  # Or it could keep what was just forgotten.
-                table.read_concepts()
+                table.read_concepts()  # Under the lock, or it could keep what was just forgotten.
+            tolerated = _STALE_IN_BACKGROUND
+            if not go_on():
+                return
 
     def _from_tables(
         self, compute: Callable[[Table], NDArray[Any]], revision: int
@@ -103,7 +104,6 @@ class Tables:
                 stale.append(ids)
             else:
                 self._tables[number] = self._new_table(number, revision)
-                self._read_ahead.discard(number)
             parts.append(compute(self._tables[number]))
         return np.concatenate(parts), np.concatenate(stale)
 

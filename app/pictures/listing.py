@@ -1,5 +1,6 @@
 """Which pictures a filter lets through: as a mask for the scan, as pages, and as counts."""
 
+import time
 from collections.abc import Callable
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -24,6 +25,7 @@ from core.query.vectors import Ids
 Sort = Literal["added", "taken"]
 
 _FACETS = 500
+_QUIET_SECONDS = 1
 
 
 class Order(NamedTuple):
@@ -45,13 +47,20 @@ class Listing:
         self._current = current
         self._database = current.store.database
         self._tables = Tables(self._database)
+        self._last_query = 0.0
 
     def follow(self, go_on: Callable[[], bool] = lambda: True) -> None:
         """Catch up with the database now, which spares the next filter the wait."""
-        self._tables.follow(self._current.store.state(), go_on)
+
+        def is_quiet() -> bool:
+            # Reading holds the GIL, for which a query would wait at its every step.
+            return go_on() and time.monotonic() > self._last_query + _QUIET_SECONDS
+
+        self._tables.follow(self._current.store.state(), is_quiet)
 
     def mask(self, view: View, wanted: Filter | None) -> bitarray | None:
         """The filter as a bit for each id, or None if it lets everything through."""
+        self._last_query = time.monotonic()
         return None if wanted in (None, EVERYTHING) else _packed(self._passing(view, wanted))
 
     def named(self, view: View, text: str) -> tuple[bitarray, bitarray]:
