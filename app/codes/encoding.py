@@ -125,8 +125,11 @@ class Encoding:
         self.encoder.frames([self.encoder.prepare(Image.new("RGB", (64, 64)))], self.regions)
 
     def warm_up(self) -> None:
-        if self.descriptor:
-            self.load_model()
+        if not (self.descriptor and self.models):
+            return
+        if not self.models.is_first_use(self.encoder, with_regions=self.regions > 0):
+            return
+        self.load_model()
         if self.text_encoder:
             self.text_encoder.warm_up()
 

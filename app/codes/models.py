@@ -2,7 +2,7 @@
 
 import threading
 from pathlib import Path
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import xxhash
 
@@ -17,6 +17,7 @@ class Models:
         # Weak, so that a re-encoding lets the old model go.
         self._encoders: WeakValueDictionary[str, Encoder] = WeakValueDictionary()
         self._descriptors: WeakValueDictionary[bytes, Descriptor] = WeakValueDictionary()
+        self._uses: WeakKeyDictionary[Encoder, set[bool]] = WeakKeyDictionary()
 
     def descriptor(self, stored: bytes) -> Descriptor:
         """Most collections store the same few megabytes."""
@@ -29,6 +30,14 @@ class Models:
             encoder = self._encoders.get(descriptor.digest) or self._new_encoder(descriptor)
             self._encoders[descriptor.digest] = encoder
             return encoder
+
+    def is_first_use(self, encoder: Encoder, *, with_regions: bool) -> bool:
+        """True once, so that a hundred collections do not each warm one model up."""
+        with self._lock:
+            uses = self._uses.setdefault(encoder, set())
+            is_first = with_regions not in uses
+            uses.add(with_regions)
+            return is_first
 
     def _new_encoder(self, descriptor: Descriptor) -> Encoder:
         """Two descriptors of the same features need only one model."""

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import wraps
 
 import structlog
 
@@ -30,6 +31,7 @@ class Upkeep:
         self._sessions = sessions
         self._concepts = concepts
         self._next_tidy: float | None = None
+        self._is_warm = False
         self.regions = RegionFiller(current)
         self.facts = FactFiller(current)
 
@@ -49,6 +51,7 @@ class Upkeep:
         return True
 
     def fill(self, go_on: GoOn) -> bool:
+        self._attempt(self._warm_up)
         return self._attempt(self.facts.fill, go_on) & self._attempt(self.regions.fill, go_on)
 
     def find_copies(self, go_on: GoOn) -> bool:
@@ -58,8 +61,24 @@ class Upkeep:
     def save_snapshot(self) -> None:
         self._attempt(self._current.save_snapshot)
 
+    def _warm_up(self) -> None:
+        """Spare the first query the wait, where no other collection has loaded the model."""
+        if not self._is_warm:
+            self._is_warm = True
+            self._current.encoding().warm_up()
+
     def _attempt(self, task: Callable[..., object], *arguments: object) -> bool:
-        return attempt(task, *arguments, collection=self._current.store.settings.collection)
+        store = self._current.store
+
+        @wraps(task)
+        def unless_deleted() -> None:
+            try:
+                task(*arguments)
+            except Exception:
+                if not store.was_deleted():
+                    raise
+
+        return attempt(unless_deleted, collection=store.settings.collection)
 
 
 def attempt(task: Callable[..., object], *arguments: object, **logged: str) -> bool:

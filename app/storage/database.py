@@ -5,7 +5,7 @@ import threading
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 from uuid import UUID
@@ -87,12 +87,6 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
-def _connect_sqlite(path: str) -> Any:
-    connection = sqlite3.connect(path, _LOCK_SECONDS, check_same_thread=False)
-    _configure_sqlite(connection, None)
-    return connection
-
-
 def _new_engine(url: URL) -> Engine:
     if url.get_backend_name() == "sqlite":
         _require_recent_sqlite()
@@ -105,8 +99,16 @@ def _new_engine(url: URL) -> Engine:
 
 
 def _beside(engine: Engine, url: URL) -> Engine:
-    """For another SQLite file. Compiled statements are shared, which would cost a megabyte each."""
-    pool = QueuePool(partial(_connect_sqlite, str(url.database)), **_SQLITE_POOL)
+    """For another SQLite file. It shares the compiled statements, which are large."""
+
+    def connect() -> Any:
+        connection = sqlite3.connect(str(url.database), _LOCK_SECONDS, check_same_thread=False)
+        if add_functions := engine.dialect.on_connect():
+            add_functions(connection)
+        _configure_sqlite(connection, None)
+        return connection
+
+    pool = QueuePool(connect, **_SQLITE_POOL)
     shared = {"compiled_cache": engine._compiled_cache}
     return Engine(pool, engine.dialect, url, query_cache_size=0, execution_options=shared)
 

@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from app.errors import ConflictError, DiskFullError, NotFoundError
 from app.settings import Settings
+from app.storage import registry
 from app.storage.blobs import Blobs, open_blobs, original_key, thumbnail_key
 from app.storage.changes import State, log_change, read_state
 from app.storage.database import Connection, Database, database_url
@@ -32,6 +33,7 @@ class Store:
         else:
             default, identity = self, uuid.uuid4().hex
             self.database = Database(database_url(settings.database, settings.data))
+        self._within = within
         self._shared_folder: Path = default.settings.data
         try:
             if not create and self.database.format() is None:
@@ -49,6 +51,14 @@ class Store:
     def state(self) -> State:
         with self.database.read() as connection:
             return read_state(connection)
+
+    def was_deleted(self) -> bool:
+        if self._within is None:
+            return False
+        default, identity = self._within
+        with default.database.read() as connection:
+            entry = registry.named(connection, self.settings.collection)
+        return entry is None or entry.uuid != identity
 
     def require_room(self) -> None:
         """Stop adding just short of a full disk, so that sessions and deletes still fit."""
