@@ -2,9 +2,13 @@
 
 import json
 import sqlite3
+import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
+from itertools import count, takewhile
 
 import numpy as np
 import psutil
@@ -255,3 +259,41 @@ def test_a_hundred_cost_little(settings):
     assert many["threads"] < one["threads"] + 8
     assert many["files"] < one["files"] + 150
     assert many["connections"] <= 20
+
+
+@pytest.mark.trial
+def test_another_process_deletes_and_remakes_one_under_uploads_and_searches(settings):
+    database = ("--database", settings.database) if settings.database else ()
+    stop, replies = threading.Event(), []
+
+    def keep(call):
+        for number in takewhile(lambda _: not stop.is_set(), count()):
+            replies.append(call(number))
+
+    def served_since(start):
+        return sum(reply.is_success for reply in replies[start:]) > 8
+
+    with (
+        ForkedServer(settings.data, "--features", "hog", *database) as server,
+        closing(Runtime(settings)) as other,
+        ThreadPoolExecutor() as pool,
+    ):
+        shop, collections = Within(server.client, "shop"), other.collections
+        calls = (
+            lambda n: shop.post("/v1/images", files={"files": picture("rocket", n % 20)}),
+            lambda n: shop.post("/v1/sessions", json={"positives": [1]}),
+            lambda n: shop.get("/v1/images/1/thumbnail"),
+        )
+        clients = [pool.submit(keep, call) for call in calls]
+        try:
+            for _ in range(5):
+                entry = collections.create("shop", settings.without_encoding())
+                wait_until(partial(served_since, len(replies)))
+                collections.delete(entry)
+        finally:
+            stop.set()
+        for client in clients:
+            client.result()
+        assert [each.text for each in replies if each.status_code not in (200, 404)] == []
+        wait_until(lambda: not list(settings.data.glob("collections/*")))
+        assert '"level": "error"' not in server.output()
