@@ -69,6 +69,12 @@ class Runtime:
             raise UnknownCollectionError(name)
         return entry
 
+    @contextmanager
+    def using(self, name: str, caller: Caller) -> Iterator[tuple[Entry, Collection]]:
+        entry = self.find(name, caller)
+        with self.collections.using(entry) as collection:
+            yield entry, collection
+
     def close(self) -> None:
         self._opened.close()
 

@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager, contextmanager
 
 import structlog
 from fastapi.concurrency import contextmanager_in_threadpool
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -159,9 +158,8 @@ class Gate:
             state.collection = runtime.collections.default
             yield
         else:
-            state.entry = await run_in_threadpool(runtime.find, name, state.caller)
-            using = runtime.collections.using(state.entry)
-            async with contextmanager_in_threadpool(using) as state.collection:
+            using = runtime.using(name, state.caller)
+            async with contextmanager_in_threadpool(using) as (state.entry, state.collection):
                 yield
 
     async def _until_ready(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from app.errors import ConflictError
 from app.settings import DEFAULT_COLLECTION
@@ -23,6 +23,7 @@ class Entry(NamedTuple):
 DEFAULT = Entry(DEFAULT_COLLECTION, DEFAULT_COLLECTION)
 
 _NAMED = select(collections.c.name, collections.c.uuid).where(collections.c.name.is_not(None))
+_WITH_NAME = _NAMED.where(collections.c.name == bindparam("name"))
 
 
 def entries(connection: Connection) -> list[Entry]:
@@ -30,7 +31,7 @@ def entries(connection: Connection) -> list[Entry]:
 
 
 def named(connection: Connection, name: str) -> Entry | None:
-    row = connection.execute(_NAMED.where(collections.c.name == name)).first()
+    row = connection.execute(_WITH_NAME, {"name": name}).first()
     return Entry(*row) if row else None
 
 
