@@ -104,7 +104,7 @@ def authorize(request: Request, caller: Caller) -> None:
     if caller.only_searches and not (path in _SEARCHING_PATHS or _SHOWING_PATH.fullmatch(path)):
         who = "This key" if caller.key_id else "Without a key, a page on another origin"
         raise ForbiddenError(f"{who} can only search, and show thumbnails and previews.")
-    if path == "/metrics" and caller.collections is not None:
+    if path.startswith("/metrics") and caller.collections is not None:
         raise ForbiddenError("Metrics are the whole server's, and this key is limited.")
     reading = request.method in ("GET", "HEAD") or path.startswith(_READING_PATHS)
     if not (reading or caller.can_write):

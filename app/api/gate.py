@@ -76,7 +76,7 @@ class Gate:
             return
         started, status = time.perf_counter(), 0
         path = scope["path"]
-        is_data = path.startswith("/v1/") or path == "/metrics"
+        is_data = path.startswith(("/v1/", "/metrics"))
         request = Request(scope)
         guest = origins.guest_origin(request, self._allowed_origins)
 

@@ -198,3 +198,10 @@ def test_a_restore_revives_no_key_and_no_sign_in(guarded, tmp_path):
         ok(restored.get("/v1/stats", headers=kept))
         for headers in (leaked, cookie):
             refused(restored.get("/v1/stats", headers=headers), 401)
+
+
+def test_metrics_are_not_reached_by_another_spelling(guarded):
+    limited = bearer(guarded, can_write=True, only=["default"])
+    for path in ("/metrics%0A", "/metrics/"):
+        refused(guarded.get(path), 401)
+        refused(guarded.get(path, headers=limited), 403)
