@@ -1,16 +1,17 @@
 """Replies that are files."""
 
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import Request, Response
+from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from app.api.problems import RESPONSES, problem
-from app.collection.collection import Collection
-from app.pictures.export import MEDIA_TYPES, Exported, Format, file_name
+from app.pictures.export import file_name
+from app.pictures.export.records import MEDIA_TYPES, suffix
 from app.pictures.originals import Original
 
 _VERSION_LENGTH = 16
@@ -44,6 +45,8 @@ ORIGINAL["responses"] |= {
     416: RESPONSES[404] | {"description": "The range lies outside the file"},
 }
 EXPORT = documented(*MEDIA_TYPES.values())
+PLACE_HELP = "Say where the pictures were taken. Originals do in any case, if they hold it."
+WithPlace = Annotated[bool, Query(description=PLACE_HELP)]
 
 
 def jpeg(content: bytes) -> Response:
@@ -114,9 +117,9 @@ def _asked_range(header: str, size: int) -> range | None:
     return range(min(int(first), size), min(int(last) + 1, size) if last else size)
 
 
-def exported(collection: Collection, chosen: Exported, file_format: Format, stem: str) -> Response:
+def exported(chunks: Iterator[bytes], file_format: str, stem: str) -> Response:
     return StreamingResponse(
-        collection.exports.stream(chosen, file_format),
-        headers={"Content-Disposition": f'attachment; filename="{stem}.{file_format}"'},
-        media_type=MEDIA_TYPES[file_format],
+        chunks,
+        headers={"Content-Disposition": f'attachment; filename="{stem}.{suffix(file_format)}"'},
+        media_type=MEDIA_TYPES.get(file_format, MEDIA_TYPES["zip"]),
     )

@@ -1,11 +1,12 @@
 """likethese duplicates"""
 
 from pathlib import Path
-from typing import cast, get_args
+from typing import Any
 
 import click
 
 from app import limits
+from app.cli.export_options import FORMATS, save_export, with_place
 from app.cli.options import UserPath, as_json, with_settings
 from app.cli.output import report
 from app.settings import Settings
@@ -18,11 +19,15 @@ from app.settings import Settings
     "target",
     type=UserPath(dir_okay=False),
     metavar="FILE",
-    help="Instead, write all but the spare copies to a new .csv, .jsonl or .zip file.",
+    help="Instead, write all but the spare copies to a new .csv, .jsonl or .zip file; "
+    "or their sidecars to a .xmp.zip file.",
 )
+@with_place
 @with_settings()
 @as_json
-def command(settings: Settings, wanted: str | None, target: Path | None, as_json: bool) -> None:
+def command(
+    settings: Settings, wanted: str | None, target: Path | None, place: bool, as_json: bool
+) -> None:
     """List the groups of copies, the best of each first, by id, size and path.
 
     Nothing is deleted.
@@ -30,14 +35,12 @@ def command(settings: Settings, wanted: str | None, target: Path | None, as_json
     from tqdm import tqdm
 
     from app.api.forms import parse_filter
-    from app.pictures.export import Format
     from app.runtime import open_collection
-    from core.durable import atomic_path
 
     chosen = parse_filter(wanted)
-    file_format = target.suffix.lower()[1:] if target else None
-    if target and file_format not in get_args(Format):
-        raise click.UsageError("--export needs a name that ends in .csv, .jsonl or .zip.")
+    file_format: Any = target and target.name.lower().replace(".xmp.zip", ".xmp").split(".")[-1]
+    if target and (file_format not in FORMATS or target.suffix.lower() == ".xmp"):
+        raise click.UsageError("--export needs a name that ends in .csv, .jsonl, .zip or .xmp.zip.")
     if target and target.exists():
         raise click.UsageError(f"{target} exists already.")
     with open_collection(settings) as collection:
@@ -52,10 +55,8 @@ def command(settings: Settings, wanted: str | None, target: Path | None, as_json
             finder.fill(go_on)
         if target:
             kept = collection.duplicates.one_of_each(chosen)
-            with atomic_path(target) as partial, partial.open("wb") as file:
-                file.writelines(
-                    collection.exports.stream(dict.fromkeys(kept), cast(Format, file_format))
-                )
+            chunks = collection.exports.stream(dict.fromkeys(kept), file_format, place=place)
+            save_export(chunks, target)
             done = f"{len(kept):,} images written to {target}"
             report({"exported": len(kept)}, [done], as_json=as_json)
             return

@@ -1,6 +1,5 @@
 """likethese session"""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from app import limits
-from app.cli.options import DEVICE, Decorator, UserPath, as_json, with_settings
+from app.cli.export_options import FORMATS, check_destination, export_options, save_export
+from app.cli.options import DEVICE, Decorator, as_json, with_settings
 from app.cli.output import report
 from app.cli.query_options import WithFileLists, asked, query_options, result_lines, with_paths
 from app.settings import Settings
@@ -179,34 +179,19 @@ def save(settings: Settings, session_id: int, name: str, as_json: bool) -> None:
 
 @command.command()
 @_session
-@click.option(
-    "--format",
-    "file_format",
-    type=click.Choice(["csv", "jsonl", "zip"]),
-    default="csv",
-    show_default=True,
-    help="zip holds the originals.",
-)
-@click.option("--out", type=UserPath(dir_okay=False), help="A new file, instead of the output.")
+@export_options(FORMATS)
 @with_settings(DEVICE)
-def export(settings: Settings, session_id: int, file_format: Any, out: Path | None) -> None:
+def export(
+    settings: Settings, session_id: int, file_format: Any, out: Path | None, place: bool
+) -> None:
     """Write the matches."""
     from app.keys import LOCAL_USER
     from app.runtime import open_collection
-    from core.durable import atomic_path
 
-    if out and out.exists():
-        raise click.ClickException(f"{out} exists, and was not overwritten.")
-    if out is None and file_format == "zip" and sys.stdout.isatty():
-        raise click.UsageError("Give --out FILE for a zip.")
+    check_destination(out, file_format)
     with open_collection(settings) as collection:
-        matches = collection.searcher.located_matches(session_id, LOCAL_USER, None)
-        chunks = collection.exports.stream(matches, file_format)
-        if out is None:
-            sys.stdout.buffer.writelines(chunks)
-        else:
-            with atomic_path(out, mode=0o666) as partial, partial.open("wb") as file:
-                file.writelines(chunks)
+        matches = collection.concepts.matched(session_id, LOCAL_USER)
+        save_export(collection.exports.stream(matches, file_format, place=place), out)
 
 
 def _show(collection: "Collection", session_id: int, limit: int, as_json: bool) -> None:

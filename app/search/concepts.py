@@ -10,8 +10,10 @@ import numpy as np
 from app.codes.current import CurrentCodes
 from app.codes.encoded import accepted
 from app.errors import ConflictError
-from app.keys import LOCAL_USER
+from app.keys import LOCAL_USER, Caller
+from app.pictures.export.records import Exported
 from app.search.history import Session, saved_concepts
+from app.search.judged import Judged
 from app.search.pages import Paging
 from app.search.positions import Position, positions
 from app.search.records import Concept, Shown
@@ -67,6 +69,20 @@ class Concepts:
                 )
                 found.update(zip(chunk, where, strict=True))
         return found
+
+    def tagged(self, concept_id: int, up_to: int | None = None) -> Exported:
+        """Its pictures, for an export."""
+        where = self.positions(concept_id, self.image_ids(concept_id, up_to))
+        with self._database.read() as connection:
+            judged = Judged.of(connection, concepts.head(connection, concept_id).session_id)
+        return {each: judged.added_to(each, at._asdict()) for each, at in where.items()}
+
+    def matched(self, session_id: int, caller: Caller, ranking_id: str | None = None) -> Exported:
+        """The same of a session, saved or not."""
+        matches = self._searcher.located_matches(session_id, caller, ranking_id)
+        with self._database.read() as connection:
+            judged = Judged.of(connection, session_id)
+        return {each: judged.added_to(each, match) for each, match in matches.items()}
 
     def doubts(self, concept_id: int) -> Shown:
         """Unjudged pictures that fall just short. A new one in an empty gap is among them."""

@@ -74,6 +74,26 @@ def verdicts(connection: Connection, session_id: int, ids: Sequence[int]) -> dic
     return dict(connection.execute(judged.order_by(marks.c.positive.desc())).all())
 
 
+def judgements(connection: Connection, session_id: int) -> list[AnyRow]:
+    """The marks on stored pictures, each saying whether it is of the `whole`."""
+    own = select(*marks.c["image_id", "positive", "box", "time"], WHOLE.label("whole")).where(
+        marks.c.session_id == session_id, marks.c.image_id.is_not(None), IN_FORCE
+    )
+    return list(connection.execute(own.order_by(marks.c.id)))
+
+
+def confirmed(connection: Connection, ids: Sequence[int]) -> set[tuple[int, str]]:
+    """Each picture's id with the name of each concept whose session judges it right."""
+    judged = (
+        select(marks.c.image_id, concepts.c.name, marks.c.positive)
+        .join(concepts, concepts.c.session_id == marks.c.session_id)
+        .where(marks.c.image_id.in_(ids), IN_FORCE, WHOLE | marks.c.positive)
+    )
+    rows = connection.execute(judged).all()
+    right, wrong = ({(i, name) for i, name, said in rows if said == side} for side in (True, False))
+    return right - wrong
+
+
 def insert(writing: Connection, **columns: Any) -> int:
     new = concepts.insert().values(**columns).returning(concepts.c.id)
     concept_id: int = writing.execute(new).scalar_one()

@@ -6,7 +6,7 @@ from app.api import downloads
 from app.api.context import TheCollection
 from app.api.schemas import ConceptChange, Concepts, IdList, NewConcept, PathId, UpTo
 from app.api.strict import StrictRoute
-from app.pictures.export import Format
+from app.pictures.export.records import Format
 from app.search.records import Concept, Located, Positions, Shown
 
 router = APIRouter(prefix="/v1/concepts", tags=["concepts"], route_class=StrictRoute)
@@ -54,8 +54,11 @@ def locate_concept(id: PathId, ids: IdList, collection: TheCollection) -> Positi
 
 @router.get("/{id}/export", **downloads.EXPORT)
 def export_concept(
-    id: PathId, collection: TheCollection, format: Format = "csv", up_to: UpTo = None
+    id: PathId,
+    collection: TheCollection,
+    format: Format = "csv",
+    up_to: UpTo = None,
+    place: downloads.WithPlace = False,
 ) -> Response:
-    where = collection.concepts.positions(id, collection.concepts.image_ids(id, up_to))
-    tagged = {image_id: position._asdict() for image_id, position in where.items()}
-    return downloads.exported(collection, tagged, format, f"concept-{id}")
+    chunks = collection.exports.stream(collection.concepts.tagged(id, up_to), format, place=place)
+    return downloads.exported(chunks, format, f"concept-{id}")

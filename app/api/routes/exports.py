@@ -1,4 +1,4 @@
-"""Exporting chosen pictures."""
+"""Exporting chosen pictures, and writing sidecars."""
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
@@ -7,13 +7,25 @@ from app.api import downloads
 from app.api.context import TheCollection
 from app.api.schemas import Chosen
 from app.api.strict import StrictRoute
-from app.pictures.export import Format
+from app.fields import Request
+from app.filter import Filter
+from app.pictures.export.records import Format, SidecarReport
+from core.exports.naming import Naming
 
 router = APIRouter(prefix="/v1", tags=["images"], route_class=StrictRoute)
 
 
 class Export(Chosen):
     format: Format = "csv"
+    place: bool = Field(False, description=downloads.PLACE_HELP)
+
+
+class SidecarRequest(Request):
+    filter: Filter | None = None
+    naming: Naming = Field(
+        "auto", description="`full` is IMG.CR2.xmp, and `stem` IMG.xmp: with `auto`, for RAW files."
+    )
+    dry_run: bool = Field(False, description="Only say what would be written.")
 
 
 class Availability(BaseModel):
@@ -23,10 +35,19 @@ class Availability(BaseModel):
 @router.post("/export", **downloads.EXPORT)
 def export_images(chosen: Export, collection: TheCollection) -> Response:
     collection.catalog.require(chosen.ids)
-    return downloads.exported(collection, dict.fromkeys(chosen.ids), chosen.format, "selection")
+    chunks = collection.exports.stream(dict.fromkeys(chosen.ids), chosen.format, place=chosen.place)
+    return downloads.exported(chunks, chosen.format, "selection")
 
 
 @router.post("/export/check")
 def check_originals(chosen: Chosen, collection: TheCollection) -> Availability:
     """What a zip of these would lack."""
     return Availability(unavailable=collection.originals.unavailable(chosen.ids))
+
+
+# Not under /export, to which a read-only key may POST.
+@router.post("/sidecars")
+def write_sidecars(asked: SidecarRequest, collection: TheCollection) -> SidecarReport:
+    """Merge tags and concepts into XMP sidecars beside the originals, in the server's folders."""
+    ids = collection.listing.ids(collection.current.view(), asked.filter).tolist()
+    return collection.exports.write_sidecars(ids, asked.naming, dry_run=asked.dry_run)

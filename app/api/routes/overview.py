@@ -10,7 +10,7 @@ from app.api.forms import parse_filter
 from app.api.schemas import Cursor, FilterText, PageSize
 from app.api.strict import StrictRoute
 from app.pictures.duplicates import GroupPage
-from app.pictures.export import Format
+from app.pictures.export.records import Format
 from app.search.themes import ThemeList
 
 router = APIRouter(prefix="/v1", tags=["overview"], route_class=StrictRoute)
@@ -30,11 +30,15 @@ def list_duplicates(
 
 @router.get("/duplicates/export", **downloads.EXPORT)
 def export_one_of_each(
-    collection: TheCollection, format: Format = "csv", filter: FilterText = None
+    collection: TheCollection,
+    format: Format = "csv",
+    filter: FilterText = None,
+    place: downloads.WithPlace = False,
 ) -> Response:
     """Every picture within the filter, but of each group of copies only the best."""
     kept = collection.duplicates.one_of_each(parse_filter(filter))
-    return downloads.exported(collection, dict.fromkeys(kept), format, "one-of-each")
+    chunks = collection.exports.stream(dict.fromkeys(kept), format, place=place)
+    return downloads.exported(chunks, format, "one-of-each")
 
 
 @router.get("/themes")

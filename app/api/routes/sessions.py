@@ -22,7 +22,7 @@ from app.api.strict import StrictRoute
 from app.collection.collection import Collection
 from app.fields import Words
 from app.keys import Caller
-from app.pictures.export import Format
+from app.pictures.export.records import Format
 from app.pictures.records import Selected
 from app.search.pages import Paging, Show
 from app.search.records import SessionList, SessionRound, Shown
@@ -183,9 +183,11 @@ def export_matches(
     caller: TheCaller,
     format: Format = "csv",
     ranking_id: RankingId = None,
+    place: downloads.WithPlace = False,
 ) -> Response:
-    matches = collection.searcher.located_matches(id, caller, ranking_id)
-    return downloads.exported(collection, matches, format, f"session-{id}")
+    matches = collection.concepts.matched(id, caller, ranking_id)
+    chunks = collection.exports.stream(matches, format, place=place)
+    return downloads.exported(chunks, format, f"session-{id}")
 
 
 @router.get("/{id}/marks/{mark_id}/thumbnail", **downloads.JPEG)

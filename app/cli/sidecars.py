@@ -1,0 +1,51 @@
+"""likethese sidecars"""
+
+import sys
+from typing import Any
+
+import click
+
+from app.cli.options import as_json, with_settings
+from app.cli.output import report
+from app.settings import Settings
+
+
+@click.command("sidecars")
+@click.option("--dry-run", is_flag=True, help="Only say what would be written.")
+@click.option("--filter", "wanted", metavar="JSON", help="A filter, as in the REST API.")
+@click.option(
+    "--naming",
+    type=click.Choice(["auto", "full", "stem"]),
+    default="auto",
+    show_default=True,
+    help="full is IMG.CR2.xmp, as digiKam has it; stem is IMG.xmp, as Lightroom has it. "
+    "auto is the stem for RAW files, and otherwise what is there or the full name.",
+)
+@with_settings()
+@as_json
+def command(
+    settings: Settings, dry_run: bool, wanted: str | None, naming: Any, as_json: bool
+) -> None:
+    """Write tags and concepts as keywords, in XMP sidecars beside the originals.
+
+    A sidecar keeps all that it had, except the keywords of concepts that no longer tag its picture.
+    Originals are never changed. The exit status is 1 if any file had to be skipped.
+    """
+    from app.api.forms import parse_filter
+    from app.runtime import open_collection
+
+    with open_collection(settings) as collection:
+        ids = collection.listing.ids(collection.current.view(), parse_filter(wanted)).tolist()
+        done = collection.exports.write_sidecars(ids, naming, dry_run=dry_run)
+    created, updated = ("to create", "to update") if dry_run else ("created", "updated")
+    lines = [
+        *(f"{created}: {path}" for path in done.created),
+        *(f"{updated}: {path}" for path in done.updated),
+        *(f"skipped: {each.path}: {each.reason}" for each in done.skipped),
+        f"{len(done.created):,} {created}, {len(done.updated):,} {updated}, "
+        f"{done.unchanged:,} unchanged, {len(done.skipped):,} skipped",
+    ]
+    if done.without_files:
+        lines.append(f"{done.without_files:,} images lie in no folder; export those as xmp")
+    report(done.model_dump(), lines, as_json=as_json)
+    sys.exit(bool(done.skipped))

@@ -1,0 +1,88 @@
+"""The one way out for any number of pictures, streamed."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from app.codes.current import CurrentCodes
+from app.errors import NotFoundError
+from app.pictures.catalog import Catalog
+from app.pictures.export import tables
+from app.pictures.export.archive import Entry, listed, zipped
+from app.pictures.export.names import file_name
+from app.pictures.export.records import MATCH_FIELDS, Described, Exported, Format, SidecarReport
+from app.pictures.export.sidecars import Sidecars
+from app.pictures.originals import Originals
+from app.pictures.records import Image
+from app.storage import concepts
+from app.storage.database import in_chunks
+from core.exports.naming import Naming
+
+_COLUMNS = list(
+    dict.fromkeys(["id", "name", "score", *Image.model_fields, *MATCH_FIELDS, "confirmed_concepts"])
+)
+_UNMATCHED = dict.fromkeys(MATCH_FIELDS)
+_ROWS_AT_ONCE = 500
+
+
+class Exports:
+    def __init__(self, current: CurrentCodes, catalog: Catalog, originals: Originals) -> None:
+        self._current = current
+        self._database = current.store.database
+        self._catalog = catalog
+        self._originals = originals
+
+    def stream(
+        self, chosen: Exported, file_format: Format, *, place: bool = False
+    ) -> Iterator[bytes]:
+        """Only with `place` does anything but an original say where it was taken."""
+        if file_format == "zip":
+            return zipped(self._original_files(chosen))
+        if file_format == "xmp":
+            ids = list(chosen)
+            sidecars = Sidecars(self._database, self._originals, "auto")
+            return zipped(sidecars.entries(ids, self._each(ids), place=place))
+        columns = [each for each in _COLUMNS if place or each != "place"]
+        pages = ([_row(each, chosen) for each in page] for page in self._pages(list(chosen)))
+        return (tables.csv_file if file_format == "csv" else tables.json_lines)(columns, pages)
+
+    def write_sidecars(
+        self, ids: Sequence[int], naming: Naming = "auto", *, dry_run: bool = False
+    ) -> SidecarReport:
+        """Beside the originals that lie in folders."""
+        sidecars = Sidecars(self._database, self._originals, naming)
+        return sidecars.write(self._each(ids), dry_run=dry_run)
+
+    def _pages(self, ids: Sequence[int]) -> Iterator[list[Described]]:
+        for chunk in in_chunks(ids, _ROWS_AT_ONCE):
+            images = self._catalog.describe(chunk)
+            with self._database.read() as connection:
+                confirmed = concepts.confirmed(connection, chunk)
+            yield [
+                Described(each, [name for name in each.concepts if (each.id, name) in confirmed])
+                for each in images
+            ]
+
+    def _each(self, ids: Sequence[int]) -> Iterable[Described]:
+        return (each for page in self._pages(ids) for each in page)
+
+    def _original_files(self, chosen: Exported) -> Iterator[Entry]:
+        missing = []
+        for image_id, match in chosen.items():
+            try:
+                original = self._originals.original(self._originals.row(image_id))
+            except NotFoundError as error:
+                missing.append(str(error))
+                continue
+            name = f"{image_id}-{file_name(original.name, original.media_type)}"
+            with original.file:
+                # In a comment, so that every file in the zip is still a picture.
+                comment = json.dumps(match) if match else ""
+                yield Entry(name, original.chunks(), original.size, comment)
+        yield from listed("missing.txt", missing)
+
+
+def _row(described: Described, chosen: Exported) -> dict[str, Any]:
+    image, confirmed = described
+    match = chosen[image.id] or {}
+    return {**image.model_dump(mode="json"), **_UNMATCHED, **match, "confirmed_concepts": confirmed}

@@ -1,0 +1,1 @@
+"""What goes out to other programs: sidecars, and pictures that trainers can read."""
