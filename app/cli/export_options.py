@@ -1,9 +1,13 @@
 """What the commands that export share."""
 
+import json
 import os
 import sys
+import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
 
 import click
 
@@ -14,6 +18,11 @@ FORMATS = {
     "jsonl": "the same in JSON Lines",
     "zip": "the originals",
     "xmp": "a zip of sidecars",
+}
+DATASETS = {
+    "folders": "a dataset with a folder for each class",
+    "coco": "one with boxes, in COCO's JSON",
+    "yolo": "the same for YOLO",
 }
 
 with_place = click.option(
@@ -33,7 +42,7 @@ def export_options(formats: dict[str, str]) -> Decorator:
             show_default=True,
             help="; ".join(f"{name}: {meaning}" for name, meaning in formats.items()) + ".",
         ),
-        click.option("--out", type=UserPath(), help="A new file, instead of the output."),
+        click.option("--out", type=UserPath(), help="Where to write, instead of the output."),
         with_place,
     )
 
@@ -51,14 +60,40 @@ def check_destination(out: Path | None, file_format: str) -> None:
     if out and not out.parent.is_dir():
         raise click.ClickException(f"There is no folder {out.parent}.")
     if out is None and file_format not in ("csv", "jsonl") and sys.stdout.isatty():
-        raise click.UsageError("Give --out FILE for a zip.")
+        raise click.UsageError(f"Give --out for the format {file_format}.")
 
 
 def save_export(chunks: Iterable[bytes], out: Path | None) -> None:
     from core.durable import atomic_path
 
     if out is None:
-        sys.stdout.buffer.writelines(chunks)
+        for chunk in chunks:
+            click.echo(chunk, nl=False)
     else:
         with atomic_path(out, mode=0o666) as partial, partial.open("wb") as file:
             file.writelines(chunks)
+
+
+def save_dataset(chunks: Iterable[bytes], out: Path | None) -> dict[str, Any] | None:
+    """As a zip or as a folder, which appears once it is whole. Returns its `dataset.json`."""
+    from tqdm import tqdm
+
+    def counted() -> Iterable[bytes]:
+        with tqdm(desc="Exporting", unit="B", unit_scale=True, disable=None, delay=1) as progress:
+            for chunk in chunks:
+                progress.update(len(chunk))
+                yield chunk
+
+    if out is None:
+        save_export(counted(), None)
+        return None
+    with tempfile.TemporaryDirectory(".partial", ".", out.parent) as partial:
+        made = Path(partial, "zip")
+        save_export(counted(), made)
+        with ZipFile(made) as archive:
+            summary: dict[str, Any] = json.loads(archive.read("dataset.json"))
+            if out.suffix.lower() != ".zip":
+                made = Path(partial, "folder")
+                archive.extractall(made)
+        made.rename(out)
+    return summary

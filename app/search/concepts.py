@@ -11,13 +11,16 @@ from app.codes.current import CurrentCodes
 from app.codes.encoded import accepted
 from app.errors import ConflictError
 from app.keys import LOCAL_USER, Caller
-from app.pictures.export.records import Exported
+from app.pictures.export.records import Class, Exported, Sighting
 from app.search.history import Session, saved_concepts
 from app.search.judged import Judged
 from app.search.pages import Paging
 from app.search.positions import Position, positions
+from app.search.question import ExampleFile
 from app.search.records import Concept, Shown
 from app.search.searcher import Ranked, Searcher
+from app.search.sessions import Sessions
+from app.search.teaching import question_of
 from app.storage import codes, concepts, sessions
 from app.storage.changes import codes_changed_since, log_change
 from app.storage.database import AnyRow, Connection, in_chunks
@@ -84,6 +87,21 @@ class Concepts:
             judged = Judged.of(connection, session_id)
         return {each: judged.added_to(each, match) for each, match in matches.items()}
 
+    def classes(self, concept_ids: Sequence[int], up_to: int | None = None) -> list[Class]:
+        """For a dataset. A judgement counts even if the concept was not saved again after it."""
+        with self._database.frozen() as connection:
+            heads = [concepts.head(connection, each) for each in dict.fromkeys(concept_ids)]
+            judgements = [Judged.of(connection, head.session_id, up_to) for head in heads]
+        classes = []
+        for head, (right, wrong) in zip(heads, judgements, strict=True):
+            ids = sorted({*self.image_ids(head.id, up_to), *right} - wrong)
+            found = {
+                each: [Sighting(*box, drawn=True) for box in right.get(each, ())] or [Sighting(*at)]
+                for each, at in self.positions(head.id, ids).items()
+            }
+            classes.append(Class(head.name, found, set(right), wrong))
+        return classes
+
     def doubts(self, concept_id: int) -> Shown:
         """Unjudged pictures that fall just short. A new one in an empty gap is among them."""
         with self._database.read() as connection:
@@ -110,6 +128,23 @@ class Concepts:
             raise InputError(f"Session {session_id} has no positive example left.")
         existing = partial(_named, name=name, session_id=session_id)
         return self.get(self._save(ranked, session, existing, name))
+
+    def teach(
+        self,
+        name: str,
+        caller: Caller,
+        files: Sequence[ExampleFile],
+        text: str | None = None,
+        without: str | None = None,
+    ) -> Concept:
+        """Start a session and save it; or give the concept of that name one more round."""
+        question, taught = question_of(self._current, files, text, without), Sessions(self._current)
+        with self._database.read() as connection:
+            namesakes = _namesakes(connection, name)
+        if not namesakes:
+            return self.save(name, taught.create(question, caller))
+        taught.feedback(namesakes[0].session_id, caller, question)
+        return self.save(name, namesakes[0].session_id)
 
     def rename(self, concept_id: int, name: str) -> Concept:
         with self._database.write() as connection:

@@ -13,9 +13,10 @@ class Judged(NamedTuple):
     wrong: set[int]
 
     @classmethod
-    def of(cls, connection: Connection, session_id: int) -> "Judged":
+    def of(cls, connection: Connection, session_id: int, up_to: int | None = None) -> "Judged":
         """A right crop counts, unless the whole is wrong. A wrong one judges only itself."""
         marks = concepts.judgements(connection, session_id)
+        marks = [mark for mark in marks if up_to is None or mark.image_id <= up_to]
         wrong = {mark.image_id for mark in marks if mark.whole and not mark.positive}
         right: dict[int, list[Position]] = {}
         for mark in marks:

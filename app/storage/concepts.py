@@ -75,9 +75,12 @@ def verdicts(connection: Connection, session_id: int, ids: Sequence[int]) -> dic
 
 
 def judgements(connection: Connection, session_id: int) -> list[AnyRow]:
-    """The marks on stored pictures, each saying whether it is of the `whole`."""
+    """The marks on pictures that are present, each saying whether it is of the `whole`."""
     own = select(*marks.c["image_id", "positive", "box", "time"], WHOLE.label("whole")).where(
-        marks.c.session_id == session_id, marks.c.image_id.is_not(None), IN_FORCE
+        marks.c.session_id == session_id,
+        marks.c.image_id.is_not(None),
+        marks.c.image_id.not_in(MISSING_IDS),
+        IN_FORCE,
     )
     return list(connection.execute(own.order_by(marks.c.id)))
 

@@ -1,21 +1,53 @@
 """Saved concepts."""
 
-from fastapi import APIRouter, Response
+from contextlib import nullcontext
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, File, Response, UploadFile
 
 from app.api import downloads
-from app.api.context import TheCollection
+from app.api.context import TheCaller, TheCollection
+from app.api.forms import Files
 from app.api.schemas import ConceptChange, Concepts, IdList, NewConcept, PathId, UpTo
 from app.api.strict import StrictRoute
-from app.pictures.export.records import Format
+from app.fields import Name, Request, Words
+from app.pictures.export.records import DatasetFormat, DatasetOptions, Format
+from app.search.question import ExampleFile
 from app.search.records import Concept, Located, Positions, Shown
 
 router = APIRouter(prefix="/v1/concepts", tags=["concepts"], route_class=StrictRoute)
+
+
+class Lesson(Request):
+    name: Name
+    positives: Files = []
+    negatives: Files = []
+    text: Words | None = None
+    without: Words | None = None
+
+
+def _example(file: UploadFile, positive: bool) -> ExampleFile:
+    return ExampleFile(file.filename or "unnamed", lambda: nullcontext(file.file), positive)
 
 
 @router.post("")
 def save_concept(concept: NewConcept, collection: TheCollection) -> Concept:
     """Tag the session's matches, now and as pictures arrive. Save again to take in new feedback."""
     return collection.concepts.save(concept.name, concept.session_id)
+
+
+@router.post("/teach")
+def teach_concept(
+    lesson: Annotated[Lesson, File()], collection: TheCollection, caller: TheCaller
+) -> Concept:
+    """Make a concept from example files, words or both; or teach more to the one of that name.
+    A file that the collection holds marks that picture."""
+    files = [
+        _example(file, positive)
+        for given, positive in ((lesson.positives, True), (lesson.negatives, False))
+        for file in given
+    ]
+    return collection.concepts.teach(lesson.name, caller, files, lesson.text, lesson.without)
 
 
 @router.get("")
@@ -56,9 +88,14 @@ def locate_concept(id: PathId, ids: IdList, collection: TheCollection) -> Positi
 def export_concept(
     id: PathId,
     collection: TheCollection,
-    format: Format = "csv",
+    format: Literal[Format, DatasetFormat] = "csv",
     up_to: UpTo = None,
     place: downloads.WithPlace = False,
 ) -> Response:
-    chunks = collection.exports.stream(collection.concepts.tagged(id, up_to), format, place=place)
+    """`/export/dataset` has the options of `folders`, `coco` and `yolo`."""
+    exports, concepts = collection.exports, collection.concepts
+    if format in ("folders", "coco", "yolo"):
+        chunks = exports.dataset(concepts.classes([id], up_to), DatasetOptions(format, place=place))
+    else:
+        chunks = exports.stream(concepts.tagged(id, up_to), format, place=place)
     return downloads.exported(chunks, format, f"concept-{id}")

@@ -1,15 +1,17 @@
-"""Exporting chosen pictures, and writing sidecars."""
+"""Exporting chosen pictures and datasets, and writing sidecars."""
 
-from fastapi import APIRouter, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from app.api import downloads
 from app.api.context import TheCollection
-from app.api.schemas import Chosen
+from app.api.schemas import Chosen, IdList, UpTo
 from app.api.strict import StrictRoute
 from app.fields import Request
 from app.filter import Filter
-from app.pictures.export.records import Format, SidecarReport
+from app.pictures.export.records import DatasetFormat, DatasetOptions, Format, SidecarReport
 from core.exports.naming import Naming
 
 router = APIRouter(prefix="/v1", tags=["images"], route_class=StrictRoute)
@@ -43,6 +45,24 @@ def export_images(chosen: Export, collection: TheCollection) -> Response:
 def check_originals(chosen: Chosen, collection: TheCollection) -> Availability:
     """What a zip of these would lack."""
     return Availability(unavailable=collection.originals.unavailable(chosen.ids))
+
+
+@router.get("/export/dataset", **downloads.documented("application/zip"))
+def export_dataset(
+    collection: TheCollection,
+    concepts: IdList,
+    format: DatasetFormat = "folders",
+    validation: Annotated[float, Query(ge=0, lt=1, description="The share kept for it.")] = 0.2,
+    seed: Annotated[int, Query(ge=0, description="Of the split.")] = 0,
+    confirmed_only: Annotated[bool, Query(description="Leave guessed pictures out.")] = False,
+    max_side: Annotated[int | None, Query(ge=1, description="Shrink the pictures to it.")] = None,
+    up_to: UpTo = None,
+    place: downloads.WithPlace = False,
+) -> Response:
+    """The concepts with these ids as a set to train on, with the pictures judged wrong."""
+    classes = collection.concepts.classes(list(map(int, concepts.split(","))), up_to)
+    options = DatasetOptions(format, validation, seed, confirmed_only, max_side, place)
+    return downloads.exported(collection.exports.dataset(classes, options), format, "dataset")
 
 
 # Not under /export, to which a read-only key may POST.

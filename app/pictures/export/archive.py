@@ -1,10 +1,13 @@
 """A zip that is sent as it is made."""
 
 import stat
+import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 from zipfile import ZipFile, ZipInfo
+
+from app.storage.blobs import read_chunks
 
 _SENT_AT_ONCE = 2**18
 
@@ -25,6 +28,24 @@ class Entry(NamedTuple):
 def listed(name: str, lines: list[str]) -> list[Entry]:
     """A text file, if there is anything to say."""
     return [Entry.of(name, "".join(f"{line}\n" for line in lines).encode())] if lines else []
+
+
+class Spool:
+    """An entry that grows while others are sent, on disk since it may be large."""
+
+    def __enter__(self) -> Self:
+        self._file, self.size = tempfile.TemporaryFile(), 0
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def write(self, content: bytes) -> None:
+        self.size += self._file.write(content)
+
+    def chunks(self) -> Iterator[bytes]:
+        self._file.seek(0)
+        return read_chunks(self._file, self.size)
 
 
 class _Outbox(bytearray):

@@ -9,12 +9,21 @@ from app.errors import NotFoundError
 from app.pictures.catalog import Catalog
 from app.pictures.export import tables
 from app.pictures.export.archive import Entry, listed, zipped
+from app.pictures.export.datasets import Dataset, wanted_ids
 from app.pictures.export.names import file_name
-from app.pictures.export.records import MATCH_FIELDS, Described, Exported, Format, SidecarReport
+from app.pictures.export.records import (
+    MATCH_FIELDS,
+    Class,
+    DatasetOptions,
+    Described,
+    Exported,
+    Format,
+    SidecarReport,
+)
 from app.pictures.export.sidecars import Sidecars
 from app.pictures.originals import Originals
 from app.pictures.records import Image
-from app.storage import concepts
+from app.storage import concepts, copies
 from app.storage.database import in_chunks
 from core.exports.naming import Naming
 
@@ -46,6 +55,11 @@ class Exports:
         pages = ([_row(each, chosen) for each in page] for page in self._pages(list(chosen)))
         return (tables.csv_file if file_format == "csv" else tables.json_lines)(columns, pages)
 
+    def dataset(self, classes: Sequence[Class], options: DatasetOptions) -> Iterator[bytes]:
+        """A zip."""
+        pictures = self._with_groups(wanted_ids(classes, options), compare=options.validation > 0)
+        return zipped(Dataset(self._originals, classes, options).entries(pictures))
+
     def write_sidecars(
         self, ids: Sequence[int], naming: Naming = "auto", *, dry_run: bool = False
     ) -> SidecarReport:
@@ -65,6 +79,22 @@ class Exports:
 
     def _each(self, ids: Sequence[int]) -> Iterable[Described]:
         return (each for page in self._pages(ids) for each in page)
+
+    def _with_groups(self, ids: list[int], *, compare: bool) -> Iterator[tuple[Image, int]]:
+        """A group of copies goes by its earliest picture, which later arrivals do not change."""
+        if compare:
+            every = self._current.store.state().ids
+            with self._database.read() as connection:
+                waiting = copies.unsigned_ids(connection, [every])
+            self._current.copies.arrived(waiting)
+        # All at once, or groups that join meanwhile could lie on both sides of the split.
+        with self._database.frozen() as connection:
+            numbers = copies.numbers(connection, ids)
+            groups = copies.members(connection, set(numbers.values()))
+        earliest: dict[int, int] = {}
+        for group in groups.values():
+            earliest |= dict.fromkeys(group, min(group))
+        return ((image, earliest.get(image.id, image.id)) for image, _ in self._each(ids))
 
     def _original_files(self, chosen: Exported) -> Iterator[Entry]:
         missing = []

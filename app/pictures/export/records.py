@@ -6,8 +6,10 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, Field
 
 from app.pictures.records import Image
+from core.decoding.exif import Box
 
 Format = Literal["csv", "jsonl", "zip", "xmp"]
+DatasetFormat = Literal["folders", "coco", "yolo"]
 Exported = Mapping[int, Mapping[str, Any] | None]
 """For each picture's id, whatever is known of how it matched: any of MATCH_FIELDS."""
 
@@ -24,6 +26,30 @@ class Described(NamedTuple):
     confirmed_concepts: list[str]
 
 
+class Sighting(NamedTuple):
+    box: Box | None
+    time: float | None
+    drawn: bool = False
+
+
+class Class(NamedTuple):
+    """A concept's pictures, by their ids."""
+
+    name: str
+    found: dict[int, list[Sighting]]
+    confirmed: set[int]
+    wrong: set[int]
+
+
+class DatasetOptions(NamedTuple):
+    format: DatasetFormat
+    validation: float = 0.2
+    seed: int = 0
+    confirmed_only: bool = False
+    max_side: int | None = None
+    place: bool = False
+
+
 class Skipped(BaseModel):
     path: str
     reason: str
@@ -32,6 +58,6 @@ class Skipped(BaseModel):
 class SidecarReport(BaseModel):
     created: list[str] = []
     updated: list[str] = []
-    unchanged: int = Field(0, description="Files whose keywords were all there already.")
-    without_files: int = Field(0, description="Uploads and imported codes, which lie in no folder.")
-    skipped: list[Skipped] = Field([], description="Each was left as it was.")
+    unchanged: int = Field(default=0, description="Files that have nothing new to say.")
+    without_files: int = Field(default=0, description="Images that lie in no folder.")
+    skipped: list[Skipped] = Field(default=[], description="Each was left as it was.")

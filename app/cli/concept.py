@@ -1,0 +1,195 @@
+"""likethese concept"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from io import FileIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from app.cli.export_options import (
+    DATASETS,
+    FORMATS,
+    check_destination,
+    export_options,
+    save_dataset,
+    save_export,
+)
+from app.cli.options import DEVICE, UserPath, as_json, with_settings
+from app.cli.output import printable, report
+from app.cli.query_options import WithFileLists
+from app.settings import Settings
+
+if TYPE_CHECKING:
+    from app.collection.collection import Collection
+    from app.search.records import Concept
+
+_EXAMPLES: dict[str, Any] = {"multiple": True, "type": UserPath(exists=True), "metavar": "PATH..."}
+
+
+@click.group("concept")
+def command() -> None:
+    """List, teach, export and delete concepts: searches saved under a name, which tag pictures."""
+
+
+@command.command("list")
+@with_settings()
+@as_json
+def list_concepts(settings: Settings, as_json: bool) -> None:
+    """Print each one's name, how many images it tags, and its session."""
+    from app.runtime import open_collection
+
+    with open_collection(settings) as collection:
+        found = collection.concepts.all()
+    items = [each.model_dump(mode="json") for each in found]
+    report({"items": items}, [*map(_line, found)] or ["There are no concepts."], as_json=as_json)
+
+
+@command.command(cls=WithFileLists)
+@click.argument("name")
+@click.option("--like", help="Files, or folders of them, that show it.", **_EXAMPLES)
+@click.option("--unlike", help="Those that do not.", **_EXAMPLES)
+@click.option("--text", metavar="WORDS", help="What it is, in words; needs siglip2 features.")
+@click.option("--without", metavar="WORDS", help="What to avoid, likewise.")
+@with_settings(DEVICE)
+@as_json
+def teach(
+    settings: Settings,
+    name: str,
+    like: Sequence[Path],
+    unlike: Sequence[Path],
+    text: str | None,
+    without: str | None,
+    as_json: bool,
+) -> None:
+    """Make a concept from examples, words or both; or teach more to the one of that name.
+
+    An example that is in the collection marks that picture right or wrong.
+    """
+    from app.api.forms import parse_name, parse_words
+    from app.keys import LOCAL_USER
+    from app.runtime import open_collection
+    from app.search.question import ExampleFile
+
+    files = [
+        ExampleFile(str(path), partial(FileIO, path), positive)
+        for paths, positive in ((like, True), (unlike, False))
+        for given in paths
+        for path in _pictures(given)
+    ]
+    words = parse_words("text", text), parse_words("without", without)
+    with open_collection(settings) as collection:
+        concept = collection.concepts.teach(parse_name(name), LOCAL_USER, files, *words)
+    report(concept.model_dump(mode="json"), [_line(concept)], as_json=as_json)
+
+
+@command.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@export_options(FORMATS | DATASETS)
+@click.option(
+    "--validation",
+    type=click.FloatRange(0, 1, max_open=True),
+    default=0.2,
+    show_default=True,
+    help="The share of a dataset that is kept for validation.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the split.")
+@click.option("--confirmed-only", is_flag=True, help="Leave guessed pictures out of a dataset.")
+@click.option(
+    "--max-side", type=click.IntRange(1), metavar="PIXELS", help="Shrink a dataset's pictures."
+)
+@with_settings()
+def export(
+    settings: Settings,
+    names: Sequence[str],
+    file_format: Any,
+    out: Path | None,
+    place: bool,
+    **options: Any,
+) -> None:
+    """Write a concept's pictures; or those of one or more as a dataset, with the judged negatives.
+
+    A dataset goes into a new folder, unless --out ends in .zip.
+    """
+    from app.pictures.export.records import DatasetOptions
+    from app.runtime import open_collection
+
+    source = click.get_current_context().get_parameter_source
+    given = [name for name in options if source(name) != ParameterSource.DEFAULT]
+    if file_format not in DATASETS and (given or names[1:]):
+        what = f"--{given[0].replace('_', '-')}" if given else "More than one concept"
+        raise click.UsageError(f"{what} needs --format folders, coco or yolo.")
+    check_destination(out, file_format)
+    with open_collection(settings) as collection:
+        ids = [_named(collection, name).id for name in names]
+        if file_format not in DATASETS:
+            tagged = collection.concepts.tagged(ids[0])
+            save_export(collection.exports.stream(tagged, file_format, place=place), out)
+            return
+        wanted = DatasetOptions(file_format, place=place, **options)
+        summary = save_dataset(
+            collection.exports.dataset(collection.concepts.classes(ids), wanted), out
+        )
+    for line in _dataset_lines(summary) if summary else ():
+        click.echo(printable(line))
+
+
+@command.command()
+@click.argument("name")
+@with_settings()
+@as_json
+def delete(settings: Settings, name: str, as_json: bool) -> None:
+    """Take it off every picture. Its session stays, and `session save` brings it back."""
+    from app.runtime import open_collection
+
+    with open_collection(settings) as collection:
+        concept = _named(collection, name)
+        collection.concepts.delete(concept.id)
+    line = f"{concept.name} is deleted; session {concept.session_id} keeps what it was taught"
+    report(concept.model_dump(mode="json"), [line], as_json=as_json)
+
+
+def _named(collection: "Collection", name: str) -> "Concept":
+    from app.api.forms import parse_name
+
+    name = parse_name(name)
+    alike = [each for each in collection.concepts.all() if each.name.casefold() == name.casefold()]
+    if not alike:
+        raise click.ClickException(f"There is no concept named {name!r}; see `concept list`.")
+    return min(alike, key=lambda concept: concept.name != name)
+
+
+def _line(concept: "Concept") -> str:
+    stale = "" if concept.up_to_date else ", which has been taught more since"
+    return f"{concept.name} tags {concept.images:,} images (session {concept.session_id}{stale})"
+
+
+def _pictures(given: Path) -> list[Path]:
+    from core.folders import walk
+
+    entries = [entry for entry in walk(given, videos=True) if not entry.skipped]
+    for entry in entries:
+        if entry.error:
+            raise click.ClickException(f"{entry.path} {entry.error}")
+    if not entries:
+        raise click.ClickException(f"There are no pictures in {given}.")
+    return [entry.path for entry in entries]
+
+
+def _dataset_lines(summary: dict[str, Any]) -> Iterator[str]:
+    for held in summary["classes"]:
+        for split in summary["pictures"]:
+            n = held[split]
+            yield (
+                f"{held['name']}, {split}: {n['confirmed']:,} confirmed, {n['guessed']:,} guessed, "
+                f"{n['negatives']:,} judged wrong"
+            )
+            shown = n["confirmed"] + n["guessed"]
+            if not shown:
+                yield f"warning: {split} has no picture of it; find more, or try another --seed"
+            elif summary["format"] != "folders" and n["drawn_boxes"] + n["guessed_boxes"] < shown:
+                yield "warning: some have no regions, so their box is the whole picture"
+    if summary["missing"]:
+        yield f"warning: {summary['missing']:,} could not be read; missing.txt names them"

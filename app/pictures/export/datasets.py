@@ -1,0 +1,148 @@
+"""Concepts as a set to train on: pictures, labels, a split and a manifest."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import PurePosixPath
+from typing import Any
+
+from app.pictures.export import tables
+from app.pictures.export.archive import Entry, Spool, listed
+from app.pictures.export.layouts import LAYOUTS, Label, Layout, Sample
+from app.pictures.export.names import component, parts
+from app.pictures.export.records import Class, DatasetOptions, Sighting
+from app.pictures.originals import Originals, whole_files
+from app.pictures.records import Image
+from core.decoding import MAX_SIDE, read_still
+from core.errors import InputError
+from core.exports.pictures import Plain, encoded, stripped
+
+_COLUMNS = [
+    *("file", "split", "concept", "positive", "confirmed", "box", "box_confirmed", "time"),
+    *("width", "height", "id", "name", "sha256", "group"),
+]
+_COUNTS = ("confirmed", "guessed", "negatives", "drawn_boxes", "guessed_boxes")
+_LOSSLESS = ("image/png", "image/gif", "image/bmp")
+_NOWHERE = Sighting(None, None)
+
+
+def split_of(group: int, options: DatasetOptions) -> str:
+    """By nothing but the seed and the group, so that no picture moves as others come and go."""
+    digest = hashlib.sha256(f"{options.seed} {group}".encode()).digest()
+    return "val" if int.from_bytes(digest[:6]) < options.validation * 2**48 else "train"
+
+
+def wanted_ids(classes: Sequence[Class], options: DatasetOptions) -> list[int]:
+    shown = {each for held in classes for each in held.found}
+    wrong = {each for held in classes for each in held.wrong}
+    if options.confirmed_only:
+        # One that is wrong for this class, but is guessed to be of that, is no clear negative.
+        return sorted({each for held in classes for each in held.confirmed} | (wrong - shown))
+    return sorted(shown | wrong)
+
+
+class Dataset:
+    def __init__(
+        self, originals: Originals, classes: Sequence[Class], options: DatasetOptions
+    ) -> None:
+        self._originals = originals
+        self._classes = classes
+        self._options = options
+        self._splits = ["train", "val"] if options.validation else ["train"]
+        self._counts: Counter[tuple[int, str, str]] = Counter()
+
+    def entries(self, pictures: Iterable[tuple[Image, int]]) -> Iterator[Entry]:
+        """Each picture comes with its group of copies."""
+        columns = _COLUMNS + ["place"] * self._options.place
+        missing, files = [], Counter(dict.fromkeys(self._splits, 0))
+        with ExitStack() as spools:
+            layout = LAYOUTS[self._options.format](self._classes, self._splits, spools)
+            manifest = spools.enter_context(Spool())
+            manifest.write(tables.csv_header(columns))
+            for image, group in pictures:
+                try:
+                    samples = list(self._samples(image, split_of(group, self._options)))
+                except InputError as error:
+                    missing.append(f"{image.id} {image.name}: {error}")
+                    continue
+                facts = image.model_dump(include={"id", "name", "sha256", "place"})
+                for sample in samples:
+                    rows = [facts | row | {"group": group} for row in self._rows(sample, layout)]
+                    for path in dict.fromkeys(str(row["file"]) for row in rows):
+                        yield Entry.of(path, sample.picture.content)
+                    yield from layout.labels(sample)
+                    manifest.write(tables.csv_rows(columns, rows))
+                    files[sample.split] += 1
+                    self._count(sample)
+            yield from layout.ending()
+            yield Entry("manifest.csv", manifest.chunks(), manifest.size)
+        summary = json.dumps(self._summary(files, len(missing)), indent=1) + "\n"
+        yield Entry.of("dataset.json", summary.encode())
+        yield from listed("missing.txt", missing)
+
+    def _samples(self, image: Image, split: str) -> Iterator[Sample]:
+        labels = [
+            Label(number, image.id in held.confirmed, where)
+            for number, held in enumerate(self._classes)
+            if image.id in held.confirmed or not self._options.confirmed_only
+            for where in held.found.get(image.id, ())
+        ]
+        wrong = [number for number, held in enumerate(self._classes) if image.id in held.wrong]
+        stem = f"{image.id}-{component(PurePosixPath(parts(image.name)[-1]).stem)}"
+        for time in dict.fromkeys(label.where.time for label in labels) or [None]:
+            name = stem if time is None else f"{stem}-at-{time}".replace(".", "_")
+            then = [label for label in labels if label.where.time == time]
+            yield Sample(name, split, self._plain(image, time), then, wrong)
+
+    def _plain(self, image: Image, time: float | None) -> Plain:
+        row, side = self._originals.row(image.id), min(self._options.max_side or MAX_SIDE, MAX_SIDE)
+        with whole_files:
+            fits = max(row.width, row.height) <= side
+            if row.media_type == "image/jpeg" and fits and not row.warning:
+                with self._originals.original(row).file as file:
+                    if plain := stripped(read_still(file)):
+                        return plain
+            pixels = self._originals.picture(row, min_side=side, time=time)
+            return encoded(pixels, lossless=row.media_type in _LOSSLESS, max_side=side)
+
+    def _rows(self, sample: Sample, layout: Layout) -> Iterator[dict[str, Any]]:
+        """One for each box, and one for each class that it was judged not to show."""
+        first = sample.labels[0] if sample.labels else None
+        refuted = [Label(number, True, _NOWHERE) for number in sample.wrong]
+        for positive, labels in ((True, sample.labels), (False, refuted)):
+            for label in labels:
+                filed_under = label if positive else first
+                yield {
+                    "file": layout.path(sample, filed_under.number if filed_under else None),
+                    "split": sample.split,
+                    "concept": self._classes[label.number].name,
+                    "positive": positive,
+                    "confirmed": label.confirmed,
+                    "box": label.where.box,
+                    "box_confirmed": label.where.drawn,
+                    "time": first.where.time if first else None,
+                    "width": sample.picture.width,
+                    "height": sample.picture.height,
+                }
+
+    def _count(self, sample: Sample) -> None:
+        shown = {
+            (each.number, "confirmed" if each.confirmed else "guessed") for each in sample.labels
+        }
+        boxes = [
+            (each.number, "drawn_boxes" if each.where.drawn else "guessed_boxes")
+            for each in sample.labels
+            if each.where.box
+        ]
+        for number, kind in [*shown, *boxes, *((number, "negatives") for number in sample.wrong)]:
+            self._counts[number, sample.split, kind] += 1
+
+    def _summary(self, files: Counter[str], missing: int) -> dict[str, Any]:
+        classes = [
+            {"name": held.name}
+            | {s: {kind: self._counts[number, s, kind] for kind in _COUNTS} for s in self._splits}
+            for number, held in enumerate(self._classes)
+        ]
+        return self._options._asdict() | {"pictures": files, "missing": missing, "classes": classes}

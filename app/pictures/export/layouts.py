@@ -1,0 +1,165 @@
+"""Where each kind of dataset keeps its pictures, and how it writes their labels."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import chain
+from typing import Any, NamedTuple
+
+from app.pictures.export.archive import Entry, Spool
+from app.pictures.export.names import component
+from app.pictures.export.records import Class, Sighting
+from core.decoding.picture import WHOLE, pixel_box
+from core.exports.pictures import Plain
+
+_RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+
+class Label(NamedTuple):
+    number: int
+    """Of its class, from 0."""
+    confirmed: bool
+    where: Sighting
+
+
+class Sample(NamedTuple):
+    """A still, or one moment of a video."""
+
+    stem: str
+    split: str
+    picture: Plain
+    labels: list[Label]
+    wrong: list[int]
+    """The classes that a person said it does not show."""
+
+
+class Layout:
+    def __init__(self, classes: Sequence[Class], splits: Sequence[str], files: ExitStack) -> None:
+        self.classes = classes
+        self.splits = splits
+
+    def path(self, sample: Sample, number: int | None) -> str:
+        """Of its picture as an example of that class, or of none."""
+        return f"images/{sample.split}/{sample.stem}{sample.picture.suffix}"
+
+    def labels(self, sample: Sample) -> Iterable[Entry]:
+        return ()
+
+    def ending(self) -> Iterable[Entry]:
+        """With the folders, so that a split that came out empty can still be opened."""
+        return [Entry(f"images/{split}/") for split in self.splits]
+
+
+class Folders(Layout):
+    def __init__(self, classes: Sequence[Class], splits: Sequence[str], files: ExitStack) -> None:
+        super().__init__(classes, splits, files)
+        negatives = f"not {classes[0].name}" if len(classes) == 1 else "none"
+        *names, last = _folder_names([*(each.name for each in classes), negatives])
+        self._names: dict[int | None, str] = {**dict(enumerate(names)), None: last}
+        self._used: set[int | None] = set(range(len(classes)))
+
+    def path(self, sample: Sample, number: int | None) -> str:
+        self._used.add(number)
+        return f"{sample.split}/{self._names[number]}/{sample.stem}{sample.picture.suffix}"
+
+    def ending(self) -> Iterable[Entry]:
+        # Readers number the classes by the folders that they find, so each split has them all.
+        names = [name for number, name in self._names.items() if number in self._used]
+        return [Entry(f"{split}/{name}/") for split in self.splits for name in names]
+
+
+def _folder_names(names: list[str]) -> list[str]:
+    """Distinct even where letter case is ignored."""
+    found: dict[str, str] = {}
+    for name in map(component, names):
+        name = f"_{name}" if not name or _RESERVED_ON_WINDOWS.match(name) else name
+        while name.casefold() in found:
+            name += "_"
+        found[name.casefold()] = name
+    return list(found.values())
+
+
+class Yolo(Layout):
+    def labels(self, sample: Sample) -> Iterable[Entry]:
+        lines = []
+        for label in sample.labels:
+            left, top, right, bottom = label.where.box or WHOLE
+            numbers = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
+            lines.append(f"{label.number} {' '.join(f'{each:.6f}' for each in numbers)}\n")
+        return [Entry.of(f"labels/{sample.split}/{sample.stem}.txt", "".join(lines).encode())]
+
+    def ending(self) -> Iterable[Entry]:
+        # Trainers insist on `val`. Without `path`, they look beside this file.
+        lines = ["train: images/train", f"val: images/{self.splits[-1]}", "names:"]
+        lines += [f"  {number}: {_yaml(each.name)}" for number, each in enumerate(self.classes)]
+        folders = [Entry(f"labels/{split}/") for split in self.splits]
+        return [
+            *super().ending(),
+            *folders,
+            Entry.of("data.yaml", "\n".join([*lines, ""]).encode()),
+        ]
+
+
+def _yaml(text: str) -> str:
+    """Python's escapes are YAML's too; JSON's surrogate pairs are not."""
+    return '"' + text.encode("unicode_escape").decode().replace('"', '\\"') + '"'
+
+
+class Coco(Layout):
+    def __init__(self, classes: Sequence[Class], splits: Sequence[str], files: ExitStack) -> None:
+        super().__init__(classes, splits, files)
+        self._images = {split: files.enter_context(Spool()) for split in splits}
+        self._annotations = {split: files.enter_context(Spool()) for split in splits}
+        self._last_image = self._last_annotation = 0
+
+    def labels(self, sample: Sample) -> Iterable[Entry]:
+        size = sample.picture.width, sample.picture.height
+        self._last_image += 1
+        _append(
+            self._images[sample.split],
+            id=self._last_image,
+            file_name=sample.stem + sample.picture.suffix,
+            width=size[0],
+            height=size[1],
+            neg_category_ids=[number + 1 for number in sample.wrong],
+        )
+        for label in sample.labels:
+            left, top, right, bottom = pixel_box(label.where.box or WHOLE, size)
+            self._last_annotation += 1
+            _append(
+                self._annotations[sample.split],
+                id=self._last_annotation,
+                image_id=self._last_image,
+                category_id=label.number + 1,
+                bbox=[left, top, right - left, bottom - top],
+                area=(right - left) * (bottom - top),
+                iscrowd=0,
+                segmentation=[],
+                confirmed=label.confirmed,
+                box_confirmed=label.where.drawn,
+            )
+        return ()
+
+    def ending(self) -> Iterator[Entry]:
+        yield from super().ending()
+        categories = [
+            {"id": number, "name": each.name, "supercategory": ""}
+            for number, each in enumerate(self.classes, 1)
+        ]
+        head = f'{{"info": {{}}, "licenses": [], "categories": {json.dumps(categories)}'.encode()
+        for split in self.splits:
+            images, annotations = self._images[split], self._annotations[split]
+            between = [head + b',\n"images": ['], [b'\n],\n"annotations": ['], [b"\n]}\n"]
+            size = images.size + annotations.size + sum(map(len, chain(*between)))
+            chunks = chain(
+                between[0], images.chunks(), between[1], annotations.chunks(), between[2]
+            )
+            yield Entry(f"annotations/instances_{split}.json", chunks, size)
+
+
+def _append(array: Spool, **item: Any) -> None:
+    array.write(f"{',' if array.size else ''}\n{json.dumps(item)}".encode())
+
+
+LAYOUTS = {"folders": Folders, "coco": Coco, "yolo": Yolo}
