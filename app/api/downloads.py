@@ -46,7 +46,7 @@ ORIGINAL["responses"] |= {
 }
 EXPORT = documented(*MEDIA_TYPES.values())
 PLACE_HELP = "Say where the pictures were taken. Originals do in any case, if they hold it."
-WithPlace = Annotated[bool, Query(description=PLACE_HELP)]
+WithPlace = Annotated[bool | None, Query(description=PLACE_HELP)]
 
 
 def jpeg(content: bytes) -> Response:

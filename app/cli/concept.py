@@ -106,7 +106,7 @@ def export(
     names: Sequence[str],
     file_format: Any,
     out: Path | None,
-    place: bool,
+    place: bool | None,
     **options: Any,
 ) -> None:
     """Write a concept's pictures; or those of one or more as a dataset, with the judged negatives.
@@ -128,7 +128,7 @@ def export(
             tagged = collection.concepts.tagged(ids[0])
             save_export(collection.exports.stream(tagged, file_format, place=place), out)
             return
-        wanted = DatasetOptions(file_format, place=place, **options)
+        wanted = DatasetOptions(file_format, place=bool(place), **options)
         summary = save_dataset(
             collection.exports.dataset(collection.concepts.classes(ids), wanted), out
         )

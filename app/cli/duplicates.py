@@ -26,7 +26,7 @@ from app.settings import Settings
 @with_settings()
 @as_json
 def command(
-    settings: Settings, wanted: str | None, target: Path | None, place: bool, as_json: bool
+    settings: Settings, wanted: str | None, target: Path | None, place: bool | None, as_json: bool
 ) -> None:
     """List the groups of copies, the best of each first, by id, size and path.
 

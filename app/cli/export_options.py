@@ -28,6 +28,7 @@ DATASETS = {
 with_place = click.option(
     "--place",
     is_flag=True,
+    default=None,
     help="Say where the pictures were taken. Originals do in any case, if they hold it.",
 )
 

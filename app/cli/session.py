@@ -182,7 +182,7 @@ def save(settings: Settings, session_id: int, name: str, as_json: bool) -> None:
 @export_options(FORMATS)
 @with_settings(DEVICE)
 def export(
-    settings: Settings, session_id: int, file_format: Any, out: Path | None, place: bool
+    settings: Settings, session_id: int, file_format: Any, out: Path | None, place: bool | None
 ) -> None:
     """Write the matches."""
     from app.keys import LOCAL_USER

@@ -161,6 +161,8 @@ def test_a_place_goes_out_only_when_asked_for(local, photos):
         for asked in ({}, {"place": True}):
             text = ok(local.post("/v1/export", json={"ids": [1], "format": form, **asked})).text
             assert ('"place"' in text) == bool(asked)
+    placeless = {"ids": [1], "format": "zip", "place": False}
+    refused(local.post("/v1/export", json=placeless), 422, "unchanged")
 
 
 def test_exports_tell_judgements_from_guesses(local):
@@ -207,5 +209,6 @@ def test_the_commands(local, embedded, photos, tmp_path):
     assert again.exit_code == 1 and f"skipped: {broken}" in again.output
     run("session", "export", 1, "--format", "xmp", "--out", tmp_path / "a.zip")
     run("duplicates", "--export", tmp_path / "b.xmp.zip")
+    assert run("session", "export", 1, "--format", "zip").stdout_bytes.startswith(b"PK")
     for name in ("a.zip", "b.xmp.zip"):
         assert zipfile.ZipFile(tmp_path / name).namelist()[0].endswith(".jpg.xmp")

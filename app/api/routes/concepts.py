@@ -90,12 +90,14 @@ def export_concept(
     collection: TheCollection,
     format: Literal[Format, DatasetFormat] = "csv",
     up_to: UpTo = None,
-    place: downloads.WithPlace = False,
+    place: downloads.WithPlace = None,
 ) -> Response:
     """`/export/dataset` has the options of `folders`, `coco` and `yolo`."""
     exports, concepts = collection.exports, collection.concepts
     if format in ("folders", "coco", "yolo"):
-        chunks = exports.dataset(concepts.classes([id], up_to), DatasetOptions(format, place=place))
+        chunks = exports.dataset(
+            concepts.classes([id], up_to), DatasetOptions(format, place=bool(place))
+        )
     else:
         chunks = exports.stream(concepts.tagged(id, up_to), format, place=place)
     return downloads.exported(chunks, format, f"concept-{id}")

@@ -19,7 +19,7 @@ router = APIRouter(prefix="/v1", tags=["images"], route_class=StrictRoute)
 
 class Export(Chosen):
     format: Format = "csv"
-    place: bool = Field(False, description=downloads.PLACE_HELP)
+    place: bool | None = Field(None, description=downloads.PLACE_HELP)
 
 
 class SidecarRequest(Request):
@@ -57,11 +57,11 @@ def export_dataset(
     confirmed_only: Annotated[bool, Query(description="Leave guessed pictures out.")] = False,
     max_side: Annotated[int | None, Query(ge=1, description="Shrink the pictures to it.")] = None,
     up_to: UpTo = None,
-    place: downloads.WithPlace = False,
+    place: downloads.WithPlace = None,
 ) -> Response:
     """The concepts with these ids as a set to train on, with the pictures judged wrong."""
     classes = collection.concepts.classes(list(map(int, concepts.split(","))), up_to)
-    options = DatasetOptions(format, validation, seed, confirmed_only, max_side, place)
+    options = DatasetOptions(format, validation, seed, confirmed_only, max_side, bool(place))
     return downloads.exported(collection.exports.dataset(classes, options), format, "dataset")
 
 

@@ -33,7 +33,7 @@ def export_one_of_each(
     collection: TheCollection,
     format: Format = "csv",
     filter: FilterText = None,
-    place: downloads.WithPlace = False,
+    place: downloads.WithPlace = None,
 ) -> Response:
     """Every picture within the filter, but of each group of copies only the best."""
     kept = collection.duplicates.one_of_each(parse_filter(filter))

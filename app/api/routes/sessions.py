@@ -183,7 +183,7 @@ def export_matches(
     caller: TheCaller,
     format: Format = "csv",
     ranking_id: RankingId = None,
-    place: downloads.WithPlace = False,
+    place: downloads.WithPlace = None,
 ) -> Response:
     matches = collection.concepts.matched(id, caller, ranking_id)
     chunks = collection.exports.stream(matches, format, place=place)

@@ -25,6 +25,7 @@ from app.pictures.originals import Originals
 from app.pictures.records import Image
 from app.storage import concepts, copies
 from app.storage.database import in_chunks
+from core.errors import InputError
 from core.exports.naming import Naming
 
 _COLUMNS = list(
@@ -42,15 +43,19 @@ class Exports:
         self._originals = originals
 
     def stream(
-        self, chosen: Exported, file_format: Format, *, place: bool = False
+        self, chosen: Exported, file_format: Format, *, place: bool | None = None
     ) -> Iterator[bytes]:
         """Only with `place` does anything but an original say where it was taken."""
         if file_format == "zip":
+            if place is False:
+                raise InputError(
+                    "A zip holds the originals unchanged, so it cannot lack the place."
+                )
             return zipped(self._original_files(chosen))
         if file_format == "xmp":
             ids = list(chosen)
             sidecars = Sidecars(self._database, self._originals, "auto")
-            return zipped(sidecars.entries(ids, self._each(ids), place=place))
+            return zipped(sidecars.entries(ids, self._each(ids), place=bool(place)))
         columns = [each for each in _COLUMNS if place or each != "place"]
         pages = ([_row(each, chosen) for each in page] for page in self._pages(list(chosen)))
         return (tables.csv_file if file_format == "csv" else tables.json_lines)(columns, pages)
