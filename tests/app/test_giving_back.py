@@ -13,6 +13,7 @@ from app.storage import concepts
 from tests.app.api import bearer, names, ok, refused, upload
 from tests.app.pictures import picture, write_pictures
 from tests.core.exiftool import exiftool, tags_in
+from tests.core.picture_files import dng, saved, scene
 from tests.core.test_sidecar_merging import LIGHTROOM
 
 GPS = ["-GPSLatitude=46.5", "-GPSLatitudeRef=N", "-GPSLongitude=7.5", "-GPSLongitudeRef=E"]
@@ -126,6 +127,15 @@ def test_two_pictures_with_one_stem_keep_their_keywords_apart(local, photos):
     assert tags_in(photos / "rocket/0.png.xmp")["Subject"] == ["Anna", "R&D", "cat"]
 
 
+def test_a_raw_and_its_jpeg_share_the_sidecar_that_lightroom_reads(local, photos):
+    (photos / "a.dng").write_bytes(dng())
+    (photos / "a.JPG").write_bytes(saved(scene(), "JPEG"))
+    ids = add(local, photos)
+    assert "a.dng" not in ids
+    ok(local.post("/v1/tags", json={"ids": [ids["a.JPG"]], "add": ["both"]}))
+    assert write(local)["created"] == [str(photos / "a.xmp")]
+
+
 def test_a_zip_of_sidecars_lies_as_the_pictures_do(client, photos, library, tmp_path):
     before = contents(photos)
     found = unzipped(client.get("/v1/sessions/1/export?format=xmp"))
@@ -159,8 +169,10 @@ def test_a_place_goes_out_only_when_asked_for(local, photos):
     assert [("GPS" in each, "Thun" in each) for each in held] == [(1, 1), (0, 0), (0, 0)]
     for form in ("csv", "jsonl"):
         for asked in ({}, {"place": True}):
-            text = ok(local.post("/v1/export", json={"ids": [1], "format": form, **asked})).text
-            assert ('"place"' in text) == bool(asked)
+            text = ok(
+                local.post("/v1/export", json={"ids": [image_id], "format": form, **asked})
+            ).text
+            assert ('"place"' in text, "latitude" in text) == (bool(asked),) * 2
     placeless = {"ids": [1], "format": "zip", "place": False}
     refused(local.post("/v1/export", json=placeless), 422, "unchanged")
 

@@ -122,7 +122,7 @@ class Sidecars:
         def is_other(name: str) -> bool:
             with self._database.read() as connection:
                 file = files.at(connection, os.fsencode(original.with_name(name)))
-            return file is not None and file.image_id != image.id
+            return bool(file and (file.image_id or file.companion_of) not in (None, image.id))
 
         return self._neighbours(original.parent).targets(original.name, self._naming, is_other)
 
