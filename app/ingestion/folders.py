@@ -21,25 +21,21 @@ from app.ingestion.late_facts import read_late
 from app.ingestion.neighbours import Neighbours, Place, raw_key
 from app.ingestion.pipeline import VIDEO, Pipeline
 from app.ingestion.raw_pairs import RawPairs
-from app.ingestion.records import Incoming, Outcome, SidecarFile
-from app.ingestion.sidecars import signature_of, update_sidecars
+from app.ingestion.records import Incoming, Outcome
+from app.ingestion.survey import DELETED, Found, Survey, is_own
 from app.ingestion.tally import Tally
 from app.ingestion.vanished import follow_moves, is_present, now_excluded, unlink, was_deleted
 from app.ingestion.video_queue import Started, VideoQueue, Waiting
 from app.pictures.folder_file import FolderFile
 from app.storage import facts, files, pictures
-from app.storage.blobs import FolderBlobs
-from app.storage.database import AnyRow, in_chunks
-from app.storage.files import File, name_in, path_of, signature
+from app.storage.database import AnyRow
+from app.storage.files import File, path_of, signature
 from app.storage.store import Store
 from core.errors import InputError
 from core.exclusions import Exclusions
-from core.folders import Entry, walk
+from core.folders import walk
 
-_REFRESHED_AT_ONCE = 2000
-_SIDECARS_AT_ONCE = 200
 _VIDEO_TURN_SECONDS = 0.25
-_EXCLUDED = "deleted from the collection"
 
 
 def _has_changed(file: File) -> bool:
@@ -61,11 +57,6 @@ def indexable(store: Store, path: Path) -> Path:
     return resolved
 
 
-def is_own(store: Store, path: Path) -> bool:
-    """The collection may lie inside an indexed folder, and must not index its own thumbnails."""
-    return isinstance(store.blobs, FolderBlobs) and store.blobs.holds(path)
-
-
 class FolderIndexer:
     def __init__(self, current: CurrentCodes, pipeline: Pipeline, *, watching: bool) -> None:
         """Watching, a deleted file makes its picture missing, and a deleted picture stays so.
@@ -80,8 +71,7 @@ class FolderIndexer:
         self._watching = watching
         self._videos = VideoQueue()
         self._neighbours = Neighbours()
-        self._unseen: list[AnyRow] = []  # Rows that the walk did not come to.
-        self._outrun: set[Path] = set()  # Videos whose sidecars changed while they were read.
+        self._outrun: set[Path] = set()  # Videos whose sidecars may change while they are read.
 
     @property
     def has_videos_left(self) -> bool:
@@ -101,17 +91,17 @@ class FolderIndexer:
         Watching, videos are left to `advance_videos`, so that later stills need not wait.
         """
         self._neighbours = Neighbours()
-        self._unseen = []
+        survey = Survey(self._store, self._neighbours, self.tally, self._watching)
         pairs = RawPairs(self._database, self._neighbours)
         places = self._neighbours.affected(places)
         self.tally.forget([start for _, start in places])
         exclude = self._store.settings.exclude
-        changed = {}
+        changed: dict[File | None, Incoming] = {}
         for root, start in places:
             if os.path.lexists(start):
                 entries = walk(root, entering, videos=True, exclude=exclude, start=start)
-                for each in self._changed(root, start, takewhile(lambda _: go_on(), entries)):
-                    changed[each.file] = each
+                found = survey.changed(root, start, takewhile(lambda _: go_on(), entries))
+                changed |= {each.file: each for each in self._to_index(found)}
         raws = [file for file in changed if file and pairs.has_still(file)]
         with self._database.read() as connection:
             sizes = pictures.known_sizes(connection, {each.size for each in changed.values()})
@@ -123,7 +113,7 @@ class FolderIndexer:
         if go_on():
             follow_moves(self._store, [start for _, start in places])
             if self._watching:
-                self._drop_deleted(places)
+                self._drop_deleted(places, survey.unseen)
         new_raws = {file: changed.pop(file) for file in raws if file in changed}
         self._add(self._edits_last(changed.values(), pairs), go_on)
         for file in takewhile(lambda _: go_on(), raws):
@@ -200,101 +190,26 @@ class FolderIndexer:
             incoming.open, partial(FolderFile, still)
         )
 
-    def _changed(self, root: Path, start: Path, entries: Iterable[Entry]) -> Iterator[Incoming]:
-        """The files that need indexing, named by their path from `root`."""
-        with self._database.read() as connection:
-            known = {row.path: row for row in files.under(connection, start)}
-        outdated, described = [], []
-        for path, skipped, error in ((each.path, each.skipped, each.error) for each in entries):
-            if skipped or is_own(self._store, path):
-                self.tally.skip(skipped or "the collection's own file")
+    def _to_index(self, found: Iterable[Found]) -> Iterator[Incoming]:
+        for incoming, is_indexed in found:
+            assert incoming.file
+            if self._videos.is_started(incoming.file):
+                self._outrun.add(path_of(incoming.file))
                 continue
-            try:
-                status = path.stat()
-            except OSError as failure:
-                error = f"cannot be read: {failure.strerror}"
-            if error:
-                self.tally.found += 1
-                self.tally.fail(path, name_in(root, path), error)
-                continue
-            row = known.pop(os.fsencode(path), None)
-            fits = row is not None and files.fits(row, status)
-            stills = self._neighbours.stills_of(path)
-            is_companion = bool(row and row.companion_of)
-            sidecars = self._neighbours.sidecars_of(path)
-            if row and fits:
-                beside = sidecars
-                if is_companion:
-                    beside = self._neighbours.sidecars_of(path, is_companion=True)
-                is_stale = (row.image_id or is_companion) and row.sidecars != signature_of(beside)
-                if is_stale:
-                    described.append((row, beside))
-                if len(described) == _SIDECARS_AT_ONCE:
-                    self._describe(described)
-                # A drive can get another number each time it is plugged in.
-                if (row.signature, row.device) != (signature(status), str(status.st_dev)):
-                    outdated.append((row, status))
-                if self._needs_nothing(path, row, stills, bool(is_stale)):
-                    continue
-            file = File.of(root, path, signature(status), status.st_dev)
-            if self._videos.is_started(file):
-                self._outrun.add(path)
-                continue
-            self.tally.found += 1 - self._videos.drop(file)
-            opener = partial(FolderFile, path)
-            incoming = Incoming(
-                file.name,
-                opener,
-                status.st_size,
-                file,
-                sidecars=sidecars,
-                unless_excluded=self._watching,
-            )
-            if row and fits and row.image_id and not raw_key(path.name):
-                self._queue_video(incoming)  # To see whether it is the clip of one of `stills`.
+            self.tally.found += 1 - self._videos.drop(incoming.file)
+            if is_indexed and not raw_key(incoming.name):
+                self._queue_video(incoming)  # To see whether it is the clip of a still.
             else:
                 yield incoming
-        for chunk in in_chunks(outdated, _REFRESHED_AT_ONCE):
-            with self._database.write() as connection:
-                files.refresh(connection, chunk)
-        self._describe(described)
-        self._unseen += known.values()
 
-    def _describe(self, waiting: list[tuple[AnyRow, list[SidecarFile]]]) -> None:
-        """Read these files' sidecars again, which empties the list."""
-        warnings = update_sidecars(self._store, [(row.path, beside) for row, beside in waiting])
-        for (row, _), warning in zip(waiting, warnings, strict=True):
-            self.tally.warn(path_of(row), row.name, row.warning, warning)
-        self.tally.updated += len(waiting)
-        waiting.clear()
-
-    def _needs_nothing(self, path: Path, row: AnyRow, stills: list[Path], is_stale: bool) -> bool:
-        """For a file that has not changed. If so, it is counted, unless its sidecars have."""
-        if not is_stale:
-            self.tally.warn(path, row.name, row.warning, row.sidecar_warning)
-        if row.image_id:
-            self.tally.unchanged += not (stills or is_stale)
-            return not stills
-        if not live_photos.is_mark(row.sha256):
-            reason = _EXCLUDED if self._watching else None
-        elif row.sha256 != live_photos.mark_for(stills):
-            reason = None
-        elif raw_key(path.name):
-            reason = raw_pairs.SKIPPED if row.companion_of or self._watching else None
-        else:
-            reason = live_photos.SKIPPED
-        if reason:
-            self.tally.skip(reason)
-        return reason is not None
-
-    def _drop_deleted(self, places: list[Place]) -> None:
+    def _drop_deleted(self, places: list[Place], unseen: list[AnyRow]) -> None:
         for root, start in places:
             with self._database.read() as connection:
                 rows = files.under(connection, start)
             deleted = list(filter(was_deleted, rows))
             if is_present(root):
                 self.tally.removed += unlink(self._store, deleted)
-        there = (row for row in self._unseen if os.path.lexists(row.path))
+        there = (row for row in unseen if os.path.lexists(row.path))
         excluded = now_excluded(self._store, there, {root for root, _ in places})
         self.tally.removed += unlink(self._store, list(excluded))
 
@@ -370,7 +285,7 @@ class FolderIndexer:
         path, tally = path_of(incoming.file), self.tally
         if outcome is None:
             tally.found -= 1
-            tally.skip(_EXCLUDED)
+            tally.skip(DELETED)
         elif outcome.error:
             tally.fail(path, outcome.name, outcome.error)
             # A file that is still being written keeps its picture, unless that has moved on.

@@ -60,20 +60,19 @@ class RawPairs:
             with self._database.read() as connection:
                 is_indexed = files.at(connection, os.fsencode(still))
             if is_indexed and are_one_shot(partial(FolderFile, path), partial(FolderFile, still)):
-                self._link(raw, still, mark_for(stills))
-                return True
+                return self._link(raw, still, mark_for(stills))
         return False
 
-    def _link(self, raw: File, still: Path, mark: str) -> None:
+    def _link(self, raw: File, still: Path, mark: str) -> bool:
         beside = read_sidecars(self._neighbours.sidecars_of(path_of(raw), is_companion=True))
         with self._database.write() as writing:
             before, held = files.at(writing, raw.path), files.at(writing, os.fsencode(still))
             image_id = held.image_id if held else None  # None if the user deleted the picture.
             if before and before.image_id and not image_id:
-                return  # And kept the RAW's.
+                return False  # And kept the RAW's.
             files.link(writing, raw, mark, None, companion_of=image_id)
             if not image_id:
-                return
+                return True
             facts.set_beside(writing, raw.path, beside)
             files.unlink(writing, filter(was_deleted, files.companions(writing, image_id)))
             if before and before.image_id not in (None, image_id):
@@ -84,6 +83,7 @@ class RawPairs:
                     merging.absorb(writing, pictures.present(writing, image_id), own)
             facts.refresh(writing, [image_id])
             log_change(writing, "labels", [image_id])
+        return True
 
     def _abandoned(self, image_id: int) -> str | None:
         """Its content, if nothing holds that any more."""

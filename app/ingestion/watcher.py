@@ -10,10 +10,11 @@ import structlog
 
 from app.codes.current import CurrentCodes
 from app.ingestion.events import Events, listen
-from app.ingestion.folders import FolderIndexer, is_own
+from app.ingestion.folders import FolderIndexer
 from app.ingestion.neighbours import Place
 from app.ingestion.pipeline import Pipeline, yield_to_queries
 from app.ingestion.records import Progress
+from app.ingestion.survey import is_own
 from app.ingestion.vanished import is_present
 from app.storage import files
 from app.storage.failures import explained

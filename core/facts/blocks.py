@@ -42,7 +42,9 @@ class Blocks:
     xmp: list[bytes] = field(default_factory=list)
     iptc: list[bytes] = field(default_factory=list)
     text: dict[str, bytes] = field(default_factory=dict)
-    """A PNG's, by keyword in lower case."""
+    """A PNG's or an MP4's, by keyword in lower case."""
+    windows: bytes = b""
+    """What Windows adds to a video."""
 
 
 def find_blocks(file: BinaryIO) -> Blocks:
@@ -181,13 +183,22 @@ def _chunks(
         at += 8 + size + gap(size)
 
 
-def _boxed(file: BinaryIO, blocks: Blocks, start: int = 0, end: int = 0, depth: int = 2) -> None:
+def _boxed(file: BinaryIO, blocks: Blocks, start: int = 0, end: int = 0, depth: int = 4) -> None:
     """JPEG XL, JPEG 2000, Canon's CR3, MP4 and MOV."""
     for kind, content, stop in _boxes(file, start, end or size_of(file)):
         if kind == b"uuid":
             kind, content = _read(file, content, content + 16), content + 16
-        if kind in (b"moov", b"udta", _CANON_BOX) and depth:
+        if kind == b"brob":
+            with suppress(Exception):
+                _boxed(_unpacked(_read(file, content, stop)), blocks, depth=0)
+        elif kind in (b"moov", b"udta", b"ilst", _CANON_BOX) and depth:
             _boxed(file, blocks, content, stop, depth - 1)
+        elif kind == b"meta" and depth:
+            _boxed(file, blocks, content + 4, stop, depth - 1)
+        elif kind == b"\xa9des":  # FFmpeg passes over these two.
+            blocks.text["description"] = _read(file, content + 16, stop)
+        elif kind == b"Xtra":
+            blocks.windows = _read(file, content, stop)
         elif kind in (b"xml ", b"XMP_", _XMP_BOX):
             blocks.xmp.append(_read(file, content, stop))
         elif kind == b"Exif":
@@ -199,6 +210,15 @@ def _boxed(file: BinaryIO, blocks: Blocks, start: int = 0, end: int = 0, depth: 
             blocks.iptc.append(_read(file, content, stop))
         elif kind in _CANON_DIRECTORIES:
             blocks.exif[_CANON_DIRECTORIES[kind]] = dict(tiff_tags(_read(file, content, stop)))
+
+
+def _unpacked(box: bytes) -> BinaryIO:
+    """JPEG XL's encoder compresses metadata unless told not to."""
+    from imagecodecs import brotli_decode
+
+    kind = box[:4]
+    content = brotli_decode(box[4:], out=MOST_BYTES) if kind in (b"Exif", b"xml ") else None
+    return io.BytesIO(bytes(4) + kind + content if content else b"")  # Size 0 is "to the end".
 
 
 def _opened(file: BinaryIO, blocks: Blocks) -> None:

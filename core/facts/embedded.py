@@ -1,7 +1,7 @@
 """What a picture or a video says of itself."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import BinaryIO
@@ -45,7 +45,9 @@ def read_embedded(file: BinaryIO) -> Facts:
         [
             *map(read_iptc, filter(None, blocks.iptc)),
             exif,
-            _video(file) if is_video(file) else _png_text(blocks.text),
+            _video(file) if is_video(file) else Facts(),
+            _plain_text(blocks.text),
+            _windows_video(blocks.windows),
         ]
     )
     # Programs copy XMP's keywords to the older records, which hold fewer letters.
@@ -101,7 +103,7 @@ def _exif(blocks: Blocks) -> Facts:
     )
 
 
-def _png_text(text: Mapping[str, bytes]) -> Facts:
+def _plain_text(text: Mapping[str, bytes]) -> Facts:
     """ImageMagick's `date:create` is only that of the file which it converted."""
     names = ("exif:datetimeoriginal", "creation time", "creationtime", "create-date")
     stated = (stated_date(text_of(text[name])) for name in names if name in text)
@@ -110,6 +112,20 @@ def _png_text(text: Mapping[str, bytes]) -> Facts:
         title=caption_of(text.get("title")),
         taken_at=next(filter(None, stated), None),
     )
+
+
+def _windows_video(box: bytes) -> Facts:
+    def values(name: bytes) -> Iterator[bytes]:
+        """After a name comes their number, and before each its size and its type."""
+        rest, at = box.partition(name)[2], 4
+        for _ in range(min(int.from_bytes(rest[:4]), len(rest) // 6)):
+            size = max(6, int.from_bytes(rest[at : at + 4]))
+            yield rest[at + 6 : at + size]
+            at += size
+
+    percent = int.from_bytes(next(values(b"WM/SharedUserRating"), b"")[:8], "little")
+    keywords = keywords_of(map(_windows_text, values(b"WM/Category")))
+    return Facts(keywords, rating=rating_of(None, percent))
 
 
 def _video(file: BinaryIO) -> Facts:

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import numpy as np
 import pytest
+from imagecodecs import brotli_encode
 from PIL import ExifTags, Image, PngImagePlugin
 
 from core.errors import InputError
@@ -83,6 +84,9 @@ def test_what_exiftool_writes_is_read(tmp_path):
     tags = ["Keywords=a,b", "Description=Bôats", "GPSCoordinates=-33.5, -70.75", "Model=X"]
     for _, found in written(["mp4"], *(f"-Keys:{tag}" for tag in tags)):
         assert found == Facts(("a", "b"), "Bôats", place=(-33.5, -70.75), camera="X")
+    tags = ["-Microsoft:Category=湖", "-Microsoft:Category=b", "-Microsoft:SharedUserRating=75"]
+    for _, found in written(["mp4"], *tags, "-ItemList:Description=Bôats"):
+        assert found == Facts(("湖", "b"), "Bôats", rating=4)
     many = [f"keyword {n} {'x' * 200}" for n in range(400)]  # Past one segment of a JPEG.
     for _, found in written(["jpg"], *(f"-XMP:Subject={each}" for each in many)):
         assert found.keywords == tuple(many)
@@ -92,12 +96,28 @@ def box(kind, content):
     return (len(content) + 8).to_bytes(4) + kind + content
 
 
+def test_the_directories_of_a_canon_cr3_are_read():
+    def directory(tags):
+        exif = Image.Exif()
+        exif.update(tags)
+        return exif.tobytes().removeprefix(b"Exif\0\0")
+
+    canon = bytes.fromhex("85c0b687820f11e08111f4ce462b6a48")
+    canon += box(b"CMT1", directory({271: "Canon", 272: "Canon EOS R"}))
+    canon += box(b"CMT2", directory({36867: "2019:07:14 12:20:56"}))
+    packet = bytes.fromhex("be7acfcb97a942e89c71999491e3afac") + xmp(xmp_Rating=3)
+    raw = box(b"ftyp", b"crx \0\0\0\1") + box(b"moov", box(b"uuid", canon)) + box(b"uuid", packet)
+    assert embedded(raw) == Facts(rating=3, camera="Canon EOS R", taken_at=NOON)
+
+
 def test_the_boxes_of_jpeg_xl_and_the_preview_of_a_fuji_raw_are_read():
     tiff = camera_exif().removeprefix(b"Exif\0\0")
     jxl = box(b"JXL ", b"\r\n\x87\n") + box(b"Exif", bytes(4) + tiff) + box(b"xml ", xmp("boat"))
     preview = with_xmp(saved(SCENE, "JPEG", exif=camera_exif()), "boat")
     raf = b"FUJIFILMCCD-RAW ".ljust(84) + (92).to_bytes(4) + len(preview).to_bytes(4) + preview
-    for found in map(embedded, (jxl, raf)):
+    packed = jxl[:12] + box(b"brob", b"Exif" + brotli_encode(bytes(4) + tiff))
+    packed += box(b"brob", b"xml " + brotli_encode(xmp("boat")))
+    for found in map(embedded, (jxl, packed, raf)):
         assert (found.keywords[0], found.camera, found.taken_at) == ("boat", "NIKON D90", NOON)
 
 
