@@ -132,7 +132,7 @@ def export(
         summary = save_dataset(
             collection.exports.dataset(collection.concepts.classes(ids), wanted), out
         )
-    for line in _dataset_lines(summary) if summary else ():
+    for line in dict.fromkeys(_dataset_lines(summary)) if summary else ():
         click.echo(printable(line))
 
 
