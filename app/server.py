@@ -1,5 +1,6 @@
 """The server process: listens at once, warms up behind that, and stops cleanly."""
 
+import gc
 import signal
 import socket
 import sys
@@ -63,6 +64,7 @@ def run(
     def warm_up() -> None:
         try:
             runtime.start(folders)
+            gc.freeze()  # Or each full collection walks all the libraries' objects.
             on_ready()
         except Exception as error:
             failures.append(error)

@@ -35,7 +35,7 @@ class Upkeep:
         self.regions = RegionFiller(current)
         self.facts = FactFiller(current)
 
-    def follow(self, _: GoOn) -> bool:
+    def follow(self, go_on: GoOn) -> bool:
         if self._next_tidy is None:
             # Whatever a killed process left half done.
             self._attempt(self._current.store.empty_trash)
@@ -43,7 +43,7 @@ class Upkeep:
             self._attempt(self._concepts.save_unfinished)
         # Following other processes now spares the next query the wait.
         self._attempt(self._current.view)
-        self._attempt(self._listing.follow)
+        self._attempt(self._listing.follow, go_on)
         if self._next_tidy is None or time.monotonic() >= self._next_tidy:
             self._next_tidy = time.monotonic() + TIDY_SECONDS
             self.save_snapshot()

@@ -49,7 +49,7 @@ class Listing:
         self._tables = Tables(self._database)
         self._last_query = 0.0
 
-    def follow(self, go_on: Callable[[], bool] = lambda: True) -> None:
+    def follow(self, go_on: Callable[[], bool]) -> None:
         """Catch up with the database now, which spares the next filter the wait."""
 
         def is_quiet() -> bool:
