@@ -27,13 +27,13 @@ def upgrade() -> None:
         sa.Column("name_date", sa.DateTime()),
         sa.Column("chosen", sa.JSON()),
     )
-    # Alembic would copy the whole table to add a foreign key, which SQLite does not need.
-    column = f"companion_of {_ID.compile(op.get_bind().dialect)}"
-    op.execute(f"ALTER TABLE files ADD COLUMN {column} REFERENCES images (id) ON DELETE SET NULL")
+    with op.batch_alter_table("files") as files:
+        target = sa.ForeignKey("images.id", name="files_companion_of_fkey", ondelete="SET NULL")
+        files.add_column(sa.Column("companion_of", _ID, target))
+        files.add_column(sa.Column("sidecars", sa.Text()))
+        files.add_column(sa.Column("sidecar_warning", sa.Text()))
+        files.add_column(sa.Column("sidecar_facts", sa.JSON()))
     op.create_index("files_companion", "files", ["companion_of"])
-    op.add_column("files", sa.Column("sidecars", sa.Text()))
-    op.add_column("files", sa.Column("sidecar_warning", sa.Text()))
-    op.add_column("files", sa.Column("sidecar_facts", sa.JSON()))
 
 
 def _image() -> sa.Column[int]:
