@@ -10,10 +10,10 @@ from app.ingestion.records import Opener
 from app.storage.files import signature
 from core.decoding.video import is_live_clip
 from core.errors import InputError
+from core.facts.sidecars import TWIN_SUFFIXES
 
 SKIPPED = "Live Photo clip"
 
-_STILLS = (".heic", ".heif", ".jpg", ".jpeg")
 _CLIPS = (".mov", ".mp4")
 _MARK = "live:"
 
@@ -21,7 +21,7 @@ _MARK = "live:"
 def still_key(name: str) -> str | None:
     """A still and its clip have the same key."""
     stem, suffix = os.path.splitext(name.casefold())  # noqa: PTH122 (keeps the folder as given)
-    return stem if suffix in _STILLS else None
+    return stem if suffix in TWIN_SUFFIXES else None
 
 
 def clip_key(name: str) -> str | None:

@@ -65,7 +65,7 @@ def add_uploads(
 def _with_sidecars(files: list[Incoming]) -> dict[int, Incoming]:
     """The others, by their place in the request."""
     sent = {file.name: file.open for file in files if is_sidecar(file.name)}
-    named = Sidecars(sent)
+    named = Sidecars([file.name for file in files])
     return {
         at: replace(file, sidecars=[SidecarFile(s, sent[s.name]) for s in named.of(file.name)])
         for at, file in enumerate(files)

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import BinaryIO, Literal, NamedTuple
 
 from core.errors import InputError
@@ -11,10 +11,15 @@ from core.facts.blocks import MOST_BYTES
 from core.facts.embedded import read_embedded
 from core.facts.record import Facts, merged
 from core.facts.xmp import Xmp
+from core.folders import RAW_SUFFIXES
 
 Kind = Literal["own", "shared", "takeout", "raw"]
 """`a.jpg.xmp`, `a.xmp`, Google's JSON, or the RAW file that was shot with a JPEG."""
 
+TWIN_SUFFIXES = (".heic", ".heif", ".hif", ".jpg", ".jpeg")
+"""Of the stills that cameras write beside a RAW or a clip."""
+
+_SHOT_WITH_RAW = RAW_SUFFIXES + TWIN_SUFFIXES
 _MOST_JSON_BYTES = 2**20  # Takeout's are a thousandth of it.
 
 
@@ -36,9 +41,10 @@ def folded(name: str) -> str:
 class Sidecars:
     """Those among these names, which may have folders before them."""
 
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Collection[str]) -> None:
         self._xmp: dict[str, list[str]] = defaultdict(list)
         self._json: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._raws = {_split(folded(n))[0] for n in names if n.lower().endswith(RAW_SUFFIXES)}
         for name in sorted(filter(is_sidecar, names)):
             if (key := folded(name)).endswith(".xmp"):
                 self._xmp[key.removesuffix(".xmp")].append(name)
@@ -52,7 +58,8 @@ class Sidecars:
         stem, suffix = _split(picture)
         found = []
         habits: tuple[tuple[Kind, str], ...] = (("own", picture), ("shared", stem))
-        for kind, base in habits if suffix else habits[:1]:
+        is_the_raws = suffix.lower() not in _SHOT_WITH_RAW and folded(stem) in self._raws
+        for kind, base in habits if suffix and not is_the_raws else habits[:1]:
             if names := self._xmp.get(folded(base)):
                 # Where names differ only in case, each has its own.
                 same_case = (name for name in names if name.startswith(stem))

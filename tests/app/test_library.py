@@ -180,6 +180,19 @@ def test_an_upload_takes_sidecars(client):
     assert shown(client, "tags") == [["lake", "mine"]]
 
 
+def test_sidecars_that_were_given_back_change_nothing(local, folder):
+    tree = ["Places|Lake"]
+    files = {"a.jpg": with_xmp(ROCKET, "Lake", "wrong", lr_hierarchicalSubject=tree)}
+    add(local, folder, files | {"b.jpg": COFFEE})
+    patch(local, tags=["Lake", "Places", "a/b", "mine"])
+    ok(local.post("/v1/sessions", json={"positives": [1], "negatives": [2]}))
+    ok(local.post("/v1/concepts", json={"name": "rockets", "session_id": 1}))
+    before = listed(local)
+    ok(local.post("/v1/sidecars", json={}))
+    assert add(local, folder).updated == 1
+    assert listed(local) == before
+
+
 def forget_facts(settings):
     """As a release without them left the collection."""
     with closing(sqlite3.connect(settings.data / "collection.sqlite")) as database, database:

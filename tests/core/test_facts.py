@@ -253,6 +253,12 @@ def test_a_sidecar_is_found_by_its_name(picture, name):
     assert [each.name for each in Sidecars([name, "b.xmp", "b.json"]).of(picture)] == [name]
 
 
+def test_that_of_a_raw_is_shared_only_with_its_twin():
+    names = ["a.NEF", "a.jpg", "a.png", "a.mov"]
+    found = Sidecars([*names, "a.xmp"])
+    assert [name for name in names if found.of(name)] == ["a.NEF", "a.jpg"]
+
+
 def test_that_of_another_picture_is_not():
     others = Sidecars(["a.png.xmp", "a.jpg(1).json", "ab.jpg.json", "a.png.json", "x/a.xmp"])
     assert (
