@@ -10,6 +10,7 @@ import numpy as np
 from app.codes.current import CurrentCodes
 from app.codes.encoded import accepted
 from app.errors import ConflictError
+from app.filter import Filter
 from app.keys import LOCAL_USER, Caller
 from app.pictures.export.records import Class, Exported, Sighting
 from app.search.history import Session, saved_concepts
@@ -153,7 +154,7 @@ class Concepts:
                 if any(each.id != concept_id for each in _namesakes(connection, name)):
                     raise ConflictError(f"Another concept is named {name!r}.")
                 concepts.update(connection, concept_id, name=name)
-                _replace_in_filters(connection, old.name, [name])
+                _replace_in_filters(connection, old.name, name)
                 log_change(connection, "concepts", concepts.member_span(connection, concept_id))
         return self.get(concept_id)
 
@@ -167,7 +168,7 @@ class Concepts:
         self._in_steps(concepts.remove_members, concept_id, members, began)
         with self._database.write() as connection:
             # A session that filtered on it could otherwise never be opened again.
-            _replace_in_filters(connection, concepts.head(connection, concept_id).name, [])
+            _replace_in_filters(connection, concepts.head(connection, concept_id).name, None)
             concepts.delete(connection, concept_id)
 
     def save_unfinished(self) -> None:
@@ -253,11 +254,12 @@ def _named(connection: Connection, name: str, session_id: int) -> AnyRow | None:
     return None
 
 
-def _replace_in_filters(writing: Connection, old: str, new: list[str]) -> None:
+def _replace_in_filters(writing: Connection, old: str, new: str | None) -> None:
     for session in sessions.with_filters(writing):
-        if old in session.filter["concepts"]:
-            names = [each for each in session.filter["concepts"] if each != old] + new
-            sessions.update(writing, session.id, filter=session.filter | {"concepts": names})
+        wanted = Filter(**session.filter)
+        if any(old in part.concepts for part in wanted.parts()):
+            changed = wanted.with_concept_as(old, new).model_dump(mode="json")
+            sessions.update(writing, session.id, filter=changed)
 
 
 def _matching_now(connection: Connection, ranked: Ranked) -> set[int]:

@@ -242,3 +242,24 @@ def test_words_find_names_captions_and_tags_first(local):
     assert named("IMG_20417", filter={"not": {"ids": [7]}}) == [2]
     assert named("IMG_20417", positives=[7]) == [2]
     refused(local.post("/v1/search", json={"text": "cation"}), 422, "No name, caption or tag")
+
+
+def test_a_sessions_filter_follows_a_concept_wherever_it_names_it(local):
+    subjects = upload_subjects(local)
+    first, second, *_ = subjects.values()
+    taught = ok(local.post("/v1/sessions", json={"positives": first, "negatives": second}))
+    concept = ok(local.post("/v1/concepts", json={"name": "old", "session_id": taught["id"]}))
+    ok(local.post("/v1/tags", json={"ids": second[:1], "add": ["seen"]}))
+    tagged = found(local, {"concepts": ["old"]})
+    wanted = {"not": {"any": [{"concepts": ["old"]}, {"tags": ["seen"]}]}}
+    session = ok(local.post("/v1/sessions", json={"positives": second[1:], "filter": wanted}))
+
+    def left_out():
+        shown = ids_of(ok(local.get(f"/v1/sessions/{session['id']}")))
+        return set(found(local, {})) - {*shown, *second[1:]}
+
+    assert left_out() == {*tagged, second[0]} - {*second[1:]} > {second[0]}
+    ok(local.patch(f"/v1/concepts/{concept['id']}", json={"name": "new"}))
+    assert left_out() == {*tagged, second[0]} - {*second[1:]}
+    ok(local.delete(f"/v1/concepts/{concept['id']}"))
+    assert left_out() == {second[0]}
