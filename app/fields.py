@@ -54,6 +54,9 @@ Name = Annotated[
     StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.NAME_LENGTH),
     AfterValidator(_storable),
 ]
+ExternalId = Annotated[
+    str, StringConstraints(min_length=1, max_length=limits.NAME_LENGTH), AfterValidator(_storable)
+]
 Words = Annotated[
     str,
     StringConstraints(strip_whitespace=True, max_length=limits.WORDS_LENGTH),

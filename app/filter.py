@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from app import limits
-from app.fields import Folder, Id, Metadata, Place, Rating, Request, Tags, Words
+from app.fields import ExternalId, Folder, Id, Metadata, Place, Rating, Request, Tags, Words
 
 RANGES = ("$gt", "$gte", "$lt", "$lte")
 OPERATORS = ("$eq", "$ne", *RANGES, "$in", "$exists")
@@ -44,6 +44,7 @@ class Filter(Request):
     rating_from: Rating | None = _optional("At least so many stars; unrated counts as 0.")
     near: Near | None = _optional("Taken within so far of this place.")
     ids: list[Id] | None = _optional("One of these.", max_length=limits.SELECTION)
+    external_ids: list[ExternalId] | None = _optional("One of these.", max_length=limits.SELECTION)
     any: "list[Filter] | None" = _optional("One of these holds.", max_length=limits.CONDITIONS)
     not_: "Filter | None" = _optional("This does not hold.", alias="not")
 

@@ -54,7 +54,7 @@ _VIDEOS = set(chain(*_VIDEO_SUFFIXES.values()))
 # Indexed, one of these would take the place of the picture that is being saved.
 _SAVING = ("~", "_original", "_exiftool_tmp", *_suffixes("bak tmp temp part partial crdownload"))
 # Some sidecars, such as a video's .thm, are pictures by their content.
-_SIDECARS = _suffixes("xmp aae thm pp3 dop on1 lrv lrf")
+_SIDECARS = _suffixes("xmp json aae thm pp3 dop on1 lrv lrf")
 # Never opened: closing a file drops this process's locks on it, and it may be our own database.
 _DATABASES = _suffixes("sqlite sqlite-shm sqlite-wal db db-shm db-wal")
 _UNREAD_VIDEOS = _suffixes("mpg mpeg mts m2ts vob wmv flv ogv")

@@ -37,7 +37,7 @@ class Column(NamedTuple):
         return self.rows[start:stop]
 
     def among(self, wanted: NDArray[Any]) -> NDArray[np.uint16]:
-        """`wanted` is sorted, and not empty."""
+        """`wanted` is sorted."""
         if not len(self.rows):
             return self.rows
         if len(wanted) == 1:

@@ -43,6 +43,9 @@ def _conditions(wanted: Filter, concept_ids: Mapping[str, int]) -> Iterator[Cond
     if wanted.ids is not None:
         ids = np.array(wanted.ids, np.int64)
         yield lambda table: table.mask(table.rows_of(ids))
+    if wanted.external_ids is not None:
+        keys = np.unique(np.array(list(map(text_key, wanted.external_ids)), bytes))
+        yield lambda table: table.mask(table.external_ids.among(keys))
     yield from map(_tagged, wanted.tags)
     yield from (_in_concept(concept_ids[name]) for name in wanted.concepts)
     if wanted.taken_from or wanted.taken_to:

@@ -18,7 +18,17 @@ from app.storage.database import Database
 
 ROWS = 2**14
 """The most in a table. Reading more at once would hold up other threads."""
-PARTS = {"present", "dates", "ratings", "places", "tags", "metadata", "folders", "_texts"}
+PARTS = {
+    "present",
+    "dates",
+    "ratings",
+    "places",
+    "tags",
+    "metadata",
+    "folders",
+    "external_ids",
+    "_texts",
+}
 """All but the concepts, which change on their own."""
 UNDATED = 2**39
 """After the last second of the year 9999."""
@@ -109,6 +119,11 @@ class Table:
     def tags(self) -> Column:
         rows, names = self._read("tags")
         return Column.of(rows, map(text_key, names))
+
+    @cached_property
+    def external_ids(self) -> Column:
+        rows, ids = self._read("external_ids")
+        return Column.of(rows, map(text_key, ids))
 
     @cached_property
     def concepts(self) -> Column:

@@ -2,13 +2,15 @@
 
 import secrets
 from collections.abc import Iterable
+from itertools import chain
 from typing import Literal, NamedTuple
 
+import numpy as np
 from sqlalchemy import select
 
 from app import limits
 from app.errors import ConflictError, ReencodedError
-from app.storage.database import Connection
+from app.storage.database import AnyRow, Connection
 from app.storage.schema import changes, collection
 
 Kind = Literal["codes", "labels", "concepts"]
@@ -57,14 +59,16 @@ def claim_ids(writing: Connection, count: int) -> range:
 def log_change(writing: Connection, kind: Kind, ids: Iterable[int] = ()) -> None:
     """Tell every process. Each run of consecutive ids takes a revision."""
     spans = merged([ids] if isinstance(ids, range) else (range(i, i + 1) for i in ids))
+    scattered = None
     if kind != "codes" and len(spans) > _MOST_SPANS:
-        # Only the index pays for each id that is named in vain.
+        # One revision will do, and the log then reaches further back for the index.
+        scattered = np.fromiter(chain.from_iterable(spans), "<u4").tobytes()
         spans = [range(spans[0].start, spans[-1].stop)]
     spans = spans or [range(0)]
     advance = collection.update().values(revision=collection.c.revision + len(spans))
     last = writing.execute(advance.returning(collection.c.revision)).scalar_one()
     writing.execute(
-        changes.insert().values(kind=kind, stamp=secrets.token_hex(8)),
+        changes.insert().values(kind=kind, stamp=secrets.token_hex(8), ids=scattered),
         [
             {"revision": revision, "first_id": span.start, "stop_id": span.stop}
             for revision, span in enumerate(spans, last - len(spans) + 1)
@@ -79,7 +83,13 @@ def changed_since(connection: Connection, revision: int, *kinds: Kind) -> list[r
     rows = connection.execute(newer).all()
     if rows and rows[0].revision != revision + 1:
         return None
-    return [range(row.first_id, row.stop_id) for row in rows if row.kind in kinds]
+    return [span for row in rows if row.kind in kinds for span in _spans(row)]
+
+
+def _spans(row: AnyRow) -> list[range]:
+    if row.ids is None:
+        return [range(row.first_id, row.stop_id)]
+    return [range(each, each + 1) for each in np.frombuffer(row.ids, "<u4").tolist()]
 
 
 def codes_changed_since(connection: Connection, revision: int) -> list[range]:

@@ -33,6 +33,7 @@ def _given(*names: str) -> Select[Any]:
 # Each starts with the picture's id.
 _READINGS: dict[str, Select[Any]] = {
     "present": select(images.c.id).where(PRESENT),
+    "external_ids": _given("external_id"),
     "names": _given("name"),
     "captions": _given("caption"),
     "dates": _given("taken_at"),

@@ -68,6 +68,7 @@ changes = Table(
     Column("first_id", BigInteger, nullable=False),
     Column("stop_id", BigInteger, nullable=False),
     Column("kind", Text, nullable=False, server_default="codes"),
+    Column("ids", LargeBinary),  # Which of that span, as little-endian uint32; null for all.
 )
 
 
@@ -102,6 +103,8 @@ images = Table(
     Column("latitude", Double),
     Column("longitude", Double),
     Column("camera", Text),
+    Column("external_id", Text),
+    _partial("external_id", "external_id", "external_id", unique=True),
     _partial("sha256", "sha256", "sha256", unique=True),
     _partial("taken_at", "taken_at", "taken_at"),
     _partial("size", "size", "size"),

@@ -14,7 +14,7 @@ from PIL import ExifTags, Image, JpegImagePlugin
 
 from core.decoding import read_still
 from core.decoding.formats import HEADER_BYTES, claimed_format, open_image, tiff_tags
-from core.decoding.video.containers import AVI, _boxes, container_of, size_of
+from core.decoding.video.containers import AVI, boxes_in, container_of, size_of
 from core.errors import InputError
 
 MOST_BYTES = 64 * 2**20  # Of one block. Photoshop's history of a picture can be many megabytes.
@@ -185,7 +185,7 @@ def _chunks(
 
 def _boxed(file: BinaryIO, blocks: Blocks, start: int = 0, end: int = 0, depth: int = 4) -> None:
     """JPEG XL, JPEG 2000, Canon's CR3, MP4 and MOV."""
-    for kind, content, stop in _boxes(file, start, end or size_of(file)):
+    for kind, content, stop in boxes_in(file, start, end or size_of(file)):
         if kind == b"uuid":
             kind, content = _read(file, content, content + 16), content + 16
         if kind == b"brob":

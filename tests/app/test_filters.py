@@ -263,3 +263,12 @@ def test_a_sessions_filter_follows_a_concept_wherever_it_names_it(local):
     assert left_out() == {*tagged, second[0]} - {*second[1:]}
     ok(local.delete(f"/v1/concepts/{concept['id']}"))
     assert left_out() == {second[0]}
+
+
+def test_a_write_to_scattered_pictures_names_only_those(large):
+    client, _ = large
+    scattered, since = list(range(5, ROWS, 400)), ok(client.get("/v1/changes"))["revision"]
+    assert found(client, {"tags": ["new"]}) == []
+    ok(client.post("/v1/tags", json={"ids": scattered, "add": ["new"]}))
+    assert ok(client.get("/v1/changes", params={"since": since}))["images"] == scattered
+    assert found(client, {"tags": ["new"]}) == scattered

@@ -132,6 +132,17 @@ def test_what_an_interrupted_scan_of_format_0001_left_is_put_right(tmp_path):
             assert pictures.is_excluded(connection, "abc")
 
 
+def test_a_stored_filter_keeps_its_meaning_beside_the_operators(tmp_path):
+    with zipfile.ZipFile(SAMPLES / "0001.zip") as archive:
+        archive.extractall(tmp_path)
+    wanted = {"concepts": [], "metadata": {"size": {"in": 3}}}
+    with closing(sqlite3.connect(tmp_path / "collection.sqlite")) as database, database:
+        database.execute("UPDATE sessions SET filter = ?", [json.dumps(wanted)])
+        database.execute("UPDATE images SET metadata = ? WHERE id = 4", ['{"size": {"in": 3}}'])
+    with running(Settings(tmp_path)) as client:
+        assert ids_of(ok(client.get("/v1/sessions/1"))) == [4]
+
+
 def write_sample(folder):
     """A backup, with the snapshot added so that it also unpacks to a whole data folder."""
     sample = SAMPLES / f"{FORMAT}.zip"

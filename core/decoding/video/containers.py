@@ -69,7 +69,7 @@ def is_cut_short(file: BinaryIO, container: Container) -> bool:
     """Whether the file ends before it says that it does."""
     size = size_of(file)
     if container.demuxer == "mov":
-        boxes = _boxes(file, 0, size)
+        boxes = boxes_in(file, 0, size)
         return any(end > size and kind in (b"mdat", b"moof", b"moov") for kind, _, end in boxes)
     start = _read(file, 0, 256)
     if container is AVI:
@@ -109,13 +109,13 @@ def check_index(file: BinaryIO) -> None:
 
 
 def _nested_boxes(file: BinaryIO, start: int, end: int, depth: int) -> Iterator[tuple[bytes, int]]:
-    for kind, content, box_end in _boxes(file, start, end):
+    for kind, content, box_end in boxes_in(file, start, end):
         yield kind, content
         if kind in _PARENT_BOXES and depth:
             yield from _nested_boxes(file, content, min(box_end, end), depth - 1)
 
 
-def _boxes(file: BinaryIO, at: int, end: int) -> Iterator[tuple[bytes, int, int]]:
+def boxes_in(file: BinaryIO, at: int, end: int) -> Iterator[tuple[bytes, int, int]]:
     """Each one's kind, and where its content starts and ends."""
     while at + 8 <= end and len(header := _read(file, at, 16)) >= 8:
         size, kind = struct.unpack(">I4s", header[:8])
