@@ -72,9 +72,9 @@ class Tables:
 
     def follow(self, state: State, go_on: Callable[[], bool]) -> None:
         """Read now what a filter would wait for: one table, and more for as long as `go_on`."""
-        if state.next_id < _STALE_IN_REQUEST:
-            return
         least = PARTS if state.next_id <= _MOST_READ_UNASKED else set()
+        if state.next_id < _STALE_IN_REQUEST or not (least or self._tables):
+            return
         with self._lock:
             revision = self._catch_up(state)
             stale = {number: len(self._stale_in(number)) for number in self._tables}

@@ -17,7 +17,7 @@ from app.filtering.conditions import passing
 from app.filtering.naming import AMONG_OTHERS, EXACTLY, naming
 from app.filtering.table import UNDATED, Table, seconds
 from app.filtering.tables import Tables
-from app.pictures.catalog import described
+from app.pictures.catalog import described, next_cursor
 from app.pictures.records import Count, Facets, ImagePage, Selected
 from app.storage import filters, labels
 from core.query.vectors import Ids
@@ -86,14 +86,16 @@ class Listing:
         limit: int,
     ) -> ImagePage:
         view = self._current.view()
-        listed = self.ids(view, wanted, up_to)
-        ids, cursors = self._stretch(view, listed, order, cursor, offset, limit + 1)
+        ids = self._stretch(view, wanted, order, up_to, cursor, offset, limit + 1)
         with self._database.frozen() as connection:
             items = described(connection, ids[:limit])
+        following = next_cursor(ids, limit)
+        if following and order.sort == "taken":
+            following += f".{self._taken(view)[ids[limit - 1]]}"
         return ImagePage(
             items=items,
-            next_cursor=cursors(limit - 1) if len(ids) > limit else None,
-            total=None if cursor else len(listed),
+            next_cursor=following,
+            total=None if cursor else self.count(view, wanted, view.state.ids[:up_to]),
             newest_id=view.state.next_id - 1,
         )
 
@@ -101,10 +103,8 @@ class Listing:
         self, wanted: Filter | None, order: Order, *, up_to: int | None, limit: int
     ) -> Selected:
         view = self._current.view()
-        listed = self.ids(view, wanted, up_to)
-        return Selected(
-            count=len(listed), ids=self._stretch(view, listed, order, None, 0, limit)[0]
-        )
+        ids = self._stretch(view, wanted, order, up_to, None, 0, limit)
+        return Selected(count=self.count(view, wanted, view.state.ids[:up_to]), ids=ids)
 
     def years(self, wanted: Filter | None, up_to: int | None) -> Years:
         """The earliest first, and the undated last."""
@@ -152,27 +152,39 @@ class Listing:
         return self._tables.for_each_id(view.state, "taken", Table.taken)
 
     def _stretch(
-        self, view: View, ids: Ids, order: Order, cursor: str | None, offset: int, limit: int
-    ) -> tuple[list[int], Callable[[int], str]]:
-        """Some of these ascending ids in that order, and what gives the cursor after each."""
+        self,
+        view: View,
+        wanted: Filter | None,
+        order: Order,
+        up_to: int | None,
+        cursor: str | None,
+        offset: int,
+        limit: int,
+    ) -> list[int]:
+        """A cursor is the last id, and in the order of dates also its date: it may be gone."""
+        last_id, last_taken, *_ = (int(each) for each in f"{cursor or 0}.0".split("."))
+        if order.sort == "added" and wanted in (None, EVERYTHING):
+            # The database has this order, so the first page of millions need not read them all.
+            among = view.state.ids[:up_to]
+            if cursor:
+                among = among[: max(0, last_id - 1)] if order.newest_first else among[last_id:]
+            with self._database.read() as connection:
+                return filters.present_ids(
+                    connection, among, newest_first=order.newest_first, offset=offset, limit=limit
+                )
         sign = -1 if order.newest_first else 1
-        last_id, _, last_taken = (cursor or "0").partition(".")
-        ids = ids[::sign]
+        ids = self.ids(view, wanted, up_to)[::sign]
+        later = sign * ids > sign * last_id if cursor else np.ones(len(ids), bool)
         if order.sort == "added":
-            shown = (ids[sign * ids > sign * int(last_id)] if cursor else ids)[offset:][:limit]
-            return shown.tolist(), lambda at: str(shown[at])
+            return list(ids[later][offset:][:limit].tolist())
 
         def places(taken: NDArray[np.int64]) -> NDArray[np.int64]:
             return np.where(taken == UNDATED, UNDATED, sign * taken)
 
-        taken = self._taken(view)
-        place = places(taken[ids])
+        place, last = places(self._taken(view)[ids]), places(np.array(last_taken))
         if cursor:
-            last = places(np.array(int(last_taken or 0)))
-            later = (place > last) | ((place == last) & (sign * ids > sign * int(last_id)))
-            ids, place = ids[later], place[later]
-        shown = ids[_sorted_slice(place, offset, offset + limit)]
-        return shown.tolist(), lambda at: f"{shown[at]}.{taken[shown[at]]}"
+            later = (place > last) | (later & (place == last))
+        return list(ids[later][_sorted_slice(place[later], offset, offset + limit)].tolist())
 
 
 def _sorted_slice(keys: NDArray[np.int64], start: int, stop: int) -> NDArray[np.intp]:

@@ -55,3 +55,11 @@ def read(connection: Connection, reading: str, among: Among) -> Sequence[AnyRow]
     return [
         r for ids in in_chunks(among) for r in connection.execute(rows.where(image_id.in_(ids)))
     ]
+
+
+def present_ids(
+    connection: Connection, among: range, *, newest_first: bool, offset: int, limit: int
+) -> list[int]:
+    listing = _READINGS["present"].where(images.c.id.between(among.start, among.stop - 1))
+    listing = listing.order_by(images.c.id.desc() if newest_first else images.c.id)
+    return list(connection.scalars(listing.offset(offset).limit(limit)))
