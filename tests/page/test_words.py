@@ -105,3 +105,17 @@ def test_words_are_changed_undone_and_repeated(page, server):
     expect(box).to_be_focused()
     page.keyboard.press("Escape")
     expect(tiles(page).first.locator(".open")).to_be_focused()
+
+
+def test_pictures_that_the_words_name_lead_and_are_counted_even_with_no_match(page, server):
+    named = ask(server, "GET", "images/ids")["ids"][-1]
+    ask(server, "PATCH", f"images/{named}", caption="Qzx 4711")
+    page.goto(server.url)
+    page.get_by_label("Search by words").fill("qzx 4711")
+    page.keyboard.press("Enter")
+    found = "1 found by name, caption or tag"
+    expect(page.locator("#summary")).to_contain_text(found)
+    expect(page.locator("#grid .section").first).to_have_text("Found by name, caption or tag")
+    expect(tiles(page).first).to_have_attribute("data-id", str(named))
+    page.get_by_label("Show", exact=True).select_option("matches")
+    expect(page.locator("#blank")).to_contain_text(found)

@@ -23,6 +23,21 @@ export function wordsOf(typed) {
   return { text, without };
 }
 
+export const rating = (stars) => (stars < 0 ? "Rejected" : counted(stars, "star"));
+
+export function leastRating(stars) {
+  if (!(stars > 0)) return stars < 0 ? "Rejected or not" : "Not rejected";
+  return stars < 5 ? `${rating(stars)} or more` : rating(stars);
+}
+
+/** To about a metre. */
+export const coordinates = ({ latitude, longitude }) =>
+  [latitude, longitude].map((degrees) => Math.round(degrees * 1e5) / 1e5).join(", ");
+
+/** `isAll` is false where only the first of them have been counted. */
+export const foundByName = ({ count, isAll }) =>
+  `${number(count)}${isAll ? "" : "+"} found by name, caption or tag`;
+
 export const duration = (ms) =>
   ms >= 1000 ? `${(ms / 1000).toFixed(1)} s` : `${ms.toFixed(ms < 10 ? 1 : 0)} ms`;
 

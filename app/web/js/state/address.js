@@ -1,6 +1,8 @@
-// URLs, and the routes that they stand for: `{screen, id, filter, show, picture, time}`.
+// URLs, and the routes that they stand for:
+// `{screen, id, filter, show, sort, year, picture, time}`.
 
 import { withQuery } from "../api.js";
+import { isFilter } from "./filter.js";
 
 export const SHOWS = {
   ranking: "Everything, best first",
@@ -8,6 +10,15 @@ export const SHOWS = {
   newest: "Matches, newest first",
   oldest: "Matches, oldest first",
 };
+
+export const SORTS = {
+  added: { label: "Last added", note: "As they came into the library" },
+  newest: { label: "Newest", note: "By date taken, year by year" },
+  oldest: { label: "Oldest", note: "By date taken, year by year" },
+};
+
+/** The `year` of the pictures that have no date. */
+export const UNDATED = "none";
 
 const PATHS = {
   library: "/",
@@ -22,10 +33,13 @@ const PATHS = {
 
 /** The screens whose filter is in their URL. */
 export const FILTERED = ["library", "themes", "copies"];
+/** Those that have a `sort`. */
+export const SORTED = ["library", "concept"];
 
-export function urlOf({ screen, id, filter, show, picture, time }) {
-  const query = { filter, show: show === "ranking" ? null : show, picture };
-  if (picture !== undefined) query.time = time;
+export function urlOf({ screen, id, filter, show, sort, year, picture, time }) {
+  const query = { filter, show: show === "ranking" ? null : show };
+  if (sort && sort !== "added") Object.assign(query, { sort, year });
+  if (picture !== undefined) Object.assign(query, { picture, time });
   return withQuery(PATHS[screen].replace("ID", id), query);
 }
 
@@ -41,6 +55,12 @@ export function routeOf({ pathname, search }) {
   if (screen === "session") {
     route.show = Object.hasOwn(SHOWS, query.get("show")) ? query.get("show") : "ranking";
   }
+  if (SORTED.includes(screen) && ["newest", "oldest"].includes(query.get("sort"))) {
+    const year = query.get("year");
+    route.sort = query.get("sort");
+    if (year === UNDATED) route.year = year;
+    else if (/^\d+$/.test(year)) route.year = Number(year);
+  }
   if (!FILTERED.includes(screen) || !query.has("filter")) return route;
   try {
     return { ...route, filter: checked(JSON.parse(query.get("filter"))) };
@@ -50,7 +70,6 @@ export function routeOf({ pathname, search }) {
 }
 
 function checked(filter) {
-  const { tags = [], concepts = [] } = filter ?? {};
-  if (!Array.isArray(tags) || !Array.isArray(concepts)) throw new TypeError();
+  if (!isFilter(filter ?? {})) throw new TypeError();
   return filter;
 }

@@ -1,8 +1,9 @@
-// Tagging, deleting and forgetting pictures.
+// Tagging, describing, deleting and forgetting pictures.
 
 import { SECONDS, call } from "../api.js";
 import { counted } from "../wording.js";
 import { shownFilter } from "./facts.js";
+import { excludedNames } from "./filter.js";
 import { onThoseLeft, report } from "./gone.js";
 import { select } from "./selection.js";
 import { sync } from "./sync.js";
@@ -21,6 +22,7 @@ async function edit(path, ids, fields) {
 /** `quietly` is for where the tag itself is in view. */
 export async function addTag(ids, tag, { quietly = false } = {}) {
   const { pictures, gone } = await edit("/v1/tags", ids, { add: [tag] });
+  if (excludedNames(shownFilter(), "tags").includes(tag)) select(ids, false);
   report(!quietly && `Tagged ${pictures} “${tag}”`, gone);
 }
 
@@ -29,6 +31,12 @@ export async function removeTag(ids, tag, { quietly = false } = {}) {
   // They have left the grid, where the selection could be seen.
   if (shownFilter()?.tags?.includes(tag)) select(ids, false);
   report(!quietly && `Took “${tag}” off the selection`, gone);
+}
+
+export async function describePicture(id, changes) {
+  if (!Object.keys(changes).length) return;
+  await call("PATCH", `/v1/images/${id}`, changes);
+  await sync();
 }
 
 export async function deletePictures(ids, name) {

@@ -20,6 +20,8 @@ import { state } from "./store.js";
 
 const FILES_A_SECOND = 200;
 
+const readsOriginals = (format) => !["csv", "jsonl"].includes(format);
+
 function download(href, name = "") {
   Object.assign(document.createElement("a"), { href, download: name }).click();
 }
@@ -40,7 +42,7 @@ function countUnavailable(ids) {
 
 /** Resolves to `{count, unavailable, start}`, so that the user can be asked before it starts. */
 async function prepare(given, format, save) {
-  const checked = format === "zip" ? await countUnavailable(given) : { ids: given, gone: 0 };
+  const checked = readsOriginals(format) ? await countUnavailable(given) : { ids: given, gone: 0 };
   const { ids, gone, reply: unavailable = 0 } = checked;
   if (unavailable === ids.length) {
     throw new Problem("None of the originals can be reached. Is their folder or drive there?");
@@ -48,34 +50,50 @@ async function prepare(given, format, save) {
   return { count: ids.length, unavailable, start: () => save(ids, unavailable, gone) };
 }
 
-export function prepareSelection(format) {
+/** Here and below, `options` are the API's `{format, place}`. */
+export function prepareSelection(options) {
+  const { format } = options;
   return prepare([...state.selected], format, async (given, unavailable, goneBefore) => {
-    const fetchFile = (ids) => call("POST", "/v1/export", { ids, format }, { download: true });
+    const fetchFile = (ids) => call("POST", "/v1/export", { ids, ...options }, { download: true });
     const { reply, ids, gone } = await onThoseLeft(given, fetchFile, goneBefore);
     const href = URL.createObjectURL(reply);
-    download(href, `selection.${format}`);
+    download(href, `selection.${format === "xmp" ? "xmp.zip" : format}`);
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
     report(`Exported ${counted(ids.length - unavailable, "picture")}`, gone);
   });
 }
 
 /** The pictures that the heading counts: a session's matches, or a concept's pictures. */
-export async function prepareCounted(format) {
+export async function prepareCounted(options) {
   await allSaved();
   const { count } = state.listing;
   const given = await countedIds();
   if (!given.length) throw new Problem("Those pictures are no longer in the library.");
   const { listing, round } = state;
   const href = round
-    ? withQuery(`${listing.path}/export`, { format, ranking_id: round.ranking_id })
-    : withQuery(`/v1/concepts/${openConcept().id}/export`, { format, up_to: listing.newestId });
+    ? withQuery(`${listing.path}/export`, { ...options, ranking_id: round.ranking_id })
+    : withQuery(`/v1/concepts/${openConcept().id}/export`, { ...options, up_to: listing.newestId });
   // A concept's ids are listed only so far.
   const unlisted = round ? 0 : Math.max(0, count - MOST_IDS);
-  return prepare(given, format, (ids, unavailable) => {
+  return prepare(given, options.format, (ids, unavailable) => {
     download(href);
     const exported = ids.length + unlisted;
     const done = `Exporting ${counted(exported - unavailable, "picture")}`;
     report(done, Math.max(0, count - exported));
+  });
+}
+
+/** `concepts` are ids; the rest are the API's options. Only tagged pictures are checked. */
+export async function prepareDataset({ concepts, ...options }) {
+  await allSaved();
+  const up_to = state.listing?.newestId;
+  const classes = await Promise.all(concepts.map((id) => get(`/v1/concepts/${id}`)));
+  const filter = { any: classes.map(({ name }) => ({ concepts: [name] })) };
+  const { ids } = await get("/v1/images/ids", { filter, up_to });
+  if (!ids.length) throw new Problem("Those pictures are no longer in the library.");
+  return prepare(ids, options.format, () => {
+    download(withQuery("/v1/export/dataset", { ...options, concepts: `${concepts}`, up_to }));
+    toast(`Exporting a dataset of ${counted(concepts.length, "class", "classes")}`);
   });
 }
 
@@ -90,22 +108,22 @@ async function spareCopies(filter) {
 }
 
 /** Every picture within the filter, less the spare copies. */
-export async function prepareOneOfEach(format) {
+export async function prepareOneOfEach(options) {
   const { filter } = state.listing;
   const { waiting } = await get("/v1/duplicates", { filter, limit: 1 });
   const start = () => {
-    download(withQuery("/v1/duplicates/export", { format, filter }));
+    download(withQuery("/v1/duplicates/export", { ...options, filter }));
     const doubt = waiting ? ". Some are still being compared, so it may hold copies." : "";
     toast(`Exporting one of each picture${doubt}`, { trouble: waiting > 0 });
   };
-  if (format !== "zip") return { start };
+  if (!readsOriginals(options.format)) return { start };
   const [{ ids }, spare] = await Promise.all([
     get("/v1/images/ids", { filter }),
     spareCopies(filter),
   ]);
   return prepare(
     ids.filter((id) => !spare.has(id)),
-    format,
+    options.format,
     start,
   );
 }

@@ -1,5 +1,6 @@
 // What follows from the state.
 
+import { tidy } from "./filter.js";
 import { state } from "./store.js";
 
 export const canWrite = () => state.stats.access === "write";
@@ -29,11 +30,8 @@ export function showsWhatIsSaved() {
 /** Whether a mark is a box that the user gave for a stored picture, which marks that right. */
 export const isOwnBox = ({ positive, whole, image_id }) => positive && !whole && image_id !== null;
 
-/** The filter without its empty conditions, or null if none is left. */
-export function tidy(filter) {
-  const given = Object.entries(filter ?? {}).filter(([, value]) => Object.keys(value ?? {}).length);
-  return given.length ? Object.fromEntries(given) : null;
-}
-
 /** The filter that the chips show. */
 export const shownFilter = () => tidy(inSession() ? state.round?.filter : state.route.filter);
+
+/** Where the features know no words, the search box holds the `words` of the library's filter. */
+export const filtersByWords = () => !state.stats.words && !inSession();

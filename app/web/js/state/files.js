@@ -1,12 +1,17 @@
 // What a file is, as far as its name can tell. The rules are those of the server's folder walk.
 
+import { isSidecar, sidecarFinder } from "./sidecars.js";
+
 const HIDDEN = /(^|\/)(\.|(@eaDir|@__thumb|#recycle|\$RECYCLE\.BIN|__MACOSX|[^/]*\.lrdata)\/)/i;
-const NOT_READ = /\.(xmp|aae|thm|pp3|dop|on1|lrv|lrf|db|ini|svg|ico)$/i;
+const DERIVATIVE = /\.(photos|(migrated)?(photo|ap))library\/(?!(originals|masters)\/)/i;
+const NOT_READ = /\.(xmp|json|aae|thm|pp3|dop|on1|lrv|lrf|db|ini|svg|ico)$/i;
+const BEING_SAVED = /(~|_original|_exiftool_tmp|\.(bak|tmp|temp|part|partial|crdownload))$/i;
 const UNREAD_VIDEO = /\.(mpe?g|mts|m2ts|vob|wmv|flv|ogv)$/i;
 const OTHER_MEDIA = /^(video|audio|text|font)\/|^application\/(pdf|json|xml|zip|vnd\.|msword)/;
 const VIDEO = /\.(mp4|m4v|3gp|3g2|mov|qt|mkv|webm|avi)$/i;
-// Downloads from iCloud name the clip after its codec.
-const LIVE_PHOTO_HALF = /^(.*?)(\.(heic|heif|jpe?g)|(_hevc)?\.(mov|mp4))$/is;
+const RAW = /\.(raw|dng|cr[23w]|nef|nrw|arw|sr[2fw]|orf|rw[2l]|raf|pef|mrw|3fr|iiq|erf)$/i;
+// Downloads from iCloud name a Live Photo's clip after its codec.
+const SUFFIX = /_hevc\.(mov|mp4)$|\.[a-z0-9]{2,4}$/i;
 
 /** Where each file that came with a folder lies in it. */
 export const folderPaths = new WeakMap();
@@ -14,26 +19,39 @@ const pathOf = (file) => folderPaths.get(file) || file.webkitRelativePath;
 
 export const nameOf = (file) => pathOf(file) || file.name;
 export const isVideo = ({ name }) => VIDEO.test(name);
+export const isRaw = ({ name }) => RAW.test(name);
 
 /** A file that was picked by itself is always tried. */
 export function isPassedOver(file) {
   const inside = pathOf(file).replace(/^[^/]*\//, "");
   if (!inside) return false;
-  if ([HIDDEN, NOT_READ, UNREAD_VIDEO].some((names) => names.test(inside))) return true;
+  const kinds = [HIDDEN, NOT_READ, BEING_SAVED, UNREAD_VIDEO];
+  if (kinds.some((names) => names.test(inside)) || DERIVATIVE.test(pathOf(file))) return true;
   return !isVideo(file) && OTHER_MEDIA.test(file.type);
 }
 
+/** A still has the same one as its RAW and its Live Photo clip. */
+const shotOf = (file) => nameOf(file).replace(SUFFIX, "").toLowerCase();
+
 /**
- * Lists of files that belong in one request, since the server knows a Live Photo's clip only beside
- * its still. Those with a video come last, because they are slow.
+ * Sorts files into `parcels`, `{files, sidecars}`, that must each go in one request for the server to
+ * see that they are one picture. Those with a video come last, because they are slow. `strays` are
+ * sidecars that were picked without their pictures, and `skipped` counts what else is left out.
  */
-export function inParcels(files) {
-  const stem = (file) => nameOf(file).match(LIVE_PHOTO_HALF)?.[1].toLowerCase();
-  const ofClips = new Set(files.filter(isVideo).map(stem));
-  const parcels = new Map();
-  for (const file of files) {
-    const key = (ofClips.has(stem(file)) && stem(file)) || file;
-    parcels.set(key, [...(parcels.get(key) ?? []), file]);
-  }
-  return [...parcels.values()].sort((one, other) => one.some(isVideo) - other.some(isVideo));
+export function inParcels(given) {
+  const wanted = given.filter((file) => !isSidecar(file) && !isPassedOver(file));
+  const sidecarsOf = sidecarFinder(given.filter(isSidecar), nameOf);
+  const parcels = [...Map.groupBy(wanted, shotOf).values()]
+    .map((files) => ({ files, sidecars: [...new Set(files.flatMap(sidecarsOf))] }))
+    .sort((one, other) => one.files.some(isVideo) - other.files.some(isVideo));
+  const sent = new Set(filesOf(parcels));
+  const strays = given.filter((file) => !sent.has(file) && !isPassedOver(file));
+  return { parcels, strays, skipped: given.length - sent.size - strays.length };
 }
+
+/** Each once: a sidecar may describe several pictures. */
+export const filesOf = (parcels) => [
+  ...new Set(parcels.flatMap(({ files, sidecars }) => [...files, ...sidecars])),
+];
+
+export const countPictures = (parcels) => parcels.reduce((sum, { files }) => sum + files.length, 0);

@@ -7,6 +7,8 @@ export const PAGE = 100;
 export const touchesOld = ({ pictures, oldestId }, newestId) => pictures && oldestId <= newestId;
 
 export async function anyNewer(filter, newestId) {
+  // No new picture is among them, and there may be too many for a URL.
+  if (filter?.ids) return false;
   const { items } = await get("/v1/images", { filter, newest_first: true, limit: 1 });
   return items[0]?.id > newestId;
 }

@@ -3,12 +3,13 @@
 
 import { Problem, call, get } from "../api.js";
 import { takenMonth } from "../wording.js";
-import { canWrite, isOwnBox, openConcept, tidy } from "./facts.js";
+import { openConcept } from "./facts.js";
+import { namesConcepts, tidy } from "./filter.js";
 import { Listing, PAGE, anyNewer, touchesOld } from "./listing.js";
 import { Copies, Themes } from "./overviews.js";
+import { Members, Pictures } from "./pictures.js";
 import { state } from "./store.js";
 
-const MOST_POSITIONS = 200;
 export const AUDIT_SIZE = 25;
 
 /** `held` is the listing on screen, if the new one is to keep to the same pictures. */
@@ -20,9 +21,9 @@ export function listingFor(route, held) {
   if (route.screen === "missing") return new Records("/v1/missing", ["pictures"]);
   if (route.screen === "themes") return new Themes(tidy(route.filter));
   if (route.screen === "copies") return new Copies(tidy(route.filter));
-  if (route.screen === "library") return new Pictures(tidy(route.filter), held?.newestId);
+  if (route.screen === "library") return new Pictures(tidy(route.filter), route.sort, held);
   if (!openConcept()) throw new Problem("This concept has been deleted, or never existed.", 404);
-  return new Members(openConcept(), held);
+  return new Members(openConcept(), route.sort, held);
 }
 
 function isAltered(changes, session) {
@@ -30,96 +31,11 @@ function isAltered(changes, session) {
   return changes.sessions && listed?.version !== session.version;
 }
 
-class Pictures extends Listing {
-  constructor(filter, newestId) {
-    super();
-    Object.assign(this, { filter, newestId });
-  }
-
-  get #query() {
-    return { filter: this.filter, newest_first: true, up_to: this.newestId };
-  }
-
-  get count() {
-    return this.total;
-  }
-
-  async fetch(offset, limit) {
-    const page = await get("/v1/images", { ...this.#query, offset, limit });
-    // An empty list has nothing to keep still, and takes whatever comes.
-    if (page.total) this.newestId ??= page.newest_id;
-    return page;
-  }
-
-  async allIds() {
-    return (await get("/v1/images/ids", this.#query)).ids;
-  }
-
-  async locate(id) {
-    if (this.indexOf(id) >= 0) return this.indexOf(id);
-    const older = await get("/v1/images", { ...this.#query, up_to: id, limit: 1 });
-    return Math.max(0, this.total - older.total);
-  }
-
-  isOutdatedBy(changes) {
-    return changes.concepts || touchesOld(changes, this.newestId ?? Infinity);
-  }
-
-  async hasArrivals() {
-    return this.newestId !== undefined && anyNewer(this.filter, this.newestId);
-  }
-}
-
-/** A concept's pictures, each with the place where it matches. */
-class Members extends Pictures {
-  constructor(concept, held) {
-    super({ concepts: [concept.name] }, held?.newestId);
-    this.concept = concept;
-    // Reading them costs a ranking.
-    if (held?.concept.saved_at === concept.saved_at) this.ownBoxes = held.ownBoxes;
-  }
-
-  async fetch(offset, limit) {
-    const [page, doubts] = await Promise.all([
-      super.fetch(offset, limit),
-      this.doubts ?? this.#fetchDoubts(),
-    ]);
-    /** Pictures that it does not tag, but might. New ones wait, as new members do. */
-    this.doubts = doubts.filter(({ id }) => !(id > this.newestId));
-    const placed = page.items.filter(({ duration }) => state.stats.regions || duration !== null);
-    if (!placed.length) return page;
-    this.ownBoxes ??= await this.#fetchOwnBoxes();
-    const places = new Map();
-    for (let start = 0; start < placed.length; start += MOST_POSITIONS) {
-      const ids = `${placed.slice(start, start + MOST_POSITIONS).map(({ id }) => id)}`;
-      const { items } = await get(`/v1/concepts/${this.concept.id}/positions`, { ids });
-      for (const place of items) places.set(place.id, this.ownBoxes.get(place.id) ?? place);
-    }
-    return { ...page, items: page.items.map((item) => ({ ...item, ...places.get(item.id) })) };
-  }
-
-  async hasArrivals() {
-    const isNew = ({ id }) => id > this.newestId;
-    return (await super.hasArrivals()) || (await this.#fetchDoubts()).some(isNew);
-  }
-
-  /** A read-only key could not answer them. */
-  async #fetchDoubts() {
-    return canWrite() ? (await get(`/v1/concepts/${this.concept.id}/doubts`)).items : [];
-  }
-
-  /** A read-only key may not read the session that they are in. */
-  async #fetchOwnBoxes() {
-    if (!canWrite()) return new Map();
-    const { marks } = await get(`/v1/sessions/${this.concept.session_id}`, { limit: 1 });
-    const entry = ({ image_id, box, time }) => [image_id, { box, time, isOwn: true }];
-    return new Map(marks.filter(isOwnBox).map(entry));
-  }
-}
-
 class Ranking extends Listing {
   /** The reply that brought the first page. */
   round = null;
+  /** How many lead the ranking for their name, caption or tags: `{count, isAll}`. */
+  named = null;
   #held;
 
   constructor({ id, show }, held) {
@@ -142,6 +58,7 @@ class Ranking extends Listing {
   begin(round) {
     if (this.show !== "ranking") return;
     this.round = round;
+    this.named = namedIn(round);
     this.put(0, PAGE, pageOf(round, 0));
   }
 
@@ -149,7 +66,14 @@ class Ranking extends Listing {
     const ranking_id = (this.round ?? this.#held)?.ranking_id;
     const reply = await get(this.path, { show: this.show, offset, limit, ranking_id });
     this.round ??= { ...reply, timings_ms: (this.#held ?? reply).timings_ms };
+    this.named ??= namedIn(await this.#firstOfRanking(reply));
     return pageOf(reply, offset);
+  }
+
+  /** The named need not be matches, so a list of matches does not tell of them. */
+  #firstOfRanking(reply) {
+    if (this.show === "ranking" || !reply.text) return reply;
+    return get(this.path, { limit: PAGE, ranking_id: reply.ranking_id });
   }
 
   async allIds() {
@@ -164,11 +88,13 @@ class Ranking extends Listing {
         (item.month ??= item.taken_at ? takenMonth(item.taken_at) : "No date taken");
       return this.#runs(month, Infinity);
     }
-    if (!unjudged_matches) {
-      return [{ start: 0, label: "Nearest pictures: mark a few that are right" }];
-    }
-    const side = (item) => (item.match ? "Likely matches" : "Below the cut-off");
-    return this.#runs(side, unjudged_matches);
+    const side = ({ named, match }) => {
+      if (named) return "Found by name, caption or tag";
+      if (!unjudged_matches) return "Nearest pictures: mark a few that are right";
+      return match ? "Likely matches" : "Below the cut-off";
+    };
+    const onlyNamed = this.entries().filter(([, { named, match }]) => named && !match);
+    return this.#runs(side, unjudged_matches + onlyNamed.length);
   }
 
   /** A run that starts among items not yet loaded is taken to start as near `expected` as it can. */
@@ -189,8 +115,9 @@ class Ranking extends Listing {
 
   /** Other pictures may pass the filter now. Work in the background would say so every second. */
   needsRanking(changes) {
-    const { indexing, awaiting_regions } = state.stats;
-    const quiet = changes.own || !(indexing.active || awaiting_regions || this.lacksRegions);
+    const { indexing, awaiting_regions, awaiting_facts } = state.stats;
+    const isAtWork = indexing.active || awaiting_regions || awaiting_facts || this.lacksRegions;
+    const quiet = changes.own || !isAtWork;
     return this.#isSavedAnew() || (Boolean(this.filter) && quiet && this.#isEdited(changes));
   }
 
@@ -205,7 +132,7 @@ class Ranking extends Listing {
   }
 
   #isEdited(changes) {
-    const relabelled = changes.concepts && this.filter?.concepts;
+    const relabelled = changes.concepts && namesConcepts(this.filter);
     const edited = relabelled || touchesOld(changes, this.round.newest_id);
     return edited && changes.revision > this.round.revision;
   }
@@ -214,6 +141,11 @@ class Ranking extends Listing {
     const returned = !this.filter && state.stats.images > this.round.ranked && this.round.ranked;
     return Boolean(returned) || anyNewer(this.filter, this.round.newest_id);
   }
+}
+
+function namedIn({ results, next_offset }) {
+  const count = results.filter(({ named }) => named).length;
+  return { count, isAll: next_offset === null || !results.at(-1)?.named };
 }
 
 function pageOf({ results, total, next_offset }, offset) {

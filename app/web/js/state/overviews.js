@@ -2,6 +2,7 @@
 
 import { get } from "../api.js";
 import { counted, number } from "../wording.js";
+import { namesConcepts } from "./filter.js";
 import { Listing, PAGE, anyNewer, touchesOld } from "./listing.js";
 
 const MOST_THEMES = 100;
@@ -19,7 +20,7 @@ class Overview extends Listing {
   }
 
   isOutdatedBy(changes) {
-    return (changes.concepts && this.filter?.concepts) || touchesOld(changes, this.newestId);
+    return (changes.concepts && namesConcepts(this.filter)) || touchesOld(changes, this.newestId);
   }
 
   hasArrivals() {

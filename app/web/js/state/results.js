@@ -1,7 +1,8 @@
 // Keeps `state.listing` true to the route and to the server.
 
 import { Problem } from "../api.js";
-import { inAudit, inSession, tidy } from "./facts.js";
+import { inAudit, inSession } from "./facts.js";
+import { areAlike } from "./filter.js";
 import { PAGE } from "./listing.js";
 import { listingFor } from "./listings.js";
 import { navigate, recallPlace, rememberPlace } from "./navigation.js";
@@ -25,7 +26,7 @@ let failedSpan = null;
 export function reload({ hold = false, round = null, fromTop = false } = {}) {
   const { route, visit, listing: shown } = state;
   const isLatest = () => loading === attempt && state.visit === visit;
-  const attempt = load(route, hold ? shown : null, round, fromTop ? null : recallPlace()).then(
+  const attempt = load(route, hold ? shown : null, round, fromTop).then(
     ({ listing, anchor, moved }) => {
       if (!isLatest()) return;
       // How the grid is to get from the last listing to this one.
@@ -48,10 +49,12 @@ export function reload({ hold = false, round = null, fromTop = false } = {}) {
   return (loading = attempt);
 }
 
-async function load(route, held, round, place) {
+async function load(route, held, round, fromTop) {
+  const recalled = recallPlace();
   const listing = listingFor(route, held);
   if (round) listing.begin(round);
   await listing.load(0, PAGE);
+  const place = !fromTop && (recalled ?? placeOfYear(listing, route.year));
   if (!place) return { listing, anchor: null, moved: 0 };
   const { anchor, id, span } = place;
   const moved = anchor && id !== null ? (await listing.locate(id, anchor.index)) - anchor.index : 0;
@@ -60,10 +63,17 @@ async function load(route, held, round, place) {
   return { listing, moved, anchor: anchor && { ...anchor, index: anchor.index + moved } };
 }
 
+function placeOfYear(listing, year) {
+  const index = year !== undefined && listing.startOf(year);
+  return index && { anchor: { index }, id: null, span: [index, index + PAGE] };
+}
+
 /** Told by the grid whenever other rows come into view. */
 export function onView({ anchor, span }) {
   const id = (anchor && state.listing.at(anchor.index)?.id) ?? null;
   rememberPlace({ anchor, span, id });
+  const section = state.listing.years?.findLast(({ start }) => start <= (anchor?.index ?? 0));
+  if (section?.label !== state.section) update({ section: section?.label });
   const isLoaded = state.listing.has(...span);
   if (!isLoaded && (!state.gap || `${span}` !== failedSpan)) fill();
   else if (isLoaded && state.gap && !backlog) update({ gap: null });
@@ -158,12 +168,10 @@ export function followRoute() {
   const open = () => {
     if (!state.stats) return undefined;
     // A filter of one concept and nothing else is that concept's page.
-    const { screen, filter, picture, time } = state.route;
-    const alone = ({ name }) =>
-      JSON.stringify(tidy(filter)) === JSON.stringify({ concepts: [name] });
-    const id = state.concepts.find(alone)?.id;
+    const { screen, filter, ...rest } = state.route;
+    const id = state.concepts.find(({ name }) => areAlike(filter, { concepts: [name] }))?.id;
     if (id === undefined || screen !== "library") return reload({ round: state.firstPage });
-    return navigate({ screen: "concept", id, picture, time }, { replace: true });
+    return navigate({ ...rest, screen: "concept", id }, { replace: true });
   };
   watch(open, () => [state.visit, state.stats === null]);
 }

@@ -2,7 +2,8 @@
 
 import { SECONDS, call, get, uniqueKey } from "../api.js";
 import { counted, wordsOf } from "../wording.js";
-import { shownFilter, tidy } from "./facts.js";
+import { filtersByWords, shownFilter } from "./facts.js";
+import { areAlike, tidy } from "./filter.js";
 import { onThoseLeft, report } from "./gone.js";
 import { PAGE } from "./listing.js";
 import { busy, toast } from "./messages.js";
@@ -25,21 +26,20 @@ async function open(request) {
   sync();
 }
 
-/** A new search keeps the filter whose chips are on screen. */
+/** A new search keeps the filter whose chips are on screen, but not what the search box holds. */
+const keptFilter = () => tidy({ ...shownFilter(), ...(filtersByWords() && { words: null }) });
+
 function create(fields) {
-  const body = { ...fields, filter: shownFilter(), limit: PAGE };
+  const body = { ...fields, filter: keptFilter(), limit: PAGE };
   return call("POST", "/v1/sessions", body, { key: uniqueKey() });
 }
 
 /** The same words with the same filter return to the search that there is. */
 async function reuseOrCreate(words) {
   const { items } = await get("/v1/sessions", { text: words.text });
-  const canonical = (filter) => JSON.stringify(Object.entries(tidy(filter) ?? {}).sort());
   const alike = items.filter(
     ({ without, filter, concepts }) =>
-      without === words.without &&
-      !concepts.length &&
-      canonical(filter) === canonical(shownFilter()),
+      without === words.without && !concepts.length && areAlike(filter, keptFilter()),
   );
   const earlier = alike.find(({ marks }) => !marks) ?? alike[0];
   if (!earlier) return create(words);
@@ -51,7 +51,13 @@ async function reuseOrCreate(words) {
   return round;
 }
 
-export const searchByWords = (typed) => open(reuseOrCreate(wordsOf(typed)));
+/** Where the features know no words, it filters the library; and no words take that filter off. */
+export function searchByWords(typed) {
+  if (state.stats.words) return typed && open(reuseOrCreate(wordsOf(typed)));
+  if (!typed && !state.route.filter?.words) return undefined;
+  const filter = tidy({ ...shownFilter(), words: typed });
+  return navigate({ screen: "library", filter, sort: state.route.sort });
+}
 
 export const searchByCrop = (crop) => open(create({ crops: [crop] }));
 
@@ -64,7 +70,7 @@ export async function findSimilar(ids) {
 
 export function searchByFiles(files, box) {
   const form = examplesForm(files, true, box);
-  if (shownFilter()) form.append("filter", JSON.stringify(shownFilter()));
+  if (keptFilter()) form.append("filter", JSON.stringify(keptFilter()));
   const seconds = SECONDS + SECONDS_A_FILE * files.length;
   return open(call("POST", "/v1/sessions/upload", form, { key: uniqueKey(), seconds }));
 }

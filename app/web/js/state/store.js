@@ -24,9 +24,13 @@ export const state = {
   failure: null,
   /** The Problem that keeps a part of the listing from loading. */
   gap: null,
+  /** The year at the top of the screen, in a listing by date. */
+  section: undefined,
   /** Whether pictures have arrived that the listing leaves out. */
   arrivals: false,
   selected: new Set(),
+  /** Whether the next export is to say where its pictures were taken. */
+  exportsPlaces: false,
   /** How many corrections on this concept's page Undo can take back. */
   corrections: 0,
   /** The open picture: `{id, image, frames}`, or `{id, problem}`. */

@@ -123,7 +123,9 @@ export function setOptions(body) {
 
 export function setFilter(filter) {
   const screen = FILTERED.includes(state.route.screen) ? state.route.screen : "library";
-  return inSession() ? setOptions({ filter }) : navigate({ screen, filter });
+  return inSession()
+    ? setOptions({ filter })
+    : navigate({ screen, filter, sort: state.route.sort });
 }
 
 export const setShow = (show) => navigate({ ...state.route, show }, { replace: true });

@@ -1,8 +1,9 @@
 // Sending files to the library, a few at a time, with an account of each.
 
 import { Problem, call } from "../api.js";
-import { inParcels, isPassedOver, isVideo, nameOf } from "./files.js";
+import { countPictures, filesOf, inParcels, isRaw, isVideo, nameOf } from "./files.js";
 import { isAtRest, showArrivals } from "./results.js";
+import { isSidecar } from "./sidecars.js";
 import { state, update } from "./store.js";
 import { sync } from "./sync.js";
 
@@ -29,6 +30,10 @@ const NO_JOB = {
   videos: 0,
   /** Clips of Live Photos, for which their stills stand. */
   clips: 0,
+  /** RAW files, for which their JPEGs stand. */
+  raws: 0,
+  /** Pictures that came with a sidecar, which is not among the `total`. */
+  described: 0,
   duplicate: 0,
   failed: 0,
   skipped: 0,
@@ -37,6 +42,8 @@ const NO_JOB = {
   stopped: null,
 };
 
+const failure = (file, error) => ({ name: nameOf(file), status: "failed", error });
+
 const job = () => state.uploads;
 const change = (fields) => update({ uploads: { ...job(), ...fields } });
 
@@ -44,12 +51,13 @@ export function upload(files) {
   // The files with problems stay listed until the user closes the panel.
   if (!job()?.senders && !job()?.unsent.length)
     change({ ...NO_JOB, troubles: job()?.troubles ?? [] });
-  const wanted = files.filter((file) => !isPassedOver(file));
+  const { parcels, strays, skipped } = inParcels(files);
   change({
-    skipped: job().skipped + files.length - wanted.length,
-    total: job().total + wanted.length,
-    waiting: job().waiting.concat(inParcels(wanted)),
+    skipped: job().skipped + skipped,
+    total: job().total + countPictures(parcels) + strays.length,
+    waiting: job().waiting.concat(parcels),
   });
+  record(strays.map((file) => failure(file, "add a sidecar together with its picture")));
   return resumeUploads();
 }
 
@@ -81,7 +89,7 @@ function nextBatch() {
   let count = 1;
   while (
     count < Math.min(BATCH_FILES, waiting.length) &&
-    fits(waiting.slice(0, count + 1).flat())
+    fits(filesOf(waiting.slice(0, count + 1)))
   ) {
     count += 1;
   }
@@ -94,7 +102,7 @@ async function sender() {
   while (job().waiting.length) {
     const batch = nextBatch();
     try {
-      (await sendBatch(batch.flat())).forEach(record);
+      record(await sendBatch(batch));
     } catch (error) {
       change({ unsent: job().unsent.concat(batch) });
       stopUploads(error.message);
@@ -103,7 +111,8 @@ async function sender() {
   change({ senders: job().senders - 1 });
 }
 
-async function sendBatch(files) {
+async function sendBatch(parcels) {
+  const files = filesOf(parcels);
   const form = new FormData();
   for (const file of files) form.append("files", file, nameOf(file));
   const work = BATCH_SECONDS + VIDEO_SECONDS * files.filter(isVideo).length;
@@ -115,17 +124,29 @@ async function sendBatch(files) {
         "too large to upload, at 2 GiB or more: give its folder to likethese serve",
       );
     }
-    return (await call("POST", "/v1/images", form, { seconds })).items;
+    const { items } = await call("POST", "/v1/images", form, { seconds });
+    // A sidecar fails where it is another picture's after all, or where its own has failed.
+    return items.filter((item) => !(isSidecar(item) && item.status === "failed"));
   } catch (error) {
     // One refused or unreadable file fails a whole request, so find out which it is.
     const refused = [400, 413, 422].includes(error.status);
     if (!refused && (await Promise.all(files.map(isReadable))).every(Boolean)) throw error;
     const reason = refused ? error.message : "the browser cannot read it";
-    if (files.length === 1) return [{ name: nameOf(files[0]), status: "failed", error: reason }];
-    const outcomes = [];
-    for (const file of files) outcomes.push(...(await sendBatch([file])));
-    return outcomes;
+    return files.length === 1 ? [failure(files[0], reason)] : sendApart(parcels, reason);
   }
+}
+
+/** Parcel by parcel, then file by file, and at last without the sidecars. */
+async function sendApart(parcels, reason) {
+  const [{ files, sidecars }] = parcels;
+  const parts = parcels.length > 1 ? parcels : files.map((file) => ({ files: [file], sidecars }));
+  if (parts.length === 1) {
+    const [outcome] = await sendBatch([{ files, sidecars: [] }]);
+    return [{ ...outcome, warning: `its sidecar was passed over: ${reason}` }];
+  }
+  const outcomes = [];
+  for (const part of parts) outcomes.push(...(await sendBatch([part])));
+  return outcomes;
 }
 
 const isReadable = (file) =>
@@ -134,14 +155,27 @@ const isReadable = (file) =>
     .arrayBuffer()
     .then(Boolean, () => false);
 
-function record(outcome, _, ofRequest) {
-  const { id, name, status, error, warning } = outcome;
-  const isClip =
-    isVideo(outcome) && ofRequest.some((each) => id && each.id === id && !isVideo(each));
-  if (isClip) return change({ clips: job().clips + 1 });
+function record(outcomes) {
+  const { true: sidecars = [], false: others = [] } = Object.groupBy(
+    outcomes,
+    ({ status }) => status === "sidecar",
+  );
+  const stills = others.filter((each) => each.id && !isVideo(each) && !isRaw(each));
+  for (const outcome of others) {
+    const hasStill = stills.some(({ id }) => id === outcome.id);
+    if (hasStill && isVideo(outcome)) change({ clips: job().clips + 1 });
+    else if (hasStill && isRaw(outcome)) change({ raws: job().raws + 1 });
+    else recordPicture(outcome);
+  }
+  const read = new Set(sidecars.filter(({ warning }) => !warning).map(({ id }) => id));
+  change({ described: job().described + read.size });
+}
+
+function recordPicture(outcome) {
+  const { name, status, error, warning } = outcome;
   const repeat = status === "duplicate" ? "already in the library" : null;
-  const reason = error ?? repeat ?? warning;
+  const reason = error ?? [repeat, warning].filter(Boolean).join("; ");
   const troubles = job().troubles.concat(reason ? { name, reason, kind: status } : []);
   const videos = job().videos + Number(status === "added" && isVideo(outcome));
-  return change({ [status]: job()[status] + 1, videos, troubles });
+  change({ [status]: job()[status] + 1, videos, troubles });
 }

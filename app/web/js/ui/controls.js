@@ -21,6 +21,16 @@ export function chip(label, onremove) {
   return h("span", { class: "chip", title: label }, h("span", {}, label), remove);
 }
 
+/** A form's menu of `[value, label]`. */
+export function chooser(name, options, chosen) {
+  const option = ([value, label]) =>
+    h("option", { value: `${value}`, selected: `${value}` === `${chosen}` }, label);
+  return h("select", { name }, options.map(option));
+}
+
+export const checkbox = (label, properties) =>
+  h("label", { class: "check" }, h("input", { type: "checkbox", ...properties }), label);
+
 const RETRIES = 2;
 const RETRY_MS = 2000;
 const failures = new WeakMap();

@@ -2,7 +2,7 @@
 
 import { $, h, render } from "./dom.js";
 import { onShortcut } from "./keys.js";
-import { Layout } from "./layout.js";
+import { HEADING_HEIGHT, Layout } from "./layout.js";
 import { Scroller } from "./scroller.js";
 
 const OFF_SCREEN = 500;
@@ -16,7 +16,10 @@ export class Grid {
   list = NOTHING;
   /** The cell that the keyboard is on. */
   active = 0;
-  /** The first cell in view, and the share of it that is scrolled past. Null at the very top. */
+  /**
+   * The first cell in view, and the share of it that is scrolled past; with no share, its heading is
+   * at the top. Null at the very top.
+   */
   #anchor = null;
   #layout = null;
   #width = 0;
@@ -122,7 +125,8 @@ export class Grid {
 
   #takeAnchor() {
     const { top } = this.scroller;
-    const [index] = this.#layout.rowAt(top);
+    // Scrolling stops at whole pixels, which may be just short of a heading.
+    const [index] = this.#layout.rowAt(top + 1);
     const share = (top - this.#layout.spot(index).y) / this.#layout.down;
     this.#anchor = top > 0 ? { index, share } : null;
   }
@@ -130,7 +134,8 @@ export class Grid {
   #returnToAnchor() {
     if (!this.#anchor || !this.#layout) return;
     const { index, share } = this.#anchor;
-    const y = this.#layout.spot(this.#within(index)).y + share * this.#layout.down;
+    const row = this.#layout.spot(this.#within(index)).y;
+    const y = share === undefined ? row - HEADING_HEIGHT : row + share * this.#layout.down;
     if (Math.abs(y - this.scroller.top) >= 1) this.scroller.top = y;
   }
 

@@ -1,6 +1,6 @@
 // Where each cell of a grid lies. It is arithmetic, so a million cells cost no more than ten.
 
-const HEADING_HEIGHT = 44;
+export const HEADING_HEIGHT = 44;
 
 export class Layout {
   /**

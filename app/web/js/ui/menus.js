@@ -4,8 +4,8 @@ import { $, h } from "./dom.js";
 
 export const openMenu = () => $(":is(nav, .menu):popover-open");
 
-export const menuItem = (label, note, onclick) =>
-  h("button", { type: "button", onclick }, label, h("small", {}, note));
+export const menuItem = (label, note, onclick, properties) =>
+  h("button", { type: "button", onclick, ...properties }, label, h("small", {}, note));
 
 function placeByOpener({ target: menu }) {
   const opener = $(`[popovertarget="${menu.id}"]`)?.getBoundingClientRect();
@@ -13,6 +13,10 @@ function placeByOpener({ target: menu }) {
   const { clientWidth, clientHeight } = document.documentElement;
   const below = opener.top < clientHeight / 2;
   menu.style.right = `min(${clientWidth - opener.right}px, 100vw - var(--width) - 8px)`;
+  if (menu.matches(".leading")) {
+    menu.style.right = `max(${clientWidth - opener.left}px - var(--width), 8px)`;
+  }
+  menu.style.maxHeight = `${(below ? clientHeight - opener.bottom : opener.top) - 20}px`;
   menu.style.top = below ? `${opener.bottom + 6}px` : "auto";
   menu.style.bottom = below ? "auto" : `${clientHeight - opener.top + 12}px`;
 }
@@ -20,7 +24,9 @@ function placeByOpener({ target: menu }) {
 export function setUpMenus() {
   for (const menu of document.querySelectorAll(".menu")) {
     menu.addEventListener("beforetoggle", placeByOpener);
-    menu.addEventListener("click", () => menu.togglePopover(false));
+    menu.addEventListener("click", ({ target }) => {
+      if (!target.closest(".check")) menu.togglePopover(false);
+    });
   }
   // A press outside closes a popover, and would then also click whatever lies there.
   let dismissed = null;

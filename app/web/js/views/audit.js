@@ -10,7 +10,8 @@ import {
   startAudit,
   togglePick,
 } from "../state/audit.js";
-import { conceptOf, tidy } from "../state/facts.js";
+import { conceptOf } from "../state/facts.js";
+import { tidy } from "../state/filter.js";
 import { AUDIT_SIZE } from "../state/listings.js";
 import { state } from "../state/store.js";
 import { button, iconButton, onFirstClick, picture } from "../ui/controls.js";

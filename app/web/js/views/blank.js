@@ -8,6 +8,7 @@ import { setFilter, setShow } from "../state/teaching.js";
 import { button } from "../ui/controls.js";
 import { $, h, render } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
+import { foundByName } from "../wording.js";
 import { auditResult } from "./audit.js";
 import { draw } from "./draw.js";
 
@@ -34,7 +35,9 @@ function failed({ message, isTemporary }) {
 
 function library() {
   if (shownFilter()) {
-    const text = "A picture must meet every condition.";
+    const { words } = shownFilter();
+    const how = words ? " Words are looked for in names, captions and tags." : "";
+    const text = `A picture must meet every condition.${how}`;
     return {
       symbol: "filter",
       title: "No picture passes this filter",
@@ -73,6 +76,11 @@ function session() {
   const blank = { symbol: "search", title: "Nothing left to rank" };
   if (state.route.show !== "ranking") {
     const actions = button("Show everything", null, () => setShow("ranking"));
+    const { named } = state.listing;
+    if (named.count) {
+      const text = "They lead the whole ranking. Mark those that are right to make them matches.";
+      return { ...blank, title: foundByName(named), text, actions };
+    }
     const text = "Mark a few of the nearest pictures right to teach it what you mean.";
     return { ...blank, title: "No matches yet", text, actions };
   }

@@ -6,15 +6,18 @@ import { addTag, removeTag } from "../state/editing.js";
 import { downloadOriginal } from "../state/exports.js";
 import { canWrite, inAudit } from "../state/facts.js";
 import { busy } from "../state/messages.js";
+import { NEARBY_KM } from "../state/places.js";
 import { state, update } from "../state/store.js";
 import { button, chip, picture } from "../ui/controls.js";
 import { $, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { bytes, clock, moment, number, takenMoment } from "../wording.js";
+import { bytes, clock, coordinates, moment, number, rating, takenMoment } from "../wording.js";
+import { askToDescribe } from "./describing.js";
 import { openAlone } from "./grids.js";
 import { Suggester } from "./suggest.js";
 
 const TAGS_OFFERED = 6;
+const EDIT = { class: "small", "aria-label": "Edit details" };
 const knownTags = new Suggester("tags", TAGS_OFFERED, update);
 
 /** `item` is the picture as its grid has it, if one does. */
@@ -30,14 +33,25 @@ export function details(item, askToDelete) {
   const size = `${number(image.width ?? 0)} × ${number(image.height ?? 0)} · ${bytes(image.size)}`;
   return [
     image.warning && notice(`Added, but ${image.warning}.`),
+    image.caption && h("p", { class: "said", dir: "auto" }, image.caption),
     facts([
+      ["Rating", image.rating && stars(image.rating)],
       ["Taken", image.taken_at && takenMoment(image.taken_at)],
+      ["Place", image.place && coordinates(image.place)],
+      ["Camera", image.camera],
       ["Added", moment(image.added_at)],
       ["Size", image.width && size],
       ["Length", image.duration != null && clock(image.duration)],
       ["Score", item?.score?.toFixed(2)],
       ...image.paths.map((path) => ["File", path]),
     ]),
+    (canWrite() || image.place) &&
+      h(
+        "div",
+        { class: "row" },
+        canWrite() && button("Edit", "pencil", () => askToDescribe(image), EDIT),
+        image.place && nearbyLink(image.place),
+      ),
     section("Concepts", !inAudit() && image.concepts.length && conceptLinks(image.concepts)),
     section("Tags", (image.tags.length || canWrite()) && tagEditor(image)),
     section("Metadata", Object.keys(image.metadata).length && metadata(image.metadata)),
@@ -60,6 +74,18 @@ function facts(pairs) {
     {},
     known.map(([term, value]) => [h("dt", {}, term), h("dd", {}, value)]),
   );
+}
+
+function stars(count) {
+  if (count < 0) return rating(count);
+  const label = { class: "stars", role: "img", "aria-label": rating(count) };
+  return h("span", label, "★".repeat(count).padEnd(5, "☆"));
+}
+
+function nearbyLink(place) {
+  const filter = { near: { ...place, km: NEARBY_KM } };
+  const href = urlOf({ screen: "library", filter, sort: state.route.sort });
+  return h("a", { class: "button small", href }, icon("place"), "Taken near this one");
 }
 
 function metadata(entries) {

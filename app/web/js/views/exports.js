@@ -2,15 +2,21 @@
 
 import { takesPictures } from "../state/facts.js";
 import { busy } from "../state/messages.js";
-import { button } from "../ui/controls.js";
+import { state, update } from "../state/store.js";
+import { button, checkbox } from "../ui/controls.js";
 import { confirm } from "../ui/dialogs.js";
 import { menuItem } from "../ui/menus.js";
 import { counted, number } from "../wording.js";
+import { askForDataset } from "./datasets.js";
+import { draw } from "./draw.js";
 
-const FORMATS = [
+const TABLES = [
   ["csv", "CSV", "A table for a spreadsheet"],
   ["jsonl", "JSON Lines", "One record a line, for scripts"],
-  ["zip", "Zip", "The original files"],
+];
+const FILES = [
+  ["zip", "Zip", "Originals, with any place in them"],
+  ["xmp", "XMP sidecars", "Tags and concepts, as keywords"],
 ];
 
 export const exportButton = (popovertarget, disabled, label = "Export") =>
@@ -27,7 +33,32 @@ async function exportWith(prepared) {
   });
 }
 
-export const exportChoices = (prepare) =>
-  FORMATS.filter(([format]) => format !== "zip" || takesPictures()).map(([format, label, note]) =>
-    menuItem(label, note, () => busy(exportWith(prepare(format)))),
+function placeChoice() {
+  const onchange = ({ target }) => update({ exportsPlaces: target.checked });
+  return checkbox("Include places", { checked: state.exportsPlaces, onchange });
+}
+
+/** With a `concept`, that can be a dataset too. */
+export function exportChoices(prepare, concept) {
+  const choice = ([format, label, note]) =>
+    menuItem(label, note, () => {
+      const place = state.exportsPlaces || null;
+      // It is asked for anew each time.
+      update({ exportsPlaces: false });
+      return busy(exportWith(prepare({ format, place })));
+    });
+  if (!takesPictures()) return [TABLES.map(choice), placeChoice()];
+  const askFor = () => askForDataset(concept, exportWith);
+  return [
+    [...TABLES, ...FILES].map(choice),
+    concept && menuItem("Dataset…", "Class folders, COCO or YOLO", askFor),
+    placeChoice(),
+  ];
+}
+
+export function setUpExports() {
+  draw(
+    () => update({ exportsPlaces: false }),
+    () => [state.visit],
   );
+}

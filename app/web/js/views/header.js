@@ -1,6 +1,6 @@
 // The bar at the top: the search box, and adding pictures.
 
-import { canAdd, takesPictures } from "../state/facts.js";
+import { canAdd, filtersByWords, shownFilter, takesPictures } from "../state/facts.js";
 import { searchByWords } from "../state/searches.js";
 import { state } from "../state/store.js";
 import { $, render } from "../ui/dom.js";
@@ -13,12 +13,18 @@ export function setUpHeader() {
   const words = $("#words");
   draw(() => {
     $("header").classList.toggle("busy", state.busy > 0);
-    $("#search").hidden = !takesPictures() || !state.stats.images;
-    words.hidden = !state.stats.words;
+    $("#search").hidden = !state.stats.images;
+    $("#search").classList.toggle("wordless", !state.stats.words);
+    $("#pick-example").hidden = !takesPictures();
+    words.placeholder = state.stats.words
+      ? "Describe a picture, or type a name, caption or tag"
+      : "Name, caption or tag";
     $("#add").hidden = !canAdd();
   });
   let shown = "";
-  const showWords = () => (words.value = shown = phrase(state.round ?? {}));
+  const sought = () =>
+    filtersByWords() ? (shownFilter()?.words ?? "") : phrase(state.round ?? {});
+  const showWords = () => (words.value = shown = sought());
   const isBeingTyped = () => document.activeElement === words && words.value !== shown;
   draw(showWords, () => [state.visit]);
   draw(
@@ -27,7 +33,7 @@ export function setUpHeader() {
   );
   $("#search").onsubmit = (event) => {
     event.preventDefault();
-    return words.value.trim() ? searchByWords(words.value.trim()) : undefined;
+    return searchByWords(words.value.trim());
   };
   $("#pick-example").onclick = () => pickExample("search");
   render(

@@ -15,7 +15,7 @@ import { state } from "../state/store.js";
 import { button, iconButton } from "../ui/controls.js";
 import { confirm } from "../ui/dialogs.js";
 import { $, h, render } from "../ui/dom.js";
-import { counted, duration, number } from "../wording.js";
+import { counted, duration, foundByName, number } from "../wording.js";
 import { auditHeading } from "./audit.js";
 import { askToDeleteConcept, askToDeleteSearch, askToRename, save } from "./concepts.js";
 import { draw } from "./draw.js";
@@ -59,8 +59,19 @@ function concept({ total }) {
   };
 }
 
-function session() {
-  const { id, text, without, matches, unjudged_matches, ranked, timings_ms } = state.round;
+function matchesSummary(named) {
+  const { matches, unjudged_matches } = state.round;
+  const byName = named?.count && foundByName(named);
+  const marked = matches && hint(`${number(matches)} marked right`);
+  if (unjudged_matches) {
+    return [count(`About ${counted(matches, "match", "matches")}`), hint(byName || "an estimate")];
+  }
+  if (!byName) return [count("No sure match yet"), marked];
+  return [count(byName), marked || hint("mark those that are right")];
+}
+
+function session(listing) {
+  const { id, text, without, matches, ranked, timings_ms } = state.round;
   const saved = conceptOf(id);
   const steps = ["encode", "train", "scan"].map((step) => `${step} ${duration(timings_ms[step])}`);
   const sought = text ? `“${text}”` : "Pictures like these";
@@ -74,9 +85,7 @@ function session() {
   return {
     title: saved?.name ?? (without ? `${sought} without “${without}”` : sought),
     summary: [
-      unjudged_matches
-        ? [count(`About ${counted(matches, "match", "matches")}`), hint("an estimate")]
-        : [count("No sure match yet"), matches && hint(`${number(matches)} marked right`)],
+      matchesSummary(listing?.named),
       hint(`${number(ranked)} ranked in ${duration(timings_ms.total)}`, steps.join(", ")),
     ],
     actions: [
@@ -132,7 +141,7 @@ function drawHeading() {
   render($("#actions"), actions);
   render(
     $("#export-menu"),
-    exportChoices(route.screen === "copies" ? prepareOneOfEach : prepareCounted),
+    exportChoices(route.screen === "copies" ? prepareOneOfEach : prepareCounted, openConcept()),
   );
 }
 

@@ -22,7 +22,7 @@ function onKey(event) {
   }
   const enterGrid = target === document.body && (() => results.enter());
   onShortcut(event, {
-    "/": () => ($("#words").hidden ? $("#pick-example").click() : $("#words").select()),
+    "/": () => $("#words").select(),
     "?": () => $("#help").showModal(),
     a: selectAll,
     z: undo,

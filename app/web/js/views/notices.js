@@ -65,17 +65,18 @@ function indexing() {
   );
 }
 
-function findingRegions() {
-  const { images, awaiting_regions } = state.stats;
-  const done = Math.max(0, images - awaiting_regions);
-  const text = `Looking for small objects: ${number(done)} of ${counted(images, "picture")} done.`;
+/** Work that every picture is to get, and `awaiting` of them still lack. */
+function inBackground(id, label, awaiting) {
+  const { images } = state.stats;
+  const done = Math.max(0, images - awaiting);
+  const text = `${label}: ${number(done)} of ${counted(images, "picture")} done.`;
   return (
-    awaiting_regions &&
+    awaiting &&
     h(
       "div",
-      { id: "finding-regions", class: "notice" },
+      { id, class: "notice background" },
       h("span", {}, `${text} Search works meanwhile.`),
-      h("progress", { "aria-label": "Looking for small objects", max: images, value: done }),
+      h("progress", { "aria-label": label, max: images, value: done }),
     )
   );
 }
@@ -90,7 +91,11 @@ function drawNotices() {
     offline && trouble("offline", `${offline} Trying again…`),
     gap && !offline && trouble("gap", `Some pictures could not be loaded. ${gap.message}`),
     unsaved(),
-    !offline && [indexing(), findingRegions()],
+    !offline && [
+      indexing(),
+      inBackground("reading-facts", "Reading keywords, captions and places", stats.awaiting_facts),
+      inBackground("finding-regions", "Looking for small objects", stats.awaiting_regions),
+    ],
   );
   const away = (path) => `The folder ${path} is not there. Its pictures are kept until it is back.`;
   render(

@@ -2,7 +2,8 @@
 
 import { urlOf } from "../state/address.js";
 import { forgetMissing } from "../state/editing.js";
-import { canWrite, conceptOf, takesPictures, tidy } from "../state/facts.js";
+import { canWrite, conceptOf, takesPictures } from "../state/facts.js";
+import { tidy } from "../state/filter.js";
 import { button, iconButton, picture } from "../ui/controls.js";
 import { confirm } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";

@@ -94,7 +94,10 @@ function openReport() {
     redrawReport = redraw;
     const { indexing } = state.stats;
     const counts = [
-      ...["added", "unchanged", "duplicate", "failed"].map((what) => [what, indexing[what]]),
+      ...["added", "updated", "unchanged", "duplicate", "failed"].map((what) => [
+        what,
+        indexing[what],
+      ]),
       ...Object.entries(indexing.skipped_because).map(([why, n]) => [`skipped (${why})`, n]),
     ];
     const text = counts.flatMap(([what, count]) => (count ? `${number(count)} ${what}` : []));

@@ -9,9 +9,11 @@ import { canCorrect, canUndo, setOptions, setShow, undo } from "../state/teachin
 import { button } from "../ui/controls.js";
 import { $, h, render } from "../ui/dom.js";
 import { auditTools } from "./audit.js";
+import { filterChips } from "./chips.js";
 import { draw } from "./draw.js";
-import { filterChips, openFilters } from "./filters.js";
+import { openFilters } from "./filters.js";
 import { overviewNote } from "./overviews.js";
+import { sortTools } from "./sorting.js";
 
 const tool = (id, label, symbol, onclick, properties) =>
   button(label, symbol, onclick, { id, class: "small", ...properties });
@@ -71,6 +73,7 @@ function tools() {
   const canFilter = !inSession() || canTeach();
   return [
     canFilter && tool("open-filters", "Filter", "filter", openFilters),
+    sortTools(),
     h("span", { id: "chips", class: "chips" }, filterChips(canFilter)),
     overviewNote(),
     round && showChooser(),

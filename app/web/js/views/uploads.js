@@ -1,5 +1,6 @@
 // The panel that follows an upload.
 
+import { countPictures } from "../state/files.js";
 import { state } from "../state/store.js";
 import { closeUploads, resumeUploads, stopUploads } from "../state/uploads.js";
 import { button, iconButton, troubles } from "../ui/controls.js";
@@ -10,20 +11,23 @@ import { draw } from "./draw.js";
 const MOST_LISTED = 500;
 
 function panel(job) {
-  const { added, videos, clips, duplicate, failed, skipped, total, unsent, senders, stopped } = job;
-  const done = added + clips + duplicate + failed;
+  const { added, videos, clips, raws, described, duplicate, failed, skipped } = job;
+  const { total, unsent, senders, stopped } = job;
+  const done = added + clips + raws + duplicate + failed;
   const running = senders > 0 && stopped === null;
   const kinds = [
     (added > videos || !videos) && counted(added - videos, "picture"),
     videos && counted(videos, "video"),
   ];
   const ended = unsent.length
-    ? `Stopped with ${counted(unsent.flat().length, "file")} to go`
+    ? `Stopped with ${counted(countPictures(unsent), "file")} to go`
     : `Added ${kinds.filter(Boolean).join(" and ")}`;
   const counts = [
     stopped,
     duplicate && `${number(duplicate)} already in the library`,
     clips && `${counted(clips, "Live Photo")} kept as ${clips === 1 ? "a still" : "stills"}`,
+    raws && `${counted(raws, "RAW file")} not stored: only the JPEG of a pair is`,
+    described && `Sidecars read for ${counted(described, "picture")}`,
     skipped && `${number(skipped)} skipped as hidden or of another kind`,
     failed && `${number(failed)} failed`,
   ];

@@ -1,0 +1,66 @@
+// The dialog in which a concept is exported as a set to train on.
+
+import { prepareDataset } from "../state/exports.js";
+import { state } from "../state/store.js";
+import { checkbox, chooser } from "../ui/controls.js";
+import { form, sheet } from "../ui/dialogs.js";
+import { h } from "../ui/dom.js";
+import { number } from "../wording.js";
+
+const FORMATS = [
+  ["folders", "A folder for each class"],
+  ["coco", "COCO, with boxes"],
+  ["yolo", "YOLO, with boxes"],
+];
+
+function optionsIn(node, concept) {
+  const given = new FormData(node);
+  return {
+    concepts: [concept.id, ...given.getAll("concept").map(Number)],
+    format: given.get("format"),
+    validation: given.get("validation") / 100,
+    seed: Number(given.get("seed")),
+    max_side: Number(given.get("max_side")) || null,
+    confirmed_only: given.has("confirmed_only"),
+    place: given.has("place") || null,
+  };
+}
+
+function otherClasses(concept) {
+  const choice = ({ id, name, images }) =>
+    h(
+      "label",
+      { key: id, class: "chip" },
+      h("input", { type: "checkbox", name: "concept", value: id }),
+      h("span", {}, name),
+      h("small", {}, number(images)),
+    );
+  const choices = state.concepts.filter(({ id }) => id !== concept.id).map(choice);
+  const chips = h("div", { class: "chips" }, choices);
+  return choices.length && h("fieldset", {}, h("legend", {}, "More classes"), chips);
+}
+
+/** `exportWith` takes what `prepareDataset` gives. */
+export function askForDataset(concept, exportWith) {
+  const whole = (label, name, properties) =>
+    h("label", {}, label, h("input", { name, type: "number", min: 0, ...properties }));
+  const act = (node) => exportWith(prepareDataset(optionsIn(node, concept)));
+  sheet(`Export “${concept.name}” as a dataset`, (controls) =>
+    form(
+      controls,
+      { verb: "Export", act },
+      h("p", {}, "It has the pictures marked wrong too, and says which labels you confirmed."),
+      otherClasses(concept),
+      h(
+        "div",
+        { class: "pair" },
+        h("label", {}, "Format", chooser("format", FORMATS, "folders")),
+        whole("Largest side, in pixels", "max_side", { min: 1, max: 1e6, placeholder: "Any" }),
+        whole("For validation, in %", "validation", { value: 20, max: 99, required: true }),
+        whole("Seed of the split", "seed", { value: 0, max: 2 ** 32, required: true }),
+      ),
+      checkbox("Only the pictures that were judged", { name: "confirmed_only" }),
+      checkbox("Include places", { name: "place" }),
+    ),
+  );
+}
