@@ -6,16 +6,31 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
+import structlog
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from app import sockets
+from app.api.access import as_owner
 from app.api.application import create_app
 from app.runtime import Runtime
 from core.errors import InputError
 
 _GRACE_SECONDS = 25
 _OPEN_FILES = 65_536
+
+log = structlog.get_logger()
+
+
+class _Protocol(HttpToolsProtocol):
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        if sys.platform != "win32" and transport.get_extra_info("socket").family == socket.AF_UNIX:
+            self.app = as_owner(self.app)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -27,7 +42,7 @@ def listen(host: str, port: int) -> socket.socket:
         raise InputError(f"Cannot listen on {host} port {port}: {reason}.") from error
 
 
-def _allow_many_open_files() -> None:
+def allow_many_open_files() -> None:
     """Each file of an upload in progress is one."""
     if sys.platform != "win32":
         import resource
@@ -47,10 +62,11 @@ def run(
     on_ready: Callable[[], None],
 ) -> None:
     """Returns after SIGTERM or Ctrl-C; raises whatever kept the service from starting."""
-    _allow_many_open_files()
+    allow_many_open_files()
     server = uvicorn.Server(
         uvicorn.Config(
             create_app(runtime, key_required=key_required, allowed_origins=allowed_origins),
+            http=_Protocol,
             log_config=None,
             access_log=False,
             server_header=False,
@@ -73,7 +89,14 @@ def run(
     # uvicorn raises the signal again once it has stopped, which would cut the shutdown short.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, server.handle_exit)
-    threading.Thread(target=warm_up, name="warm-up", daemon=True).start()
-    server.run([listener])
+    with ExitStack() as stack:
+        listeners = [listener]
+        try:
+            settings = runtime.collections.default.store.settings
+            listeners.append(stack.enter_context(sockets.listening(settings)))
+        except OSError as error:
+            log.info("commands will not use this server", reason=str(error))
+        threading.Thread(target=warm_up, name="warm-up", daemon=True).start()
+        server.run(listeners)
     if failures:
         raise failures[0]

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.peer import is_another_account
 from app.errors import ForbiddenError, UnauthorizedError
@@ -25,6 +26,15 @@ _PROXY_HEADERS = (
 _READING_PATHS = ("/v1/search", "/v1/sessions", "/v1/export")
 _SEARCHING_PATHS = ("/v1/search", "/v1/search/upload", "/v1/image-token")
 _SHOWING_PATH = re.compile(r"/v1/images/[^/]+/(thumbnail|preview)")
+
+
+def as_owner(app: ASGIApp) -> ASGIApp:
+    """For callers who could open the data folder themselves, and so need no key."""
+
+    async def marked(scope: Scope, receive: Receive, send: Send) -> None:
+        await app({**scope, "from_owner": True}, receive, send)
+
+    return marked
 
 
 def is_loopback(host: str) -> bool:
@@ -77,6 +87,8 @@ def _take_image_token(request: Request) -> str | None:
 
 async def identify(request: Request, keys: Keys, *, key_required: bool, is_guest: bool) -> Caller:
     """A guest is a page of an allowed origin."""
+    if request.scope.get("from_owner"):
+        return LOCAL_USER
     if token := _take_image_token(request):
         return await run_in_threadpool(keys.image_token_caller, token)
     scheme, _, key = request.headers.get("authorization", "").partition(" ")

@@ -78,6 +78,7 @@ class Gate:
         path = scope["path"]
         is_data = path.startswith(("/v1/", "/metrics"))
         request = Request(scope)
+        in_command = scope.get("in_process")  # It has no log, and reports failures itself.
         guest = origins.guest_origin(request, self._allowed_origins)
 
         async def send_marked(message: Message) -> None:
@@ -101,6 +102,8 @@ class Gate:
             else:
                 await self._app(scope, receive, send_marked)
         except Exception as error:
+            if in_command:
+                raise
             if status:
                 raise  # Too late for a reply: a broken stream must not look complete.
             await problem_for(error)(scope, receive, send_marked)
@@ -110,9 +113,11 @@ class Gate:
             route = getattr(scope.get("route"), "path", "other")
             self._metrics.observe(scope["method"], route, status, seconds)
             routine = scope["method"] == "GET" and (status < 400 or path == "/readyz")
-            (log.debug if routine else log.info)(
-                "request", method=scope["method"], path=path, status=status, ms=round(1e3 * seconds)
-            )
+            if not in_command:
+                ms = round(1e3 * seconds)
+                (log.debug if routine else log.info)(
+                    "request", method=scope["method"], path=path, status=status, ms=ms
+                )
 
     async def _admit(
         self, request: Request, receive: Receive, send: Send, *, is_guest: bool
@@ -132,7 +137,7 @@ class Gate:
             request.state.caller = caller
         is_upload = (
             scope["method"] == "POST"
-            and (scope["path"] == "/v1/images" or scope["path"].endswith("/upload"))
+            and (scope["path"] == "/v1/images" or scope["path"].endswith(("/upload", "/teach")))
             and request.headers.get("content-type", "").lower().startswith("multipart/form-data")
         )
         receive = _limited(

@@ -1,14 +1,15 @@
 """likethese concept"""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import partial
-from io import FileIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
+from app import limits
+from app.cli.connection import Connection, connect
 from app.cli.export_options import (
     DATASETS,
     FORMATS,
@@ -19,13 +20,10 @@ from app.cli.export_options import (
 )
 from app.cli.options import DEVICE, UserPath, as_json, with_settings
 from app.cli.output import printable, report
-from app.cli.query_options import WithFileLists
+from app.cli.query_options import WithFileLists, examples
 from app.settings import Settings
 
-if TYPE_CHECKING:
-    from app.collection.collection import Collection
-    from app.search.records import Concept
-
+_BYTES_AT_ONCE = limits.UPLOAD_BYTES // 2
 _EXAMPLES: dict[str, Any] = {"multiple": True, "type": UserPath(exists=True), "metavar": "PATH..."}
 
 
@@ -39,12 +37,9 @@ def command() -> None:
 @as_json
 def list_concepts(settings: Settings, as_json: bool) -> None:
     """Print each one's name, how many images it tags, and its session."""
-    from app.runtime import open_collection
-
-    with open_collection(settings) as collection:
-        found = collection.concepts.all()
-    items = [each.model_dump(mode="json") for each in found]
-    report({"items": items}, [*map(_line, found)] or ["There are no concepts."], as_json=as_json)
+    with connect(settings) as api:
+        found = api.get("concepts")
+    report(found, [*map(_line, found["items"])] or ["There are no concepts."], as_json=as_json)
 
 
 @command.command(cls=WithFileLists)
@@ -68,21 +63,13 @@ def teach(
 
     An example that is in the collection marks that picture right or wrong.
     """
-    from app.api.forms import parse_name, parse_words
-    from app.keys import LOCAL_USER
-    from app.runtime import open_collection
-    from app.search.question import ExampleFile
-
-    files = [
-        ExampleFile(str(path), partial(FileIO, path), positive)
-        for paths, positive in ((like, True), (unlike, False))
-        for given in paths
-        for path in _pictures(given)
-    ]
-    words = parse_words("text", text), parse_words("without", without)
-    with open_collection(settings) as collection:
-        concept = collection.concepts.teach(parse_name(name), LOCAL_USER, files, *words)
-    report(concept.model_dump(mode="json"), [_line(concept)], as_json=as_json)
+    files = examples(*([p for each in given for p in _pictures(each)] for given in (like, unlike)))
+    if len(files) > limits.EXAMPLES:
+        raise click.ClickException(f"A concept takes at most {limits.EXAMPLES:,} examples.")
+    with connect(settings) as api:
+        for some in _requests(files):
+            concept = api.post_form("concepts/teach", some, name=name, text=text, without=without)
+    report(concept, [_line(concept)], as_json=as_json)
 
 
 @command.command()
@@ -113,25 +100,21 @@ def export(
 
     A dataset goes into a new folder, unless --out ends in .zip.
     """
-    from app.pictures.export.records import DatasetOptions
-    from app.runtime import open_collection
-
     source = click.get_current_context().get_parameter_source
     given = [name for name in options if source(name) != ParameterSource.DEFAULT]
     if file_format not in DATASETS and (given or names[1:]):
         what = f"--{given[0].replace('_', '-')}" if given else "More than one concept"
         raise click.UsageError(f"{what} needs --format folders, coco or yolo.")
     check_destination(out, file_format)
-    with open_collection(settings) as collection:
-        ids = [_named(collection, name).id for name in names]
+    with connect(settings) as api:
+        ids = ",".join(str(_named(api, name)["id"]) for name in names)
         if file_format not in DATASETS:
-            tagged = collection.concepts.tagged(ids[0])
-            save_export(collection.exports.stream(tagged, file_format, place=place), out)
+            save_export(
+                api.download(f"concepts/{ids}/export", format=file_format, place=place), out
+            )
             return
-        wanted = DatasetOptions(file_format, place=bool(place), **options)
-        summary = save_dataset(
-            collection.exports.dataset(collection.concepts.classes(ids), wanted), out
-        )
+        options |= {"concepts": ids, "format": file_format, "place": place}
+        summary = save_dataset(api.download("export/dataset", **options), out)
     for line in dict.fromkeys(_dataset_lines(summary)) if summary else ():
         click.echo(printable(line))
 
@@ -142,32 +125,44 @@ def export(
 @as_json
 def delete(settings: Settings, name: str, as_json: bool) -> None:
     """Take it off every picture. Its session stays, and `session save` brings it back."""
-    from app.runtime import open_collection
-
-    with open_collection(settings) as collection:
-        concept = _named(collection, name)
-        collection.concepts.delete(concept.id)
-    line = f"{concept.name} is deleted; session {concept.session_id} keeps what it was taught"
-    report(concept.model_dump(mode="json"), [line], as_json=as_json)
+    with connect(settings) as api:
+        concept = _named(api, name)
+        api.delete(f"concepts/{concept['id']}")
+    line = f"{concept['name']} is deleted; session {concept['session_id']} keeps what it was taught"
+    report(concept, [line], as_json=as_json)
 
 
-def _named(collection: "Collection", name: str) -> "Concept":
-    from app.api.forms import parse_name
-
-    name = parse_name(name)
-    alike = [each for each in collection.concepts.all() if each.name.casefold() == name.casefold()]
+def _named(api: Connection, name: str) -> dict[str, Any]:
+    name = unicodedata.normalize("NFC", name.strip())
+    concepts: list[dict[str, Any]] = api.get("concepts")["items"]
+    alike = [each for each in concepts if each["name"].casefold() == name.casefold()]
     if not alike:
         raise click.ClickException(f"There is no concept named {name!r}; see `concept list`.")
-    return min(alike, key=lambda concept: concept.name != name)
+    return min(alike, key=lambda concept: concept["name"] != name)
 
 
-def _line(concept: "Concept") -> str:
-    stale = "" if concept.up_to_date else ", which has been taught more since"
-    return f"{concept.name} tags {concept.images:,} images (session {concept.session_id}{stale})"
+def _line(concept: dict[str, Any]) -> str:
+    stale = "" if concept["up_to_date"] else ", which has been taught more since"
+    session = f"session {concept['session_id']}{stale}"
+    return f"{concept['name']} tags {concept['images']:,} images ({session})"
+
+
+def _requests(files: list[tuple[str, Path]]) -> Iterator[list[tuple[str, Path]]]:
+    """What is too much for one request is taught in several rounds."""
+    start = held = 0
+    for at, (_, path) in enumerate(files):
+        size = path.stat().st_size
+        if at - start == limits.FILES_PER_REQUEST or (held and held + size > _BYTES_AT_ONCE):
+            yield files[start:at]
+            start, held = at, 0
+        held += size
+    yield files[start:]
 
 
 def _pictures(given: Path) -> list[Path]:
-    from core.folders import walk
+    if given.is_file():
+        return [given]
+    from core.folders import walk  # It loads the decoders.
 
     entries = [entry for entry in walk(given, videos=True) if not entry.skipped]
     for entry in entries:

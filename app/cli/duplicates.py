@@ -1,15 +1,19 @@
 """likethese duplicates"""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from app import limits
+from app.cli.connection import connect
 from app.cli.export_options import FORMATS, save_export, with_place
 from app.cli.options import UserPath, as_json, with_settings
 from app.cli.output import report
 from app.settings import Settings
+
+if TYPE_CHECKING:
+    from app.collection.collection import Collection
 
 
 @click.command("duplicates")
@@ -32,50 +36,66 @@ def command(
 
     Nothing is deleted.
     """
-    from tqdm import tqdm
+    if target:
+        kept = _export(settings, wanted, target, place)
+        report({"exported": kept}, [f"{kept:,} images written to {target}"], as_json=as_json)
+        return
+    with connect(settings) as api:
+        if api.get("duplicates", filter=wanted, limit=1)["waiting"]:
+            from app.runtime import open_collection
 
+            with open_collection(settings) as collection:
+                _compare_those_waiting(collection)
+        page = api.get("duplicates", filter=wanted, limit=limits.PAGE_SIZE)
+        groups, imported = page["items"], page["without_pixels"]
+        while cursor := page["next_cursor"]:
+            page = api.get("duplicates", filter=wanted, limit=limits.PAGE_SIZE, cursor=cursor)
+            groups += page["items"]
+    lines = []
+    for group in groups:
+        for image in group["images"]:
+            size = f"{image['width']}x{image['height']}"
+            lines.append(
+                f"{image['id']:>9} {size:>11}  {next(iter(image['paths']), image['name'])}"
+            )
+        more = len(group["ids"]) - len(group["images"])
+        lines += [f"and {more:,} more", ""] if more else [""]
+    spare = sum(len(group["ids"]) - 1 for group in groups)
+    lines.append(f"{len(groups):,} groups, with {spare:,} spare copies")
+    if imported:
+        lines.append(f"{imported:,} imported codes have no pixels, and were not compared")
+    report({"items": groups, "without_pixels": imported}, lines, as_json=as_json)
+
+
+def _export(settings: Settings, wanted: str | None, target: Path, place: bool | None) -> int:
+    """Returns how many images were written."""
     from app.api.forms import parse_filter
     from app.runtime import open_collection
 
     chosen = parse_filter(wanted)
-    file_format: Any = target and target.name.lower().replace(".xmp.zip", ".xmp").split(".")[-1]
-    if target and (file_format not in FORMATS or target.suffix.lower() == ".xmp"):
+    file_format: Any = target.name.lower().replace(".xmp.zip", ".xmp").split(".")[-1]
+    if file_format not in FORMATS or target.suffix.lower() == ".xmp":
         raise click.UsageError("--export needs a name that ends in .csv, .jsonl, .zip or .xmp.zip.")
-    if target and target.exists():
+    if target.exists():
         raise click.UsageError(f"{target} exists already.")
     with open_collection(settings) as collection:
-        finder = collection.current.copies
-        with tqdm(desc="Comparing", unit=" images", disable=None, delay=1) as progress:
+        _compare_those_waiting(collection)
+        kept = collection.duplicates.one_of_each(chosen)
+        save_export(
+            collection.exports.stream(dict.fromkeys(kept), file_format, place=place), target
+        )
+    return len(kept)
 
-            def go_on() -> bool:
-                progress.total = progress.total or finder.waiting
-                progress.update(progress.total - finder.waiting - progress.n)
-                return True
 
-            finder.fill(go_on)
-        if target:
-            kept = collection.duplicates.one_of_each(chosen)
-            chunks = collection.exports.stream(dict.fromkeys(kept), file_format, place=place)
-            save_export(chunks, target)
-            done = f"{len(kept):,} images written to {target}"
-            report({"exported": len(kept)}, [done], as_json=as_json)
-            return
-        page = collection.duplicates.page(chosen, after=None, limit=limits.PAGE_SIZE)
-        groups, imported = page.items, page.without_pixels
-        while page.next_cursor:
-            after = int(page.next_cursor)
-            page = collection.duplicates.page(chosen, after=after, limit=limits.PAGE_SIZE)
-            groups += page.items
-    lines = []
-    for group in groups:
-        for image in group.images:
-            size = f"{image.width}x{image.height}"
-            lines.append(f"{image.id:>9} {size:>11}  {next(iter(image.paths), image.name)}")
-        more = len(group.ids) - len(group.images)
-        lines += [f"and {more:,} more", ""] if more else [""]
-    spare = sum(len(group.ids) - 1 for group in groups)
-    lines.append(f"{len(groups):,} groups, with {spare:,} spare copies")
-    if imported:
-        lines.append(f"{imported:,} imported codes have no pixels, and were not compared")
-    items = [group.model_dump(mode="json") for group in groups]
-    report({"items": items, "without_pixels": imported}, lines, as_json=as_json)
+def _compare_those_waiting(collection: "Collection") -> None:
+    from tqdm import tqdm
+
+    finder = collection.current.copies
+    with tqdm(desc="Comparing", unit=" images", disable=None, delay=1) as progress:
+
+        def go_on() -> bool:
+            progress.total = progress.total or finder.waiting
+            progress.update(progress.total - finder.waiting - progress.n)
+            return True
+
+        finder.fill(go_on)

@@ -9,7 +9,9 @@ from typing import Any
 
 import click
 
-_NOT_COMMANDS = ("main", "options", "output")
+from core.errors import InputError
+
+_NOT_COMMANDS = ("connection", "in_process", "main", "options", "output")
 _EVAL = "eval_"
 
 
@@ -49,10 +51,12 @@ def evaluate() -> None:
 
 
 def _cause(error: Exception) -> str | None:
-    from app.storage.failures import explained
-
     if isinstance(error, click.ClickException):
         return error.format_message()
+    if isinstance(error, InputError):
+        return str(error)
+    from app.storage.failures import explained
+
     if reason := explained(error):
         return str(reason)
     if isinstance(error, OSError):

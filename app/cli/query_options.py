@@ -1,20 +1,13 @@
 """What the commands that search share: how a query is given, and how results are printed."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from io import FileIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from app import limits
+from app.cli.connection import Connection
 from app.cli.options import UserPath
-
-if TYPE_CHECKING:
-    from app.collection.collection import Collection
-    from app.search.question import Asked
-    from app.search.records import Result
 
 _FILE_LISTS = ("--like", "--unlike")
 _FILES: dict[str, Any] = {
@@ -27,7 +20,7 @@ _OPTIONS = (
     click.option("--unlike", help="What not to.", **_FILES),
     click.option("--text", metavar="WORDS", help="What to find, in words; needs siglip2 features."),
     click.option("--without", metavar="WORDS", help="What to avoid, likewise."),
-    click.option("--filter", "wanted", metavar="JSON", help="A filter, as in the REST API."),
+    click.option("--filter", metavar="JSON", help="A filter, as in the REST API."),
 )
 
 
@@ -52,36 +45,15 @@ class WithFileLists(click.Command):
         return super().parse_args(ctx, spread)
 
 
-def asked(
-    like: Sequence[Path],
-    unlike: Sequence[Path],
-    text: str | None,
-    without: str | None,
-    wanted: str | None,
-    positives: Sequence[int] = (),
-) -> "Asked":
-    from app.api.forms import parse_filter, parse_words
-    from app.search.question import Asked, ExampleFile
-
-    files = [
-        ExampleFile(str(path), partial(FileIO, path), positive)
-        for paths, positive in ((like, True), (unlike, False))
-        for path in paths
-    ]
-    text, without = parse_words("text", text), parse_words("without", without)
-    return Asked(positives, files=files, text=text, without=without, filter=parse_filter(wanted))
+def examples(like: Sequence[Path], unlike: Sequence[Path]) -> list[tuple[str, Path]]:
+    """Each file, with the form's field that takes it."""
+    return [*(("positives", path) for path in like), *(("negatives", path) for path in unlike)]
 
 
-def with_paths(collection: "Collection", results: Sequence["Result"]) -> list[dict[str, Any]]:
-    from app.storage.database import in_chunks
-
-    places = {
-        image.id: image.paths[0]
-        for ids in in_chunks([result.id for result in results], limits.PAGE_SIZE)
-        for image in collection.catalog.describe(ids)
-        if image.paths
-    }
-    return [each.model_dump(mode="json") | {"path": places.get(each.id)} for each in results]
+def with_paths(api: Connection, results: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    images = api.images({each["id"] for each in results})
+    places = {image["id"]: image["paths"][0] for image in images if image["paths"]}
+    return [each | {"path": places.get(each["id"])} for each in results]
 
 
 def result_lines(results: Sequence[dict[str, Any]]) -> Iterator[str]:

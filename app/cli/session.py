@@ -1,21 +1,18 @@
 """likethese session"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from app import limits
+from app.cli.connection import Connection, connect
 from app.cli.export_options import FORMATS, check_destination, export_options, save_export
 from app.cli.options import DEVICE, Decorator, as_json, with_settings
 from app.cli.output import report
-from app.cli.query_options import WithFileLists, asked, query_options, result_lines, with_paths
+from app.cli.query_options import WithFileLists, examples, query_options, result_lines, with_paths
 from app.settings import Settings
-
-if TYPE_CHECKING:
-    from app.collection.collection import Collection
-    from app.search.records import SessionRound
 
 _ADVICE = {
     "teach": "mark the suggestions, with `session mark`",
@@ -68,14 +65,18 @@ def command() -> None:
 @_limit
 @with_settings(DEVICE)
 @as_json
-def start(settings: Settings, right: list[int], limit: int, as_json: bool, **query: Any) -> None:
+def start(
+    settings: Settings,
+    like: Sequence[Path],
+    unlike: Sequence[Path],
+    right: list[int],
+    as_json: bool,
+    **query: Any,
+) -> None:
     """Begin from example files, ids, words or several of those."""
-    from app.keys import LOCAL_USER
-    from app.runtime import open_collection
-
-    with open_collection(settings) as collection:
-        question = collection.question(asked(positives=right, **query))
-        _show(collection, collection.sessions.create(question, LOCAL_USER), limit, as_json)
+    with connect(settings) as api:
+        files, ids = examples(like, unlike), ",".join(map(str, right))
+        _show(api, api.post_form("sessions/upload", files, positive_ids=ids, **query), as_json)
 
 
 @command.command()
@@ -85,10 +86,8 @@ def start(settings: Settings, right: list[int], limit: int, as_json: bool, **que
 @as_json
 def show(settings: Settings, session_id: int, limit: int, as_json: bool) -> None:
     """Print the best results, the suggestions, how complete it is and what to do next."""
-    from app.runtime import open_collection
-
-    with open_collection(settings) as collection:
-        _show(collection, session_id, limit, as_json)
+    with connect(settings) as api:
+        _show(api, api.get(f"sessions/{session_id}", limit=limit), as_json)
 
 
 @command.command()
@@ -109,18 +108,13 @@ def mark(
     as_json: bool,
 ) -> None:
     """Judge pictures, as one round."""
-    from app.keys import LOCAL_USER
-    from app.runtime import open_collection
-    from app.search.question import Asked
-
     if not (right or wrong or rest_wrong):
         raise click.UsageError("Give --right IDS, --wrong IDS or --rest-wrong.")
-    with open_collection(settings) as collection:
+    with connect(settings) as api:
         if rest_wrong:
-            wrong = [*wrong, *set(collection.searcher.pending(session_id, LOCAL_USER)) - set(right)]
-        judged = collection.question(Asked(right, wrong))
-        collection.sessions.feedback(session_id, LOCAL_USER, judged)
-        _show(collection, session_id, limit, as_json)
+            wrong = [*wrong, *_pending(api, session_id) - set(right)]
+        judged = {"positives": right, "negatives": wrong, "limit": limit}
+        _show(api, api.post(f"sessions/{session_id}/feedback", judged), as_json)
 
 
 @command.command()
@@ -130,12 +124,8 @@ def mark(
 @as_json
 def undo(settings: Settings, session_id: int, limit: int, as_json: bool) -> None:
     """Take back the last round."""
-    from app.keys import LOCAL_USER
-    from app.runtime import open_collection
-
-    with open_collection(settings) as collection:
-        collection.sessions.undo(session_id, LOCAL_USER)
-        _show(collection, session_id, limit, as_json)
+    with connect(settings) as api:
+        _show(api, api.post(f"sessions/{session_id}/undo", limit=limit), as_json)
 
 
 @command.command()
@@ -151,11 +141,8 @@ def undo(settings: Settings, session_id: int, limit: int, as_json: bool) -> None
 @as_json
 def audit(settings: Settings, session_id: int, size: int, as_json: bool) -> None:
     """Draw pictures by chance. Judge them all with `mark`, and it says how much was missed."""
-    from app.keys import LOCAL_USER
-    from app.runtime import open_collection
-
-    with open_collection(settings) as collection:
-        items = with_paths(collection, collection.auditor.draw(session_id, LOCAL_USER, size).items)
+    with connect(settings) as api:
+        items = with_paths(api, api.post(f"sessions/{session_id}/audit", {"size": size})["items"])
     lines = [f"{each['id']:>9}  {each['path'] or each['name']}" for each in items]
     then = f"Next: likethese session mark {session_id} --right IDS --rest-wrong"
     report({"items": items}, [*lines, then if items else "All are judged."], as_json=as_json)
@@ -168,13 +155,9 @@ def audit(settings: Settings, session_id: int, size: int, as_json: bool) -> None
 @as_json
 def save(settings: Settings, session_id: int, name: str, as_json: bool) -> None:
     """Save it as a concept, which tags its matches now and as pictures arrive."""
-    from app.api.forms import parse_name
-    from app.runtime import open_collection
-
-    with open_collection(settings) as collection:
-        concept = collection.concepts.save(parse_name(name), session_id)
-    line = f"{concept.name} tags {concept.images:,} images"
-    report(concept.model_dump(mode="json"), [line], as_json=as_json)
+    with connect(settings) as api:
+        concept = api.post("concepts", {"name": name, "session_id": session_id})
+    report(concept, [f"{concept['name']} tags {concept['images']:,} images"], as_json=as_json)
 
 
 @command.command()
@@ -185,40 +168,42 @@ def export(
     settings: Settings, session_id: int, file_format: Any, out: Path | None, place: bool | None
 ) -> None:
     """Write the matches."""
-    from app.keys import LOCAL_USER
-    from app.runtime import open_collection
-
     check_destination(out, file_format)
-    with open_collection(settings) as collection:
-        matches = collection.concepts.matched(session_id, LOCAL_USER)
-        save_export(collection.exports.stream(matches, file_format, place=place), out)
+    with connect(settings) as api:
+        chunks = api.download(f"sessions/{session_id}/export", format=file_format, place=place)
+        save_export(chunks, out)
 
 
-def _show(collection: "Collection", session_id: int, limit: int, as_json: bool) -> None:
-    from app.keys import LOCAL_USER
-    from app.search.pages import Paging
+def _pending(api: Connection, session_id: int) -> set[int]:
+    """An audit gives those that wait before it draws others, which must not be judged unseen."""
+    path = f"sessions/{session_id}"
+    before = api.get(path, limit=1)
+    if not before["audit_pending"]:
+        return set()
+    drawn = api.post(f"{path}/audit", {"size": min(before["audit_pending"], limits.AUDIT_SIZE)})
+    after = api.get(path, limit=1)
+    if any(before[field] != after[field] for field in ("version", "audit_pending")):
+        raise click.ClickException("The audit has changed; see it again with `session audit`.")
+    return {each["id"] for each in drawn["items"]}
 
-    found = collection.searcher.session_round(session_id, LOCAL_USER, Paging(limit))
-    data = found.model_dump(mode="json")
+
+def _show(api: Connection, found: dict[str, Any], as_json: bool) -> None:
     lines = []
     for title, part in (("Best results", "results"), ("Suggestions", "suggestions")):
-        data[part] = with_paths(collection, getattr(found, part))
-        lines += [title, *result_lines(data[part])]
-    report(data, [*lines, *_standing(found)], as_json=as_json)
+        found[part] = with_paths(api, found[part])
+        lines += [title, *result_lines(found[part])]
+    report(found, [*lines, *_standing(found)], as_json=as_json)
 
 
-def _standing(found: "SessionRound") -> Iterator[str]:
-    right, more = found.matches - found.unjudged_matches, found.unjudged_matches
+def _standing(found: dict[str, Any]) -> Iterator[str]:
+    right, more = found["matches"] - found["unjudged_matches"], found["unjudged_matches"]
     others = f"about {more:,} more matches" if more else "no sure match yet among the others"
-    yield f"Session {found.id}: {right:,} marked right, and {others}."
-    if found.estimate:
-        (low, high), shares = (
-            found.estimate.total,
-            (found.estimate.recall, found.estimate.precision),
-        )
+    yield f"Session {found['id']}: {right:,} marked right, and {others}."
+    if estimate := found["estimate"]:
+        (low, high), shares = estimate["total"], (estimate["recall"], estimate["precision"])
         have, correct = (f"{least:.0%} to {most:.0%}" for least, most in shares)
         yield f"There are {low:,} to {high:,} in all, and you have {have} of them."
         yield f"Of your matches, {correct} are right."
-    if found.audit_pending:
-        yield f"{found.audit_pending} pictures that an audit drew are not judged yet."
-    yield f"Next: {_ADVICE[found.advice]}."
+    if found["audit_pending"]:
+        yield f"{found['audit_pending']} pictures that an audit drew are not judged yet."
+    yield f"Next: {_ADVICE[found['advice']]}."

@@ -2,6 +2,8 @@
 
 import click
 
+from app import limits
+from app.cli.connection import connect
 from app.cli.options import as_json, with_settings
 from app.cli.output import report
 from app.settings import Settings
@@ -14,17 +16,13 @@ from app.settings import Settings
 @as_json
 def command(settings: Settings, wanted: str | None, limit: int, as_json: bool) -> None:
     """List what the collection holds: each theme's count, name, and the ids of its examples."""
-    from app.api.forms import parse_filter
-    from app.runtime import open_collection
-
-    chosen = parse_filter(wanted)
-    with open_collection(settings) as collection:
-        found = collection.themes.find(chosen, limit)
-    width = max((len(theme.label or "") for theme in found.items), default=0)
+    with connect(settings) as api:
+        found = api.get("themes", filter=wanted, limit=min(limit, limits.PAGE_SIZE))
+    width = max((len(theme["label"] or "") for theme in found["items"]), default=0)
     lines = [
-        f"{theme.count:>9,}  {theme.label or '':{width}}  {' '.join(map(str, theme.ids))}"
-        for theme in found.items
+        f"{theme['count']:>9,}  {theme['label'] or '':{width}}  {' '.join(map(str, theme['ids']))}"
+        for theme in found["items"]
     ]
-    if found.sampled < found.total:
-        lines.append(f"counts are estimated from {found.sampled:,} of {found.total:,} images")
-    report(found.model_dump(mode="json"), lines, as_json=as_json)
+    if found["sampled"] < found["total"]:
+        lines.append(f"counts are estimated from {found['sampled']:,} of {found['total']:,} images")
+    report(found, lines, as_json=as_json)
