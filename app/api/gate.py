@@ -21,6 +21,7 @@ from app.errors import BusyError, StalledError, UnavailableError
 from app.runtime import Runtime
 from app.storage.registry import DEFAULT
 from core.decoding import TooLargeError
+from core.errors import InputError
 
 _WARM_UP_SECONDS = 20
 _HEADERS = {
@@ -78,7 +79,7 @@ class Gate:
         path = scope["path"]
         is_data = path.startswith(("/v1/", "/metrics"))
         request = Request(scope)
-        in_command = scope.get("in_process")  # It has no log, and reports failures itself.
+        in_command = scope.get("in_process")  # It has no log, so it must be handed any bug.
         guest = origins.guest_origin(request, self._allowed_origins)
 
         async def send_marked(message: Message) -> None:
@@ -102,7 +103,7 @@ class Gate:
             else:
                 await self._app(scope, receive, send_marked)
         except Exception as error:
-            if in_command:
+            if in_command and not isinstance(error, InputError):
                 raise
             if status:
                 raise  # Too late for a reply: a broken stream must not look complete.
