@@ -8,12 +8,12 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import UploadFile
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
-from starlette.formparsers import MultiPartParser
 
 from app import limits
+from app.api import form_parser
 from app.api.problems import faults_text
 from app.api.schemas import DEFAULT_LIMIT, Limit, Offset, OptionFields
-from app.fields import Metadata, Name, Request, Tags, Words
+from app.fields import ExternalId, Metadata, Name, Request, Tags, Words
 from app.filter import Filter
 from app.ingestion.records import Incoming, Opener
 from app.search.question import Asked, ExampleFile, options_from
@@ -22,12 +22,23 @@ from core.errors import InputError
 
 T = TypeVar("T")
 
-# A request may hold a thousand files, so each goes to a temporary file early.
-MultiPartParser.spool_max_size = 32 * 2**10
+form_parser.install()
+
+
+class Item(Request):
+    """What is said of one uploaded file."""
+
+    external_id: ExternalId | None = None
+    tags: Tags | None = None
+    metadata: Metadata | None = None
+
 
 _CONTROLS = re.compile(r"[\x00\ud800-\udfff]")
 _METADATA: TypeAdapter[dict[str, Any]] = TypeAdapter(Metadata)
 _TAGS: TypeAdapter[list[str]] = TypeAdapter(Tags)
+_ITEMS: TypeAdapter[list[Item | None]] = TypeAdapter(
+    Annotated[list[Item | None], Field(max_length=limits.FILES_PER_REQUEST)]
+)
 _IDS = TypeAdapter(list[Annotated[int, Field(ge=0, le=limits.LARGEST_ID)]])
 _BOXES: TypeAdapter[list[Box | None]] = TypeAdapter(list[Box | None])
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
@@ -87,14 +98,39 @@ class Upload(Request):
     files: Files = Field(min_length=1, description="A name may hold a relative path.")
     metadata: str | None = Field(None, description="A JSON object, given to every file.")
     tags: Listed = []
+    items: str | None = Field(
+        None,
+        description="A JSON list with `{external_id, tags, metadata}`, or null, for each file. "
+        "These add to the request's own `tags` and `metadata`.",
+    )
 
     def incoming(self) -> list[Incoming]:
-        metadata = _checked("metadata", _METADATA.validate_json, self.metadata or "{}")
-        tags = _listed("tags", _TAGS, self.tags)
+        common = Item(
+            tags=_listed("tags", _TAGS, self.tags) if self.tags else None,
+            metadata=_checked("metadata", _METADATA.validate_json, self.metadata)
+            if self.metadata
+            else None,
+        )
+        items: list[Item | None] = [None] * len(self.files)
+        if self.items:
+            items = _checked("items", _ITEMS.validate_json, self.items)
+        if len(items) != len(self.files):
+            raise InputError(f"items has {len(items)} entries for {len(self.files)} files.")
         return [
-            Incoming(_name(file), _opener(file), file.size or 0, tags=tags, metadata=metadata)
-            for file in self.files
+            Incoming(_name(file), _opener(file), file.size or 0, **dict(_joined(at, common, item)))
+            for at, (file, item) in enumerate(zip(self.files, items, strict=True))
         ]
+
+
+def _joined(at: int, common: Item, own: Item | None) -> Item:
+    if own is None:
+        return common
+    said = dict(own)
+    if common.tags is not None:
+        said["tags"] = list(dict.fromkeys([*common.tags, *(own.tags or ())]))
+    if common.metadata is not None:
+        said["metadata"] = common.metadata | (own.metadata or {})
+    return _checked(f"items.{at}", Item.model_validate, said)
 
 
 class UploadedJudgements(Request):

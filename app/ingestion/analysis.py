@@ -57,7 +57,8 @@ def reuse_features(store: Store, encoding: Encoding, analysis: Analysis, former:
     if analysis.thumbnail != read_blob(store.blobs, thumbnail_key(former.sha256)):
         return False
     with store.database.frozen() as connection:
-        if (row := pictures.with_content(connection, former.sha256)) is None:
+        row = pictures.with_id(connection, former.id)
+        if row is None or row.sha256 != former.sha256:
             return False
         encoding.require_current(connection)
         analysis.frames = unpacked(encoding, codes.encoded(connection, encoding.epoch, row))

@@ -186,9 +186,10 @@ class FolderIndexer:
     def _is_clip_of(self, incoming: Incoming, still: Path) -> bool:
         with self._database.read() as connection:
             is_indexed = files.at(connection, os.fsencode(still))
-        return bool(is_indexed) and live_photos.are_one_photo(
-            incoming.open, partial(FolderFile, still)
-        )
+            own = incoming.overwritten(connection)
+        if not is_indexed or (own and own.external_id):
+            return False
+        return live_photos.are_one_photo(incoming.open, partial(FolderFile, still))
 
     def _to_index(self, found: Iterable[Found]) -> Iterator[Incoming]:
         for incoming, is_indexed in found:

@@ -59,7 +59,7 @@ def _store(store: Store, found: list[tuple[AnyRow, Facts]]) -> None:
         done = []
         for row, said in found:
             # One that was edited meanwhile has its own.
-            if (now := pictures.with_content(connection, row.sha256)) and now.id == row.id:
+            if (now := pictures.with_id(connection, row.id)) and now.sha256 == row.sha256:
                 facts.note_upload(connection, row.id, row.name, facts.NO_SIDECARS)
                 # Only the decoder knows the dates of some RAW files.
                 taken_at = said.taken_at or facts.embedded(connection, row.id).taken_at

@@ -20,13 +20,14 @@ import joblib
 from app.codes.encoding import Encoding
 from app.errors import DiskFullError, UnavailableError
 from app.ingestion.analysis import Analysis, analyse, extract_features, reuse_features
-from app.ingestion.commit import AGAIN, Arrival, commit
+from app.ingestion.commit import commit
 from app.ingestion.records import Incoming, Outcome
 from app.ingestion.sidecars import read_sidecars
+from app.ingestion.transaction import AGAIN, Arrival
 from app.ingestion.video_analysis import FrameEncoder, analyse_video, encode_frames
 from app.pictures.originals import content_hash, file_hash
-from app.storage import pictures
 from app.storage.blobs import original_key, thumbnail_key
+from app.storage.contents import needed_keys, twin
 from app.storage.failures import explained
 from app.storage.store import Store
 from core.decoding import read_still
@@ -91,7 +92,7 @@ def _decoded(job: Job) -> bool:
     if isinstance(error, _LeftForLater):
         job.done.set_result(VIDEO)
     elif isinstance(error, InputError) and not isinstance(error, DiskFullError | UnavailableError):
-        job.done.set_result(Outcome(name=job.incoming.name, status="failed", error=str(error)))
+        job.done.set_result(job.incoming.failed(str(error)))
     elif error:
         job.done.set_exception(error)
     return error is None
@@ -202,6 +203,8 @@ class Pipeline:
             self._writer.jobs.put(job)
 
     def _decode(self, job: Job, even_if_known: bool) -> Arrival:
+        if (sha256 := job.incoming.indexed_as) and not even_if_known:
+            return Arrival(job.incoming, sha256, None, read_sidecars(job.incoming.sidecars))
         with job.incoming.open() as file:
             if is_video(file):
                 return self._arrive_as_video(job, file, even_if_known)
@@ -247,18 +250,19 @@ class Pipeline:
     ) -> Arrival:
         incoming, store = job.incoming, job.store
         with store.database.read() as connection:
-            twin = pictures.with_content(connection, sha256)
-            unwanted = twin is None and incoming.is_passed_over(connection, sha256)
-            former = None if twin or unwanted else incoming.overwritten(connection)
+            known = twin(connection, sha256)
+            unwanted = not (known or even_if_known) and incoming.is_passed_over(connection, sha256)
+            former = None if known or unwanted else incoming.overwritten(connection)
+            is_stored = incoming.file or original_key(sha256) in needed_keys(connection, sha256)
         analysis = None
         to_store: dict[str, bytes | BinaryIO] = {}
-        if even_if_known or (twin.missing_since if twin else not unwanted):
+        if even_if_known or (known.missing_since if known else not unwanted):
             analysis = analysed(False) if former else None
             if not (analysis and former and reuse_features(store, job.encoding, analysis, former)):
                 # A missing picture needs only its thumbnail back.
-                analysis = analysed(even_if_known or not (twin and twin.code))
+                analysis = analysed(even_if_known or not (known and known.code))
             to_store[thumbnail_key(sha256)] = analysis.thumbnail
-        if incoming.file is None and not (twin and twin.uploaded):
+        if not is_stored:
             to_store[original_key(sha256)] = content
         try:
             for key, blob in to_store.items():

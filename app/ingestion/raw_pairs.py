@@ -15,7 +15,6 @@ from app.ingestion.sidecars import read_sidecars
 from app.ingestion.vanished import was_deleted
 from app.pictures.folder_file import FolderFile
 from app.storage import facts, files, merging, pictures
-from app.storage.changes import log_change
 from app.storage.database import AnyRow, Database
 from app.storage.files import File, path_of
 from core.errors import InputError
@@ -30,6 +29,10 @@ def are_one_shot(open_raw: Opener, open_still: Opener) -> bool:
             return is_one_shot(raw, still)
     except InputError:
         return False
+
+
+def _may_change_hands(picture: AnyRow) -> bool:
+    return not (picture.uploaded or picture.external_id)
 
 
 class RawPairs:
@@ -70,19 +73,19 @@ class RawPairs:
             image_id = held.image_id if held else None  # None if the user deleted the picture.
             if before and before.image_id and not image_id:
                 return False  # And kept the RAW's.
+            own = before and before.image_id and pictures.with_id(writing, before.image_id)
+            if own and own.external_id:
+                return False
             files.link(writing, raw, mark, None, companion_of=image_id)
             if not image_id:
                 return True
             facts.set_beside(writing, raw.path, beside)
             files.unlink(writing, filter(was_deleted, files.companions(writing, image_id)))
-            if before and before.image_id not in (None, image_id):
-                own = pictures.with_id(writing, before.image_id)
-                assert own
+            if own and own.id != image_id:
                 merging.inherit_labels(writing, image_id, own)
-                if own.missing_since:
+                if not pictures.existing(writing, [own.id]):
                     merging.absorb(writing, pictures.present(writing, image_id), own)
-            facts.refresh(writing, [image_id])
-            log_change(writing, "labels", [image_id])
+            files.relabel(writing, [image_id])
         return True
 
     def _abandoned(self, image_id: int) -> str | None:
@@ -90,7 +93,7 @@ class RawPairs:
         with self._database.read() as connection:
             picture = pictures.with_id(connection, image_id)
             held = files.holding(connection, image_id)
-        is_free = picture and not picture.uploaded and all(map(was_deleted, held))
+        is_free = picture and _may_change_hands(picture) and all(map(was_deleted, held))
         return picture.sha256 if picture and is_free else None
 
     def _held_only_by(self, path: Path) -> str | None:
@@ -98,6 +101,7 @@ class RawPairs:
         with self._database.read() as connection:
             row = files.at(connection, os.fsencode(path))
             picture = row and row.image_id and pictures.with_id(connection, row.image_id)
-            if picture and not picture.uploaded and len(files.holding(connection, picture.id)) == 1:
+            is_free = picture and _may_change_hands(picture)
+            if picture and is_free and len(files.holding(connection, picture.id)) == 1:
                 return str(picture.sha256)
         return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
@@ -13,6 +13,7 @@ from app.storage.files import File
 from core.facts.sidecars import Sidecar
 
 Opener = Callable[[], AbstractContextManager[BinaryIO]]
+Status = Literal["added", "duplicate", "replaced", "sidecar", "failed"]
 
 
 class SidecarFile(NamedTuple):
@@ -29,8 +30,14 @@ class Incoming:
     open: Opener
     size: int
     file: File | None = None
-    tags: list[str] = field(default_factory=list)
-    metadata: dict[str, Any] = field(default_factory=dict)
+    external_id: str | None = None
+    tags: list[str] | None = None
+    metadata: dict[str, Any] | None = None
+    given_name: str | None = None
+    is_listed: bool = False
+    """It is a row of a manifest."""
+    indexed_as: str | None = None
+    """The hash of a file that has not changed since, which then need not be read."""
     sidecars: Sequence[SidecarFile] = ()
     only_if_known: bool = False
     """Pass it over unless a picture has this content."""
@@ -40,6 +47,9 @@ class Incoming:
     """No other file still holds what this path held before."""
     succeeds: str | None = None
     """The content of the picture that it takes over, as a JPEG does that of its RAW."""
+
+    def failed(self, error: str) -> "Outcome":
+        return Outcome(name=self.name, status="failed", external_id=self.external_id, error=error)
 
     def overwritten(self, connection: Connection) -> AnyRow | None:
         """The picture that its path held when it was last seen."""
@@ -55,8 +65,9 @@ class Incoming:
 
 class Outcome(BaseModel):
     name: str
-    status: Literal["added", "duplicate", "sidecar", "failed"]
+    status: Status
     id: int | None = None
+    external_id: str | None = None
     error: str | None = None
     warning: str | None = None
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from app.errors import NotFoundError
 from app.ingestion.records import SidecarFile
-from app.storage import facts
+from app.storage import facts, sharing
 from app.storage.changes import log_change
 from app.storage.facts import Beside
 from app.storage.store import Store
@@ -50,6 +50,7 @@ def update_sidecars(
     if found:
         with store.database.write() as connection:
             ids = set(filter(None, (facts.set_beside(connection, *each) for each in found)))
+            ids.update(sharing.sharers(connection, ids))
             facts.refresh(connection, ids)
             log_change(connection, "labels", ids)
     return [beside.warning for _, beside in found]

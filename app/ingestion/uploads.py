@@ -1,16 +1,18 @@
 """Adding the files of one request: its stills with their sidecars, then its videos."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from app.codes.encoding import Encoding
+from app.ingestion.attaching import attach
 from app.ingestion.live_photos import are_one_photo, clip_key, still_key
 from app.ingestion.neighbours import raw_key
 from app.ingestion.pipeline import VIDEO, Pipeline
 from app.ingestion.raw_pairs import are_one_shot
-from app.ingestion.records import Incoming, Outcome, SidecarFile
+from app.ingestion.records import Incoming, Outcome, SidecarFile, Status
 from app.ingestion.sidecars import read_sidecars
 from app.storage.store import Store
+from core.errors import InputError
 from core.facts.sidecars import Sidecar, Sidecars, is_sidecar
 
 _ALONE = "a sidecar must be sent in the same request as its picture"
@@ -26,34 +28,41 @@ def add_uploads(
         if key := still_key(file.name):
             stills[key].append(at)
     raws = _join_raws(pictures, stills)
+    _require_told_apart(list(pictures.values()))
     outcomes: dict[int, Outcome | None] = {}
 
     def add(places: list[int]) -> None:
-        added = pipeline.add(store, encoding, [pictures[at] for at in places])
-        outcomes.update(zip(places, (outcome for _, outcome in added), strict=True))
+        done = pipeline.add(store, encoding, [pictures[at] for at in places])
+        outcomes.update(zip(places, (outcome for _, outcome in done), strict=True))
 
-    def id_of(at: int) -> int | None:
-        return outcome.id if (outcome := outcomes.get(at)) else None
+    def added(at: int) -> Outcome | None:
+        return outcome if (outcome := outcomes.get(at)) and outcome.id else None
 
-    def left_out(at: int, still: int, what: str) -> Outcome:
-        warning = f"this is the {what} {files[still].name}, and was not stored"
-        return Outcome(name=files[at].name, status="duplicate", id=id_of(still), warning=warning)
+    def attached(at: int, still: int, what: str) -> Outcome | None:
+        picture = added(still)
+        if not (picture and picture.id and attach(store, picture.id, files[at])):
+            return None
+        warning = f"this is the {what} {files[still].name}, and is kept with it"
+        return _about(picture, files[at].name, "duplicate", warning)
 
     def add_video(at: int) -> Outcome | None:
-        for still in filter(id_of, stills.get(clip_key(files[at].name) or "", ())):
-            if are_one_photo(files[at].open, files[still].open):
-                return left_out(at, still, "clip of the Live Photo")
+        for still in filter(added, stills.get(clip_key(files[at].name) or "", ())):
+            is_clip = _may_join(files[at], files[still]) and are_one_photo(
+                files[at].open, files[still].open
+            )
+            if is_clip and (outcome := attached(at, still, "clip of the Live Photo")):
+                return outcome
         # One at a time, so that other requests get their turns.
         return pipeline.start_video(store, encoding, pictures[at]).done.result()
 
     add([at for at in pictures if at not in raws])
-    outcomes |= {at: left_out(at, still, "RAW of") for at, still in raws.items() if id_of(still)}
-    add([at for at in raws if at not in outcomes])
+    outcomes |= {at: attached(at, still, "RAW of") for at, still in raws.items()}
+    add([at for at in raws if not outcomes[at]])
     outcomes |= {at: add_video(at) for at, outcome in outcomes.items() if outcome is VIDEO}
     owners = {
-        each.sidecar.name: (each, image_id)
+        each.sidecar.name: (each, picture)
         for at in reversed(pictures)
-        if (image_id := id_of(at))
+        if (picture := added(at))
         for each in pictures[at].sidecars
     }
     for at, file in enumerate(files):
@@ -78,7 +87,8 @@ def _join_raws(pictures: dict[int, Incoming], stills: dict[str, list[int]]) -> d
     raws = {}
     for at, raw in list(pictures.items()):
         for still in stills.get(raw_key(raw.name) or "", ()):
-            if are_one_shot(raw.open, (picture := pictures[still]).open):
+            picture = pictures[still]
+            if _may_join(raw, picture) and are_one_shot(raw.open, picture.open):
                 own = SidecarFile(Sidecar(raw.name, "raw"), raw.open)
                 pictures[still] = replace(picture, sidecars=[*picture.sidecars, *raw.sidecars, own])
                 raws[at] = still
@@ -86,10 +96,36 @@ def _join_raws(pictures: dict[int, Incoming], stills: dict[str, list[int]]) -> d
     return raws
 
 
-def _sidecar_outcome(name: str, owner: tuple[SidecarFile, int] | None) -> Outcome:
+def _may_join(file: Incoming, still: Incoming) -> bool:
+    """Not if something was said of it alone."""
+    return (
+        file.external_id is None
+        and set(file.tags or ()) <= set(still.tags or ())
+        and (file.metadata or {}).items() <= (still.metadata or {}).items()
+    )
+
+
+def _require_told_apart(pictures: list[Incoming]) -> None:
+    records = [each for each in pictures if each.external_id]
+    for external_id, count in Counter(each.external_id for each in records).items():
+        if count > 1:
+            raise InputError(f"The external_id {external_id!r} is given to {count} files.")
+    names = Counter(each.name.casefold() for each in pictures)
+    described = {each.name.casefold() for each in pictures if each.sidecars}
+    for record in records:
+        if names[name := record.name.casefold()] > 1 and name in described:
+            raise InputError(
+                f"Several files are named {record.name!r}, so their sidecars cannot be told apart. "
+                "Put a different folder before each record's names."
+            )
+
+
+def _about(picture: Outcome, name: str, status: Status, warning: str | None) -> Outcome:
+    return picture.model_copy(update={"name": name, "status": status, "warning": warning})
+
+
+def _sidecar_outcome(name: str, owner: tuple[SidecarFile, Outcome] | None) -> Outcome:
     if owner is None:
         return Outcome(name=name, status="failed", error=_ALONE)
-    sidecar, image_id = owner
-    return Outcome(
-        name=name, status="sidecar", id=image_id, warning=read_sidecars([sidecar]).warning
-    )
+    sidecar, picture = owner
+    return _about(picture, name, "sidecar", read_sidecars([sidecar]).warning)

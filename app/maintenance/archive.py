@@ -12,6 +12,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import IO
 
@@ -20,7 +21,8 @@ from tqdm import tqdm
 
 from app.maintenance.transfer import Copied, Finish, copy_collections
 from app.settings import COLLECTIONS_FOLDER, Settings
-from app.storage import keys, pictures
+from app.storage import attachments, contents, facts, keys, pictures
+from app.storage.blobs import original_key
 from app.storage.changes import read_state
 from app.storage.copying import copy_database
 from app.storage.database import FILE_NAME, AnyRow
@@ -75,7 +77,7 @@ def backup(source: Store, file: Path, only: str | None = None) -> Copied:
             def save(old: Store, new: Store, with_keys: bool, finish: Finish) -> list[str]:
                 copy_database(old.database, new.database, with_keys, finish)
                 write = partial(_add_entry, archive, _prefix(new, scratch))
-                return _copy_files_while_serving(old, new, write)
+                return _copy_files_while_serving(old, new, _Copier(old.blobs.open, write))
 
             with closing(Store(scratch)) as copy:
                 copied = copy_collections(stores, Stores(copy), chosen, save)
@@ -153,32 +155,44 @@ def _prefix(store: Store, scratch: Settings) -> str:
 
 def _fill(old: Store, new: Store, read: _Read, with_keys: bool, finish: Finish) -> list[str]:
     # Files first: interrupted, the target is still empty, and the command can be run again.
-    lost = [row.name for row in _copy_files(old, read, new.blobs.put)]
+    copy = _Copier(read, new.blobs.put)
+    lost = [row.name for row in (*copy.pictures(old), *copy.attachments(old))]
     copy_database(old.database, new.database, with_keys, finish)
     return lost
 
 
-def _copy_files(listed: Store, read: _Read, write: _Write) -> Iterator[AnyRow]:
-    """Copy the stored files of the pictures in `listed`; yields those whose upload is lost."""
-    rows = pictures.with_files(listed.database)
-    for row in tqdm(rows, "Copying files", unit=" images", disable=None):
-        is_copied = False
-        for key in pictures.stored_keys(row):
-            is_copied = _copy_file(key, read, write)
+class _Copier:
+    """Copies stored files, each once however many pictures have it."""
+
+    def __init__(self, read: _Read, write: _Write) -> None:
+        self._read = read
+        self._write = write
+        self._done: set[str] = set()
+
+    def pictures(self, listed: Store) -> Iterator[AnyRow]:
+        """Yields those whose upload is lost."""
+        rows = pictures.with_files(listed.database)
+        return filterfalse(self.picture, tqdm(rows, "Copying files", unit=" images", disable=None))
+
+    def picture(self, row: AnyRow) -> bool:
+        copied = [self._file(key) for key in pictures.stored_keys(row)]
         # The original comes last. A thumbnail can be made again.
-        if row.uploaded and not is_copied:
-            yield row
+        return not row.uploaded or copied[-1]
 
+    def attachments(self, listed: Store) -> Iterator[AnyRow]:
+        """Yields those that are lost."""
+        rows = attachments.every(listed.database)
+        return (row for row in rows if not self._file(original_key(row.sha256)))
 
-def _copy_file(key: str, read: _Read, write: _Write) -> bool:
-    """False if it is not there or is empty."""
-    if file := read(key):
-        with file:
-            if file.read(1):
-                file.seek(0)
-                write(key, file)
-                return True
-    return False
+    def _file(self, key: str) -> bool:
+        """False if it is not there or is empty."""
+        if key not in self._done and (file := self._read(key)):
+            with file:
+                if file.read(1):
+                    file.seek(0)
+                    self._write(key, file)
+                    self._done.add(key)
+        return key in self._done
 
 
 def _add_entry(archive: zipfile.ZipFile, prefix: str, key: str, file: IO[bytes]) -> None:
@@ -186,18 +200,34 @@ def _add_entry(archive: zipfile.ZipFile, prefix: str, key: str, file: IO[bytes])
         shutil.copyfileobj(file, entry, 2**20)
 
 
-def _copy_files_while_serving(source: Store, copy: Store, write: _Write) -> list[str]:
+def _copy_files_while_serving(source: Store, copy: Store, copier: _Copier) -> list[str]:
     """For a database just copied. Returns the names of uploads that the source has lost."""
-    lost = []
-    for row in _copy_files(copy, source.blobs.open, write):
-        with source.database.read() as connection:
-            deleted_since = pictures.with_id(connection, row.id) is None
-        if deleted_since:
-            with copy.database.write() as connection:
-                pictures.delete(connection, [row.id])
-        else:
-            lost.append(row.name)
+    lost = [
+        row.name for row in list(copier.pictures(copy)) if not _catch_up(source, copy, copier, row)
+    ]
+    for row in copier.attachments(copy):
+        with source.database.read() as reading, copy.database.write() as writing:
+            if row in attachments.of(reading, row.image_id):
+                lost.append(row.name)
+            else:
+                attachments.remove(writing, row)
     return lost
+
+
+def _catch_up(source: Store, copy: Store, copier: _Copier, row: AnyRow) -> bool:
+    """For a picture whose upload is not there. True if it was deleted or replaced meanwhile."""
+    with source.database.frozen() as reading, copy.database.write() as writing:
+        now, epoch = pictures.with_id(reading, row.id), read_state(writing).epoch
+        if now is None:
+            pictures.delete(writing, [row.id])
+            return True
+        if now.sha256 == row.sha256 or not now.uploaded or epoch != read_state(reading).epoch:
+            return False
+        assert epoch
+        pictures.update(writing, row.id, external_id=row.external_id or now.external_id)
+        contents.replace(writing, epoch, row.id, contents.read(reading, epoch, now))
+        facts.refresh(writing, [row.id])
+    return copier.picture(now) or _catch_up(source, copy, copier, now)
 
 
 def _is_backup(file: Path) -> bool:

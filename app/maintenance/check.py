@@ -18,7 +18,7 @@ from app.errors import UnavailableError
 from app.ingestion.vanished import follow_moves, moved_files, was_deleted
 from app.maintenance.archive import remove_abandoned_scratch
 from app.pictures.originals import Originals, file_hash
-from app.storage import codes, files, pictures
+from app.storage import attachments, codes, contents, files, pictures
 from app.storage.blobs import original_key, thumbnail_key
 from app.storage.changes import codes_changed_since, log_change
 from app.storage.database import AnyRow, in_chunks
@@ -48,6 +48,10 @@ class Report:
 class Finding(NamedTuple):
     what: str
     mend: Callable[[], None]
+
+
+def _ask_for_attachment() -> None:
+    raise InputError("Upload it again, in one request with its picture.")
 
 
 class Checker:
@@ -89,6 +93,7 @@ class Checker:
                 # A picture that was deleted, edited or re-encoded while we looked is no problem.
                 if found and self._is_unchanged(row, encoding):
                     yield from found
+            yield from self._check_attachments()
             yield from self._check_index()
         for key in sorted(filter(self._is_stray, strays)):
             yield Finding(f"{key} belongs to no image", partial(self._remove_stray, key))
@@ -120,6 +125,13 @@ class Checker:
                 f"the thumbnail of {image} is missing or damaged",
                 partial(self._mend_thumbnail, row),
             )
+
+    def _check_attachments(self) -> Iterator[Finding]:
+        for row in attachments.every(self._database):
+            is_sound = self._stored_hash(original_key(row.sha256)) == row.sha256
+            if not is_sound and row in self._originals.attachments(row.image_id):
+                what = f"the attachment {row.name} of image {row.image_id} is missing or damaged"
+                yield Finding(what, _ask_for_attachment)
 
     def _stored_hash(self, key: str) -> str | None:
         # It can be deleted while it is read.
@@ -199,8 +211,8 @@ class Checker:
 
     def _is_stray(self, key: str) -> bool:
         with self._database.read() as connection:
-            row = pictures.with_content(connection, PurePosixPath(key).stem)
-        return (row is None or key not in pictures.stored_keys(row)) and self._blobs.exists(key)
+            needed = contents.needed_keys(connection, PurePosixPath(key).stem)
+        return key not in needed and self._blobs.exists(key)
 
     def _set_aside(self, key: str) -> None:
         """An original may be someone's only copy, so it is moved and never destroyed."""

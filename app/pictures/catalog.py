@@ -1,15 +1,16 @@
 """Describing, labelling and deleting pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from app.codes.current import CurrentCodes
 from app.errors import NotFoundError, UnknownPicturesError
-from app.fields import Place
+from app.fields import Place, within_limits
 from app.pictures.records import Image, ImageChange, ImagePage
-from app.storage import facts, labels, pictures
+from app.storage import facts, labels, pictures, records
 from app.storage.changes import log_change, read_state
 from app.storage.database import Connection, in_chunks
+from core.errors import InputError
 from core.folders import display_name
 
 # Bulk work is cut into transactions that leave the write lock free several times a second.
@@ -32,6 +33,14 @@ def _image(row: dict[str, Any]) -> Image:
         "place": None if row["latitude"] is None else {k: row[k] for k in Place.model_fields},
     }
     return Image.model_validate(row | shown)
+
+
+def _merged(held: dict[str, Any] | None, given: dict[str, Any]) -> dict[str, Any]:
+    merged = (held or {}) | given
+    try:
+        return within_limits({k: v for k, v in merged.items() if v is not None or k not in given})
+    except ValueError as error:
+        raise InputError(f"With what the image has, the {error}.") from error
 
 
 def next_cursor(ids: list[int], limit: int) -> str | None:
@@ -86,6 +95,11 @@ class Catalog:
                 labels.set_tags(connection, image_id, change.tags)
             if change.metadata is not None:
                 labels.set_metadata(connection, image_id, change.metadata)
+            if change.merge_metadata is not None:
+                held = row.metadata if change.metadata is None else change.metadata
+                labels.set_metadata(connection, image_id, _merged(held, change.merge_metadata))
+            if change.external_id is not None:
+                records.set_external_id(connection, image_id, change.external_id)
             if (chosen := change.facts()) or change.reset:
                 facts.choose(connection, image_id, chosen, change.reset)
                 facts.refresh(connection, [image_id])
@@ -109,10 +123,17 @@ class Catalog:
         """Missing pictures too."""
         with self._database.read() as connection:
             pictures.require(connection, ids, or_missing=True)
-        for chunk in in_chunks(sorted(set(ids)), _DELETED_AT_ONCE):
-            with self._database.write() as connection:
-                pictures.delete(connection, chunk)
-        self._store.empty_trash()
+        self._delete(ids)
+
+    def delete_remaining(self, ids: Sequence[int], external_ids: Sequence[str]) -> None:
+        """Safe to repeat: it refuses only ids that were never given out."""
+        with self._database.read() as connection:
+            given_out = read_state(connection).ids
+            if unknown := {each for each in ids if each not in given_out}:
+                raise UnknownPicturesError(unknown)
+            left = pictures.existing(connection, ids, or_missing=True)
+            left.update(records.ids_of(connection, external_ids))
+        self._delete(left)
 
     def forget_missing(self) -> int:
         forgotten = 0
@@ -123,3 +144,9 @@ class Catalog:
                     return forgotten
                 pictures.delete(connection, ids)
             forgotten += len(ids)
+
+    def _delete(self, ids: Iterable[int]) -> None:
+        for chunk in in_chunks(sorted(set(ids)), _DELETED_AT_ONCE):
+            with self._database.write() as connection:
+                pictures.delete(connection, chunk)
+        self._store.empty_trash()

@@ -15,7 +15,7 @@ from app.codes.encoding import THUMBNAIL_SIDE
 from app.errors import NotFoundError
 from app.pictures.filmstrip import DAMAGE, Filmstrip, make_filmstrip
 from app.pictures.folder_file import FolderFile
-from app.storage import files, pictures
+from app.storage import attachments, files, pictures
 from app.storage.blobs import original_key, read_blob, read_chunks, thumbnail_key
 from app.storage.database import AnyRow
 from app.storage.store import Store
@@ -109,6 +109,18 @@ class Originals:
                 "Is its drive plugged in?"
             )
         return Original(row.name, row.media_type, row.size, file)
+
+    def attachments(self, image_id: int) -> list[AnyRow]:
+        with self._store.database.read() as connection:
+            return attachments.of(connection, image_id)
+
+    def attachment(self, image_id: int, sha256: str) -> Original:
+        for row in self.attachments(image_id):
+            if row.sha256 == sha256:
+                if file := self._store.blobs.open(original_key(sha256)):
+                    return Original(row.name, row.media_type, row.size, file)
+                raise NotFoundError(f"The attachment {row.name} of image {image_id} is missing.")
+        raise NotFoundError(f"Image {image_id} has no such attachment.")
 
     def frames(self, row: AnyRow, *, min_side: int) -> Iterator[TimedImage]:
         """As ingestion saw them, the cover first. Any error is raised by this call itself."""

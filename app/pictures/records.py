@@ -3,15 +3,22 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, field_validator
 
-from app.fields import Caption, ClockTime, Metadata, Name, Place, Rating, Request, Tags
+from app.fields import Caption, ClockTime, ExternalId, Metadata, Name, Place, Rating, Request, Tags
 
 Moment = Annotated[datetime, AfterValidator(lambda stored: stored.replace(tzinfo=UTC))]
 CameraTime = Annotated[
     str | None, Field(description="ISO 8601 on the camera's clock, so without a zone.")
 ]
 _CLEARS = "Null clears it."
+
+
+class Attachment(BaseModel):
+    name: str
+    media_type: str
+    size: int
+    sha256: str
 
 
 class Image(BaseModel):
@@ -36,6 +43,8 @@ class Image(BaseModel):
     rating: Rating | None
     place: Place | None
     camera: str | None
+    external_id: str | None
+    attachments: list[Attachment] = Field(description="A RAW or a clip that was uploaded with it.")
 
 
 class ImagePage(BaseModel):
@@ -68,6 +77,10 @@ class ImageChange(Request):
     name: Name | None = None
     tags: Tags | None = None
     metadata: Metadata | None = None
+    merge_metadata: Metadata | None = Field(
+        None, description="Sets these top-level keys and keeps the others. Null removes a key."
+    )
+    external_id: ExternalId | None = Field(None, description="Makes it a record, for good.")
     caption: Caption | None = Field(None, description=_CLEARS)
     rating: Rating | None = Field(None, description=_CLEARS)
     place: Place | None = Field(None, description=_CLEARS)
@@ -75,6 +88,13 @@ class ImageChange(Request):
     reset: list[Literal["caption", "rating", "place", "taken_at", "tags"]] = Field(
         [], description="These follow the files again. For `tags`, removed keywords come back."
     )
+
+    @field_validator("external_id")
+    @classmethod
+    def _is_not_removed(cls, external_id: str | None) -> str:
+        if external_id is None:
+            raise ValueError("it can be changed, but not removed")
+        return external_id
 
     def facts(self) -> dict[str, Any]:
         """Those that were given, null or not."""

@@ -49,10 +49,12 @@ def results(
     named = dict(zip(cursor.named.ids.tolist(), cursor.named.scores.tolist(), strict=True))
     with database.read() as connection:
         rows = pictures.tiles(connection, ids)
+        tags = pictures.tags_of(connection, ids)
         where = positions(connection, encoding, scored.ids, scored.vectors)
     return [
         Result(
             id=row.id,
+            external_id=row.external_id,
             name=row.name,
             score=score,
             match=named.get(row.id, score) > cursor.classifier.cutoff or row.id in right,
@@ -65,6 +67,8 @@ def results(
             taken_at=row.taken_at and row.taken_at.isoformat(),
             sha256=row.sha256,
             duplicates=duplicates.get(row.id, []),
+            tags=tags[row.id],
+            metadata=row.metadata or {},
         )
         for row, score, position in zip(
             map(rows.get, ids), scored.scores.tolist(), where, strict=True

@@ -1,6 +1,6 @@
 """What searches, sessions and concepts take and give."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
@@ -37,6 +37,7 @@ class Crop(Request):
 
 class Result(BaseModel):
     id: int
+    external_id: str | None
     name: str
     score: float
     match: bool = Field(description="Whether it is above the estimated cut-off, or marked right.")
@@ -49,6 +50,8 @@ class Result(BaseModel):
     taken_at: CameraTime
     sha256: str | None = Field(description="Changes when its file is edited.")
     duplicates: list[int] = Field(description="Near-duplicates folded into this result.")
+    tags: list[str]
+    metadata: dict[str, Any]
 
 
 class Shown(BaseModel):

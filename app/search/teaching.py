@@ -6,7 +6,7 @@ from app import limits
 from app.codes.current import CurrentCodes
 from app.pictures.originals import Originals, file_hash
 from app.search.question import Asked, ExampleFile, Question, encode_question
-from app.storage import pictures
+from app.storage import contents
 from core.errors import InputError
 
 
@@ -22,7 +22,7 @@ def question_of(
         with file.open() as opened:
             sha256 = file_hash(opened)
         with current.store.database.read() as connection:
-            row = pictures.with_content(connection, sha256)
+            row = contents.twin(connection, sha256)
         if row and not row.missing_since:
             ids[file.positive].append(row.id)
         else:

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from sqlalchemy import BigInteger, func, select
+from sqlalchemy import BigInteger, bindparam, func, select
 
+from app.storage.changes import log_change
 from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.pictures import PRESENT
 from app.storage.schema import copies, images, signatures
@@ -13,6 +14,12 @@ _STILLS = select(*images.c["id", "sha256", "width", "height"]).where(
     PRESENT, images.c.sha256.is_not(None), images.c.duration.is_(None)
 )
 _UNSIGNED = ~select(signatures.c.id).where(signatures.c.image_id == images.c.id).exists()
+_TWINS = (
+    select(images.c.id)
+    .where(images.c.sha256 == bindparam("sha256"), PRESENT, images.c.duration.is_(None))
+    .order_by(images.c.id)
+    .limit(2)
+)
 # The best copy has the most pixels; then the camera's date, which edits tend to lose.
 _BEST_FIRST = (
     (images.c.width.cast(BigInteger) * images.c.height).desc(),
@@ -55,7 +62,7 @@ def last_signature(connection: Connection) -> int:
 
 
 def sign(writing: Connection, image_id: int, signature: bytes) -> int:
-    """Returns its place in the order of signatures. A blank picture's is empty."""
+    """Returns its place in the order of signatures. A blank picture's is empty, and a twin's."""
     new = signatures.insert().values(image_id=image_id, signature=signature)
     return int(writing.execute(new.returning(signatures.c.id)).scalar_one())
 
@@ -64,6 +71,28 @@ def unsign(writing: Connection, image_id: int) -> None:
     """The picture leaves its group, and waits to be compared again."""
     for table in (signatures, copies):
         writing.execute(table.delete().where(table.c.image_id == image_id))
+
+
+def join_twin(writing: Connection, image_id: int, sha256: str) -> int | None:
+    """Put an unsigned still in the group of another with its bytes, whose id is returned.
+
+    Only one of them is ever compared, or a file that thousands of records have would cost the
+    square of that.
+    """
+    for twin in writing.scalars(_TWINS, {"sha256": sha256}).all():
+        if twin != image_id:
+            sign(writing, image_id, b"")
+            join(writing, [image_id, twin])
+            return int(twin)
+    return None
+
+
+def keep_one_compared(writing: Connection, sha256: str) -> None:
+    """After a picture has lost these bytes: it may have been the one that stood for its twins."""
+    if first := writing.scalar(_TWINS, {"sha256": sha256}):
+        blank = (signatures.c.image_id == first) & (signatures.c.signature == b"")
+        if writing.execute(signatures.delete().where(blank)).rowcount:
+            log_change(writing, "codes", [first])
 
 
 def numbers(connection: Connection, ids: Sequence[int]) -> dict[int, int]:

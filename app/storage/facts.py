@@ -15,6 +15,7 @@ from app import limits
 from app.storage.database import AnyRow, Connection, in_chunks, insert_new
 from app.storage.pictures import PRESENT
 from app.storage.schema import facts, files, images, removed_tags, tags
+from app.storage.sharing import HOLDER
 from core.facts.dates import date_in_name
 from core.facts.order import in_force
 from core.facts.record import Facts
@@ -23,7 +24,9 @@ from core.facts.sidecars import Kind
 _COLUMNS = ("caption", "rating", "latitude", "longitude", "camera", "taken_at")
 _IDS: BindParameter[list[int]] = bindparam("ids", expanding=True)
 _SOURCES = (
-    select(*images.c["id", "name", *_COLUMNS], facts).outerjoin(facts).where(images.c.id.in_(_IDS))
+    select(*images.c["id", "name", *_COLUMNS], HOLDER, facts)
+    .outerjoin(facts)
+    .where(images.c.id.in_(_IDS))
 )
 _FILES = (
     select(*files.c["image_id", "companion_of", "name", "sidecar_facts"])
@@ -53,9 +56,14 @@ NO_SIDECARS = Beside(None, {}, None)
 
 
 def set_embedded(
-    writing: Connection, image_id: int, embedded: Facts, *, is_new: bool = False
+    writing: Connection,
+    image_id: int,
+    embedded: Facts,
+    *,
+    is_new: bool = False,
+    is_read: bool = True,
 ) -> None:
-    values = {"embedded": embedded.as_json(), "is_read": True}
+    values = {"embedded": embedded.as_json(), "is_read": is_read}
     if is_new:
         writing.execute(facts.insert(), values | {"image_id": image_id})
     else:
@@ -65,6 +73,17 @@ def set_embedded(
 
 def embedded(writing: Connection, image_id: int) -> Facts:
     return Facts.from_json(_row(writing, image_id).embedded)
+
+
+def of_file(connection: Connection, picture: AnyRow) -> tuple[Facts, bool]:
+    """What its file says, and whether that has been read yet."""
+    if row := connection.execute(_OF, {"id": picture.id}).first():
+        return Facts.from_json(row.embedded), row.is_read
+    return Facts(taken_at=picture.taken_at), False
+
+
+def forget_name_date(writing: Connection, image_id: int) -> None:
+    writing.execute(_SET, {"of": image_id, "name_date": None})
 
 
 def unread_ids(connection: Connection) -> list[int]:
@@ -121,14 +140,15 @@ def refresh(writing: Connection, ids: Collection[int]) -> None:
     for chunk in in_chunks(sorted(ids), _AT_ONCE):
         among = {"ids": chunk}
         held, tagged, removed = (defaultdict[int, list[AnyRow]](list) for _ in range(3))
-        for file in writing.execute(_FILES, among):
+        sources = writing.execute(_SOURCES, among).all()
+        for file in writing.execute(_FILES, {"ids": list({row.holder for row in sources})}):
             held[file.image_id or file.companion_of].append(file)
         for rows, query in ((tagged, _TAGS), (removed, _REMOVED)):
             for row in writing.execute(query, among):
                 rows[row.image_id].append(row)
         changed, come, gone = [], list[dict[str, Any]](), list[dict[str, Any]]()
-        for row in writing.execute(_SOURCES, among).all():
-            found = _in_force(writing, row, held[row.id])
+        for row in sources:
+            found = _in_force(writing, row, held[row.holder])
             latitude, longitude = found.place or (None, None)
             stated = vars(found) | {"latitude": latitude, "longitude": longitude}
             if any(stated[name] != getattr(row, name) for name in _COLUMNS):

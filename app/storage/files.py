@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, func, or_, select
 
-from app.storage import facts, pictures
+from app.storage import facts, pictures, sharing
 from app.storage.changes import log_change
 from app.storage.database import AnyRow, Connection
 from app.storage.schema import files, images
@@ -18,7 +18,8 @@ _SIDECARS = files.c["sidecars", "sidecar_warning", "sidecar_facts"]
 # A scan holds every row at once.
 _LISTED = select(*(column for column in files.c if column.name != "sidecar_facts"))
 _AT = select(files).where(files.c.path == bindparam("path"))
-_HOLDING = select(files).where(files.c.image_id == bindparam("id")).order_by(files.c.path)
+_HOLDER = select(sharing.HOLDER).where(images.c.id == bindparam("id")).scalar_subquery()
+_HOLDING = select(files).where(files.c.image_id == _HOLDER).order_by(files.c.path)
 
 
 class File(NamedTuple):
@@ -83,6 +84,10 @@ def holding(connection: Connection, image_id: int) -> list[AnyRow]:
     return list(connection.execute(_HOLDING, {"id": image_id}))
 
 
+def sharers(connection: Connection, holder: int) -> list[AnyRow]:
+    return list(connection.execute(pictures.ROWS.where(images.c.files_of == holder)))
+
+
 def companions(connection: Connection, image_id: int) -> list[AnyRow]:
     return list(connection.execute(select(files).where(files.c.companion_of == image_id)))
 
@@ -124,7 +129,7 @@ def link(
     if former and former.image_id not in (None, image_id):
         _follow(writing, {former.image_id: file.path})
     if former and former.companion_of not in (None, companion_of):
-        _relabel(writing, [former.companion_of])
+        relabel(writing, [former.companion_of])
     return bool(former and former.sidecars is not None)
 
 
@@ -143,7 +148,7 @@ def unlink(writing: Connection, rows: Iterable[AnyRow]) -> int:
         elif gone and gone.companion_of:
             accompanied.add(gone.companion_of)
     missing = _follow(writing, lost)
-    _relabel(writing, pictures.existing(writing, list(accompanied)))
+    relabel(writing, pictures.existing(writing, list(accompanied)))
     return missing
 
 
@@ -156,9 +161,10 @@ def relocate(writing: Connection, row: AnyRow, file: File) -> None:
         unlink(writing, [current])
 
 
-def drop_content(writing: Connection, sha256: str, *, but: bytes | None) -> None:
+def drop_content(writing: Connection, picture: AnyRow, *, but: bytes | None) -> None:
     """For content that every one of its files has ceased to hold. `but` is about to be linked."""
-    writing.execute(files.delete().where(files.c.sha256 == sha256, files.c.path != (but or b"")))
+    held = files.delete().where(files.c.image_id == picture.id, files.c.sha256 == picture.sha256)
+    writing.execute(held.where(files.c.path != (but or b"")))
 
 
 def refresh(writing: Connection, seen: Sequence[tuple[AnyRow, os.stat_result]]) -> None:
@@ -188,18 +194,22 @@ def _follow(writing: Connection, lost_paths: dict[int, bytes]) -> int:
     for image_id, path in lost_paths.items():
         picture = pictures.with_id(writing, image_id)
         assert picture
-        if names := [row.name for row in holding(writing, image_id)]:
-            follow_name(writing, picture, names)
-        elif not picture.uploaded:
-            pictures.set_missing(writing, picture, path)
-            missing.append(image_id)
+        names = [row.name for row in holding(writing, image_id)]
+        for each in (picture, *sharers(writing, image_id)):
+            if names:
+                follow_name(writing, each, names)
+            elif not each.uploaded:
+                pictures.set_missing(writing, each, path)
+                missing.append(each.id)
     if missing:
         log_change(writing, "codes", missing)
-    _relabel(writing, lost_paths.keys() - missing)
+    relabel(writing, lost_paths.keys() - missing)
     return len(missing)
 
 
-def _relabel(writing: Connection, ids: Collection[int]) -> None:
+def relabel(writing: Connection, ids: Collection[int]) -> None:
+    """After a change to these pictures' files."""
     if ids:
+        ids = [*ids, *sharing.sharers(writing, ids)]
         facts.refresh(writing, ids)
         log_change(writing, "labels", ids)

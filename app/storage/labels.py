@@ -1,7 +1,7 @@
 """What users say of pictures: names, tags, metadata, and the folders that uploads came in."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Table, func, literal, select
@@ -13,7 +13,7 @@ from app.storage.schema import files, images, removed_tags, tags, upload_folders
 from core.errors import InputError
 
 
-def set_metadata(writing: Connection, image_id: int, metadata: dict[str, Any]) -> None:
+def set_metadata(writing: Connection, image_id: int, metadata: dict[str, Any] | None) -> None:
     pictures.update(writing, image_id, metadata=metadata)
 
 
@@ -21,6 +21,18 @@ def set_tags(writing: Connection, image_id: int, names: Sequence[str]) -> None:
     """A keyword that is listed again is still only the file's."""
     held = set(writing.scalars(select(tags.c.tag).where(tags.c.image_id == image_id)))
     change_tags(writing, [image_id], list(set(names) - held), list(held - set(names)))
+
+
+def own_tags(connection: Connection, image_id: int) -> set[str]:
+    """Those that are not merely keywords of its files."""
+    given = select(tags.c.tag).where(tags.c.image_id == image_id, tags.c.from_file.is_(None))
+    return set(connection.scalars(given))
+
+
+def keep_only_tags(writing: Connection, image_id: int, names: Collection[str]) -> None:
+    """Keywords stay. The caller refreshes its facts, as a tag may have stood in for one."""
+    own = tags.delete().where(tags.c.image_id == image_id, tags.c.from_file.is_(None))
+    writing.execute(own.where(tags.c.tag.not_in(names)))
 
 
 def change_tags(
@@ -72,6 +84,13 @@ def rename(writing: Connection, row: AnyRow, name: str) -> None:
         note_upload_folder(writing, row.id, name)
 
 
+def follow_upload(writing: Connection, record: AnyRow, name: str) -> None:
+    """A record is called as it was last sent, unless the user named it."""
+    if not record.named:
+        pictures.update(writing, record.id, name=name)
+        writing.execute(upload_folders.delete().where(upload_folders.c.image_id == record.id))
+
+
 def note_upload_folder(writing: Connection, image_id: int, name: str) -> None:
     folder = posixpath.dirname(name)
     if folder and len(folder.encode()) <= limits.UPLOAD_FOLDER_BYTES:
@@ -86,7 +105,9 @@ def tag_counts(connection: Connection) -> dict[str, int]:
 
 def folder_counts(connection: Connection) -> dict[str, int]:
     on_disk = select(files.c.folder, files.c.image_id).where(files.c.image_id.is_not(None))
-    pairs = on_disk.union(select(upload_folders.c.folder, upload_folders.c.image_id)).subquery()
+    shared = select(files.c.folder, images.c.id).where(files.c.image_id == images.c.files_of)
+    uploaded = select(upload_folders.c.folder, upload_folders.c.image_id)
+    pairs = on_disk.union(shared, uploaded).subquery()
     return dict(
         connection.execute(select(pairs.c.folder, func.count()).group_by(pairs.c.folder)).all()
     )

@@ -13,8 +13,7 @@ from app.storage.sessions import IN_FORCE, WHOLE
 
 def inherit_labels(writing: Connection, image_id: int, source: AnyRow) -> None:
     """Where both have a value, the picture keeps its own. The caller refreshes its facts."""
-    given = select(tags.c.tag).where(tags.c.image_id == source.id, tags.c.from_file.is_(None))
-    labels.change_tags(writing, [image_id], list(writing.scalars(given)))
+    labels.change_tags(writing, [image_id], list(labels.own_tags(writing, source.id)))
     removed = select(literal(image_id), removed_tags.c.tag).where(
         removed_tags.c.image_id == source.id
     )
@@ -61,7 +60,8 @@ def labelled(connection: Connection, ids: Sequence[int]) -> set[int]:
     chosen = schema.facts.c
     said = union(
         select(images.c.id).where(
-            images.c.id.in_(ids), or_(images.c.named, images.c.metadata.is_not(None))
+            images.c.id.in_(ids),
+            or_(images.c.named, images.c.metadata.is_not(None), images.c.external_id.is_not(None)),
         ),
         select(tags.c.image_id).where(tags.c.image_id.in_(ids), tags.c.from_file.is_(None)),
         select(chosen.image_id).where(chosen.image_id.in_(ids), chosen.chosen.is_not(None)),

@@ -5,13 +5,15 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Select, bindparam, func, select
+from sqlalchemy import Select, bindparam, func, select, tuple_
 
 from app.errors import UnknownPicturesError
+from app.storage import sharing
 from app.storage.blobs import original_key, thumbnail_key
 from app.storage.changes import log_change
 from app.storage.database import AnyRow, Connection, Database, in_chunks, insert_new
 from app.storage.schema import (
+    attachments,
     collection,
     concepts,
     excluded,
@@ -48,10 +50,15 @@ VECTOR = func.coalesce(
 
 ROWS = select(*(column for column in images.c if column.name != "code"), CODE, VECTOR)
 _WITH_ID = ROWS.where(images.c.id == bindparam("id"))
-_WITH_CONTENT = ROWS.where(images.c.sha256 == bindparam("sha256"))
+_NO_RECORD = images.c.external_id.is_(None)
+_WITH_CONTENT = ROWS.where(images.c.sha256 == bindparam("sha256"), _NO_RECORD)
 _AMONG = images.c.id.in_(bindparam("ids", expanding=True))
-_TILES = select(*images.c["id", "name", "width", "height", "duration", "taken_at", "sha256"]).where(
-    _AMONG, PRESENT
+_TILES = select(
+    *images.c["id", "external_id", "name", "width", "height", "duration", "taken_at"],
+    *images.c["sha256", "metadata"],
+).where(_AMONG, PRESENT)
+_TAGS = select(tags.c.image_id, tags.c.tag).where(
+    tags.c.image_id.in_(bindparam("ids", expanding=True))
 )
 _ROWS_AT_ONCE = 1000
 
@@ -62,7 +69,7 @@ def with_id(connection: Connection, image_id: int) -> AnyRow | None:
 
 
 def with_content(connection: Connection, sha256: str) -> AnyRow | None:
-    """A missing picture too."""
+    """The one with these bytes that is no record, even if it is missing."""
     return connection.execute(_WITH_CONTENT, {"sha256": sha256}).first()
 
 
@@ -85,15 +92,16 @@ def require(connection: Connection, ids: Sequence[int], *, or_missing: bool = Fa
 
 def with_files(database: Database) -> Iterator[AnyRow]:
     """Every picture that is not just an imported code, without holding a connection between."""
-    listing = ROWS.order_by(images.c.sha256).limit(_ROWS_AT_ONCE)
-    after = ""
+    key = images.c["sha256", "id"]
+    listing = ROWS.where(images.c.sha256.is_not(None)).order_by(*key).limit(_ROWS_AT_ONCE)
+    after = ("", 0)
     while True:
         with database.read() as connection:
-            rows = connection.execute(listing.where(images.c.sha256 > after)).all()
+            rows = connection.execute(listing.where(tuple_(*key) > after)).all()
         if not rows:
             return
         yield from rows
-        after = rows[-1].sha256
+        after = (rows[-1].sha256, rows[-1].id)
 
 
 def stored_keys(row: AnyRow) -> list[str]:
@@ -110,6 +118,14 @@ def tiles(connection: Connection, ids: Sequence[int]) -> dict[int, AnyRow]:
     }
 
 
+def tags_of(connection: Connection, ids: Sequence[int]) -> defaultdict[int, list[str]]:
+    found = defaultdict(list)
+    for part in in_chunks(ids):
+        for image_id, tag in sorted(map(tuple, connection.execute(_TAGS, {"ids": part}))):
+            found[image_id].append(tag)
+    return found
+
+
 def dates_taken(connection: Connection, ids: Sequence[int]) -> dict[int, datetime]:
     dated = select(images.c.id, images.c.taken_at).where(_AMONG, images.c.taken_at.is_not(None))
     return {
@@ -122,27 +138,35 @@ def dates_taken(connection: Connection, ids: Sequence[int]) -> dict[int, datetim
 def details(connection: Connection, ids: Sequence[int]) -> dict[int, dict[str, Any]]:
     """Each picture's columns, with the lists that other tables hold for it."""
 
-    def grouped(pairs: Select[Any, Any]) -> dict[int, list[Any]]:
+    rows = connection.execute(select(images, sharing.HOLDER).where(images.c.id.in_(ids))).all()
+    holders = [row.holder for row in rows]
+
+    def grouped(pairs: Select[Any, Any], among: Sequence[int]) -> dict[int, list[Any]]:
         image_id, _ = pairs.selected_columns
         groups = defaultdict(list)
-        for key, value in sorted(map(tuple, connection.execute(pairs.where(image_id.in_(ids))))):
+        for key, value in sorted(map(tuple, connection.execute(pairs.where(image_id.in_(among))))):
             groups[key].append(value)
         return groups
 
-    lists = {
-        "tags": grouped(select(tags.c.image_id, tags.c.tag)),
-        "paths": grouped(select(files.c.image_id, files.c.path)),
-        "companions": grouped(select(files.c.companion_of, files.c.path)),
-        "sidecar_warnings": grouped(
-            select(files.c.image_id, files.c.sidecar_warning).where(
-                files.c.sidecar_warning.is_not(None)
-            )
-        ),
-        "concepts": grouped(select(members.c.image_id, concepts.c.name).join(concepts)),
+    warnings = select(files.c.image_id, files.c.sidecar_warning)
+    of_files = {
+        "paths": grouped(select(files.c.image_id, files.c.path), holders),
+        "companions": grouped(select(files.c.companion_of, files.c.path), holders),
+        "sidecar_warnings": grouped(warnings.where(files.c.sidecar_warning.is_not(None)), holders),
     }
+    own: dict[str, dict[int, list[Any]]] = {
+        "tags": tags_of(connection, ids),
+        "concepts": grouped(select(members.c.image_id, concepts.c.name).join(concepts), ids),
+        "attachments": defaultdict(list),
+    }
+    attached = select(attachments).where(attachments.c.image_id.in_(ids))
+    for each in connection.execute(attached.order_by(attachments.c.sha256)):
+        own["attachments"][each.image_id].append(each._asdict())
     return {
-        row.id: row._asdict() | {name: groups[row.id] for name, groups in lists.items()}
-        for row in connection.execute(select(images).where(images.c.id.in_(ids)))
+        row.id: row._asdict()
+        | {name: groups[row.holder] for name, groups in of_files.items()}
+        | {name: groups[row.id] for name, groups in own.items()}
+        for row in rows
     }
 
 
@@ -160,7 +184,9 @@ def known_sizes(connection: Connection, sizes: Collection[int]) -> set[int]:
         size
         for chunk in in_chunks(list(sizes))
         for size in connection.scalars(
-            select(images.c.size).where(images.c.size.is_not(None), images.c.size.in_(chunk))
+            select(images.c.size)
+            .distinct()
+            .where(images.c.size.is_not(None), images.c.size.in_(chunk))
         )
     }
 
@@ -177,12 +203,12 @@ def missing_ids(
 
 
 def missing_candidates(connection: Connection, code: bytes, path: bytes | None) -> list[AnyRow]:
-    """The missing pictures that were last at this path, and then those with this code."""
+    """The missing pictures that were last at this path, then those with this code. No record."""
     return [
         row
         for clue in (images.c.last_path == path if path else None, images.c.code == code)
         if clue is not None
-        for row in connection.execute(ROWS.where(MISSING, clue).limit(_ROWS_AT_ONCE))
+        for row in connection.execute(ROWS.where(MISSING, _NO_RECORD, clue).limit(_ROWS_AT_ONCE))
     ]
 
 
@@ -229,7 +255,9 @@ def claim_content(writing: Connection, sha256: str, image_id: int) -> None:
     """This content is now that picture's: neither a former one nor excluded."""
     writing.execute(former_contents.delete().where(former_contents.c.sha256 == sha256))
     writing.execute(excluded.delete().where(excluded.c.sha256 == sha256))
-    writing.execute(files.update().where(files.c.sha256 == sha256).values(image_id=image_id))
+    of_record = select(images.c.id).where(images.c.id == files.c.image_id, ~_NO_RECORD)
+    free = files.update().where(files.c.sha256 == sha256, ~of_record.exists())
+    writing.execute(free.values(image_id=image_id))
 
 
 def confirm_content(writing: Connection, ids: Sequence[int]) -> None:
@@ -252,7 +280,9 @@ def delete(writing: Connection, ids: Sequence[int]) -> None:
         .where(marks.c.image_id.in_(ids))
         .values(code=func.coalesce(marks.c.code, code), vector=None, picture=None, uncropped=None)
     )
+    sharing.hand_over(writing, ids)
     for table, contents in (
+        (trash, select(attachments.c.sha256).where(attachments.c.image_id.in_(ids))),
         (excluded, select(files.c.sha256).where(files.c.image_id.in_(ids))),
         (trash, select(images.c.sha256).where(images.c.id.in_(ids), images.c.sha256.is_not(None))),
     ):

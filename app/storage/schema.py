@@ -72,9 +72,10 @@ changes = Table(
 )
 
 
-def _partial(name: str, column: str, having: str, **options: Any) -> Index:
-    where = text(f"{having} IS NOT NULL")
-    return Index(f"images_{name}", column, sqlite_where=where, postgresql_where=where, **options)
+def _partial(name: str, columns: str, having: str, lacking: str = "", **options: Any) -> Index:
+    where = text(f"{having} IS NOT NULL" + (lacking and f" AND {lacking} IS NULL"))
+    options |= {"sqlite_where": where, "postgresql_where": where}
+    return Index(f"images_{name}", *columns.split(), **options)
 
 
 # Imported codes have only a name, a code and a time; partial indexes keep them cheap.
@@ -103,9 +104,14 @@ images = Table(
     Column("latitude", Double),
     Column("longitude", Double),
     Column("camera", Text),
-    Column("external_id", Text),
+    Column("external_id", Text),  # It makes the picture a record.
+    Column("files_of", Id),  # See app.storage.sharing.
+    Column("listed", Json),  # The tags and metadata keys that a manifest gave a record.
     _partial("external_id", "external_id", "external_id", unique=True),
-    _partial("sha256", "sha256", "sha256", unique=True),
+    _partial("files_of", "files_of", "files_of"),
+    # Any number of records may have the same bytes, beside one picture that is no record.
+    _partial("sha256", "sha256", "sha256", lacking="external_id", unique=True),
+    _partial("content", "sha256 id", "sha256"),
     _partial("taken_at", "taken_at", "taken_at"),
     _partial("size", "size", "size"),
     _partial("missing", "id", "missing_since"),
@@ -207,6 +213,18 @@ files = Table(
     Index("files_image", "image_id"),
     Index("files_companion", "companion_of"),
     Index("files_sha256", "sha256"),
+)
+
+# A RAW or a clip that was uploaded with its still. It is stored as originals are.
+attachments = Table(
+    "attachments",
+    schema,
+    _image(primary_key=True),
+    Column("sha256", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("media_type", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Index("attachments_sha256", "sha256"),
 )
 
 # The folders that an upload's names gave, each time that it was sent.

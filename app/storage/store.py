@@ -9,11 +9,12 @@ from sqlalchemy import select
 
 from app.errors import ConflictError, DiskFullError, NotFoundError
 from app.settings import Settings
-from app.storage import registry
+from app.storage import copies, registry
 from app.storage.blobs import Blobs, open_blobs, original_key, thumbnail_key
 from app.storage.changes import State, log_change, read_state
+from app.storage.contents import needed_keys
 from app.storage.database import Connection, Database, database_url
-from app.storage.pictures import PRESENT, stored_keys, with_content
+from app.storage.pictures import PRESENT
 from app.storage.schema import collection, images, trash
 from core.durable import make_folder
 
@@ -78,13 +79,15 @@ class Store:
             with self.database.write() as connection:
                 connection.execute(trash.delete().where(trash.c.sha256.in_(contents)))
                 self.remove_unused_files(connection, contents)
+                for sha256 in contents:
+                    copies.keep_one_compared(connection, sha256)
 
     def remove_unused_files(self, writing: Connection, contents: Iterable[str]) -> None:
         """Needs the write lock, under which an upload also makes sure of its files."""
         for sha256 in contents:
-            picture = with_content(writing, sha256)
+            needed = needed_keys(writing, sha256)
             for key in (original_key(sha256), thumbnail_key(sha256)):
-                if picture is None or key not in stored_keys(picture):
+                if key not in needed:
                     self.blobs.delete(key)
 
     def close(self) -> None:

@@ -1,19 +1,21 @@
 """Adding, labelling and deleting pictures."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from fastapi import APIRouter, File, Query, Request, Response
+from fastapi import APIRouter, File, Path, Query, Request, Response
+from pydantic import Field, model_validator
 
+from app import fields, limits
 from app.api import downloads
 from app.api.context import TheCollection, TheMetrics
 from app.api.forms import Upload
 from app.api.renderings import smaller_copy
 from app.api.schemas import (
-    Chosen,
     Cursor,
     PageOffset,
     PageSize,
     PathId,
+    Selection,
     Tagging,
 )
 from app.api.strict import StrictRoute
@@ -34,6 +36,19 @@ Time = Annotated[
     Query(ge=0, le=MAX_VIDEO_SECONDS, description="Seconds into a video. Without it, its cover."),
 ]
 
+ExternalIds = Annotated[list[fields.ExternalId], Field(min_length=1, max_length=limits.SELECTION)]
+
+
+class Deletion(fields.Request):
+    ids: Selection | None = None
+    external_ids: ExternalIds | None = None
+
+    @model_validator(mode="after")
+    def _names_some(self) -> Self:
+        if not (self.ids or self.external_ids):
+            raise ValueError("give ids or external_ids")
+        return self
+
 
 @router.post("/images")
 def upload_images(
@@ -42,6 +57,7 @@ def upload_images(
     """When the reply comes, the images are on disk and searchable. A bad file fails alone.
 
     XMP and Google Takeout sidecars among the files describe the pictures that they are named after.
+    A file with an `external_id` in `items` is a record of its own, and replaces that record.
     """
     items = collection.upload(form.incoming())
     metrics.count_uploads(items)
@@ -49,8 +65,9 @@ def upload_images(
 
 
 @router.post("/images/delete", status_code=204, response_class=Response)
-def delete_images(chosen: Chosen, collection: TheCollection) -> None:
-    collection.catalog.delete(chosen.ids)
+def delete_images(chosen: Deletion, collection: TheCollection) -> None:
+    """Those that are gone already are passed over, so it is safe to retry."""
+    collection.catalog.delete_remaining(chosen.ids or [], chosen.external_ids or [])
 
 
 @router.get("/images/{id}")
@@ -91,6 +108,17 @@ def get_original(id: PathId, request: Request, collection: TheCollection) -> Res
     """Byte for byte. Takes `Range`, `If-Range` and HEAD."""
     row = collection.originals.row(id)
     return downloads.original(request, row.sha256, collection.originals.original(row))
+
+
+@router.get("/images/{id}/attachments/{sha256}", **downloads.ORIGINAL)
+def get_attachment(
+    id: PathId,
+    sha256: Annotated[str, Path(pattern="^[0-9a-f]{64}$")],
+    request: Request,
+    collection: TheCollection,
+) -> Response:
+    """One of the image's `attachments`, byte for byte."""
+    return downloads.original(request, sha256, collection.originals.attachment(id, sha256))
 
 
 @router.get("/images/{id}/code", **downloads.documented("application/octet-stream"))

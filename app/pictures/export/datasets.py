@@ -21,7 +21,7 @@ from core.exports.pictures import Plain, encoded, stripped
 
 _COLUMNS = [
     *("file", "split", "concept", "positive", "confirmed", "box", "box_confirmed", "time"),
-    *("width", "height", "id", "name", "sha256", "group"),
+    *("width", "height", "id", "name", "sha256", "group", "external_id"),
 ]
 _COUNTS = ("confirmed", "guessed", "negatives", "drawn_boxes", "guessed_boxes")
 _LOSSLESS = ("image/png", "image/gif", "image/bmp")
@@ -67,7 +67,7 @@ class Dataset:
                 except InputError as error:
                     missing.append(f"{image.id} {image.name}: {error}")
                     continue
-                facts = image.model_dump(include={"id", "name", "sha256", "place"})
+                facts = image.model_dump(include={"id", "external_id", "name", "sha256", "place"})
                 for sample in samples:
                     rows = [facts | row | {"group": group} for row in self._rows(sample, layout)]
                     for path in dict.fromkeys(str(row["file"]) for row in rows):

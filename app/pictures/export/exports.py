@@ -21,10 +21,10 @@ from app.pictures.export.records import (
     SidecarReport,
 )
 from app.pictures.export.sidecars import Sidecars
-from app.pictures.originals import Originals
+from app.pictures.originals import Original, Originals
 from app.pictures.records import Image
 from app.storage import concepts, copies
-from app.storage.database import in_chunks
+from app.storage.database import AnyRow, in_chunks
 from core.errors import InputError
 from core.exports.naming import Naming
 
@@ -104,17 +104,26 @@ class Exports:
     def _original_files(self, chosen: Exported) -> Iterator[Entry]:
         missing = []
         for image_id, match in chosen.items():
-            try:
-                original = self._originals.original(self._originals.row(image_id))
-            except NotFoundError as error:
-                missing.append(str(error))
-                continue
-            name = f"{image_id}-{file_name(original.name, original.media_type)}"
-            with original.file:
-                # In a comment, so that every file in the zip is still a picture.
-                comment = json.dumps(match) if match else ""
-                yield Entry(name, original.chunks(), original.size, comment)
+            # In a comment, so that every file in the zip is still a picture.
+            comment, taken = json.dumps(match) if match else "", set[str]()
+            for held in (None, *self._originals.attachments(image_id)):
+                try:
+                    original = self._opened(image_id, held)
+                except NotFoundError as error:
+                    missing.append(str(error))
+                    continue
+                name = f"{image_id}-{file_name(original.name, original.media_type)}"
+                while name in taken:
+                    name = name.replace("-", "-other-", 1)
+                taken.add(name)
+                with original.file:
+                    yield Entry(name, original.chunks(), original.size, comment)
         yield from listed("missing.txt", missing)
+
+    def _opened(self, image_id: int, attachment: AnyRow | None) -> Original:
+        if attachment:
+            return self._originals.attachment(image_id, attachment.sha256)
+        return self._originals.original(self._originals.row(image_id))
 
 
 def _row(described: Described, chosen: Exported) -> dict[str, Any]:

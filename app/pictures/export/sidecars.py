@@ -13,7 +13,7 @@ from app.pictures.export.records import Described, SidecarReport, Skipped
 from app.pictures.folder_file import FolderFile
 from app.pictures.originals import Originals, file_hash
 from app.pictures.records import Image
-from app.storage import files
+from app.storage import files, sharing
 from app.storage.database import AnyRow, Database
 from core.errors import InputError
 from core.exports import keywords, sidecar_file
@@ -104,6 +104,7 @@ class Sidecars:
             original = files.path_of(file)
             try:
                 _require_unchanged(file)
+                self._require_unshared(picture.image.id)
                 targets = self._targets(original, picture.image)
             except (InputError, OSError) as error:
                 skipped.append(_skipped(original, error))
@@ -117,6 +118,11 @@ class Sidecars:
                         problem = _skipped(original.with_name(target.source or target.name), error)
                         if problem not in skipped[-len(targets) :]:
                             skipped.append(problem)
+
+    def _require_unshared(self, image_id: int) -> None:
+        with self._database.read() as connection:
+            if sharing.is_shared(connection, image_id):
+                raise InputError("belongs to several records, which would get each other's tags")
 
     def _targets(self, original: Path, image: Image) -> list[Target]:
         def is_other(name: str) -> bool:

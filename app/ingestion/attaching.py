@@ -1,0 +1,41 @@
+"""Storing an uploaded RAW or clip with the picture that it belongs to."""
+
+from pathlib import PurePosixPath
+
+from app.ingestion.records import Incoming
+from app.pictures.originals import file_hash
+from app.storage import attachments, pictures
+from app.storage.blobs import original_key
+from app.storage.changes import log_change
+from app.storage.store import Store
+from core.folders import SUFFIXES
+
+
+def attach(store: Store, image_id: int, incoming: Incoming) -> bool:
+    """False if the picture has gone meanwhile. A record's replaces its earlier one of that kind."""
+    suffix = _suffix(incoming.name)
+    media_type = next(kind for kind, suffixes in SUFFIXES.items() if suffix in suffixes)
+    with incoming.open() as file:
+        sha256 = file_hash(file)
+        key = original_key(sha256)
+        store.require_room()
+        store.blobs.put(key, file)
+        with store.database.write() as writing:
+            picture = pictures.with_id(writing, image_id)
+            if picture is None:
+                pictures.discard_files(writing, sha256)
+                return False
+            # It was stored before the lock was taken, so a delete may have swept it away.
+            if not store.blobs.exists(key):
+                store.blobs.put(key, file)
+            for held in attachments.of(writing, image_id):
+                if held.sha256 == sha256 or (picture.external_id and _suffix(held.name) == suffix):
+                    attachments.remove(writing, held)
+            described = {"name": incoming.name, "media_type": media_type, "size": incoming.size}
+            attachments.add(writing, image_id=image_id, sha256=sha256, **described)
+            log_change(writing, "labels", [image_id])
+    return True
+
+
+def _suffix(name: str) -> str:
+    return PurePosixPath(name.casefold()).suffix

@@ -1,0 +1,62 @@
+"""Records: pictures with an external id, which are their own whoever else has their bytes."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import bindparam, select
+
+from app.errors import ConflictError
+from app.storage import pictures
+from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.pictures import MISSING, ROWS
+from app.storage.schema import files, former_contents, images
+
+_CANDIDATES = 1000
+_WITH_EXTERNAL_ID = ROWS.where(images.c.external_id == bindparam("external_id"))
+_HOLDS_FILES = images.c.external_id.is_not(None) & images.c.files_of.is_(None)
+_LAST_AT = ROWS.where(_HOLDS_FILES, MISSING, images.c.last_path == bindparam("path")).limit(1)
+_SEEN_AT = (
+    select(images.c.id, files.c.path)
+    .join_from(files, images, images.c.id == files.c.image_id)
+    .where(_HOLDS_FILES, files.c.sha256 == bindparam("sha256"))
+    .limit(_CANDIDATES)
+)
+_LOST_AT = (
+    select(images.c.id, images.c.last_path)
+    .where(_HOLDS_FILES, MISSING, images.c.sha256 == bindparam("sha256"))
+    .limit(_CANDIDATES)
+)
+
+
+def with_external_id(connection: Connection, external_id: str) -> AnyRow | None:
+    """A missing picture too."""
+    return connection.execute(_WITH_EXTERNAL_ID, {"external_id": external_id}).first()
+
+
+def ids_of(connection: Connection, external_ids: Sequence[str]) -> list[int]:
+    """Of those that exist."""
+    return [
+        each
+        for chunk in in_chunks(external_ids)
+        for each in connection.scalars(select(images.c.id).where(images.c.external_id.in_(chunk)))
+    ]
+
+
+def set_external_id(writing: Connection, image_id: int, external_id: str) -> None:
+    if (other := with_external_id(writing, external_id)) and other.id != image_id:
+        raise ConflictError(f"Image {other.id} already has the external_id {external_id!r}.")
+    pictures.update(writing, image_id, external_id=external_id)
+    # A file that turns up with bytes which it once had must not take it over.
+    writing.execute(former_contents.delete().where(former_contents.c.image_id == image_id))
+
+
+def missing_at(connection: Connection, path: bytes) -> AnyRow | None:
+    return connection.execute(_LAST_AT, {"path": path}).first()
+
+
+def last_seen(connection: Connection, sha256: str) -> list[tuple[int, bytes]]:
+    """The records that have these bytes in a folder, each with a path where they last lay."""
+    return [
+        (image_id, path)
+        for query in (_SEEN_AT, _LOST_AT)
+        for image_id, path in connection.execute(query, {"sha256": sha256})
+    ]
