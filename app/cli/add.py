@@ -14,15 +14,60 @@ if TYPE_CHECKING:
     from app.ingestion.records import Progress
 
 
+def _tags(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    from pydantic import TypeAdapter, ValidationError
+
+    from app.fields import Tags
+
+    try:
+        return list(TypeAdapter(Tags).validate_python(given))
+    except ValidationError as error:
+        raise click.BadParameter(f"{error.errors()[0]['msg']}.") from error
+
+
 @click.command("add")
-@click.argument("paths", nargs=-1, required=True, type=UserPath(exists=True, readable=False))
+@click.argument("paths", nargs=-1, type=UserPath(exists=True, readable=False))
+@click.option(
+    "--manifest",
+    type=UserPath(exists=True, dir_okay=False),
+    help="Instead of PATHS: CSV or JSON Lines of paths with external ids, tags and metadata.",
+)
+@click.option(
+    "--tag",
+    "tags",
+    multiple=True,
+    callback=_tags,
+    help="Tag all these pictures, also those that were indexed before. Repeatable.",
+)
 @with_settings(*ENCODING, EXCLUDE, RAY)
 @as_json
-def command(settings: Settings, paths: tuple[Path, ...], as_json: bool) -> None:
+def command(
+    settings: Settings,
+    paths: tuple[Path, ...],
+    manifest: Path | None,
+    tags: list[str],
+    as_json: bool,
+) -> None:
     """Index files and folders, which stay where they are.
 
     Run it again to resume. It fails only if some files failed and none is in the collection.
     """
+    if bool(paths) == bool(manifest):
+        raise click.UsageError("Give either PATHS or --manifest.")
+    if manifest and settings.exclude:
+        raise click.UsageError("--exclude is for folders; a manifest names each of its files.")
+    done = _add_listed(settings, manifest, tags) if manifest else _add(settings, list(paths), tags)
+    report(
+        done.model_dump(exclude={"active", "found", "removed", "missing_folders"}),
+        _lines(done),
+        as_json=as_json,
+    )
+    if done.failed and not (done.added or done.duplicate or done.updated or done.unchanged):
+        first = done.failures[0]
+        raise click.ClickException(f"Nothing could be added. {first.name}: {first.reason}")
+
+
+def _add(settings: Settings, paths: list[Path], tags: list[str]) -> "Progress":
     from tqdm import tqdm
 
     from app.runtime import open_collection
@@ -35,15 +80,32 @@ def command(settings: Settings, paths: tuple[Path, ...], as_json: bool) -> None:
         open_collection(settings, create=True) as collection,
         tqdm(desc="Indexing", unit=" files", disable=None) as bar,
     ):
-        done = collection.add(list(paths), show)
-    report(
-        done.model_dump(exclude={"active", "found", "removed", "missing_folders"}),
-        _lines(done),
-        as_json=as_json,
-    )
-    if done.failed and not (done.added or done.duplicate or done.updated or done.unchanged):
-        first = done.failures[0]
-        raise click.ClickException(f"Nothing could be added. {first.name}: {first.reason}")
+        done = collection.add(paths, show)
+        if tags:
+            collection.catalog.tag_files(collection.indexable(paths), tags)
+    return done
+
+
+def _add_listed(settings: Settings, path: Path, tags: list[str]) -> "Progress":
+    from tqdm import tqdm
+
+    from app.ingestion.listed import ManifestIndexer
+    from app.ingestion.manifest import Manifest
+    from app.ingestion.records import Trouble
+    from app.runtime import open_collection
+
+    def tag(ids: list[int]) -> None:
+        if tags:
+            collection.catalog.tag_remaining(ids, tags)
+
+    manifest = Manifest(path, needs_paths=True)
+    with (
+        open_collection(settings, create=True) as collection,
+        tqdm(desc="Indexing", total=manifest.count, unit=" rows", disable=None) as bar,
+    ):
+        done = ManifestIndexer(collection.current, manifest, bar.update, tag).run()
+    done.warnings[:0] = [Trouble(name=path.name, reason=each) for each in manifest.warnings]
+    return done
 
 
 def _lines(done: "Progress") -> Iterator[str]:
@@ -51,6 +113,8 @@ def _lines(done: "Progress") -> Iterator[str]:
         yield f"warning: {trouble.name}: {trouble.reason}"
     for trouble in done.failures:
         yield f"failed: {trouble.name}: {trouble.reason}"
+    if unnamed := done.failed - len(done.failures):
+        yield f"failed: {unnamed:,} more"
     why = ", ".join(f"{count:,} {reason}" for reason, count in sorted(done.skipped_because.items()))
     updated = f"{done.updated:,} updated, " if done.updated else ""
     yield (

@@ -1,17 +1,18 @@
 """Describing, labelling and deleting pictures."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from app.codes.current import CurrentCodes
 from app.errors import NotFoundError, UnknownPicturesError
 from app.fields import Place, within_limits
 from app.pictures.records import Image, ImageChange, ImagePage
-from app.storage import facts, labels, pictures, records
+from app.storage import facts, files, labels, pictures, records, sharing
 from app.storage.changes import log_change, read_state
 from app.storage.database import Connection, in_chunks
 from core.errors import InputError
-from core.folders import display_name
+from core.folders import display_name, skip_reason
 
 # Bulk work is cut into transactions that leave the write lock free several times a second.
 _TAGS_AT_ONCE = 5000
@@ -111,6 +112,26 @@ class Catalog:
         """Everything is checked first, so that a refusal changes nothing."""
         with self._database.read() as connection:
             pictures.require(connection, ids)
+        self.tag_remaining(ids, add, remove)
+
+    def tag_files(self, roots: Sequence[Path], add: Sequence[str]) -> None:
+        """The pictures whose files lie at or below these now, and are not excluded."""
+        exclude, ids = self._store.settings.exclude, set[int]()
+        with self._database.read() as connection:
+            for root in roots:
+                for file in files.under(connection, root):
+                    path = files.path_of(file)
+                    is_excluded = exclude and skip_reason(path, root, videos=True, exclude=exclude)
+                    if file.image_id and not is_excluded and path.exists():
+                        ids.add(file.image_id)
+            ids.update(sharing.sharers(connection, ids))
+        self.tag_remaining(list(ids), add)
+
+    def tag_remaining(
+        self, ids: Sequence[int], add: Sequence[str], remove: Sequence[str] = ()
+    ) -> None:
+        """Any that is gone is passed over."""
+        with self._database.read() as connection:
             labels.require_room_for_tags(connection, ids, add, remove)
         for chunk in in_chunks(sorted(set(ids)), _TAGS_AT_ONCE // max(1, len(add) + len(remove))):
             with self._database.write() as connection:
