@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, create_model, model_validator
 
 from app import limits
 from app.collection.records import Contents
-from app.fields import Id, Name, Request, Tags, Words
+from app.fields import ExternalId, Id, Name, Request, Tags, Words
 from app.filter import Filter
 from app.search.question import Asked, options_from
 from app.search.records import Concept, Crop
@@ -18,6 +18,11 @@ PathId = Annotated[int, Path(ge=0, le=limits.LARGEST_ID)]
 Limit = Annotated[int, Field(ge=1, le=limits.PAGE_SIZE, description="Results on this page.")]
 Offset = Annotated[int, Field(ge=0, le=limits.LARGEST_ID, description="Results to pass over.")]
 ExampleIds = Annotated[list[Id], Field(max_length=limits.EXAMPLES)]
+ExternalIds = Annotated[list[ExternalId], Field(max_length=limits.EXAMPLES)]
+Vectors = Annotated[
+    list[list[Annotated[float, Field(strict=True)]]],
+    Field(max_length=limits.EXAMPLES, description="Examples as features, like those exported."),
+]
 Selection = Annotated[list[Id], Field(min_length=1, max_length=limits.SELECTION)]
 PageSize = Annotated[int, Query(ge=1, le=limits.PAGE_SIZE)]
 PageOffset = Annotated[int, Query(ge=0, le=limits.LARGEST_ID)]
@@ -44,6 +49,10 @@ GroupBy = Annotated[
 ]
 DEFAULT_LIMIT = 50
 
+_ASKED_AS_GIVEN = (
+    *("augment", "text", "without", "vectors", "negative_vectors"),
+    *("positive_external_ids", "negative_external_ids"),
+)
 _OPTION_FIELDS: dict[str, Any] = {
     each.name: (each.type, Field(each.default, **each.metadata)) for each in fields(Options)
 }
@@ -70,6 +79,10 @@ class Stats(Contents):
     version: str
 
 
+class Features(BaseModel):
+    vector: list[float] = Field(description="As a search's `vectors` take it.")
+
+
 class SignIn(Request):
     key: Name
 
@@ -86,6 +99,10 @@ class Tagging(Chosen):
 class Judgements(Request):
     positives: ExampleIds = []
     negatives: ExampleIds = []
+    positive_external_ids: ExternalIds = []
+    negative_external_ids: ExternalIds = []
+    vectors: Vectors = []
+    negative_vectors: Vectors = []
     crops: list[Crop] = Field([], max_length=limits.PICTURE_EXAMPLES)
     text: Words | None = None
     without: Without = None
@@ -93,7 +110,7 @@ class Judgements(Request):
     limit: Limit = DEFAULT_LIMIT
 
     def asked(self, **more: Any) -> Asked:
-        more |= {"augment": self.augment, "text": self.text, "without": self.without}
+        more |= {name: getattr(self, name) for name in _ASKED_AS_GIVEN}
         return Asked(self.positives, self.negatives, self.crops, **more)
 
 

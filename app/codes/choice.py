@@ -22,7 +22,7 @@ Usual = Callable[[], Encoding | None]
 
 def requested_encoding(settings: Settings, models: Models, old: Encoding | None) -> Encoding:
     """What is not asked for stays as in `old`."""
-    former, regions = old.descriptor if old else None, settings.regions
+    former, regions = old.descriptor if old and old.has_model else None, settings.regions
     if settings.descriptor:
         descriptor = _from_file(settings.descriptor, settings.features, models)
     elif former and not settings.features:
@@ -93,9 +93,10 @@ def _from_file(path: Path, features: str | None, models: Models) -> Descriptor:
 
 
 def _refusal(current: Encoding | None, *, only_regions: bool) -> str:
-    if current is None or current.descriptor is None:
+    if current is None or current.descriptor is None or current.holds_vectors:
+        held = "vectors" if current and current.holds_vectors else "codes"
         return (
-            "This collection holds imported codes; leave out --features, --descriptor and "
+            f"This collection holds imported {held}; leave out --features, --descriptor and "
             "--regions."
         )
     if only_regions:

@@ -52,7 +52,7 @@ def _corpus(cache: IndexCache, database: Database) -> Corpus:
 
     def groups(ids: Ids) -> dict[int, int]:
         with database.read() as connection:
-            return copies.numbers(connection, ids.tolist()) if encoding.descriptor else {}
+            return copies.numbers(connection, ids.tolist()) if encoding.has_model else {}
 
     return Corpus(cache.index, encoding.descriptor, features, groups)
 

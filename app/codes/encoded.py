@@ -44,7 +44,7 @@ def encode_picture(
 def packed(encoding: Encoding, pictures: Sequence[Sequence[Timed]]) -> list[Encoded]:
     vectors = [frame.vectors for described in pictures for _, frame in described]
     # In one product, which reads the descriptor's matrix once.
-    rows = iter(encoding.encoder.codes(np.vstack(vectors)) if vectors else ())
+    rows = iter(encoding.codes(np.vstack(vectors)) if vectors else ())
     return [_packed(described, rows) for described in pictures]
 
 

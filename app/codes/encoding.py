@@ -1,10 +1,13 @@
 """The record of what made a collection's codes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
@@ -15,16 +18,20 @@ from app.storage.changes import require_epoch
 from app.storage.codes import unpack_codes
 from app.storage.database import Connection
 from core.decoding.exif import Box
+from core.descriptors import imported
 from core.descriptors.descriptor import Descriptor
 from core.descriptors.encoder import Encoder, regions_for
 from core.descriptors.frames import Stored
+from core.errors import InputError
 from core.features.extractor import Features
 from core.features.text import TextEncoder
 from core.query.augmenting import augment, pool_copies
-from core.query.vectors import Examples
+from core.query.vectors import Codes, Examples
 
 THUMBNAIL_SIDE = 384
 _VECTOR = np.dtype("<f2")
+# Kept as they were given: far from the origin, float16 would round their differences away.
+_IMPORTED_VECTOR = np.dtype("<f4")
 # The cosine that a change of tone keeps, and a different picture of the same thing does not.
 _ALIKE = 0.97
 
@@ -35,7 +42,7 @@ def pack_vector(stored: Stored) -> bytes:
 
 @dataclass(frozen=True)
 class Encoding:
-    """A descriptor and its models, or just a code length where codes were imported."""
+    """A descriptor and its models. Imported vectors have no model, and codes only a length."""
 
     epoch: str
     bits: int
@@ -85,17 +92,37 @@ class Encoding:
             )
         return self.epoch == other.epoch
 
+    @property
+    def holds_vectors(self) -> bool:
+        """Whether its features are imported ones."""
+        return self.descriptor is not None and self.descriptor.features == imported.FEATURES
+
+    @property
+    def has_model(self) -> bool:
+        return self.descriptor is not None and not self.holds_vectors
+
     @cached_property
     def encoder(self) -> Encoder:
-        if self.descriptor is None or self.models is None:
+        if self.descriptor is None or self.holds_vectors or self.models is None:
             raise ConflictError(
-                "This collection holds imported codes and has no model, so it takes no pictures."
+                f"This collection holds imported {'vectors' if self.holds_vectors else 'codes'} "
+                "and has no model, so it takes no pictures."
             )
         return self.models.encoder(self.descriptor)
 
     @property
     def text_encoder(self) -> TextEncoder | None:
-        return self.encoder.text_encoder if self.descriptor else None
+        return self.encoder.text_encoder if self.has_model else None
+
+    @property
+    def width(self) -> int:
+        """How many numbers a stored vector has."""
+        if self.descriptor is None:
+            held = "has no features yet" if self is BLANK else "holds imported codes, not features"
+            raise ConflictError(f"This collection {held}.")
+        if self.holds_vectors:
+            return self.descriptor.dimensions
+        return sum(self.encoder.extractor.channels)
 
     @property
     def min_side(self) -> int:
@@ -118,6 +145,39 @@ class Encoding:
             stored = self.encoder.in_place(stored, *cut_from)
         return self.encoder.codes(stored)[0].tobytes(), pack_vector(stored[0])
 
+    def encode_vector(
+        self, numbers: Sequence[float], sample: Features | None
+    ) -> tuple[bytes, bytes]:
+        """The same of an example that is given as features. `sample` is of the collection's."""
+        if len(numbers) != self.width:
+            raise InputError(
+                f"it has {len(numbers):,} numbers, but this collection's have {self.width:,}."
+            )
+        vector, [is_usable] = imported.as_floats(np.array([numbers]))
+        if not is_usable:
+            raise InputError("it is all zeros, or too large for float32.")
+        if self.has_model:
+            # The hyperplanes suit the model's own scale. What it gave stays exactly as it was.
+            usual = self.encoder.descriptor.layout.pieces**0.5
+            if not usual / 2 < math.hypot(*numbers) < 2 * usual:
+                vector = (usual * imported.directions(vector)).astype(np.float32)
+        if sample is not None:
+            vector = imported.brought_among(vector, sample)
+        stored = vector.astype(self._vector_type)
+        return self.codes(stored)[0].tobytes(), self.pack(stored[0])
+
+    def codes(self, stored: NDArray[Any]) -> Codes:
+        if self.descriptor and self.holds_vectors:
+            return self.descriptor.codes(imported.directions(stored))
+        return self.encoder.codes(stored)
+
+    def pack(self, stored: NDArray[Any]) -> bytes:
+        return stored.astype(self._vector_type).tobytes()
+
+    @cached_property
+    def _vector_type(self) -> np.dtype[Any]:
+        return _IMPORTED_VECTOR if self.holds_vectors else _VECTOR
+
     def load_model(self) -> None:
         if self.regions:
             # Finding them takes small products, after which idle threads spin against the model.
@@ -125,7 +185,7 @@ class Encoding:
         self.encoder.frames([self.encoder.prepare(Image.new("RGB", (64, 64)))], self.regions)
 
     def warm_up(self) -> None:
-        if not (self.descriptor and self.models):
+        if not (self.has_model and self.models):
             return
         if not self.models.is_first_use(self.encoder, with_regions=self.regions > 0):
             return
@@ -135,15 +195,17 @@ class Encoding:
 
     def unpack_vectors(self, vectors: Sequence[bytes]) -> Stored:
         # A row keeps any further pieces that an earlier descriptor stored.
-        width = sum(self.encoder.extractor.channels)
-        joined = b"".join(vector[: width * _VECTOR.itemsize] for vector in vectors)
-        return np.frombuffer(joined, _VECTOR).reshape(len(vectors), width)
+        width, kind = self.width, self._vector_type
+        joined = b"".join(vector[: width * kind.itemsize] for vector in vectors)
+        return np.frombuffer(joined, kind).reshape(len(vectors), width)
 
     def features(self, vectors: Sequence[bytes | None]) -> Features | None:
         """What a query can rescore with, if every picture has it."""
         present = [vector for vector in vectors if vector is not None]
         if self.descriptor is None or len(present) < len(vectors):
             return None
+        if self.holds_vectors:
+            return imported.directions(self.unpack_vectors(present)).astype(np.float32)
         return self.encoder.query_features(self.unpack_vectors(present))
 
     def look_alike(self, first: bytes | None, second: bytes | None) -> bool:

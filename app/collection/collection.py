@@ -10,25 +10,28 @@ from app.codes.encoding import BLANK
 from app.codes.models import Models
 from app.collection.records import Changes, Contents, Summary
 from app.collection.upkeep import Upkeep
+from app.errors import NotFoundError
+from app.ingestion.arrays import CodeFile, VectorFile
 from app.ingestion.cluster import cluster_pipeline
-from app.ingestion.codes import CodeFile, import_codes
+from app.ingestion.codes import encoding_for_codes, encoding_for_vectors
 from app.ingestion.folders import FolderIndexer, indexable
+from app.ingestion.imports import Import
 from app.ingestion.pipeline import Pipeline
 from app.ingestion.records import Incoming, Outcome, Progress
 from app.ingestion.uploads import add_uploads
 from app.ingestion.watcher import Watcher
 from app.keys import Caller
 from app.maintenance.check import Checker, Report
-from app.maintenance.reencode import Reencoded, Reencoder
+from app.maintenance.reencode import Reencoded, Reencoder, refuse_imported
 from app.pictures.catalog import Catalog
 from app.pictures.duplicates import Duplicates
 from app.pictures.export import Exports
+from app.pictures.linked import LinkedOriginals
 from app.pictures.listing import Listing
-from app.pictures.originals import Originals
 from app.search.auditor import Auditor
 from app.search.concepts import Concepts
 from app.search.positions import regions_of
-from app.search.question import Asked, Question, encode_question
+from app.search.question import Asked, Question, encode_question, with_own_ids
 from app.search.records import Regions
 from app.search.searcher import Searcher
 from app.search.sessions import Sessions
@@ -37,6 +40,8 @@ from app.settings import Settings
 from app.storage import pictures, sessions
 from app.storage.changes import changed_since, merged, read_state
 from app.storage.store import Store
+from core.query.question import sorted_ids
+from core.query.tuning import TUNED
 
 _CHANGES_NAMED = 1000
 
@@ -49,7 +54,7 @@ class Collection:
         self.current = CurrentCodes(store, models, usual)
         self.catalog = Catalog(self.current)
         self.listing = Listing(self.current)
-        self.originals = Originals(store)
+        self.originals = LinkedOriginals(store)
         self.searcher = Searcher(self.current, self.listing)
         self.sessions = Sessions(self.current)
         self.concepts = Concepts(self.current, self.searcher)
@@ -77,7 +82,21 @@ class Collection:
         self.current.close()
 
     def question(self, asked: Asked) -> Question:
-        return encode_question(asked, self.current.encoding_for_pictures(), self.originals)
+        asked = with_own_ids(asked, self.store.database)
+        if not (asked.vectors or asked.negative_vectors):
+            return encode_question(asked, self.current.encoding_for_pictures(), self.originals)
+        view = self.current.view()
+        sample = view.corpus.background(TUNED.rescoring_background, sorted_ids(()), features=True)
+        return encode_question(asked, view.encoding, self.originals, sample.features)
+
+    def features(self, image_id: int) -> list[float]:
+        encoding = self.current.encoding()
+        with self.store.database.frozen() as connection:
+            row = pictures.present(connection, image_id)
+            encoding.require_current(connection)
+        if row.vector is None:
+            raise NotFoundError(f"Image {image_id} is an imported code and has no features.")
+        return list(encoding.unpack_vectors([row.vector])[0].tolist())
 
     def upload(self, files: list[Incoming]) -> list[Outcome]:
         encoding = self.current.encoding_for_pictures()
@@ -106,13 +125,26 @@ class Collection:
         return indexer.tally.progress()
 
     def import_codes(self, file: CodeFile) -> Iterator[int]:
-        return import_codes(self.current, file)
+        return self.run_import(Import(file))
+
+    def run_import(self, job: Import) -> Iterator[int]:
+        """Yields how many records each batch added."""
+        if isinstance(job.file, CodeFile):
+            return job.run(self.store, encoding_for_codes(self.current, job.file))
+        assert isinstance(job.file, VectorFile)
+        with self.store.database.read() as connection:
+            done = job.rows_done(connection)
+        Reencoder(self.current, encoding_for_vectors(self.current, job.file, done)).run()
+        self.concepts.save_unfinished()
+        return job.run(self.store, self.current.encoding())
 
     def check(self, *, repair: bool) -> Report:
         return Checker(self.current).run(repair=repair)
 
     def reencode(self, choice: Settings, on_regions: Callable[[int], None]) -> Reencoded:
         """To what `choice` names. `on_regions` hears how many pictures still lack their regions."""
+        if not self.current.encoding().has_model:
+            refuse_imported(self.store.database, self.current.encoding())  # Before any download.
         wanted = requested_encoding(choice, self.current.models, self.current.encoding())
         done = Reencoder(self.current, wanted).run()
         regions = self.upkeep.regions

@@ -1,84 +1,31 @@
-"""Loading ready-made codes from a .npy file, a megabyte at a time."""
-
-import hashlib
-from collections.abc import Iterator
-from functools import partial
-from pathlib import Path
+"""Giving a collection the encoding that imported codes or vectors need."""
 
 import numpy as np
 
-from app import limits
 from app.codes.current import CurrentCodes
 from app.codes.encoding import Encoding
 from app.errors import ConflictError
-from app.ingestion.tagging import tag_pictures
-from app.storage.changes import read_state
-from app.storage.codes import insert_imported, rows_imported
+from app.ingestion.arrays import CodeFile, VectorFile
+from app.storage.changes import State, read_state
+from app.storage.codes import read_vectors
+from app.storage.database import Connection
+from core.descriptors.imported import Centre, as_floats
 from core.errors import InputError
-from core.query.classifier import Classifier
-from core.query.vectors import Examples
-from index.interface import Codes
 
-_BYTES_AT_ONCE = 2**20  # Under the write lock.
-
-
-class CodeFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        mapped = self._map()
-        if mapped.dtype != np.uint8 or mapped.ndim != 2 or not mapped.shape[1]:
-            raise InputError(
-                f"{path} holds {mapped.dtype}{list(mapped.shape)}; codes are uint8[n, bits/8], "
-                "as from numpy.packbits(bits, axis=1, bitorder='little')."
-            )
-        self.rows, self.bits = len(mapped), mapped.shape[1] * 8
-        if self.bits > limits.CODE_BITS:
-            raise InputError(
-                f"{path} has {self.bits:,}-bit codes; the limit is {limits.CODE_BITS:,}."
-            )
-
-    def read(self, start: int) -> Codes:
-        # Mapped anew each time, so that the pages already read are let go.
-        count = _BYTES_AT_ONCE // max(128, self.bits // 8)
-        return np.array(self._map()[start : start + count], order="C")
-
-    def digest(self) -> str:
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-    def _map(self) -> Codes:
-        try:
-            return np.lib.format.open_memmap(self.path, mode="r")
-        except (ValueError, EOFError) as error:
-            raise InputError(f"{self.path} is not a whole .npy file: {error}") from error
+_SAMPLED_NUMBERS = 2**22
+_MOST_SAMPLED = 4096
+_ELSEWHERE = "Import them into another, with --collection NAME."
 
 
-def import_codes(current: CurrentCodes, file: CodeFile) -> Iterator[int]:
-    """Yields the size of each batch added. Rows that an earlier run added are passed over."""
-    digest = file.digest()
-    encoding = _matching_encoding(current, file)
-    while True:
-        current.store.require_room()
-        with current.store.database.write() as connection:
-            encoding.require_current(connection)
-            done = rows_imported(connection, digest)
-            if done == file.rows:
-                return
-            codes = file.read(done)
-            ids = insert_imported(connection, digest, done, codes)
-            tag_pictures(
-                connection, encoding, ids, partial(Classifier.accepts, examples=Examples(codes))
-            )
-        yield len(codes)
-
-
-def _matching_encoding(current: CurrentCodes, file: CodeFile) -> Encoding:
+def encoding_for_codes(current: CurrentCodes, file: CodeFile) -> Encoding:
     with current.store.database.write() as connection:
         state = read_state(connection)
         if state.epoch is not None:
             encoding = Encoding.read(connection, current.models)
-            if encoding.bits == file.bits:
+            if encoding.bits == file.bits and not encoding.holds_vectors:
                 return encoding
+            if not state.unused and encoding.holds_vectors:
+                raise ConflictError(f"This collection holds vectors, not codes. {_ELSEWHERE}")
             if not state.unused:
                 raise ConflictError(
                     f"{file.path} has {file.bits:,}-bit codes, "
@@ -87,3 +34,50 @@ def _matching_encoding(current: CurrentCodes, file: CodeFile) -> Encoding:
         encoding = Encoding.imported(file.bits)
         encoding.install(connection)
         return encoding
+
+
+def encoding_for_vectors(current: CurrentCodes, file: VectorFile, start: int) -> Encoding:
+    """For the collection as it will be with the file's rows from `start` on.
+
+    Where those move its centre, this is not its own encoding, and it must be re-encoded.
+    """
+    centre = Centre(np.zeros(file.width))
+    with current.store.database.frozen() as connection:
+        state = read_state(connection)
+        own = None if state.unused else Encoding.read(connection, current.models)
+        if own:
+            _require_alike(own, file)
+            _add_stored(centre, connection, own, state)
+    stored = centre.count
+    for floats, usable in map(as_floats, file.batches(file.rows_at_once, start)):
+        centre.add(floats[usable])
+    if own and own.descriptor and (centre.count == stored or centre.suits(own.descriptor)):
+        return own
+    if not centre.count:
+        raise InputError(f"{file.path} has no row that is finite and not all zeros.")
+    wanted = Encoding.of(centre.descriptor(), current.models)
+    if own is None:
+        with current.store.database.write() as connection:
+            if read_state(connection).unused:
+                wanted.install(connection)
+                return wanted
+        return encoding_for_vectors(current, file, start)  # Another process came first.
+    return wanted
+
+
+def _require_alike(own: Encoding, file: VectorFile) -> None:
+    if not own.holds_vectors:
+        held = f"pictures with {own.descriptor.features} features" if own.descriptor else "codes"
+        raise ConflictError(f"This collection holds {held}, not imported vectors. {_ELSEWHERE}")
+    if own.width != file.width:
+        raise ConflictError(
+            f"{file.path} has vectors of {file.width:,} numbers, "
+            f"but this collection's have {own.width:,}. {_ELSEWHERE}"
+        )
+
+
+def _add_stored(centre: Centre, connection: Connection, own: Encoding, state: State) -> None:
+    count = min(len(state.ids), _MOST_SAMPLED, _SAMPLED_NUMBERS // own.width)
+    ids = 1 + np.random.default_rng(0).choice(len(state.ids), count, replace=False)
+    found = read_vectors(connection, sorted(ids.tolist()), own.epoch).values()
+    centre.add(own.unpack_vectors(list(filter(None, found))), weight=len(state.ids) / count)

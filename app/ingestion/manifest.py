@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from app import limits
-from app.fields import Metadata, Name, Tags
+from app.fields import ExternalId, Folder, Metadata, Tags
 from app.ingestion.manifest_files import PATH_COLUMNS, Fields, is_own_export, open_table
 from core.errors import InputError
 
@@ -27,8 +27,8 @@ class Row(BaseModel):
     line: int
     path: Path | None = None
     """Absolute. Whether a file lies there has not been asked."""
-    name: Name | None = None
-    external_id: Name | None = None
+    name: Folder | None = None  # As long as a path, which names often are.
+    external_id: ExternalId | None = None
     tags: Tags | None = None
     metadata: Metadata | None = None
 
@@ -51,7 +51,7 @@ class Manifest:
 
     def __init__(self, path: Path, *, needs_paths: bool = False) -> None:
         self.path = path
-        self._folder = str(path.absolute().parent.resolve())
+        self.folder = str(path.absolute().parent.resolve())
         self._needs_paths = needs_paths
         self._table = open_table(path)
         self.count, self.warnings = self._table.count, self._table.warnings
@@ -94,7 +94,7 @@ class Manifest:
         """A URL stays among the fields, to be kept as metadata."""
         column = next((name for name in PATH_COLUMNS if name in fields), "path")
         text = fields.get(column)
-        if column == "paths" and text:
+        if column == "paths" and text is not None:
             listed = _literal(text, "paths") if str(text).startswith("[") else text
             text = next(iter(listed), None) if isinstance(listed, list) else listed
         if not isinstance(text, str | None):
@@ -110,9 +110,9 @@ class Manifest:
             return None
         if "\0" in text or len(text) > limits.PATH_LENGTH:
             raise ValueError(f"{column} cannot be a file's path")
-        path = Path(self._folder, text)
+        path = Path(self.folder, text)
         if text.startswith("~/") or ("\\" in text and not os.path.lexists(path)):
-            path = Path(self._folder, os.path.expanduser(text.replace("\\", "/")))  # noqa: PTH111
+            path = Path(self.folder, os.path.expanduser(text.replace("\\", "/")))  # noqa: PTH111
         return path.parent.resolve() / path.name if ".." in text else path
 
 

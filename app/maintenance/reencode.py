@@ -23,7 +23,7 @@ from app.pictures.originals import Originals
 from app.storage import codes, frames, pictures, sessions
 from app.storage.changes import codes_changed_since, read_state
 from app.storage.codes import Encoded
-from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.database import AnyRow, Connection, Database, in_chunks
 from core.decoding import decode
 from core.errors import InputError
 from index.local import LocalIndex
@@ -44,6 +44,16 @@ class Reencoded:
     """The names of the pictures whose original could not be read."""
 
 
+def refuse_imported(database: Database, encoding: Encoding) -> None:
+    with database.read() as connection:
+        imported = pictures.count_imported(connection)
+    if imported:
+        raise ConflictError(
+            f"{imported:,} images are imported {'vectors' if encoding.holds_vectors else 'codes'}, "
+            "with no picture to encode again."
+        )
+
+
 class Reencoder:
     def __init__(self, current: CurrentCodes, new: Encoding) -> None:
         self._store = current.store
@@ -52,7 +62,7 @@ class Reencoder:
         self._old = current.encoding()
         self._new = new
         old = self._old.descriptor
-        self._same_model = old is not None and new.encoder.reuses(old)
+        self._same_model = old is not None and (new.holds_vectors or new.encoder.reuses(old))
         reuses = self._same_model and new.regions in (0, self._old.regions)
         self._report = Reencoded(reuses_features=reuses)
         from_features = _WITH_REGIONS_AT_ONCE if new.regions else _FROM_FEATURES_AT_ONCE
@@ -63,20 +73,15 @@ class Reencoder:
         self._apply_staged()  # Left by a run that was stopped after its switch.
         if not self._new.makes_same_codes(self._old):
             state = self._store.state()
-            self._refuse_imported_codes()
+            if not self._new.holds_vectors:
+                refuse_imported(self._database, self._old)
+            with self._database.read() as connection:
+                self._encode_examples(connection)  # These too can be refused.
             self._stage([state.ids])
             self._write_snapshot(state.revision)
             self._switch(state.revision)
             self._apply_staged()
         return self._report
-
-    def _refuse_imported_codes(self) -> None:
-        with self._database.read() as connection:
-            imported = pictures.count_imported(connection)
-        if imported:
-            raise ConflictError(
-                f"{imported:,} images are imported codes, with no picture to encode again."
-            )
 
     def _stage(self, spans: list[range]) -> None:
         with self._database.read() as connection:
@@ -150,12 +155,15 @@ class Reencoder:
 
         def from_features(mark: AnyRow) -> Encoded | None:
             # A crop is described in its place only where there are regions.
-            as_before = not mark.uncropped or bool(old.regions) == bool(new.regions)
-            if not (self._same_model and as_before and mark.vector):
-                return None
-            return Encoded(
-                new.encoder.codes(new.unpack_vectors([mark.vector])).tobytes(), mark.vector
-            )
+            as_before = not (mark.uncropped and mark.box) or bool(old.regions) == bool(new.regions)
+            if self._same_model and as_before and mark.vector:
+                return Encoded(new.codes(new.unpack_vectors([mark.vector])).tobytes(), mark.vector)
+            if mark.uncropped and not mark.box:
+                raise ConflictError(
+                    f"Session {mark.session_id} has examples that were given as vectors, which "
+                    "mean nothing to other features. Delete it, and run this again."
+                )
+            return None
 
         def from_picture(mark: AnyRow) -> Encoded:
             cut_from = mark.uncropped and (decode(mark.uncropped).image, tuple(mark.box))

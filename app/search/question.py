@@ -4,26 +4,30 @@ import hashlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, fields
-from functools import cached_property, partial
+from dataclasses import dataclass, field, fields, replace
+from functools import cache, cached_property, partial
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from bitarray import bitarray
-from PIL.Image import Image
+from PIL.Image import Image, new
 
 from app import limits
 from app.codes.current import View
 from app.codes.encoding import THUMBNAIL_SIDE, Encoding
-from app.errors import ReencodedError, UnknownPicturesError
+from app.errors import NotFoundError, ReencodedError, UnknownPicturesError
 from app.filter import Filter
 from app.pictures.originals import Originals, example_picture, whole_files
 from app.search.records import Box, Crop
+from app.storage import imports
+from app.storage.database import Database
 from core.decoding import TooLargeError, thumbnail
 from core.decoding.picture import WHOLE
 from core.errors import InputError
 from core.query.question import Options, Query, sorted_ids
 from core.query.vectors import Examples, Vectors
+
+_NAMED = 20
 
 
 class ExampleFile(NamedTuple):
@@ -36,7 +40,10 @@ class ExampleFile(NamedTuple):
 
 
 class Example(NamedTuple):
-    """An example that is not simply a stored picture: a crop or an upload."""
+    """An example that is not simply a stored picture: a crop, an upload or a vector.
+
+    A vector has a blank `picture`, and is told by having that as `uncropped` too, with no `box`.
+    """
 
     positive: bool
     code: bytes
@@ -62,6 +69,10 @@ class Asked:
     filter: Filter | None = None
     options: Options = field(default_factory=Options)
     group_by: str | None = None
+    vectors: Sequence[Sequence[float]] = ()
+    negative_vectors: Sequence[Sequence[float]] = ()
+    positive_external_ids: Sequence[str] = ()
+    negative_external_ids: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if both := set(self.positives) & set(self.negatives):
@@ -97,7 +108,9 @@ class Question:
 
     @cached_property
     def digest(self) -> str:
-        examples = [(each.positive, each.code, each.image_id) for each in self.examples]
+        examples = [
+            (each.positive, each.code, each.image_id, each.vector) for each in self.examples
+        ]
         marks = sorted(self.positives), sorted(self.negatives), examples
         wanted = self.filter and self.filter.digest
         content = self.epoch, marks, self.text, self.without, wanted, self.options, self.group_by
@@ -142,12 +155,34 @@ def options_from(values: Mapping[str, Any]) -> Options:
     return Options(**{option.name: values[option.name] for option in fields(Options)})
 
 
-def encode_question(asked: Asked, encoding: Encoding, originals: Originals) -> Question:
+def with_own_ids(asked: Asked, database: Database) -> Asked:
+    """With the pictures that its external ids name among its positives and negatives."""
+    right, wrong = asked.positive_external_ids, asked.negative_external_ids
+    if not (names := list(dict.fromkeys([*right, *wrong]))):
+        return asked
+    with database.read() as connection:
+        found = imports.with_external_ids(connection, names)
+    if unknown := [name for name in names if name not in found or found[name].missing_since]:
+        others = f", or with {len(unknown) - _NAMED:,} more" if unknown[_NAMED:] else ""
+        listed = ", ".join(map(repr, unknown[:_NAMED]))
+        raise NotFoundError(f"There is no image with the external id {listed}{others}.")
+    return replace(
+        asked,
+        positives=[*asked.positives, *(found[name].id for name in right)],
+        negatives=[*asked.negatives, *(found[name].id for name in wrong)],
+    )
+
+
+def encode_question(
+    asked: Asked, encoding: Encoding, originals: Originals, sample: Vectors | None = None
+) -> Question:
+    """Examples that are given as vectors are compared with a `sample` of the stored ones."""
     if asked.without:
         require_words(encoding)
     started = time.perf_counter()
     files = [(file.name, _encode_file(encoding, file, asked.augment)) for file in asked.files]
     files += [_encode_crop(encoding, originals, each, asked.augment) for each in asked.crops]
+    files += _encode_vectors(encoding, asked, sample)
     examples = tuple(example for _, example in files)
     positives = {each.vector for each in examples if each.positive}
     for name, example in files:
@@ -167,8 +202,26 @@ def encode_question(asked: Asked, encoding: Encoding, originals: Originals) -> Q
     )
 
 
+def _encode_vectors(
+    encoding: Encoding, asked: Asked, sample: Vectors | None
+) -> Iterator[tuple[str, Example]]:
+    for side in ("vectors", "negative_vectors"):
+        for at, numbers in enumerate(getattr(asked, side)):
+            with _naming(name := f"{side}.{at}"):
+                code, vector = encoding.encode_vector(numbers, sample)
+            yield (
+                name,
+                Example(side == "vectors", code, vector, picture=_blank(), uncropped=_blank()),
+            )
+
+
+@cache
+def _blank() -> bytes:
+    return thumbnail(new("RGB", (8, 8), "grey"))
+
+
 def _encode_file(encoding: Encoding, file: ExampleFile, augment: bool) -> Example:
-    with _reading(file.name), file.open() as opened:
+    with whole_files, _naming(file.name), file.open() as opened:
         show = partial(example_picture, opened, min_side=encoding.min_side)
         return _example(encoding, show, file.box, file.positive, augment)
 
@@ -178,7 +231,7 @@ def _encode_crop(
 ) -> tuple[str, Example]:
     row = originals.row(part.id)
     show = partial(originals.picture, row, min_side=encoding.min_side, time=part.time)
-    with _reading(row.name):
+    with whole_files, _naming(row.name):
         example = _example(encoding, show, part.box, part.positive, augment)
     return row.name, example._replace(image_id=part.id, time=part.time)
 
@@ -196,14 +249,13 @@ def _example(
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
-    with whole_files:
-        try:
-            yield
-        except InputError as error:
-            if type(error) not in (InputError, TooLargeError):
-                raise
-            raise type(error)(f"{name}: {error}") from error
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if type(error) not in (InputError, TooLargeError):
+            raise
+        raise type(error)(f"{name}: {error}") from error
 
 
 def text_vector(encoding: Encoding, text: str | None) -> Vectors | None:

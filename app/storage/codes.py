@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, bindparam, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 
 from app.storage import frames, pictures
-from app.storage.changes import claim_ids, log_change, read_state
+from app.storage.changes import log_change, read_state
 from app.storage.database import AnyRow, Connection, in_chunks, insert_new
 from app.storage.frames import StoredFrame
 from app.storage.pictures import CODE, PRESENT, VECTOR
-from app.storage.schema import collection, encodings, features, images, imports, now, staged
+from app.storage.schema import collection, encodings, features, images, staged
 from index.interface import Codes, Ids, Integers
 
 _BYTES_AT_ONCE = 4 * 2**20
@@ -125,23 +125,18 @@ def set_encoded(writing: Connection, epoch: str, image_id: int, new: Encoded) ->
     frames.insert(writing, epoch, image_id, new.frames)
 
 
-def rows_imported(connection: Connection, digest: str) -> int:
-    return connection.scalar(select(imports.c.rows_done).where(imports.c.digest == digest)) or 0
+def count_vectors(connection: Connection) -> int:
+    return connection.execute(
+        select(func.count()).select_from(images.join(features)).where(PRESENT)
+    ).scalar_one()
 
 
-def insert_imported(writing: Connection, digest: str, first_row: int, codes: Codes) -> range:
-    ids = claim_ids(writing, len(codes))
-    writing.execute(
-        images.insert().values(added_at=now()),
-        [
-            {"id": image_id, "name": str(row), "code": code.tobytes()}
-            for row, (image_id, code) in enumerate(zip(ids, codes, strict=True), first_row)
-        ],
-    )
-    writing.execute(imports.delete().where(imports.c.digest == digest))
-    writing.execute(imports.insert().values(digest=digest, rows_done=first_row + len(codes)))
-    log_change(writing, "codes", ids)
-    return ids
+def all_vectors(connection: Connection, size: int) -> Iterator[dict[int, bytes]]:
+    """Of the pictures that are present and have one, by id, in batches."""
+    listing = select(images.c.id, VECTOR).where(PRESENT)
+    for rows in _batches(connection, listing, [read_state(connection).ids], size):
+        if found := {row.id: row.vector for row in rows if row.vector is not None}:
+            yield found
 
 
 def _unstaged(epoch: str) -> ColumnElement[bool]:
@@ -172,12 +167,12 @@ def rows_with_ids(connection: Connection, ids: Sequence[int]) -> list[AnyRow]:
 def stage(writing: Connection, epoch: str, made: Iterable[tuple[AnyRow, Encoded]]) -> None:
     """Each is a row as it was read, and what it is to be; without a vector, the stored one stays.
 
-    A picture that has since been edited, found or deleted is passed over.
+    A picture that has since been edited, replaced, found or deleted is passed over.
     """
     made = list(made)
-    facts = select(images.c.id, images.c.sha256, images.c.missing_since)
+    facts = select(images.c.id, images.c.sha256, images.c.missing_since, CODE)
     same = set(map(tuple, writing.execute(facts.where(images.c.id.in_(row.id for row, _ in made)))))
-    kept = {row.id: new for row, new in made if (row.id, row.sha256, row.missing_since) in same}
+    kept = {r.id: new for r, new in made if (r.id, r.sha256, r.missing_since, r.code) in same}
     if kept:
         values = [
             {"image_id": i, "code": new.code, "vector": new.vector} for i, new in kept.items()

@@ -126,6 +126,10 @@ class Descriptor:
             bits[start : start + step] = self._combine(values > 0)
         return bits
 
+    def codes(self, features: NDArray[Any]) -> NDArray[np.uint8]:
+        """Those bits, packed in little bit order."""
+        return np.packbits(self.binary(features), axis=1, bitorder="little")
+
     def real(self, features: NDArray[Any]) -> Features:
         """The real-valued form: the classifiers' outputs, as probabilities if calibrated."""
         scores = _affine(self._pieces(features).astype(np.float32), self.matrix)

@@ -80,7 +80,7 @@ class Encoder:
 
     def codes(self, stored: Stored | Features) -> NDArray[np.uint8]:
         """Packed codes, in little bit order. Needs no model."""
-        return np.packbits(self.descriptor.binary(stored), axis=1, bitorder="little")
+        return self.descriptor.codes(stored)
 
     def reuses(self, other: Descriptor) -> bool:
         """Whether `codes` can take what an encoder of `other` stored."""

@@ -91,7 +91,7 @@ def test_a_column_has_one_type(saved, column, cells, values, warning):
         (b'"x,1,', "quote"),
         (b"caf\xe9,1,", "UTF-8"),
         (b"x\0,1,", "NUL"),
-        (b"x" * 300 + b",1,", "name: "),
+        (b"x" * 5000 + b",1,", "name: "),
         (b"x" * 2**21 + b",1,", "too long"),
         (b"x,4.00638E+12,", "spreadsheet"),
         (b"x,1,{broken", "metadata is not JSON"),

@@ -1,4 +1,4 @@
-"""Single queries."""
+"""Single queries, and the features that they take as examples."""
 
 from typing import Annotated, Any
 
@@ -6,7 +6,7 @@ from fastapi import APIRouter, File
 
 from app.api.context import TheCaller, TheCollection
 from app.api.forms import UploadedSearch
-from app.api.schemas import GroupBy, SingleSearch
+from app.api.schemas import Features, GroupBy, PathId, SingleSearch
 from app.api.strict import StrictRoute
 from app.collection.collection import Collection
 from app.keys import Caller
@@ -14,7 +14,7 @@ from app.search.pages import Paging
 from app.search.question import Asked
 from app.search.records import Results
 
-router = APIRouter(prefix="/v1/search", tags=["search"], route_class=StrictRoute)
+router = APIRouter(prefix="/v1", tags=["search"], route_class=StrictRoute)
 
 
 class SingleUploadedSearch(UploadedSearch):
@@ -31,15 +31,21 @@ def _answer(
     return collection.searcher.search(question, caller, Paging(request.limit, request.offset))
 
 
-@router.post("")
+@router.post("/search")
 def search(request: SingleSearch, collection: TheCollection, caller: TheCaller) -> Results:
     """Rank the collection by examples, words or both. The examples are left out."""
     return _answer(request, collection, caller)
 
 
-@router.post("/upload")
+@router.post("/search/upload")
 def search_by_upload(
     request: Annotated[SingleUploadedSearch, File()], collection: TheCollection, caller: TheCaller
 ) -> Results:
     """The same, with example files, which are not stored."""
     return _answer(request, collection, caller)
+
+
+@router.get("/images/{id}/features")
+def get_features(id: PathId, collection: TheCollection) -> Features:
+    """Of the whole picture, or of a video's cover."""
+    return Features(vector=collection.features(id))

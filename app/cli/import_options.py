@@ -1,0 +1,82 @@
+"""What import-codes and import-vectors share."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from app.cli.options import UserPath
+from app.cli.output import printable, report
+from app.settings import Settings
+
+if TYPE_CHECKING:
+    from app.ingestion.arrays import ArrayFile
+    from app.ingestion.imports import Tally
+
+_FAILURES_IN_JSON = 1000
+
+with_manifest = click.option(
+    "--manifest",
+    type=UserPath(exists=True, dir_okay=False),
+    help="CSV or JSON Lines with a row for each of FILE's: path, name, external_id, tags, "
+    "and other columns as metadata.",
+)
+again = click.option(
+    "--again", is_flag=True, help="Also go over the rows that this very import has done before."
+)
+
+
+def run_import(
+    settings: Settings,
+    file: "ArrayFile",
+    manifest: Path | None,
+    what: str,
+    facts: dict[str, Any],
+    *,
+    again: bool,
+    as_json: bool,
+) -> None:
+    from tqdm import tqdm
+
+    from app.ingestion.imports import Import
+    from app.ingestion.manifest import Manifest
+    from app.runtime import open_collection
+
+    job = Import(file, Manifest(manifest) if manifest else None, again=again)
+    tally, failures = job.tally, list[dict[str, Any]]()
+    with (
+        open_collection(settings, create=True) as collection,
+        tqdm(desc="Importing", total=file.rows, unit=" rows", disable=None) as progress,
+    ):
+        for _ in collection.run_import(job):
+            progress.update(tally.done - progress.n)
+            for failure in tally.latest_failures:
+                if not as_json:
+                    progress.write(printable(f"failed: {failure}"))
+                if len(failures) < _FAILURES_IN_JSON:
+                    failures.append(failure._asdict())
+    warnings = list(job.manifest.warnings) if job.manifest else []
+    if tally.without_picture:
+        warnings.append(
+            f"{tally.without_picture:,} rows can be searched but not shown, as their paths lead "
+            f"to no picture. The first is on {tally.first_without_picture}."
+        )
+    data = {"added": tally.added, "already_imported": tally.already_imported} | facts
+    if manifest or tally.failed or tally.replaced:
+        data |= {"replaced": tally.replaced, "failed": tally.failed}
+        data |= {"failures": failures, "warnings": warnings}
+    report(data, _lines(tally, what, warnings), as_json=as_json)
+    if failures and tally.failed == file.rows:
+        raise click.ClickException(f"No row could be imported. The first: {failures[0]['reason']}.")
+
+
+def _lines(tally: "Tally", what: str, warnings: list[str]) -> Iterator[str]:
+    yield from (f"warning: {warning}" for warning in warnings)
+    others = {
+        "replaced": tally.replaced,
+        "were imported earlier": tally.already_imported,
+        "failed": tally.failed,
+    }
+    counts = (f"{count:,} {words}" for words, count in others.items() if count)
+    yield "; ".join([f"{tally.added:,} {what} added", *counts])

@@ -1,0 +1,225 @@
+"""Storing the rows of a .npy file, with what a manifest says of each."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice, repeat
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from app.codes.encoding import Encoding
+from app.ingestion.arrays import ArrayFile, CodeFile, file_digest
+from app.ingestion.manifest import BadRow, Manifest, Row
+from app.ingestion.tagging import tag_pictures
+from app.pictures.linked import picture_columns
+from app.storage import imports
+from app.storage.database import Connection
+from app.storage.files import name_in
+from app.storage.store import Store
+from core.descriptors.imported import as_floats
+from core.errors import InputError
+from core.query.classifier import Classifier
+
+_LABELLED_AT_ONCE = 2048
+_NO_PICTURE = dict.fromkeys(("width", "height", "size", "media_type"))
+
+
+class Failure(NamedTuple):
+    row: int
+    line: int | None
+    reason: str
+
+    def __str__(self) -> str:
+        line = f" (line {self.line:,} of the manifest)" if self.line else ""
+        return f"row {self.row:,}{line}: {self.reason}"
+
+
+@dataclass
+class Tally:
+    added: int = 0
+    replaced: int = 0
+    already_imported: int = 0
+    failed: int = 0
+    without_picture: int = 0
+    first_without_picture: str | None = None
+    latest_failures: list[Failure] = field(default_factory=list)
+    """Of the last batch."""
+
+    @property
+    def done(self) -> int:
+        return self.added + self.replaced + self.already_imported + self.failed
+
+
+class _Record(NamedTuple):
+    number: int
+    row: Row | None
+    columns: imports.Columns
+    vector: bytes | None
+
+
+class Import:
+    """A row replaces the record with its external id, or else the one that it was before."""
+
+    def __init__(
+        self, file: ArrayFile, manifest: Manifest | None = None, *, again: bool = False
+    ) -> None:
+        """Only `again` does the same file with the same manifest go over rows that are done."""
+        if manifest and manifest.count != file.rows:
+            raise InputError(
+                f"{file.path} has {file.rows:,} rows, but {manifest.path} has {manifest.count:,}, "
+                "not counting a CSV's header or blank lines. Nothing was imported."
+            )
+        self.file, self.manifest, self._again = file, manifest, again
+        self.tally = Tally()
+        self._file_digest = self._digest = file_digest(file.path)
+        if manifest:
+            both = ascii([self._digest, file_digest(manifest.path), manifest.folder])
+            self._digest = hashlib.sha256(both.encode()).hexdigest()
+
+    def rows_done(self, connection: Connection) -> int:
+        return 0 if self._again else imports.rows_done(connection, self._digest)
+
+    def run(self, store: Store, encoding: Encoding) -> Iterator[int]:
+        """Yields how many records each batch added."""
+        with store.database.frozen() as connection:
+            done = self.rows_done(connection)
+            earlier_ids = imports.ids_of_rows(connection, self._file_digest, self.file.rows)
+        size = self.file.rows_at_once
+        rows: Iterator[Row | BadRow | None] = repeat(None)
+        if self.manifest:
+            rows, size = iter(self.manifest), min(size, _LABELLED_AT_ONCE)
+        stop = 0
+        for batch in self.file.batches(size):
+            start, stop, added = stop, stop + len(batch), self.tally.added
+            self.tally.latest_failures = []
+            records = self._records(encoding, batch, start, list(islice(rows, len(batch))), done)
+            if stop > done:
+                store.require_room()
+                with store.database.write() as connection:
+                    encoding.require_current(connection)
+                    done = self.rows_done(connection)  # Another process may be at it too.
+                    due = [each for each in records if each.number >= done]
+                    self.tally.already_imported += len(records) - len(due)
+                    self._store(connection, encoding, due, earlier_ids)
+                    imports.set_rows_done(connection, self._digest, max(done, stop))
+            yield self.tally.added - added
+
+    def _records(
+        self,
+        encoding: Encoding,
+        batch: NDArray[Any],
+        start: int,
+        rows: list[Row | BadRow | None],
+        done: int,
+    ) -> list[_Record]:
+        is_codes = isinstance(self.file, CodeFile)
+        usable = [True] * len(batch)
+        if not is_codes:
+            batch, sound = as_floats(batch)
+            usable = sound.tolist()
+        due: dict[int, Row | None] = {}
+        for at, (row, is_usable) in enumerate(zip(rows, usable, strict=True)):
+            if isinstance(row, BadRow):
+                self._fail(start + at, row, row.reason)
+            elif not is_usable:
+                what = "holds NaN or infinity" if batch[at].any() else "is all zeros"
+                self._fail(start + at, row, f"the vector {what}")
+            elif start + at < done:
+                self.tally.already_imported += 1
+            else:
+                due[at] = row
+        batch = batch[list(due)]
+        codes = batch if is_codes else encoding.codes(batch)
+        return [
+            _Record(
+                start + at,
+                row,
+                self._columns(row) | {"code": code.tobytes()},
+                None if is_codes else encoding.pack(vector),
+            )
+            for (at, row), code, vector in zip(due.items(), codes, batch, strict=True)
+        ]
+
+    def _columns(self, row: Row | None) -> imports.Columns:
+        if row is None or self.manifest is None:
+            return {}
+        stated = {"name": row.name, "external_id": row.external_id, "metadata": row.metadata}
+        columns: imports.Columns = {k: v for k, v in stated.items() if v is not None}
+        if row.path:
+            columns.setdefault("name", _name(Path(self.manifest.folder), row.path))
+            columns["last_path"] = os.fsencode(row.path)
+            try:
+                columns |= picture_columns(row.path)
+            except InputError as error:
+                columns |= _NO_PICTURE
+                self.tally.without_picture += 1
+                if not self.tally.first_without_picture:
+                    self.tally.first_without_picture = f"line {row.line:,}, {row.path}: {error}"
+        return columns
+
+    def _store(
+        self,
+        writing: Connection,
+        encoding: Encoding,
+        records: list[_Record],
+        earlier_ids: NDArray[Any],
+    ) -> None:
+        new, old = self._sorted(writing, records, earlier_ids)
+        imports.replace(writing, {image_id: each.columns for image_id, each in old.items()})
+        named = {
+            each.number: {"name": each.columns.get("external_id", str(each.number))} | each.columns
+            for each in new
+        }
+        stored = old | dict(
+            zip(imports.insert(writing, self._file_digest, named), new, strict=True)
+        )
+        imports.add_vectors(writing, {i: each.vector for i, each in stored.items() if each.vector})
+        rows = ((image_id, each.row) for image_id, each in stored.items() if each.row)
+        imports.set_tags(writing, {i: row.tags for i, row in rows if row.tags is not None})
+        if stored:
+            examples = encoding.examples(
+                [each.columns["code"] for each in stored.values()],
+                [each.vector for each in stored.values()],
+            )
+            accepts = partial(Classifier.accepts, examples=examples)
+            tag_pictures(
+                writing, encoding, list(stored), accepts, judged_before=list(old), replaced=old
+            )
+        self.tally.added += len(new)
+
+    def _sorted(
+        self, writing: Connection, records: list[_Record], earlier_ids: NDArray[Any]
+    ) -> tuple[list[_Record], dict[int, _Record]]:
+        """The new ones in order, and the others by the id that each replaces."""
+        names = [each.columns.get("external_id") for each in records]
+        by_name = imports.with_external_ids(writing, list(filter(None, names)))
+        formerly = earlier_ids[[each.number for each in records]].tolist()
+        by_id = imports.with_ids(writing, list(filter(None, formerly)))
+        new, old = list[_Record](), dict[int, _Record]()
+        last = dict(zip(names, records, strict=True))
+        for record, name, former in zip(records, names, map(by_id.get, formerly), strict=True):
+            held = by_name.get(name) if name else None
+            if held is None and former and not (name and former.external_id):
+                held = former
+            if held and held.sha256:
+                self._fail(record.number, record.row, f"its external_id is picture {held.id}'s")
+            elif name and last[name] is not record:
+                self.tally.replaced += 1
+            elif held:
+                old[held.id] = record
+                self.tally.replaced += 1
+            else:
+                new.append(record)
+        return new, old
+
+    def _fail(self, number: int, row: Row | BadRow | None, reason: str) -> None:
+        self.tally.failed += 1
+        self.tally.latest_failures.append(Failure(number, row.line if row else None, reason))
+
+
+def _name(folder: Path, path: Path) -> str:
+    return name_in(folder if path.is_relative_to(folder) else path, path)
