@@ -132,7 +132,7 @@ class ManifestIndexer:
 
     def _as_scanned(self, connection: Connection, path: Path) -> Path:
         """A scan gives a file its real path, unless only a link in the folder leads to it."""
-        real = self._resolved(path.parent) / path.name
+        real: Path = self._resolved(path.parent) / path.name
         if real == path or files.at(connection, os.fsencode(real)):
             return real
         leads_out = path.is_relative_to(self._folder) and not real.is_relative_to(self._folder)

@@ -55,7 +55,10 @@ def take_record(transaction: Transaction, arrival: Arrival) -> Outcome:
     wanted = labels_for(writing, before, incoming)
 
     if before is None:
-        image_id = transaction.insert(content, name=incoming.name, external_id=incoming.external_id)
+        said = {"metadata": wanted.metadata or None, "listed": wanted.listed}
+        image_id = transaction.insert(
+            content, name=incoming.name, external_id=incoming.external_id, **said
+        )
     else:
         image_id = before.id
         if not before.external_id:
@@ -67,19 +70,8 @@ def take_record(transaction: Transaction, arrival: Arrival) -> Outcome:
         if not incoming.file:
             labels.follow_upload(writing, before, incoming.name)
 
-    record = pictures.present(writing, image_id)
-    if not incoming.file:
-        transaction.hold(record, arrival)
-    elif sole and sole.external_id and sole.id != image_id:
-        _follow_file(transaction, sole, arrival, content)
-        if not record.uploaded:
-            pictures.update(writing, image_id, files_of=sole.id)
-            files.follow_name(writing, record, [incoming.file.name])
-    else:
-        own = pictures.present(writing, record.files_of) if record.files_of else record
-        _follow_file(transaction, own, arrival, content)
-
-    if wanted.tags is not None:
+    record = _give_file(transaction, pictures.present(writing, image_id), sole, arrival, content)
+    if before and wanted.tags is not None:
         labels.keep_only_tags(writing, image_id, wanted.tags)
     if wanted.listed != record.listed:
         pictures.update(writing, image_id, listed=wanted.listed)
@@ -88,7 +80,29 @@ def take_record(transaction: Transaction, arrival: Arrival) -> Outcome:
         merging.inherit_labels(writing, image_id, plain)
         merging.absorb(writing, pictures.present(writing, image_id), plain)
         transaction.forget(plain.id)
-    return arrival.outcome("replaced" if before else "added", pictures.present(writing, image_id))
+    return arrival.outcome("replaced" if before else "added", record)
+
+
+def _give_file(
+    transaction: Transaction,
+    record: AnyRow,
+    sole: AnyRow | None,
+    arrival: Arrival,
+    content: Content,
+) -> AnyRow:
+    """`sole` had that file and no other. If it is another record, the two share it."""
+    writing, file = transaction.writing, arrival.incoming.file
+    if not file:
+        transaction.hold(record, arrival)
+    elif sole and sole.external_id and sole.id != record.id:
+        _follow_file(transaction, sole, arrival, content)
+        if not record.uploaded:
+            pictures.update(writing, record.id, files_of=sole.id)
+            files.follow_name(writing, record, [file.name])
+    else:
+        holder = pictures.present(writing, record.files_of) if record.files_of else record
+        _follow_file(transaction, holder, arrival, content)
+    return pictures.present(writing, record.id)
 
 
 def record_of_file(connection: Connection, arrival: Arrival, known: AnyRow | None) -> AnyRow | None:
@@ -161,12 +175,15 @@ def _follow_file(
     writing, file = transaction.writing, arrival.incoming.file
     assert file
     seen = files.at(writing, file.path)
+    now = (holder.id, arrival.sha256, arrival.beside.signature)
+    is_same = seen and (seen.image_id, seen.sha256, seen.sidecars) == now
+    if seen and is_same and seen.signature == file.signature:
+        return
     if holder.sha256 != arrival.sha256:
         files.drop_content(writing, holder, but=file.path)
     _renew(transaction, holder, content)
     transaction.hold(pictures.present(writing, holder.id), arrival)
-    now = (holder.id, arrival.sha256, arrival.beside.signature)
-    if not seen or (seen.image_id, seen.sha256, seen.sidecars) != now:
+    if not is_same:
         for sharer in files.sharers(writing, holder.id):
             _renew(transaction, sharer, content)
             files.follow_name(writing, sharer, [file.name])

@@ -60,6 +60,7 @@ _TILES = select(
 _TAGS = select(tags.c.image_id, tags.c.tag).where(
     tags.c.image_id.in_(bindparam("ids", expanding=True))
 )
+_UPDATE = images.update().where(images.c.id == bindparam("of"))
 _ROWS_AT_ONCE = 1000
 
 
@@ -222,7 +223,7 @@ def insert(
 
 
 def update(writing: Connection, image_id: int, **columns: Any) -> None:
-    writing.execute(images.update().where(images.c.id == image_id), columns)
+    writing.execute(_UPDATE, columns | {"of": image_id})
 
 
 def set_missing(writing: Connection, row: AnyRow, last_path: bytes) -> None:

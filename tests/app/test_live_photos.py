@@ -56,6 +56,9 @@ def test_an_uploaded_clip_is_reported_as_its_still(local):
     assert (clip["status"], clip["id"]) == ("duplicate", picture["id"])
     assert "Live Photo" in clip["warning"]
     assert names(local).keys() == RESULTS
+    image = f"/v1/images/{picture['id']}"
+    [kept] = local.get(image).json()["attachments"]
+    assert local.get(f"{image}/attachments/{kept['sha256']}").content == PHONE["IMG_1.MOV"]
 
 
 def test_a_clip_in_a_folder_is_skipped_and_not_opened_again(embedded, tmp_path, monkeypatch):
