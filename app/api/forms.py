@@ -53,6 +53,7 @@ def _chosen(files: list[Any]) -> list[Any]:
 
 Files = Annotated[list[UploadFile], BeforeValidator(_chosen)]
 Listed = Annotated[list[str], Field(description="Repeated, separated by commas, or a JSON list.")]
+Repeated = Annotated[list[ExternalId], Field(description="Repeated, as an id may hold a comma.")]
 
 
 def _checked(field: str, validate: Callable[[Any], T], value: Any) -> T:
@@ -143,6 +144,8 @@ class UploadedJudgements(Request):
     )
     positive_ids: Listed = []
     negative_ids: Listed = []
+    positive_external_ids: Repeated = []
+    negative_external_ids: Repeated = []
     augment: bool = False
     limit: Limit = DEFAULT_LIMIT
 
@@ -156,6 +159,8 @@ class UploadedJudgements(Request):
         return Asked(
             _listed("positive_ids", _IDS, self.positive_ids),
             _listed("negative_ids", _IDS, self.negative_ids),
+            positive_external_ids=self.positive_external_ids,
+            negative_external_ids=self.negative_external_ids,
             augment=self.augment,
             files=[
                 ExampleFile(_name(file), _opener(file), at < len(self.positives), box)

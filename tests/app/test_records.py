@@ -18,6 +18,7 @@ from tests.app.api import listed, ok, problems, refused, running, search, upload
 from tests.app.pictures import picture
 from tests.core.metadata import with_xmp, xmp
 from tests.core.picture_files import SCENE, dng, saved
+from tests.core.video_files import clip
 
 ROCKET, COFFEE = picture("rocket"), picture("coffee")
 SHOT = saved(SCENE, "JPEG")
@@ -129,6 +130,23 @@ def test_concepts_follow_new_bytes(local):
     ok(local.post("/v1/concepts", json={"name": "rockets", "session_id": session["id"]}))
     assert shown(local, put(local, "A", ROCKET)["id"], "concepts") == [["rockets"]]
     assert shown(local, put(local, "A", COFFEE)["id"], "concepts") == [[]]
+
+
+def test_a_form_takes_external_ids_beside_example_files(local):
+    put(local, "A,1")
+    put(local, "B", COFFEE)
+    form = {"files": {"negatives": ("a.jpg", SHOT)}, "data": {"positive_external_ids": "A,1"}}
+    [result] = ok(local.post("/v1/search/upload", **form))["results"]
+    assert result["external_id"] == "B"
+
+
+def test_a_video_and_a_still_replace_each_other(local, embedded):
+    video = clip(("astronaut", 2))
+    put(local, "A")
+    put(local, "B", video, "b.mp4")
+    assert [put(local, "A", video)["status"], put(local, "B")["status"]] == ["replaced"] * 2
+    assert [bool(shown(local, each, "duration")[0]) for each in (1, 2)] == [True, False]
+    assert problems(embedded) == []
 
 
 def test_concurrent_requests_leave_one_whole_record(client):
