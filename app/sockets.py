@@ -53,8 +53,7 @@ def listening(settings: Settings) -> Iterator[socket.socket]:
     path.parent.mkdir(mode=0o700, exist_ok=True)
     with ExitStack() as stack:
         listener = stack.enter_context(socket.socket(socket.AF_UNIX))
-        with address(path) as short:
-            listener.bind(short)
+        listener.bind(stack.enter_context(address(path)))
         stack.callback(path.unlink, missing_ok=True)
         path.chmod(0o600)  # Nobody can connect before `listen`.
         listener.listen()

@@ -1,8 +1,10 @@
 """The REST API without a server, for a command that finds none running."""
 
 import asyncio
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from queue import Queue
 
 import httpx
 from starlette.types import ASGIApp, Message
@@ -17,9 +19,8 @@ from app.settings import Settings
 class _Transport(httpx.BaseTransport):
     """httpx's own transport for ASGI would hold a whole export in memory."""
 
-    def __init__(self, app: ASGIApp, runner: asyncio.Runner) -> None:
+    def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._runner = runner
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         messages = self._messages(request)
@@ -41,33 +42,34 @@ class _Transport(httpx.BaseTransport):
         }
         assert isinstance(request.stream, httpx.SyncByteStream)
         chunks = filter(None, request.stream)
-        sent: asyncio.Queue[Message | None] = asyncio.Queue(1)
+        sent: Queue[Message | Exception | None] = Queue(1)
 
         async def receive() -> Message:
             chunk = next(chunks, b"")
             return {"type": "http.request", "body": chunk, "more_body": bool(chunk)}
 
-        async def answer() -> Exception | None:
-            failure = None
-            try:
-                await self._app(scope, receive, sent.put)
-            except Exception as error:
-                failure = error
-            await sent.put(None)
-            return failure
+        async def send(message: Message) -> None:
+            sent.put(message)
 
-        loop = self._runner.get_loop()
-        task = loop.create_task(answer())
-        while message := loop.run_until_complete(sent.get()):
+        async def answer() -> None:
+            try:
+                await self._app(scope, receive, send)
+                sent.put(None)
+            except Exception as error:
+                sent.put(error)
+
+        # On a thread of its own, or Ctrl-C would have to wait for the request's work to end.
+        threading.Thread(target=asyncio.run, args=[answer()], daemon=True).start()
+        for message in iter(sent.get, None):
+            if isinstance(message, Exception):
+                raise message
             yield message
-        if failure := loop.run_until_complete(task):
-            raise failure
 
 
 @contextmanager
 def in_process(settings: Settings) -> Iterator[httpx.BaseTransport]:
     """No background work, and nothing is loaded until it is needed."""
     allow_many_open_files()
-    with closing(Runtime(settings, create=False)) as runtime, asyncio.Runner() as runner:
+    with closing(Runtime(settings, create=False)) as runtime:
         runtime.ready.set()
-        yield _Transport(as_owner(create_app(runtime, key_required=True)), runner)
+        yield _Transport(as_owner(create_app(runtime, key_required=True)))

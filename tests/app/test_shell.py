@@ -8,6 +8,7 @@ import socket
 import stat
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ import pytest
 from app import limits, sockets
 from app.cli import connection
 from app.cli.main import main
+from app.search.themes import Themes
 from app.settings import Settings
 from tests.app.api import ok
 from tests.app.forked import ForkedServer
@@ -136,6 +138,19 @@ def test_a_picture_that_is_deleted_before_its_path_is_asked_for_is_no_error(shel
     with connection.connect(shell.settings) as api:
         api.delete("images/2")
         assert [image["id"] for image in api.images({1, 2})] == [1]
+
+
+def test_without_a_server_ctrl_c_does_not_wait_for_the_work(shell, monkeypatch):
+    released, finished = threading.Event(), threading.Event()
+
+    def long_work(*_):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM)
+        released.wait(60)
+        finished.set()
+
+    monkeypatch.setattr(Themes, "find", long_work)
+    assert shell("themes")[0] == "Interrupted." and not finished.is_set()
+    released.set()
 
 
 def test_the_rest_of_an_audit_is_marked_wrong_and_no_more(shell):
