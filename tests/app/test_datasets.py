@@ -247,9 +247,9 @@ def test_the_manuals_recipe_and_the_other_commands(tmp_path, monkeypatch):
     write_pictures(tmp_path / "photos", ("chelsea", "coffee"))
     Path("photos/chelsea").rename("photos/some-cats")
     Path("photos/coffee").rename("photos/no-cats")
-    manual = (Path(__file__).parents[2] / "docs/exports.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/recipes.md").read_text()
     *_, said = map(
-        run, re.search("training set:\n\n```sh\n(.*?)\n```", manual, re.S)[1].split("\n")
+        run, re.search("training set\n.*?```sh\n(.*?)\n```", manual, re.S)[1].split("\n")
     )
     assert "cats, train: " in said
     for name in ("cats", "not cats"):

@@ -1,0 +1,263 @@
+"""The calls on one collection."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, Unpack
+
+import httpx
+
+from likethese._examples import each_of, ids_of, in_chunks, name_of, read, request
+from likethese._http import Http
+from likethese._uploads import upload
+from likethese.arguments import (
+    Content,
+    DatasetOptions,
+    Examples,
+    FilePath,
+    Filter,
+    Format,
+    ImageChange,
+    SearchOptions,
+    StartOptions,
+    Stored,
+    Upload,
+)
+from likethese.errors import NotFoundError
+from likethese.replies import (
+    Concept,
+    Copies,
+    Image,
+    Outcome,
+    Result,
+    Results,
+    SessionSummary,
+    Stats,
+    Theme,
+    parse,
+)
+from likethese.session import Session
+
+_PAGE_SIZE = 200
+_IDS_AT_ONCE = 300  # So that even the longest external ids fit a request.
+
+
+class Collection:
+    """Wherever a stored picture is asked for, an integer is its id and a text its external id."""
+
+    def __init__(self, http: Http, name: str) -> None:
+        self._http = http
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}>"
+
+    def stats(self) -> Stats:
+        return parse(Stats, self._http.get("stats"))
+
+    def request(self, method: str, path: str, body: Any = None, **query: Any) -> Any:
+        """Any other JSON call, by its path after `/v1/`."""
+        repeat = "safe" if method.upper() == "GET" else "unsafe"
+        return self._http.call(method, path.lstrip("/"), body=body, query=query, repeat=repeat)
+
+    def upload(
+        self,
+        files: str | Content | Upload | Iterable[str | Content | Upload],
+        *,
+        tags: Sequence[str] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        batch_size: int = 64,
+        progress: bool | None = None,
+    ) -> list[Outcome]:
+        """Files and folders; here a text is a path. A bad file fails alone, in its outcome.
+
+        `tags` and `metadata` are for all. The `progress` bar shows on a terminal by default.
+        """
+        shared = {"tags": list(each_of(tags)) if tags else None, "metadata": metadata}
+        return upload(self._http, files, shared, batch_size, progress)
+
+    def get(self, image: Stored) -> Image:
+        return parse(Image, self._http.get(f"images/{self._id(image)}"))
+
+    def images(
+        self,
+        filter: Filter | None = None,
+        *,
+        sort: Literal["added", "taken"] = "added",
+        newest_first: bool = False,
+        page_size: int = _PAGE_SIZE,
+    ) -> Iterator[Image]:
+        query = {"filter": filter, "sort": sort, "newest_first": newest_first, "limit": page_size}
+        return (parse(Image, each) for each in self._http.pages("images", **query))
+
+    def count(self, filter: Filter | None = None) -> int:
+        return int(self._http.get("images", filter=filter, limit=1)["total"])
+
+    def update(self, image: Stored, **change: Unpack[ImageChange]) -> Image:
+        """Each field replaces the old value, but `merge_metadata` sets only its own keys."""
+        return parse(Image, self._http.call("PATCH", f"images/{self._id(image)}", body=change))
+
+    def tag(
+        self,
+        images: Stored | Iterable[Stored],
+        add: Sequence[str] = (),
+        remove: Sequence[str] = (),
+    ) -> None:
+        change = {"add": list(each_of(add)), "remove": list(each_of(remove))}
+        for ids in in_chunks(ids_of(self._http, images), _IDS_AT_ONCE):
+            self._http.call("POST", "tags", body={"ids": ids, **change})
+
+    def delete(self, *, ids: Iterable[int] = (), external_ids: Iterable[str] = ()) -> None:
+        """Any that are gone already are passed over."""
+        for field, given in (("ids", ids), ("external_ids", external_ids)):
+            for chunk in in_chunks(given, _IDS_AT_ONCE):
+                self._http.call("POST", "images/delete", body={field: chunk})
+
+    def thumbnail(self, image: Stored) -> bytes:
+        """A JPEG of at most 384 pixels a side."""
+        path = f"images/{self._id(image)}/thumbnail"
+        return self._http.send("GET", path, httpx.Response.read) or b""
+
+    def download(self, image: Stored, to: FilePath) -> Path:
+        """The original."""
+        return self._http.download("GET", f"images/{self._id(image)}/file", to)
+
+    def features(self, image: Stored) -> list[float]:
+        """Those of the whole picture, which a search takes among its `vectors`."""
+        return parse(list[float], self._http.get(f"images/{self._id(image)}/features")["vector"])
+
+    def search(
+        self,
+        text: str | None = None,
+        *,
+        like: Examples = (),
+        unlike: Examples = (),
+        **options: Unpack[SearchOptions],
+    ) -> Results:
+        """By words, examples, vectors or several of those. An example file must be a `Path`."""
+        asked = request(self._http, "search", like, unlike, {"text": text, **options})
+        return parse(Results, self._http.call("POST", **asked))
+
+    def search_all(
+        self,
+        text: str | None = None,
+        *,
+        like: Examples = (),
+        unlike: Examples = (),
+        **options: Unpack[SearchOptions],
+    ) -> Iterator[Result]:
+        """The whole ranking, fetched as it is read, `limit` at a time."""
+        asked = request(
+            self._http, "search", like, unlike, {"text": text, "limit": _PAGE_SIZE, **options}
+        )
+        while True:
+            page = parse(Results, self._http.call("POST", **asked))
+            yield from page
+            if page.next_offset is None:
+                return
+            asked["form" if "form" in asked else "body"]["offset"] = page.next_offset
+
+    def duplicates(self, filter: Filter | None = None) -> Iterator[Copies]:
+        groups = self._http.pages("duplicates", filter=filter, limit=_PAGE_SIZE)
+        return (parse(Copies, each) for each in groups)
+
+    def themes(self, filter: Filter | None = None, *, limit: int | None = None) -> list[Theme]:
+        return parse(list[Theme], self._http.get("themes", filter=filter, limit=limit)["items"])
+
+    def start_session(
+        self,
+        text: str | None = None,
+        *,
+        like: Examples = (),
+        unlike: Examples = (),
+        **options: Unpack[StartOptions],
+    ) -> Session:
+        asked = request(self._http, "sessions", like, unlike, {"text": text, **options})
+        return Session(self._http, self._http.call("POST", **asked, repeat="keyed"))
+
+    def session(self, id: int) -> Session:
+        return Session(self._http, self._http.get(f"sessions/{id:d}"))
+
+    def sessions(self) -> Iterator[SessionSummary]:
+        """The most recently changed first."""
+        offset = 0
+        while items := self._http.get("sessions", limit=_PAGE_SIZE, offset=offset)["items"]:
+            yield from parse(list[SessionSummary], items)
+            offset += len(items)
+
+    def concepts(self) -> list[Concept]:
+        return parse(list[Concept], self._http.get("concepts")["items"])
+
+    def concept(self, name: str) -> Concept:
+        alike = [each for each in self.concepts() if _folded(each.name) == _folded(name)]
+        if not alike:
+            raise NotFoundError(404, {"detail": f"There is no concept named {name!r}."})
+        return min(alike, key=lambda each: each.name != name)
+
+    def teach(
+        self,
+        name: str,
+        text: str | None = None,
+        *,
+        like: Content | Iterable[Content] = (),
+        unlike: Content | Iterable[Content] = (),
+        without: str | None = None,
+    ) -> Concept:
+        """Make a concept from files, words or both; or teach more to the one of that name."""
+        sides = (("positives", like), ("negatives", unlike))
+        files = [(side, (name_of(f), read(f))) for side, given in sides for f in each_of(given)]
+        form = {"name": name, "text": text, "without": without}
+        reply = self._http.call(
+            "POST", "concepts/teach", form=form, files=files, repeat="unsafe", slow=True
+        )
+        return parse(Concept, reply)
+
+    def rename_concept(self, concept: str | Concept, name: str) -> Concept:
+        path = f"concepts/{self._concept_id(concept)}"
+        return parse(Concept, self._http.call("PATCH", path, body={"name": name}))
+
+    def delete_concept(self, concept: str | Concept) -> None:
+        """Its session stays."""
+        self._http.call("DELETE", f"concepts/{self._concept_id(concept)}", slow=True, if_done=404)
+
+    def export(
+        self,
+        images: Stored | Iterable[Stored],
+        to: FilePath,
+        format: Format = "csv",
+        *,
+        place: bool | None = None,
+    ) -> Path:
+        body = {"ids": ids_of(self._http, images), "format": format, "place": place}
+        return self._http.download("POST", "export", to, body=body)
+
+    def export_concept(
+        self,
+        concept: str | Concept,
+        to: FilePath,
+        format: Format = "csv",
+        *,
+        place: bool | None = None,
+    ) -> Path:
+        path = f"concepts/{self._concept_id(concept)}/export"
+        return self._http.download("GET", path, to, query={"format": format, "place": place})
+
+    def export_dataset(
+        self,
+        concepts: str | Concept | Iterable[str | Concept],
+        to: FilePath,
+        **options: Unpack[DatasetOptions],
+    ) -> Path:
+        """A zip, with a class for each concept."""
+        ids = ",".join(str(self._concept_id(each)) for each in each_of(concepts))
+        return self._http.download("GET", "export/dataset", to, query={"concepts": ids, **options})
+
+    def _id(self, image: Stored) -> int:
+        return ids_of(self._http, image)[0]
+
+    def _concept_id(self, concept: str | Concept) -> int:
+        return (self.concept(concept) if isinstance(concept, str) else concept).id
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip()).casefold()
