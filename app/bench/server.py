@@ -60,7 +60,9 @@ def run(*arguments: object) -> tuple[float, int]:
         return time.perf_counter() - began, peak.bytes
 
 
-def import_codes(data: Path, generator: CodeGenerator, start: int, stop: int) -> tuple[float, int]:
+def import_codes(
+    data: Path, generator: CodeGenerator, start: int, stop: int, *options: object
+) -> tuple[float, int]:
     with tempfile.NamedTemporaryFile(dir=data.parent, suffix=".npy") as file:
         header = {
             "descr": "|u1",
@@ -71,7 +73,7 @@ def import_codes(data: Path, generator: CodeGenerator, start: int, stop: int) ->
         for _, codes in chunks(generator, start, stop):
             file.write(codes.data)
         file.flush()
-        return run("import-codes", file.name, "--data", data)
+        return run("import-codes", file.name, "--data", data, *options)
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ _ROWS = {
     "memory": "service.memory",
     "restart": "service.restart",
     "busy": "service.busy",
+    "filters": "filters.filters",
     "ingestion": "ingestion.ingestion",
     "regions": "regions.regions",
     "shards": "exact.shards",
@@ -87,6 +88,7 @@ def command(
     memory       the server's memory
     restart      from a snapshot, and by a rebuild
     busy         queries during a bulk ingest (needs --images)
+    filters      what filters add to a query, on a tenth of --size pictures
     ingestion    images a second (needs --images)
     regions      what regions cost, on a hundredth of --size pictures (needs --images)
     shards       what Ray adds to a query

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, select, union_all
 
 from app.errors import NotFoundError
 from app.filter import Filter
@@ -30,6 +30,12 @@ def _given(*names: str) -> Select[Any]:
     return select(images.c.id, *images.c[names]).where(images.c[names[0]].is_not(None))
 
 
+# Several records may be of one file, whose row names only one of them.
+_SHARED = select(images.c.id, files.c.folder, files.c.name).where(
+    images.c.files_of == files.c.image_id
+)
+_HELD = union_all(select(files.c.image_id, files.c.folder, files.c.name), _SHARED).subquery()
+
 # Each starts with the picture's id.
 _READINGS: dict[str, Select[Any]] = {
     "present": select(images.c.id).where(PRESENT),
@@ -42,7 +48,7 @@ _READINGS: dict[str, Select[Any]] = {
     "metadata": _given("metadata"),
     "tags": select(tags.c.image_id, tags.c.tag),
     "members": select(members.c.image_id, members.c.concept_id),
-    "files": select(files.c.image_id, files.c.folder, files.c.name),
+    "files": select(_HELD),
     "upload_folders": select(upload_folders.c.image_id, upload_folders.c.folder),
 }
 
