@@ -112,6 +112,11 @@ def press(scope, name):
     button(scope, name).click()
 
 
+def sign_in(page, key):
+    page.get_by_label("Access key").fill(key)
+    press(page, "Sign in")
+
+
 def select(page, *ids):
     for image_id in ids:
         press(tile(page, image_id), "Select")

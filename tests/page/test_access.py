@@ -10,14 +10,10 @@ from tests.page.driving import (
     import_codes,
     press,
     select,
+    sign_in,
     tile,
     tiles,
 )
-
-
-def sign_in(page, key):
-    page.get_by_label("Access key").fill(key)
-    press(page, "Sign in")
 
 
 def expect_none_of(page, *names):

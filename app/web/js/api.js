@@ -19,6 +19,23 @@ export const MOST_IDS = 100_000;
 export const MOST_EXAMPLES = 2000;
 const RETRY_AFTER_MS = [400, 1200, 3000];
 
+export const DEFAULT_COLLECTION = "default";
+
+export const collectionOf = ({ search }) =>
+  new URLSearchParams(search).get("collection") || DEFAULT_COLLECTION;
+
+/** Fixed for the document's life. Another collection is another document, so nothing can cross. */
+export const COLLECTION = collectionOf(location);
+export const IS_DEFAULT = COLLECTION === DEFAULT_COLLECTION;
+
+// No collection is called "-". A name such as ".." would lead to another collection's calls.
+const ROOT = IS_DEFAULT
+  ? "/v1/"
+  : `/v1/collections/${/^[\w-]+$/.test(COLLECTION) ? COLLECTION : "-"}/`;
+
+/** Paths are written as for the default collection. This leaves those of the whole server alone. */
+export const inCollection = (path) => path.replace(/^\/v1\/(?!collections|sign-)/, ROOT);
+
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** `crypto.randomUUID` is missing from a page that came over plain HTTP. */
@@ -63,7 +80,7 @@ async function send(method, path, body, { key, seconds = SECONDS, download = fal
   const { signal } = patience;
   const timer = setTimeout(() => patience.abort(), seconds * 1000);
   try {
-    const reply = await fetch(path, {
+    const reply = await fetch(inCollection(path), {
       method,
       headers,
       signal,
@@ -85,8 +102,8 @@ async function send(method, path, body, { key, seconds = SECONDS, download = fal
 
 /** The hash in the address lets the browser cache a picture and still see an edit at once. */
 const rendition = (kind) => (item, time) =>
-  withQuery(`/v1/images/${item.id}/${kind}`, { v: item.sha256?.slice(0, 16), time });
+  withQuery(inCollection(`/v1/images/${item.id}/${kind}`), { v: item.sha256?.slice(0, 16), time });
 
 export const thumbnail = rendition("thumbnail");
 export const preview = rendition("preview");
-export const original = ({ id }) => `/v1/images/${id}/file`;
+export const original = ({ id }) => inCollection(`/v1/images/${id}/file`);

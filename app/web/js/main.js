@@ -1,7 +1,7 @@
 // Starts the page. `state/` keeps one store true to the URL and the server, `views/` draws it,
 // and `ui/` has the parts that know nothing of either.
 
-import { Problem } from "./api.js";
+import { COLLECTION, Problem, collectionOf } from "./api.js";
 import { routeOf } from "./state/address.js";
 import { followPicture } from "./state/details.js";
 import { toast } from "./state/messages.js";
@@ -48,6 +48,7 @@ addEventListener("unhandledrejection", (event) => {
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href]:not([download])");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (state.gate || collectionOf(link) !== COLLECTION) return;
   event.preventDefault();
   navigate(routeOf(link));
 });

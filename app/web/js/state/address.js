@@ -1,7 +1,7 @@
 // URLs, and the routes that they stand for:
 // `{screen, id, filter, show, sort, year, picture, time}`.
 
-import { withQuery } from "../api.js";
+import { COLLECTION, DEFAULT_COLLECTION, withQuery } from "../api.js";
 import { isFilter } from "./filter.js";
 
 export const SHOWS = {
@@ -36,8 +36,12 @@ export const FILTERED = ["library", "themes", "copies"];
 /** Those that have a `sort`. */
 export const SORTED = ["library", "concept"];
 
+const naming = (collection) => (collection === DEFAULT_COLLECTION ? {} : { collection });
+
+export const libraryOf = (collection) => withQuery("/", naming(collection));
+
 export function urlOf({ screen, id, filter, show, sort, year, picture, time }) {
-  const query = { filter, show: show === "ranking" ? null : show };
+  const query = { ...naming(COLLECTION), filter, show: show === "ranking" ? null : show };
   if (sort && sort !== "added") Object.assign(query, { sort, year });
   if (picture !== undefined) Object.assign(query, { picture, time });
   return withQuery(PATHS[screen].replace("ID", id), query);

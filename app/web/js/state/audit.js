@@ -6,6 +6,7 @@ import { busy } from "./messages.js";
 import { navigate } from "./navigation.js";
 import { allSaved, enqueue } from "./outbox.js";
 import { state, update } from "./store.js";
+import { recall, remember } from "./stored.js";
 
 /** Draws, unless some are waiting. The screen itself only shows those, so Back draws nothing. */
 export async function startAudit() {
@@ -22,7 +23,7 @@ let picks = { key: null, ids: new Set() };
 /** They are sent with the rest of their draw, and outlast a reload until then. */
 function picked() {
   const key = `picked ${state.route.id}`;
-  if (picks.key !== key) picks = { key, ids: new Set(JSON.parse(sessionStorage.getItem(key))) };
+  if (picks.key !== key) picks = { key, ids: new Set(recall(key)) };
   return picks.ids;
 }
 
@@ -36,7 +37,7 @@ export function togglePick(id) {
   if (isFinishing()) return;
   const others = pickedIds().filter((each) => each !== id);
   picks.ids = new Set(isPicked(id) ? others : [...others, id]);
-  sessionStorage.setItem(picks.key, JSON.stringify([...picks.ids]));
+  remember(picks.key, [...picks.ids]);
   update();
 }
 

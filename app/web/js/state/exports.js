@@ -7,6 +7,7 @@ import {
   SECONDS,
   call,
   get,
+  inCollection,
   original,
   withQuery,
 } from "../api.js";
@@ -22,7 +23,8 @@ const FILES_A_SECOND = 200;
 
 const readsOriginals = (format) => !["csv", "jsonl"].includes(format);
 
-function download(href, name = "") {
+function download(path, name = "") {
+  const href = inCollection(path);
   Object.assign(document.createElement("a"), { href, download: name }).click();
 }
 

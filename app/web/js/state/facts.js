@@ -4,7 +4,8 @@ import { tidy } from "./filter.js";
 import { state } from "./store.js";
 
 export const canWrite = () => state.stats.access === "write";
-export const takesPictures = () => state.stats.features !== null;
+/** Without `bits`, the first content is yet to decide. */
+export const takesPictures = () => state.stats.features !== null || !state.stats.bits;
 export const canAdd = () => canWrite() && takesPictures();
 
 export const inSession = () => state.route.screen === "session";

@@ -4,7 +4,7 @@
 const EMPTY_MEANS_ALL = ["tags", "concepts", "metadata"];
 const LISTS = ["tags", "concepts", "ids", "external_ids", "any"];
 
-const isObject = (value) => value?.constructor === Object;
+const isObject = (value) => value instanceof Object && !Array.isArray(value);
 
 /** Whether it can be read. The server judges the rest. */
 export function isFilter(filter) {

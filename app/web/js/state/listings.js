@@ -113,12 +113,13 @@ class Ranking extends Listing {
     return isAltered(changes, this.round) || this.#isSavedAnew() || this.#isEdited(changes);
   }
 
-  /** Other pictures may pass the filter now. Work in the background would say so every second. */
+  /** Others may pass the filter or be named now. Work in the background would say so every second. */
   needsRanking(changes) {
     const { indexing, awaiting_regions, awaiting_facts } = state.stats;
     const isAtWork = indexing.active || awaiting_regions || awaiting_facts || this.lacksRegions;
     const quiet = changes.own || !isAtWork;
-    return this.#isSavedAnew() || (Boolean(this.filter) && quiet && this.#isEdited(changes));
+    const heedsLabels = Boolean(this.filter || this.named.count);
+    return this.#isSavedAnew() || (heedsLabels && quiet && this.#isEdited(changes));
   }
 
   /** A session that is saved is ranked by its concept, and so shows what that tags. */

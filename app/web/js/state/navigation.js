@@ -3,6 +3,7 @@
 import { uniqueKey } from "../api.js";
 import { routeOf, urlOf } from "./address.js";
 import { state, update } from "./store.js";
+import { recall, remember } from "./stored.js";
 
 /** Settles when a step back that the page has asked for is done. */
 let steppingBack = null;
@@ -60,11 +61,11 @@ export function closePicture() {
 }
 
 // Not in `history.state`: browsers limit how often that is written, and scrolling is often.
-export const recallPlace = () => JSON.parse(sessionStorage.getItem(`place ${state.visit}`));
+export const recallPlace = () => recall(`place ${state.visit}`);
 
 /** A place is `{anchor, id, span}`, where `id` is the item at the anchor. */
 export function rememberPlace(place) {
-  sessionStorage.setItem(`place ${state.visit}`, JSON.stringify(place));
+  remember(`place ${state.visit}`, place);
 }
 
 export function startNavigation() {

@@ -8,6 +8,7 @@ import { onThoseLeft, report } from "./gone.js";
 import { PAGE } from "./listing.js";
 import { reload } from "./results.js";
 import { state, until, update } from "./store.js";
+import { recall, remember } from "./stored.js";
 import { sync } from "./sync.js";
 
 const RETRY_MS = 1500;
@@ -23,7 +24,7 @@ function setOutbox(outbox) {
   update({ outbox, stalled: outbox.length ? state.stalled : null });
   // They outlast a reload, except files, which cannot be stored.
   const storable = outbox.filter(({ body }) => !(body instanceof FormData));
-  sessionStorage.setItem("outbox", JSON.stringify(storable));
+  remember("outbox", storable);
 }
 
 /**
@@ -157,6 +158,6 @@ async function saveAgain(id, gone, seconds) {
 }
 
 export function resumeOutbox() {
-  setOutbox(JSON.parse(sessionStorage.getItem("outbox")) ?? []);
+  setOutbox(recall("outbox") ?? []);
   sendAll();
 }

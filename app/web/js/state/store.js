@@ -1,10 +1,12 @@
 // All that the page knows. Only `update` changes it, and the views are drawn from it.
 
 export const state = {
-  /** Shown in place of the page: `{signIn, message}`, or null. */
+  /** Shown in place of the page: `{signIn, isFinal, message}`, or null. */
   gate: { signIn: false, message: "Starting. The first start also downloads the model." },
   /** Why the server is out of reach, or null. */
   offline: null,
+  /** Those that the key may use: `{name, images, problem}`. */
+  collections: [],
   stats: null,
   concepts: [],
   /** The latest sessions, and how many there are. */

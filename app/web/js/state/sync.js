@@ -1,6 +1,7 @@
 // Asks the server what has changed, and brings the state up to date with it.
 
-import { Problem, call, get, pause } from "../api.js";
+import { COLLECTION, IS_DEFAULT, Problem, call, get, pause } from "../api.js";
+import { abandonCollection, loadCollections, onUnknownCollection } from "./collections.js";
 import { loadDetails } from "./details.js";
 import { catchUp, noteChanges } from "./results.js";
 import { state, update } from "./store.js";
@@ -25,6 +26,12 @@ function updateChanged(values) {
 async function fetchChanges(own) {
   const quickly = { seconds: seen ? POLL_SECONDS : STARTING_SECONDS, retries: false };
   const now = await get("/v1/changes", { since: seen?.revision }, quickly);
+  // A revision only rises, so the name has passed on, and the ids on screen mean other pictures.
+  if (!IS_DEFAULT && now.revision < seen?.revision) {
+    await loadCollections();
+    abandonCollection(`The collection “${COLLECTION}” has been replaced by another of that name.`);
+    return {};
+  }
   const changes = {
     own,
     revision: now.revision,
@@ -51,19 +58,31 @@ async function fetchChanges(own) {
 }
 
 function onTrouble({ status, message }) {
-  if (status === 401) {
+  // A key that can only search is of no use here, and another must be asked for.
+  if (status === 401 || (status === 403 && message.startsWith("This key"))) {
     // That a key is required goes without saying on the form.
     const reason = /required/.test(message) ? "" : message;
     updateChanged({ gate: { signIn: true, message: reason }, offline: null });
   } else updateChanged(seen ? { offline: message } : { gate: { signIn: false, message } });
 }
 
+async function ifUnknown(error) {
+  if (error.status !== 404) throw error;
+  await onUnknownCollection();
+  return {};
+}
+
+// Not every second, since it opens them all. Whatever makes it fail, the poll will tell of.
+const refreshCollections = () => loadCollections().catch(() => {});
+
 /** Resolves once the server has been asked, to `{shown}`: a promise of the screen's catching up. */
 function check(own = false) {
   const ask = async () => {
+    if (state.gate?.isFinal) return {};
+    if (!seen || !state.collections.length) refreshCollections();
     try {
-      const { picture } = await fetchChanges(own);
-      return { shown: Promise.all([catchUp(), picture && loadDetails()]) };
+      const { picture } = await fetchChanges(own).catch(ifUnknown);
+      return state.gate ? {} : { shown: Promise.all([catchUp(), picture && loadDetails()]) };
     } catch (error) {
       if (!(error instanceof Problem)) throw error;
       onTrouble(error);
@@ -80,7 +99,9 @@ export async function sync() {
 }
 
 export async function keepInStep() {
-  document.addEventListener("visibilitychange", () => document.hidden || state.gate || check());
+  document.addEventListener("visibilitychange", () => {
+    if (!document.hidden && !state.gate) Promise.all([refreshCollections(), check()]);
+  });
   for (;;) {
     if (!state.gate?.signIn && (!document.hidden || !seen)) await check().catch(reportError);
     await pause(POLL_MS);

@@ -99,7 +99,7 @@ function nextBatch() {
 
 async function sender() {
   change({ senders: job().senders + 1 });
-  while (job().waiting.length) {
+  while (job().waiting.length && !state.gate?.isFinal) {
     const batch = nextBatch();
     try {
       record(await sendBatch(batch));

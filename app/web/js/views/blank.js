@@ -1,5 +1,7 @@
 // A message in place of the pictures. `bare` hides the heading and the toolbar too.
 
+import { COLLECTION, IS_DEFAULT } from "../api.js";
+import { urlOf } from "../state/address.js";
 import { canAdd, canTeach, shownFilter } from "../state/facts.js";
 import { busy } from "../state/messages.js";
 import { reload } from "../state/results.js";
@@ -23,7 +25,7 @@ const clearFilter = () => button("Clear the filter", null, () => setFilter(null)
 function failed({ message, isTemporary }) {
   const actions = isTemporary
     ? button("Try again", null, () => busy(reload()), { class: "primary" })
-    : h("a", { class: "button", href: "/" }, "Back to the library");
+    : h("a", { class: "button", href: urlOf({ screen: "library" }) }, "Back to the library");
   return {
     symbol: "warning",
     title: "This could not be loaded",
@@ -63,6 +65,7 @@ function library() {
     text: [
       "Drop pictures, videos or folders here. To keep a folder in step without copying it, run ",
       h("code", {}, "likethese serve ~/Pictures"),
+      !IS_DEFAULT && [" with ", h("code", {}, `--collection ${COLLECTION}`)],
     ],
     actions: [
       button("Choose pictures", "picture", () => $("#files").click(), { class: "primary" }),

@@ -12,7 +12,7 @@ const json = (value) => JSON.stringify(value);
 const others = (list, one) => list.filter((each) => each !== one);
 
 function comparison(key, wanted) {
-  const entries = wanted?.constructor === Object ? Object.entries(wanted) : [];
+  const entries = Object.entries(wanted ?? {});
   if (!entries.some(([name]) => name.startsWith("$"))) return `${key} = ${json(wanted)}`;
   const said = ([operator, operand]) =>
     operator === "$exists"

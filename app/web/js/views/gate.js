@@ -1,9 +1,13 @@
-// What stands before the page: the wait for the server, and signing in.
+// What stands before the page: the wait for the server, signing in, and a collection that is gone.
 
+import { COLLECTION } from "../api.js";
+import { lacksDefault } from "../state/collections.js";
 import { state, watch } from "../state/store.js";
-import { signIn } from "../state/sync.js";
+import { signIn, signOut } from "../state/sync.js";
+import { button } from "../ui/controls.js";
 import { closeSheets } from "../ui/dialogs.js";
-import { $ } from "../ui/dom.js";
+import { $, render } from "../ui/dom.js";
+import { collectionLinks } from "./collections.js";
 
 function drawGate() {
   const { gate } = state;
@@ -14,11 +18,25 @@ function drawGate() {
   document.title = "likethese";
   $("#sign-in").hidden = !gate.signIn;
   $("#gate-status").hidden = gate.signIn;
+  $("#gate-status").classList.toggle("waiting", !gate.isFinal);
   $(gate.signIn ? "#sign-in-error" : "#gate-status").textContent = gate.message;
   if (gate.signIn) $("#key").focus();
 }
 
+/** A way out of a collection that is gone, or cannot be opened. */
+function drawElsewhere() {
+  const { gate, collections } = state;
+  const isBroken = collections.some(({ name, problem }) => name === COLLECTION && problem);
+  const isShown = gate && !gate.signIn && (gate.isFinal || isBroken);
+  $("#elsewhere").hidden = !isShown;
+  render(
+    $("#elsewhere"),
+    isShown && [collectionLinks(collections), lacksDefault() && button("Sign out", "out", signOut)],
+  );
+}
+
 export function setUpGate() {
+  watch(drawElsewhere, () => [state.gate, state.collections]);
   watch(drawGate, () => [state.gate]);
   $("#sign-in").onsubmit = async (event) => {
     event.preventDefault();

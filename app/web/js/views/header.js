@@ -1,9 +1,12 @@
 // The bar at the top: the search box, and adding pictures.
 
+import { COLLECTION, IS_DEFAULT } from "../api.js";
+import { urlOf } from "../state/address.js";
 import { canAdd, filtersByWords, shownFilter, takesPictures } from "../state/facts.js";
 import { searchByWords } from "../state/searches.js";
 import { state } from "../state/store.js";
-import { $, render } from "../ui/dom.js";
+import { $, h, render } from "../ui/dom.js";
+import { icon } from "../ui/icons.js";
 import { menuItem } from "../ui/menus.js";
 import { phrase } from "../wording.js";
 import { draw } from "./draw.js";
@@ -11,6 +14,8 @@ import { pickExample } from "./examples.js";
 
 export function setUpHeader() {
   const words = $("#words");
+  render($("#within"), !IS_DEFAULT && [icon("collection"), h("span", {}, COLLECTION)]);
+  $("header .brand").href = urlOf({ screen: "library" });
   draw(() => {
     $("header").classList.toggle("busy", state.busy > 0);
     $("#search").hidden = !state.stats.images;

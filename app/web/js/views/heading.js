@@ -1,5 +1,6 @@
 // The title, the count and the main actions of the screen.
 
+import { COLLECTION, IS_DEFAULT } from "../api.js";
 import { urlOf } from "../state/address.js";
 import { forgetMissing } from "../state/editing.js";
 import { prepareCounted, prepareOneOfEach } from "../state/exports.js";
@@ -134,7 +135,8 @@ const SCREENS = {
 function drawHeading() {
   const { route, listing, round, failure } = state;
   const { title, summary, actions } = listing || round ? SCREENS[route.screen](listing) : {};
-  if (title || failure) document.title = title ? `${title} · likethese` : "likethese";
+  const titles = [title, !IS_DEFAULT && COLLECTION, "likethese"];
+  if (title || failure) document.title = titles.filter(Boolean).join(" · ");
   render($("#title"), title);
   $("#title").title = title ?? "";
   render($("#summary"), summary);

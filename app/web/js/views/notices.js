@@ -134,6 +134,7 @@ export function setUpNotices() {
     () => [state.offline],
   );
   addEventListener("beforeunload", (event) => {
+    if (state.gate?.isFinal) return;
     if (state.outbox.length || state.uploads?.senders || pickedIds().length) event.preventDefault();
   });
 }

@@ -1,6 +1,6 @@
 // The library, the concepts, the recent searches, and what needs attention.
 
-import { thumbnail } from "../api.js";
+import { COLLECTION, IS_DEFAULT, thumbnail } from "../api.js";
 import { urlOf } from "../state/address.js";
 import { conceptOf, inAudit, takesPictures } from "../state/facts.js";
 import { state } from "../state/store.js";
@@ -10,6 +10,7 @@ import { sheet } from "../ui/dialogs.js";
 import { $, h, render } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { counted, number, phrase, timeOrDay } from "../wording.js";
+import { canCreate, openCollections } from "./collections.js";
 import { draw } from "./draw.js";
 
 const RECENT = 8;
@@ -48,8 +49,18 @@ function drawSidebar() {
   const problems = stats.indexing.failed + stats.indexing.warnings.length;
   const act = (id, symbol, onclick, ...label) =>
     h("button", { id, class: "place", onclick }, icon(symbol), label);
+  const hasSeveral = !IS_DEFAULT || state.collections.length > 1;
+  const switcher = { id: "switcher", class: "place", onclick: openCollections, title: COLLECTION };
   render(
     $("#sidebar"),
+    hasSeveral &&
+      h(
+        "button",
+        { ...switcher, "aria-label": `Collection: ${COLLECTION}` },
+        icon("collection"),
+        h("span", {}, COLLECTION),
+        icon("down"),
+      ),
     place({ screen: "library" }, icon("library"), "Library", number(stats.images)),
     stats.images && [
       place({ screen: "themes" }, icon("themes"), "Themes"),
@@ -74,6 +85,9 @@ function drawSidebar() {
       {},
       problems &&
         act("open-report", "warning", openReport, `${counted(problems, "file")} with problems`),
+      !hasSeveral &&
+        canCreate() &&
+        act("open-collections", "collection", openCollections, "Collections"),
       act("open-help", "keyboard", () => $("#help").showModal(), "Keyboard shortcuts"),
       stats.signed_in &&
         act(
@@ -111,7 +125,13 @@ function openReport() {
 }
 
 export function setUpSidebar() {
-  draw(drawSidebar, () => [state.stats, state.concepts, state.searches, state.route]);
+  draw(drawSidebar, () => [
+    state.stats,
+    state.collections,
+    state.concepts,
+    state.searches,
+    state.route,
+  ]);
   draw(
     () => redrawReport?.(),
     () => [state.stats],
