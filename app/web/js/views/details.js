@@ -39,6 +39,7 @@ export function details(item, askToDelete) {
       ["Taken", image.taken_at && takenMoment(image.taken_at)],
       ["Place", image.place && coordinates(image.place)],
       ["Camera", image.camera],
+      ["External id", image.external_id],
       ["Added", moment(image.added_at)],
       ["Size", image.width && size],
       ["Length", image.duration != null && clock(image.duration)],
