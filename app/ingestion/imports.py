@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,10 +19,10 @@ from app.ingestion.tagging import tag_pictures
 from app.pictures.linked import picture_columns
 from app.storage import imports
 from app.storage.database import Connection
-from app.storage.files import name_in
 from app.storage.store import Store
 from core.descriptors.imported import as_floats
 from core.errors import InputError
+from core.folders import display_name
 from core.query.classifier import Classifier
 
 _LABELLED_AT_ONCE = 2048
@@ -174,12 +175,12 @@ class Import:
             each.number: {"name": each.columns.get("external_id", str(each.number))} | each.columns
             for each in new
         }
-        stored = old | dict(
-            zip(imports.insert(writing, self._file_digest, named), new, strict=True)
-        )
+        new_ids = imports.insert(writing, self._file_digest, named)
+        stored = old | dict(zip(new_ids, new, strict=True))
         imports.add_vectors(writing, {i: each.vector for i, each in stored.items() if each.vector})
-        rows = ((image_id, each.row) for image_id, each in stored.items() if each.row)
+        rows = [(image_id, each.row) for image_id, each in stored.items() if each.row]
         imports.set_tags(writing, {i: row.tags for i, row in rows if row.tags is not None})
+        imports.set_folders(writing, {i: _text(row.path.parent) for i, row in rows if row.path})
         if stored:
             examples = encoding.examples(
                 [each.columns["code"] for each in stored.values()],
@@ -222,4 +223,8 @@ class Import:
 
 
 def _name(folder: Path, path: Path) -> str:
-    return name_in(folder if path.is_relative_to(folder) else path, path)
+    return _text(path.relative_to(folder) if folder in path.parents else Path(path.name))
+
+
+def _text(path: Path) -> str:
+    return unicodedata.normalize("NFC", display_name(path)).replace(os.sep, "/")

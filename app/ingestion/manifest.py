@@ -78,7 +78,8 @@ class Manifest:
         if is_own_export(fields):
             fields = {name: fields[name] for name in _EXPORTED if name in fields}
         path = self._take_path(fields)
-        name = _text(fields.pop("name", None))
+        name = fields.pop("name", None)
+        name = _text(name.strip() if isinstance(name, str) else name)
         external_id = _text(fields.pop("external_id", None))
         if isinstance(external_id, str) and _ROUNDED.fullmatch(external_id):
             raise ValueError(

@@ -11,9 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import bindparam, select
 
+from app.limits import UPLOAD_FOLDER_BYTES
 from app.storage.changes import claim_ids, log_change, merged
 from app.storage.database import AnyRow, Connection, in_chunks
-from app.storage.schema import features, images, imports, now, removed_tags, staged, tags
+from app.storage.schema import (
+    features,
+    images,
+    imports,
+    now,
+    removed_tags,
+    staged,
+    tags,
+    upload_folders,
+)
 
 Columns = dict[str, Any]
 
@@ -98,3 +108,12 @@ def set_tags(writing: Connection, names: Mapping[int, Sequence[str]]) -> None:
         writing.execute(table.delete().where(table.c.image_id.in_(names)))
     if rows := [{"image_id": i, "tag": tag} for i, own in names.items() for tag in set(own)]:
         writing.execute(tags.insert(), rows)
+
+
+def set_folders(writing: Connection, folders: Mapping[int, str]) -> None:
+    """For filters and facets. No scan follows these pictures, so they are listed like uploads."""
+    if folders:
+        writing.execute(upload_folders.delete().where(upload_folders.c.image_id.in_(folders)))
+    fitting = (each for each in folders.items() if len(each[1].encode()) <= UPLOAD_FOLDER_BYTES)
+    if rows := [{"image_id": image_id, "folder": folder} for image_id, folder in fitting]:
+        writing.execute(upload_folders.insert(), rows)

@@ -38,9 +38,10 @@ def brought_among(vector: NDArray[np.float32], sample: NDArray[Any]) -> NDArray[
     CLIP's vector for a text is one. Seen from the pictures' centre, it would point mostly away
     from what they all share, and the oddest pictures would rank first whatever the words.
     """
+    sample = sample[sample.any(axis=1)]
     if len(sample) < _LEAST_SAMPLE or sample.shape[1] != vector.shape[1]:
         return vector
-    usual, [own] = directions(sample[sample.any(axis=1)]), directions(vector)
+    usual, [own] = directions(sample), directions(vector)
     centre = usual.mean(axis=0)
     along = usual @ centre
     if own @ centre >= min(along.min(), along.mean() - _FOREIGN_DEVIATIONS * along.std()):

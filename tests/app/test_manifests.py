@@ -46,7 +46,7 @@ def outline(manifest):
         "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
         '{"path": "a.jpg", "name": "Café chair", "external_id": "007", "tags": ["red", "sale"],'
         ' "metadata": {"price": 1299.5}, "article": "00123", "weight": NaN}\n\n'
-        '{"file": "sub/b.jpg", "name": "Table", "external_id": 8, "tags": [], "price": 15,'
+        '{"file": "sub/b.jpg", "name": " Table ", "external_id": 8, "tags": [], "price": 15,'
         ' "article": "456"}',
     ],
 )

@@ -225,6 +225,7 @@ def test_paths_show_pictures_and_nothing_else(bare, load, tmp_path, array):
             [str(tmp_path / "cats/a.jpg")],
         )
         assert [each["width"] for each in images[1:]] == [20, None, None]
+        assert listed(client, filter=json.dumps({"folder": str(tmp_path / "cats")})) == images[:1]
         assert ok(client.get("/v1/images/1/file")).content == picture("chelsea")
         for kind in ("thumbnail", "preview"):
             assert Image.open(io.BytesIO(client.get(f"/v1/images/2/{kind}").content)).size == (
