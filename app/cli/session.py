@@ -112,7 +112,8 @@ def mark(
         raise click.UsageError("Give --right IDS, --wrong IDS or --rest-wrong.")
     with connect(settings) as api:
         if rest_wrong:
-            wrong = [*wrong, *_pending(api, session_id) - set(right)]
+            pending = api.get(f"sessions/{session_id}/audit")["ids"]
+            wrong = [*wrong, *set(pending) - set(right)]
         judged = {"positives": right, "negatives": wrong, "limit": limit}
         _show(api, api.post(f"sessions/{session_id}/feedback", judged), as_json)
 
@@ -172,19 +173,6 @@ def export(
     with connect(settings) as api:
         chunks = api.download(f"sessions/{session_id}/export", format=file_format, place=place)
         save_export(chunks, out)
-
-
-def _pending(api: Connection, session_id: int) -> set[int]:
-    """An audit gives those that wait before it draws others, which must not be judged unseen."""
-    path = f"sessions/{session_id}"
-    before = api.get(path, limit=1)
-    if not before["audit_pending"]:
-        return set()
-    drawn = api.post(f"{path}/audit", {"size": min(before["audit_pending"], limits.AUDIT_SIZE)})
-    after = api.get(path, limit=1)
-    if any(before[field] != after[field] for field in ("version", "audit_pending")):
-        raise click.ClickException("The audit has changed; see it again with `session audit`.")
-    return {each["id"] for each in drawn["items"]}
 
 
 def _show(api: Connection, found: dict[str, Any], as_json: bool) -> None:

@@ -31,6 +31,7 @@ class NewCollection(fields.Request):
 
 class CollectionList(BaseModel):
     items: list[Summary]
+    can_create: bool = Field(description="Whether the caller may make and delete collections.")
 
 
 def _require_unlimited(caller: Caller) -> None:
@@ -42,7 +43,10 @@ def _require_unlimited(caller: Caller) -> None:
 def list_collections(runtime: TheRuntime, caller: TheCaller) -> CollectionList:
     """Those that the caller may use: the default one, and then the others by name."""
     entries = filter(caller.may_use, runtime.collections.stores.entries())
-    return CollectionList(items=list(map(runtime.collections.summary, entries)))
+    return CollectionList(
+        items=list(map(runtime.collections.summary, entries)),
+        can_create=caller.can_write and caller.collections is None,
+    )
 
 
 @router.post("")

@@ -161,6 +161,13 @@ def audit_session(
     return collection.auditor.draw(id, caller, (audit or Audit.model_validate({})).size)
 
 
+@router.get("/{id}/audit")
+def list_pending(id: PathId, collection: TheCollection, caller: TheCaller) -> Selected:
+    """The pictures that an audit drew, and are yet to be judged."""
+    ids = collection.searcher.pending(id, caller)
+    return Selected(count=len(ids), ids=ids)
+
+
 @router.get("/{id}/matches")
 def list_matches(
     id: PathId,

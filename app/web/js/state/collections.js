@@ -6,8 +6,8 @@ import { state, update } from "./store.js";
 import { forgetStored } from "./stored.js";
 
 export async function loadCollections() {
-  const { items } = await get("/v1/collections", {}, { retries: false });
-  update({ collections: items });
+  const { items, can_create } = await get("/v1/collections", {}, { retries: false });
+  update({ collections: items, canCreate: can_create });
 }
 
 /** Only a key that is limited to some collections can lack the default one. */

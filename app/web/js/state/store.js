@@ -7,6 +7,7 @@ export const state = {
   offline: null,
   /** Those that the key may use: `{name, images, problem}`. */
   collections: [],
+  canCreate: false,
   stats: null,
   concepts: [],
   /** The latest sessions, and how many there are. */

@@ -2,8 +2,7 @@
 
 import { COLLECTION, Problem } from "../api.js";
 import { libraryOf } from "../state/address.js";
-import { createCollection, lacksDefault, loadCollections } from "../state/collections.js";
-import { canWrite } from "../state/facts.js";
+import { createCollection, loadCollections } from "../state/collections.js";
 import { state } from "../state/store.js";
 import { button } from "../ui/controls.js";
 import { form, sheet } from "../ui/dialogs.js";
@@ -13,7 +12,7 @@ import { counted } from "../wording.js";
 
 const NAME = /^[a-z0-9][a-z0-9_-]*$/;
 
-export const canCreate = () => canWrite() && !lacksDefault();
+export const canCreate = () => state.canCreate;
 
 export function collectionLinks(collections) {
   const link = ({ name, images, problem }) =>
