@@ -197,16 +197,17 @@ class Collection:
 
     def changes(self, since: int | None, caller: Caller) -> Changes:
         with self.store.database.frozen() as connection:
-            revision = read_state(connection).revision
+            state = read_state(connection)
             spans = concepts = None
-            if since is not None and since <= revision:
+            if since is not None and since <= state.revision:
                 spans = changed_since(connection, since, "codes", "labels", "concepts")
                 concepts = changed_since(connection, since, "concepts")
             count, changed_at = sessions.census(connection, caller.only_sessions_of)
         spans = spans and merged(spans)
         few = spans is not None and sum(map(len, spans)) <= _CHANGES_NAMED
         return Changes(
-            revision=revision,
+            collection=state.uuid,
+            revision=state.revision,
             images=[each for span in spans or () for each in span] if few else None,
             concepts=concepts != [],
             sessions=f"{count} {changed_at}",

@@ -28,6 +28,7 @@ class Contents(BaseModel):
 
 
 class Changes(BaseModel):
+    collection: str = Field(description="Differs once another collection has taken its name.")
     revision: int = Field(description="Rises with every change to pictures, labels or concepts.")
     images: list[int] | None = Field(
         description="Every id that has changed in any way, and perhaps others. Null if there are "

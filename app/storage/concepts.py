@@ -31,7 +31,7 @@ def head(connection: Connection, concept_id: int) -> AnyRow:
 def summary(connection: Connection, concept: AnyRow) -> dict[str, Any]:
     """With the number of its `images` and a `cover_id`."""
     own = members.c.concept_id == concept.id
-    pictured = select(images.c.id).where(images.c.sha256.is_not(None), PRESENT).limit(1)
+    pictured = select(images.c.id).where(images.c.width.is_not(None), PRESENT).limit(1)
     first_example = (
         pictured.join_from(images, marks)
         .where(marks.c.session_id == concept.session_id, marks.c.positive, IN_FORCE)

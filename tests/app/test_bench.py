@@ -82,7 +82,10 @@ def test_index_rows_print_json_and_draw_plots(codes_file, tmp_path):
 @pytest.mark.trial
 def test_service_rows_drive_a_server_and_leave_the_users_collection_alone(tmp_path):
     theirs = {"LIKETHESE_DATA": str(tmp_path / "theirs"), "LIKETHESE_DATABASE": "not a URL"}
-    printed = run("bench", "import", "clients", "--size", 1000, "--queries", 2, env=theirs).stdout
+    printed = run(
+        "bench", "import", "clients", "filters", "--size", 2000, "--queries", 2, env=theirs
+    ).stdout
+    assert "repeated / that" in printed
     assert "peak memory mb" in printed
     assert "eight clients / one" in printed
     assert not (tmp_path / "theirs").exists()

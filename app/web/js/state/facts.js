@@ -6,7 +6,7 @@ import { state } from "./store.js";
 export const canWrite = () => state.stats.access === "write";
 /** Without `bits`, the first content is yet to decide. */
 export const takesPictures = () => state.stats.features !== null || !state.stats.bits;
-export const canAdd = () => canWrite() && takesPictures();
+export const canAdd = () => canWrite() && takesPictures() && state.stats.features !== "imported";
 
 export const inSession = () => state.route.screen === "session";
 export const inAudit = () => state.route.screen === "audit";

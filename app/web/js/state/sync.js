@@ -26,8 +26,8 @@ function updateChanged(values) {
 async function fetchChanges(own) {
   const quickly = { seconds: seen ? POLL_SECONDS : STARTING_SECONDS, retries: false };
   const now = await get("/v1/changes", { since: seen?.revision }, quickly);
-  // A revision only rises, so the name has passed on, and the ids on screen mean other pictures.
-  if (!IS_DEFAULT && now.revision < seen?.revision) {
+  // The ids on screen would mean other pictures.
+  if (!IS_DEFAULT && seen && now.collection !== seen.collection) {
     await loadCollections();
     abandonCollection(`The collection “${COLLECTION}” has been replaced by another of that name.`);
     return {};

@@ -128,6 +128,7 @@ export function setUpSidebar() {
   draw(drawSidebar, () => [
     state.stats,
     state.collections,
+    state.canCreate,
     state.concepts,
     state.searches,
     state.route,
