@@ -155,6 +155,8 @@ def write_sample(folder):
                 f"{s}/{n}.jpg": picture(s, n, taken=f"2024:06:0{n + 1} 12:00:00") for s in SUBJECTS
             }
             upload(client, files, tags=["été"] * (n % 2), metadata=json.dumps({"n": n}))
+        facts = {"caption": "Zoë", "rating": 4, "place": {"latitude": 1.5, "longitude": -2}}
+        ok(client.patch("/v1/images/5", json=facts | {"external_id": "007"}))
         ok(client.post("/v1/sessions", json={"positives": [2, 6]}))
         crop = {"id": 2, "box": [0.1, 0.1, 0.9, 0.9]}
         ok(client.post("/v1/sessions/1/feedback", json={"negatives": [1, 3, 12], "crops": [crop]}))

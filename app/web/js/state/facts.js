@@ -5,8 +5,10 @@ import { state } from "./store.js";
 
 export const canWrite = () => state.stats.access === "write";
 /** Without `bits`, the first content is yet to decide. */
-export const takesPictures = () => state.stats.features !== null || !state.stats.bits;
-export const canAdd = () => canWrite() && takesPictures() && state.stats.features !== "imported";
+export const hasPictures = () => state.stats.features !== null || !state.stats.bits;
+/** Imported vectors may have pictures to show, but no model to encode others. */
+export const takesPictures = () => hasPictures() && state.stats.features !== "imported";
+export const canAdd = () => canWrite() && takesPictures();
 
 export const inSession = () => state.route.screen === "session";
 export const inAudit = () => state.route.screen === "audit";

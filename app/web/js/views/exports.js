@@ -1,6 +1,6 @@
 // The Export button and its menu.
 
-import { takesPictures } from "../state/facts.js";
+import { hasPictures } from "../state/facts.js";
 import { busy } from "../state/messages.js";
 import { state, update } from "../state/store.js";
 import { button, checkbox } from "../ui/controls.js";
@@ -47,7 +47,7 @@ export function exportChoices(prepare, concept) {
       update({ exportsPlaces: false });
       return busy(exportWith(prepare({ format, place })));
     });
-  if (!takesPictures()) return [TABLES.map(choice), placeChoice()];
+  if (!hasPictures()) return [TABLES.map(choice), placeChoice()];
   const askFor = () => askForDataset(concept, exportWith);
   return [
     [...TABLES, ...FILES].map(choice),

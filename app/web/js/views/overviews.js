@@ -1,7 +1,7 @@
 // The screens of themes and of copies.
 
 import { thumbnail } from "../api.js";
-import { shownFilter, takesPictures } from "../state/facts.js";
+import { shownFilter, hasPictures } from "../state/facts.js";
 import { findSimilar } from "../state/searches.js";
 import { state } from "../state/store.js";
 import { onFirstClick, picture } from "../ui/controls.js";
@@ -24,7 +24,7 @@ export function themeTile({ label, count, ids }, tabindex) {
     h(
       "span",
       {},
-      picture(takesPictures() && thumbnail({ id }), takesPictures() ? "picture" : "code"),
+      picture(hasPictures() && thumbnail({ id }), hasPictures() ? "picture" : "code"),
     );
   const onclick = onFirstClick(() => findSimilar(ids));
   return h(

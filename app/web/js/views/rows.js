@@ -2,7 +2,7 @@
 
 import { urlOf } from "../state/address.js";
 import { forgetMissing } from "../state/editing.js";
-import { canWrite, conceptOf, takesPictures } from "../state/facts.js";
+import { canWrite, conceptOf, hasPictures } from "../state/facts.js";
 import { tidy } from "../state/filter.js";
 import { button, iconButton, picture } from "../ui/controls.js";
 import { confirm } from "../ui/dialogs.js";
@@ -28,7 +28,7 @@ export function searchRow({ id, text, without, thumbnail, marks, filter, updated
     concept && "saved as a concept",
   ];
   const href = urlOf({ screen: "session", id });
-  const cover = picture(takesPictures() && thumbnail, "search");
+  const cover = picture(hasPictures() && thumbnail, "search");
   return h(
     "div",
     { class: "record" },

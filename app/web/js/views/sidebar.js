@@ -2,7 +2,7 @@
 
 import { COLLECTION, IS_DEFAULT, thumbnail } from "../api.js";
 import { urlOf } from "../state/address.js";
-import { conceptOf, inAudit, takesPictures } from "../state/facts.js";
+import { conceptOf, inAudit, hasPictures } from "../state/facts.js";
 import { state } from "../state/store.js";
 import { signOut } from "../state/sync.js";
 import { button, picture, troubles } from "../ui/controls.js";
@@ -17,7 +17,7 @@ const RECENT = 8;
 
 const isAt = ({ screen, id = null }) =>
   (inAudit() ? "session" : state.route.screen) === screen && state.route.id === id;
-const cover = (path, symbol) => picture(takesPictures() && path, symbol);
+const cover = (path, symbol) => picture(hasPictures() && path, symbol);
 
 function place(route, symbol, label, note, isCurrent = isAt(route)) {
   const href = urlOf(route);
@@ -64,7 +64,7 @@ function drawSidebar() {
     place({ screen: "library" }, icon("library"), "Library", number(stats.images)),
     stats.images && [
       place({ screen: "themes" }, icon("themes"), "Themes"),
-      takesPictures() && place({ screen: "copies" }, icon("stack"), "Copies"),
+      hasPictures() && place({ screen: "copies" }, icon("stack"), "Copies"),
     ],
     stats.missing &&
       place({ screen: "missing" }, icon("warning"), "Missing pictures", number(stats.missing)),

@@ -1,6 +1,6 @@
 // Beside a session's results or a concept's pictures: what it asks about, and has been told.
 
-import { canTeach, inSession, takesPictures } from "../state/facts.js";
+import { canTeach, hasPictures, inSession, takesPictures } from "../state/facts.js";
 import { state } from "../state/store.js";
 import { isBeingRemoved, removeExample, setWords } from "../state/teaching.js";
 import { chip, iconButton, onFirstClick, picture } from "../ui/controls.js";
@@ -67,7 +67,7 @@ function group(positive) {
 }
 
 function example(mark, tabindex) {
-  const shown = picture(takesPictures() && mark.thumbnail, takesPictures() ? "picture" : "code");
+  const shown = picture(hasPictures() && mark.thumbnail, hasPictures() ? "picture" : "code");
   const onclick = () => openAlone(mark.image_id, mark.time);
   const open = { "aria-label": "Open example", onclick, tabindex };
   const remove = onFirstClick(() => removeExample(mark));
