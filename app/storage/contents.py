@@ -64,6 +64,11 @@ def insert(writing: Connection, epoch: str, image_id: int, new: Content, **colum
 
 def replace(writing: Connection, epoch: str, image_id: int, new: Content) -> None:
     """A missing picture is then present. The caller refreshes its facts, and logs the change."""
+    before = writing.execute(ROWS.where(images.c.id == image_id)).one()
+    is_alike = (before.code, before.media_type) == (new.encoded.code, new.columns["media_type"])
+    # Another picture, or one that was stripped of all its metadata, withdraws no keyword.
+    if not is_alike or new.embedded == Facts():
+        facts.forget_unlisted(writing, image_id, new.embedded)
     pictures.update(writing, image_id, **new.columns)
     pictures.set_present(writing, image_id)
     facts.set_embedded(writing, image_id, new.embedded, is_read=new.is_read)

@@ -20,6 +20,7 @@ from core.facts.dates import date_in_name
 from core.facts.order import in_force
 from core.facts.record import Facts
 from core.facts.sidecars import Kind
+from core.facts.withdrawal import Withdrawal, withdrawn
 
 _COLUMNS = ("caption", "rating", "latitude", "longitude", "camera", "taken_at")
 _IDS: BindParameter[list[int]] = bindparam("ids", expanding=True)
@@ -84,6 +85,24 @@ def of_file(connection: Connection, picture: AnyRow) -> tuple[Facts, bool]:
 
 def forget_name_date(writing: Connection, image_id: int) -> None:
     writing.execute(_SET, {"of": image_id, "name_date": None})
+
+
+def forget_unlisted(writing: Connection, image_id: int, embedded: Facts) -> None:
+    """For a file that lacks keywords without anyone having removed them from it."""
+    if before := _row(writing, image_id).listed_by:
+        listed = {each.casefold() for each in embedded.keywords}
+        kept = {keyword: kinds for keyword, kinds in before.items() if keyword in listed}
+        writing.execute(_SET, {"of": image_id, "listed_by": kept or None})
+
+
+def removed_keywords(connection: Connection, image_id: int) -> set[str]:
+    """Case folded: those that a person took away, here or from one of the picture's files."""
+    among = {"ids": [image_id]}
+    gone = {row.tag.casefold() for row in connection.execute(_REMOVED, among)}
+    if (row := connection.execute(_SOURCES, among).first()) and row.listed_by:
+        held = connection.execute(_FILES, {"ids": [row.holder]}).all()
+        gone |= _withdrawal(row, _beside(row, held)).keywords
+    return gone.difference(row.tag.casefold() for row in connection.execute(_TAGS, among))
 
 
 def unread_ids(connection: Connection) -> list[int]:
@@ -171,23 +190,32 @@ def _in_force(writing: Connection, row: AnyRow, held: Sequence[AnyRow]) -> Facts
     # A date outlasts the name that held it.
     dates = (date_in_name(file.name) for file in held)
     named: datetime | None = next(filter(None, dates), own.name_date)
-    if named != own.name_date:
-        writing.execute(_SET, {"of": row.id, "name_date": named})
-    beside = [
-        (kind, Facts.from_json(said))
-        for sidecars in (*(file.sidecar_facts for file in held), own.sent)
-        for kind, said in (sidecars or {}).items()
-    ]
-    found = in_force(Facts.from_json(own.embedded), beside, named)
+    beside = _beside(own, held)
+    gone, listed_by = _withdrawal(own, beside)
+    if (named, listed_by or None) != (own.name_date, own.listed_by):
+        writing.execute(_SET, {"of": row.id, "name_date": named, "listed_by": listed_by or None})
+    found = in_force(Facts.from_json(own.embedded), beside, named, gone)
     chosen = own.chosen or {}
     given = Facts.from_json({name: value for name, value in chosen.items() if value is not None})
     return replace(found, **{name: getattr(given, name) for name in chosen})
 
 
+def _beside(own: AnyRow, held: Sequence[AnyRow]) -> list[tuple[Kind, Facts]]:
+    return [
+        (kind, Facts.from_json(said))
+        for sidecars in (*(file.sidecar_facts for file in held), own.sent)
+        for kind, said in (sidecars or {}).items()
+    ]
+
+
+def _withdrawal(own: AnyRow, beside: Sequence[tuple[Kind, Facts]]) -> Withdrawal:
+    return withdrawn([("embedded", Facts.from_json(own.embedded)), *beside], own.listed_by or {})
+
+
 def _keywords(found: Facts, tagged: list[AnyRow], removed: list[AnyRow]) -> set[str]:
     own = {row.tag for row in tagged if not row.from_file}
-    passed_over = own | {row.tag for row in removed}
-    wanted = [keyword for keyword in found.keywords if keyword not in passed_over]
+    gone = {row.tag.casefold() for row in removed}
+    wanted = [each for each in found.keywords if each not in own and each.casefold() not in gone]
     return set(wanted[: max(0, limits.TAGS - len(own))])
 
 

@@ -192,6 +192,7 @@ facts = Table(
     Column("sent", Json),  # The sidecars of an upload, by kind.
     Column("name_date", DateTime),
     Column("chosen", Json),  # By the user. A null there is a choice too.
+    Column("listed_by", Json),  # See core.facts.withdrawal.
 )
 
 # Files in the user's folders. A row without an image holds excluded content, a Live Photo's clip,

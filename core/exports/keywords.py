@@ -9,7 +9,7 @@ A concept lies under the keyword `likethese`, which is how a later run knows wha
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ _GUESSED = _CONFIRMED._replace(local="Guessed")
 _NOT_IN_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 # By the name alone, since every maker of drones and phones has a namespace of its own.
 _PLACE = re.compile(
-    r"gps|latitude|longt?itude|altitude|^geo|^location|sublocation"
+    r"gps|latitude|longt?itude|altitude|^geo|location|locality"
     r"|^(city|state|provincestate|country(code|name)?|coverage|lat|lon|long)$",
     re.IGNORECASE,
 )
@@ -50,6 +50,17 @@ class Lists(NamedTuple):
     @classmethod
     def of(cls, packet: Packet) -> "Lists":
         return cls(*map(packet.values, (_FLAT, _LIGHTROOM, _DIGIKAM)))
+
+    def without(self, removed: Collection[str]) -> "Lists":
+        """`removed` is case folded. A parent stays above the keywords that are left."""
+
+        def kept(held: list[str] | None, mark: str) -> list[str] | None:
+            def is_removed(word: str) -> bool:
+                return word in removed or word.rpartition(mark)[2] in removed
+
+            return held and [each for each in held if not is_removed(_plain(each).casefold())]
+
+        return Lists(*map(kept, self, "||/"))
 
 
 class Merge:

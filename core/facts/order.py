@@ -1,6 +1,6 @@
 """Which source wins."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -11,9 +11,12 @@ _WIDEST_ZONE = timedelta(hours=14)
 
 
 def in_force(
-    embedded: Facts, beside: Sequence[tuple[Kind, Facts]], named: datetime | None
+    embedded: Facts,
+    beside: Sequence[tuple[Kind, Facts]],
+    named: datetime | None,
+    withdrawn: Collection[str] = (),
 ) -> Facts:
-    """Among sidecars of one kind, the earlier wins."""
+    """Among sidecars of one kind, the earlier wins. `withdrawn` keywords are case folded."""
 
     def of_kind(*kinds: Kind) -> list[Facts]:
         return [facts for wanted in kinds for kind, facts in beside if kind == wanted]
@@ -25,4 +28,5 @@ def in_force(
         google = replace(google, taken_at=None)
     facts = merged([*of_kind("own", "shared"), google, inside, Facts(taken_at=named)])
     facts = replace(facts, caption=facts.caption or facts.title, rating=facts.rating or None)
-    return within_limits(facts)[0]
+    keywords = tuple(each for each in facts.keywords if each.casefold() not in withdrawn)
+    return within_limits(replace(facts, keywords=keywords))[0]

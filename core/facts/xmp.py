@@ -41,7 +41,7 @@ class Xmp:
         self._values: dict[str, list[str]] = defaultdict(list)
         self._keywords: tuple[str, ...] = ()
         self.guesses: set[str] = set()
-        """Keywords that are there only because a concept was exported."""
+        """Keywords that no person gave: exported concepts, and darktable's own."""
 
     def add(self, packet: bytes) -> None:
         """Raises InputError with the reason."""
@@ -88,6 +88,10 @@ class Xmp:
         # A name may hold either separator.
         guesses = set(keywords_of(mark.join(each[1:]) for each in concepts for mark in "|/"))
         guesses |= {CONCEPTS} if concepts else set()
+        # darktable files each picture under `darktable|format|nef` and the like.
+        internal = [each for each in branches if each[0] == "darktable" and each[1:]]
+        guesses.update(*internal)
+        branches = [each for each in branches if each not in internal]
         plain = dict.fromkeys(keywords_of(each[0] for each in flat if len(each) == 1))
         levels = (
             level

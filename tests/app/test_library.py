@@ -11,6 +11,8 @@ from app.maintenance import facts as filling
 from app.maintenance.archive import backup, restore
 from app.settings import Settings
 from core.descriptors.encoder import Encoder
+from core.exports.keywords import Lists
+from core.exports.packet import Packet
 from core.facts import record
 from tests.app.api import in_step, listed, names, ok, problems, refused, running, upload
 from tests.app.pictures import picture
@@ -191,6 +193,44 @@ def test_sidecars_that_were_given_back_change_nothing(local, folder):
     ok(local.post("/v1/sidecars", json={}))
     assert add(local, folder).updated == 1
     assert listed(local) == before
+
+
+def test_a_keyword_goes_when_it_is_removed_from_any_file_that_had_it(client, folder):
+    def tags(files):
+        add(client, folder, files)
+        return " ".join(shown(client, "tags")[0])
+
+    def inside(*keywords, jpeg=ROCKET):
+        return {"a.jpg": with_xmp(jpeg, *keywords, lr_hierarchicalSubject=keywords)}
+
+    assert tags(inside("a", "b", "c") | {"a.jpg.json": takeout()}) == "a b c"
+    assert tags({"a.xmp": xmp(xmp_Rating=3)}) == "a b c"
+    assert tags({"a.xmp": xmp("A", "b", "c", "d")}) == "A b c d"
+    assert tags({"a.xmp": xmp("b", "c", "d")}) == "b c d"
+    assert tags(inside("a", "c", "e")) == "c d e"
+    for name in ("a.jpg", "a.xmp"):
+        (folder / name).rename(folder / name.replace("a.", "z."))
+    assert tags({}) == "c d e"
+    for name in ("z.jpg", "z.xmp"):
+        (folder / name).rename(folder / name.replace("z.", "a."))
+    assert tags({}) == "c d e"
+
+    patch(client, tags=["c", "d", "mine"])
+    ok(client.post("/v1/sidecars", json={}))
+    written = Lists.of(Packet((folder / "a.xmp").read_bytes()))
+    assert {*written.flat, *written.lightroom} == {"b", "c", "d", "mine"}
+    assert tags({}) == "c d mine"
+    assert tags({"a.xmp": xmp("a", "c", "d")}) == "a c d mine"
+    assert tags({"a.xmp": xmp("c")}) == "c mine"
+    (folder / "a.xmp").unlink()
+    assert tags({}) == "a c mine"
+
+
+@pytest.mark.parametrize("later", [ROCKET, with_xmp(COFFEE, xmp_Rating=2)], ids=["bare", "other"])
+def test_a_stripped_or_replaced_original_leaves_its_sidecar_the_keywords(local, folder, later):
+    add(local, folder, {"a.jpg": with_xmp(ROCKET, "both", "inside"), "a.xmp": xmp("both")})
+    add(local, folder, {"a.jpg": later})
+    assert shown(local, "tags") == [["both"]]
 
 
 def forget_facts(settings):

@@ -149,6 +149,13 @@ def test_a_keyword_that_iptc_repeats_is_one():
     assert embedded(with_xmp(older, "boat", long)).keywords == ("boat", long, "sea")
 
 
+def test_what_darktable_notes_for_itself_is_no_keyword():
+    trees = ["darktable|format|nef", "darktable|changed", "Film|format"]
+    flat = ["changed", "darktable", "Film", "format", "nef", "sea"]
+    found = sidecar(xmp(*flat, lr_hierarchicalSubject=trees))
+    assert set(found.keywords) == {"Film", "format", "sea"}
+
+
 def test_an_exported_concept_is_no_keyword_unless_a_person_gave_it_too():
     names = ["cats", "dogs", "birds", "in/out"]
     said = {

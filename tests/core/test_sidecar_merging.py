@@ -139,6 +139,8 @@ def test_the_place_can_be_taken_out():
     assert not re.search(rb"GPS|Thun|30\.0", bytes(packet))
     assert b"crs:Exposure2012='+0.35'" in bytes(packet)
     assert Lists.of(packet).flat == ["Anna", "R&D"]
+    for name in ("shotLocation", "verbatimLocality"):  # Premiere's, and Darwin Core's.
+        assert remove_place(Packet(described(f"<dc:{name}>Thun</dc:{name}>").encode()))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from app.pictures.export.archive import Entry, listed
 from app.pictures.export.names import component, file_name, parts
@@ -13,7 +13,7 @@ from app.pictures.export.records import Described, SidecarReport, Skipped
 from app.pictures.folder_file import FolderFile
 from app.pictures.originals import Originals, file_hash
 from app.pictures.records import Image
-from app.storage import files, sharing
+from app.storage import facts, files, sharing
 from app.storage.database import AnyRow, Database
 from core.errors import InputError
 from core.exports import keywords, sidecar_file
@@ -113,11 +113,32 @@ class Sidecars:
                 if (original.parent, target.name) not in seen:
                     seen.add((original.parent, target.name))
                     try:
-                        yield _sidecar(original, target, _labels(picture), always=always)
+                        yield self._sidecar(original, target, picture, always=always)
                     except (InputError, OSError) as error:
                         problem = _skipped(original.with_name(target.source or target.name), error)
                         if problem not in skipped[-len(targets) :]:
                             skipped.append(problem)
+
+    def _sidecar(
+        self, original: Path, target: Target, picture: Described, *, always: bool
+    ) -> _Sidecar:
+        content = sidecar_file.read(original.with_name(target.source or target.name))
+        packet, labels = Packet(content or b""), _labels(picture)
+        has_news = always or (target.is_second and bool(labels.tags or labels.concepts))
+        # Most of a library has nothing new, and its originals are then not read.
+        if has_news or keywords.Merge(packet, labels, keywords.Lists()).has_news:
+            with FolderFile(original) as file:
+                merge = keywords.Merge(packet, labels, self._embedded(file, picture.image))
+            if has_news := has_news or merge.has_news:
+                merge.apply()
+        before = content if target.source in (None, target.name) else None
+        return _Sidecar(original.with_name(target.name), original, before, packet, has_news)
+
+    def _embedded(self, original: BinaryIO, image: Image) -> keywords.Lists:
+        """Repeating a keyword that a person removed would bring it back."""
+        with self._database.read() as connection:
+            removed = facts.removed_keywords(connection, image.id)
+        return embedded_keywords(original).without(removed)
 
     def _require_unshared(self, image_id: int) -> None:
         with self._database.read() as connection:
@@ -142,7 +163,7 @@ class Sidecars:
             with suppress(InputError):
                 original = self._originals.original(self._originals.row(image.id))
                 with original.file as file:
-                    embedded = embedded_keywords(file)
+                    embedded = self._embedded(file, image)
         keywords.Merge(packet, _labels(picture), embedded).apply()
         [target] = Neighbours([]).targets(name or "picture", self._naming, lambda _: False)
         return PurePosixPath(*folders, target.name), packet
@@ -161,20 +182,6 @@ def _require_unchanged(file: AnyRow) -> None:
         with FolderFile(files.path_of(file)) as opened:
             if file_hash(opened) != file.sha256:
                 raise InputError("has changed since it was indexed; add its folder again")
-
-
-def _sidecar(original: Path, target: Target, labels: keywords.Labels, *, always: bool) -> _Sidecar:
-    content = sidecar_file.read(original.with_name(target.source or target.name))
-    packet = Packet(content or b"")
-    has_news = always or (target.is_second and bool(labels.tags or labels.concepts))
-    # Most of a library has nothing new, and its originals are then not read.
-    if has_news or keywords.Merge(packet, labels, keywords.Lists()).has_news:
-        with FolderFile(original) as file:
-            merge = keywords.Merge(packet, labels, embedded_keywords(file))
-        if has_news := has_news or merge.has_news:
-            merge.apply()
-    before = content if target.source in (None, target.name) else None
-    return _Sidecar(original.with_name(target.name), original, before, packet, has_news)
 
 
 def _root(file: AnyRow) -> tuple[str, ...]:
