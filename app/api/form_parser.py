@@ -5,7 +5,7 @@ from typing import Any
 import starlette.requests
 from starlette.formparsers import MultiPartParser
 
-ITEMS_BYTES = 16 * 2**20
+from app import limits
 
 
 class _Parser(MultiPartParser):
@@ -14,7 +14,7 @@ class _Parser(MultiPartParser):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._usual_size = self.max_part_size
-        self._larger = {"items": ITEMS_BYTES}
+        self._larger = {"items": limits.ITEMS_BYTES}
 
     def on_headers_finished(self) -> None:
         super().on_headers_finished()

@@ -9,7 +9,7 @@ from hashlib import sha256
 import pytest
 
 from app import limits
-from app.api.form_parser import ITEMS_BYTES
+from app.limits import ITEMS_BYTES
 from app.maintenance import archive
 from app.settings import Settings
 from app.storage.blobs import original_key, thumbnail_key
