@@ -21,6 +21,7 @@ from app.storage.database import AnyRow
 from app.storage.store import Store
 from core.decoding import crop, decode, read_still, thumbnail
 from core.decoding.exif import Box
+from core.decoding.formats import RAW_MEDIA_TYPE
 from core.decoding.picture import WHOLE
 from core.decoding.video import TIME_TOLERANCE, Frame, cover_time, frame_at, is_video, read_video
 from core.errors import InputError
@@ -113,6 +114,23 @@ class Originals:
     def attachments(self, image_id: int) -> list[AnyRow]:
         with self._store.database.read() as connection:
             return attachments.of(connection, image_id)
+
+    def companions(self, image_id: int) -> list[AnyRow]:
+        """The RAW files beside its JPEG in folders."""
+        with self._store.database.read() as connection:
+            return files.companions(connection, image_id)
+
+    def companion(self, file: AnyRow) -> Original:
+        try:
+            opened = FolderFile(files.path_of(file))
+        except NotFoundError as error:
+            raise NotFoundError(f"The RAW {file.name} {error}") from error
+        status = os.fstat(opened.fileno())
+        # Whatever else now lies at that path is not ours to hand out.
+        if not files.fits(file, status):
+            opened.close()
+            raise NotFoundError(f"The RAW {file.name} has changed; add its folder again.")
+        return Original(file.name, RAW_MEDIA_TYPE, status.st_size, opened)
 
     def attachment(self, image_id: int, sha256: str) -> Original:
         for row in self.attachments(image_id):

@@ -20,6 +20,7 @@ _LISTED = select(*(column for column in files.c if column.name != "sidecar_facts
 _AT = select(files).where(files.c.path == bindparam("path"))
 _HOLDER = select(sharing.HOLDER).where(images.c.id == bindparam("id")).scalar_subquery()
 _HOLDING = select(files).where(files.c.image_id == _HOLDER).order_by(files.c.path)
+_COMPANIONS = select(files).where(files.c.companion_of == _HOLDER).order_by(files.c.path)
 
 
 class File(NamedTuple):
@@ -89,7 +90,7 @@ def sharers(connection: Connection, holder: int) -> list[AnyRow]:
 
 
 def companions(connection: Connection, image_id: int) -> list[AnyRow]:
-    return list(connection.execute(select(files).where(files.c.companion_of == image_id)))
+    return list(connection.execute(_COMPANIONS, {"id": image_id}))
 
 
 def under(connection: Connection, path: Path) -> list[AnyRow]:

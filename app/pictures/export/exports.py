@@ -1,7 +1,9 @@
 """The one way out for any number of pictures, streamed."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import PurePath
 from typing import Any
 
 from app.codes.current import CurrentCodes
@@ -24,7 +26,7 @@ from app.pictures.export.sidecars import Sidecars
 from app.pictures.originals import Original, Originals
 from app.pictures.records import Image
 from app.storage import concepts, copies
-from app.storage.database import AnyRow, in_chunks
+from app.storage.database import in_chunks
 from core.errors import InputError
 from core.exports.naming import Naming
 
@@ -106,9 +108,9 @@ class Exports:
         for image_id, match in chosen.items():
             # In a comment, so that every file in the zip is still a picture.
             comment, taken = json.dumps(match) if match else "", set[str]()
-            for held in (None, *self._originals.attachments(image_id)):
+            for opener in self._openers(image_id):
                 try:
-                    original = self._opened(image_id, held)
+                    original = opener()
                 except NotFoundError as error:
                     missing.append(str(error))
                     continue
@@ -120,10 +122,16 @@ class Exports:
                     yield Entry(name, original.chunks(), original.size, comment)
         yield from listed("missing.txt", missing)
 
-    def _opened(self, image_id: int, attachment: AnyRow | None) -> Original:
-        if attachment:
-            return self._originals.attachment(image_id, attachment.sha256)
-        return self._originals.original(self._originals.row(image_id))
+    def _openers(self, image_id: int) -> Iterator[Callable[[], Original]]:
+        """Of its original, and of the RAW or the clip that belongs to that."""
+        originals = self._originals
+        yield lambda: originals.original(originals.row(image_id))
+        for each in originals.attachments(image_id):
+            yield partial(originals.attachment, image_id, each.sha256)
+        # One of each kind, however many copies of the pair there are.
+        raws = {PurePath(each.name.lower()).suffix: each for each in originals.companions(image_id)}
+        for each in raws.values():
+            yield partial(originals.companion, each)
 
 
 def _row(described: Described, chosen: Exported) -> dict[str, Any]:

@@ -65,6 +65,7 @@ class Sidecars:
                 else:
                     done = report.created if sidecar.before is None else report.updated
                     done.append(display_name(sidecar.path))
+        report.skipped = list({each.path: each for each in report.skipped}.values())
         return report
 
     def entries(
