@@ -129,7 +129,7 @@ class FolderIndexer:
                 self.stop_videos()
             with self._database.read() as connection:
                 unread = facts.unread_ids(connection)
-            sum(read_late(self._store, unread, go_on))
+            sum(read_late(self._current, unread, go_on))
         self._store.empty_trash()
 
     def advance_videos(self) -> set[Path]:

@@ -6,6 +6,8 @@ What is left to do is whatever is unread, so it can be stopped at any moment.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from app.codes.current import CurrentCodes
+from app.ingestion.late_colour import recolour
 from app.ingestion.neighbours import Neighbours
 from app.ingestion.sidecars import update_sidecars
 from app.pictures.originals import Originals
@@ -20,14 +22,21 @@ from core.facts.record import Facts, within_limits
 _PICTURES_AT_ONCE = 100
 
 
-def read_late(store: Store, ids: Sequence[int], go_on: Callable[[], bool]) -> Iterator[int]:
+def read_late(
+    current: CurrentCodes, ids: Sequence[int], go_on: Callable[[], bool]
+) -> Iterator[int]:
     """Yields how many each step has read. Those that are out of reach stay unread."""
+    store = current.store
     originals, neighbours = Originals(store), Neighbours()
     # The newest first: those are what people look for most.
     for chunk in in_chunks(ids[::-1], _PICTURES_AT_ONCE):
         with store.database.read() as connection:
             rows = codes.rows_with_ids(connection, chunk)
-        found = [(row, said) for row in rows if go_on() and (said := _read(originals, row))]
+        found = []
+        for row in rows:
+            if go_on() and (said := _read(originals, row)):
+                recolour(current, originals, row)  # The same release misread some colours.
+                found.append((row, said))
         if found:
             store.require_room()
             _read_sidecars(store, neighbours, [row.id for row, _ in found])
@@ -60,7 +69,7 @@ def _store(store: Store, found: list[tuple[AnyRow, Facts]]) -> None:
         for row, said in found:
             # One that was edited meanwhile has its own.
             if (now := pictures.with_id(connection, row.id)) and now.sha256 == row.sha256:
-                facts.note_upload(connection, row.id, row.name, facts.NO_SIDECARS)
+                facts.note_upload(connection, now, row.name, facts.NO_SIDECARS)
                 # Only the decoder knows the dates of some RAW files.
                 taken_at = said.taken_at or facts.embedded(connection, row.id).taken_at
                 facts.set_embedded(connection, row.id, replace(said, taken_at=taken_at))

@@ -115,7 +115,7 @@ class Transaction:
             pictures.update(writing, row.id, uploaded=True)
             pictures.confirm_content(writing, [row.id])
         labels.note_upload_folder(writing, row.id, incoming.name)
-        facts.note_upload(writing, row.id, incoming.name, arrival.beside)
+        facts.note_upload(writing, row, incoming.name, arrival.beside)
 
     def merged_metadata(self, picture: AnyRow | None, incoming: Incoming) -> dict[str, Any] | None:
         """For an arrival without an external id. Only a manifest overwrites a key."""

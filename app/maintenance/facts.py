@@ -15,7 +15,7 @@ _MOST_REST_SECONDS = 900
 
 class FactFiller:
     def __init__(self, current: CurrentCodes) -> None:
-        self._store = current.store
+        self._current = current
         self._next_try = -math.inf
         self.waiting = 0
 
@@ -23,10 +23,10 @@ class FactFiller:
         """Once none is waiting, it costs nothing."""
         if (started := time.monotonic()) < self._next_try:
             return
-        with self._store.database.read() as connection:
+        with self._current.store.database.read() as connection:
             ids = facts.unread_ids(connection)
         self.waiting = len(ids)
-        for count in read_late(self._store, ids, go_on):
+        for count in read_late(self._current, ids, go_on):
             self.waiting -= count
         now = time.monotonic()
         rest = max(_LEAST_REST_SECONDS, _REST_BETWEEN_TRIES * (now - started))

@@ -39,6 +39,10 @@ def twin(connection: Connection, sha256: str) -> AnyRow | None:
     return connection.execute(_PRESENT, same).first() or connection.execute(_ANY, same).first()
 
 
+def present_ids(connection: Connection, sha256: str) -> list[int]:
+    return list(connection.scalars(_SHOWN.limit(None), {"sha256": sha256}))
+
+
 def needed_keys(connection: Connection, sha256: str) -> list[str]:
     """The stored files of these bytes that any picture still has a use for."""
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from sqlalchemy import BindParameter, bindparam, or_, select
 
@@ -18,7 +18,7 @@ from app.storage.schema import facts, files, images, removed_tags, tags
 from app.storage.sharing import HOLDER
 from core.facts.dates import date_in_name
 from core.facts.order import in_force
-from core.facts.record import Facts
+from core.facts.record import Facts, keywords_of
 from core.facts.sidecars import Kind
 from core.facts.withdrawal import Withdrawal, withdrawn
 
@@ -128,14 +128,22 @@ def set_beside(writing: Connection, path: bytes, beside: Beside) -> int | None:
     return image_id
 
 
-def note_upload(writing: Connection, image_id: int, name: str, beside: Beside) -> None:
-    """Sent again without a sidecar, it keeps what that said."""
+def note_upload(writing: Connection, picture: AnyRow, name: str, beside: Beside) -> None:
+    """A sidecar replaces the one of its kind that came with that name; a record's, with any.
+
+    Sent again without a sidecar, it keeps what that said.
+    """
     named = date_in_name(name)
     if beside.facts or named:
-        row = _row(writing, image_id)
-        known = row.sent or {}
-        values = {"sent": known | _stored(beside, known), "name_date": row.name_date or named}
-        writing.execute(_SET, values | {"of": image_id})
+        row = _row(writing, picture.id)
+        sent = dict(row.sent or {})
+        for kind, said in beside.facts.items():
+            if said:
+                if picture.external_id:
+                    sent = {key: each for key, each in sent.items() if _kind(key) != kind}
+                sent[f"{kind}:{name}"] = said.as_json()
+        values = {"sent": sent or None, "name_date": row.name_date or named}
+        writing.execute(_SET, values | {"of": picture.id})
 
 
 def choose(
@@ -202,10 +210,14 @@ def _in_force(writing: Connection, row: AnyRow, held: Sequence[AnyRow]) -> Facts
 
 def _beside(own: AnyRow, held: Sequence[AnyRow]) -> list[tuple[Kind, Facts]]:
     return [
-        (kind, Facts.from_json(said))
+        (_kind(key), Facts.from_json(said))
         for sidecars in (*(file.sidecar_facts for file in held), own.sent)
-        for kind, said in (sidecars or {}).items()
+        for key, said in sorted((sidecars or {}).items())
     ]
+
+
+def _kind(key: str) -> Kind:
+    return cast("Kind", key.partition(":")[0])
 
 
 def _withdrawal(own: AnyRow, beside: Sequence[tuple[Kind, Facts]]) -> Withdrawal:
@@ -214,8 +226,10 @@ def _withdrawal(own: AnyRow, beside: Sequence[tuple[Kind, Facts]]) -> Withdrawal
 
 def _keywords(found: Facts, tagged: list[AnyRow], removed: list[AnyRow]) -> set[str]:
     own = {row.tag for row in tagged if not row.from_file}
-    gone = {row.tag.casefold() for row in removed}
-    wanted = [each for each in found.keywords if each not in own and each.casefold() not in gone]
+    # As a sidecar gives them back.
+    held, gone = set(keywords_of(own)), keywords_of(row.tag for row in removed)
+    passed_over = set(map(str.casefold, gone))
+    wanted = [k for k in found.keywords if k not in held and k.casefold() not in passed_over]
     return set(wanted[: max(0, limits.TAGS - len(own))])
 
 

@@ -189,7 +189,7 @@ facts = Table(
     _image(primary_key=True),
     Column("is_read", Boolean, nullable=False),  # Until then, `embedded` has at most a date.
     Column("embedded", Json, nullable=False),
-    Column("sent", Json),  # The sidecars of an upload, by kind.
+    Column("sent", Json),  # The sidecars of uploads, by "kind:name of the picture".
     Column("name_date", DateTime),
     Column("chosen", Json),  # By the user. A null there is a choice too.
     Column("listed_by", Json),  # See core.facts.withdrawal.

@@ -56,6 +56,14 @@ def read_stored(data: bytes, min_side: int | None) -> Iterator[Raster]:
             image.close()
 
 
+def has_plain_colour(data: bytes) -> bool:
+    """Whether its header shows it to have 8 bits, in sRGB or with an ICC profile."""
+    image = _open(data)
+    if image is None or image.format == "TIFF" or described.colour_space(image, data):
+        return False
+    return not (_is_sixteen_bit_colour(image) or image.mode in samples.DEEP_GREY_MODES)
+
+
 def _load(
     image: ImageFile.ImageFile,
     data: bytes,
