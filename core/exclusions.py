@@ -16,6 +16,16 @@ from core.errors import InputError
 _LIBRARIES = re.compile(r".*\.(photos|(migrated)?(photo|ap))library", re.IGNORECASE)
 _ORIGINALS = ("originals", "masters")
 
+DERIVATIVE = "not an original of its photo library"
+
+
+def is_derivative(parts: Sequence[str]) -> bool:
+    """For the parts of a path."""
+    return any(
+        _LIBRARIES.fullmatch(folder) and name.lower() not in _ORIGINALS
+        for folder, name in pairwise(parts)
+    )
+
 
 class Exclusions:
     """`patterns` are written as in .gitignore, relative to `root`. A bad one raises InputError."""
@@ -30,9 +40,8 @@ class Exclusions:
         names = path.parts[self._depth :]
         if not names and not _is_folder(path):
             return None
-        for folder, name in pairwise(self._real_root + names):
-            if _LIBRARIES.fullmatch(folder) and name.lower() not in _ORIGINALS:
-                return "not an original of its photo library"
+        if is_derivative(self._real_root + names):
+            return DERIVATIVE
         if not (names and self._rules):
             return None
         relative = _composed("/".join(names)) + "/" * _is_folder(path)

@@ -13,6 +13,7 @@ from app.ingestion.records import Incoming, Outcome, SidecarFile, Status
 from app.ingestion.sidecars import read_sidecars
 from app.storage.store import Store
 from core.errors import InputError
+from core.exclusions import DERIVATIVE, is_derivative
 from core.facts.sidecars import Sidecar, Sidecars, is_sidecar
 
 _ALONE = "a sidecar must be sent in the same request as its picture"
@@ -22,14 +23,18 @@ def add_uploads(
     pipeline: Pipeline, store: Store, encoding: Encoding, files: list[Incoming]
 ) -> list[Outcome]:
     """An outcome for each, in the order given."""
-    pictures = _with_sidecars(files)
+    outcomes: dict[int, Outcome | None] = {
+        at: file.failed(DERIVATIVE)
+        for at, file in enumerate(files)
+        if is_derivative(file.name.split("/")) and not file.external_id
+    }
+    pictures = {at: file for at, file in _with_sidecars(files).items() if at not in outcomes}
     stills = defaultdict(list)
     for at, file in pictures.items():
         if key := still_key(file.name):
             stills[key].append(at)
     raws = _join_raws(pictures, stills)
     _require_told_apart(list(pictures.values()))
-    outcomes: dict[int, Outcome | None] = {}
 
     def add(places: list[int]) -> None:
         done = pipeline.add(store, encoding, [pictures[at] for at in places])
@@ -66,7 +71,7 @@ def add_uploads(
         for each in pictures[at].sidecars
     }
     for at, file in enumerate(files):
-        if at not in pictures:
+        if at not in outcomes:
             outcomes[at] = _sidecar_outcome(file.name, owners.get(file.name))
     return [outcome for _, outcome in sorted(outcomes.items()) if outcome]
 

@@ -30,9 +30,8 @@ def own_tags(connection: Connection, image_id: int) -> set[str]:
 
 
 def keep_only_tags(writing: Connection, image_id: int, names: Collection[str]) -> None:
-    """Keywords stay. The caller refreshes its facts, as a tag may have stood in for one."""
-    own = tags.delete().where(tags.c.image_id == image_id, tags.c.from_file.is_(None))
-    writing.execute(own.where(tags.c.tag.not_in(names)))
+    """Mere keywords stay. A tag that goes does not come back from a sidecar that was given it."""
+    change_tags(writing, [image_id], [], list(own_tags(writing, image_id).difference(names)))
 
 
 def change_tags(

@@ -136,6 +136,28 @@ def test_a_raw_and_its_jpeg_share_the_sidecar_that_lightroom_reads(local, photos
     assert write(local)["created"] == [str(photos / "a.xmp")]
 
 
+def test_a_zip_of_originals_holds_the_raw_beside_a_jpeg(local, tmp_path):
+    pair = {"a.JPG": saved(scene(), "JPEG"), "a.dng": dng()}
+    (folder := tmp_path / "pair").mkdir()
+    for name, content in pair.items():
+        (folder / name).write_bytes(content)
+    chosen = {"ids": [add(local, folder)["a.JPG"]], "format": "zip"}
+    assert unzipped(local.post("/v1/export", json=chosen)) == {f"1-{n}": pair[n] for n in pair}
+    (folder / "a.dng").write_bytes(b"something else")
+    found = unzipped(local.post("/v1/export", json=chosen))
+    assert "1-a.dng" not in found and b"a.dng has changed" in found["missing.txt"]
+
+
+def test_a_tag_that_a_record_loses_does_not_come_back_from_its_sidecar(local, photos):
+    image_id = add(local, photos)["rocket/0.jpg"]
+    ok(local.patch(f"/v1/images/{image_id}", json={"external_id": "A", "tags": ["sale"]}))
+    write(local)
+    add(local, photos)
+    again = {"0.jpg": (photos / "rocket/0.jpg").read_bytes()}
+    upload(local, again, items='[{"external_id": "A", "tags": ["new"]}]')
+    assert ok(local.get(f"/v1/images/{image_id}"))["tags"] == ["new"]
+
+
 def test_a_zip_of_sidecars_lies_as_the_pictures_do(client, photos, library, tmp_path):
     before = contents(photos)
     found = unzipped(client.get("/v1/sessions/1/export?format=xmp"))

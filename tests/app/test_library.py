@@ -10,6 +10,7 @@ from app import limits
 from app.maintenance import facts as filling
 from app.maintenance.archive import backup, restore
 from app.settings import Settings
+from core.decoding import described
 from core.descriptors.encoder import Encoder
 from core.exports.keywords import Lists
 from core.exports.packet import Packet
@@ -18,7 +19,7 @@ from tests.app.api import in_step, listed, names, ok, problems, refused, running
 from tests.app.pictures import picture
 from tests.app.processes import wait_until
 from tests.core.metadata import takeout, with_xmp, xmp
-from tests.core.picture_files import SCENE, dng, saved
+from tests.core.picture_files import SCENE, assert_shows, dng, linear, png_16_bit, png_chunk, saved
 
 ROCKET, COFFEE = picture("rocket"), picture("coffee")
 SHOT = saved(SCENE, "JPEG")
@@ -186,13 +187,32 @@ def test_sidecars_that_were_given_back_change_nothing(local, folder):
     tree = ["Places|Lake"]
     files = {"a.jpg": with_xmp(ROCKET, "Lake", "wrong", lr_hierarchicalSubject=tree)}
     add(local, folder, files | {"b.jpg": COFFEE})
-    patch(local, tags=["Lake", "Places", "a/b", "mine"])
+    patch(local, tags=["Lake", "Places", "a/b", "my  own"])
     ok(local.post("/v1/sessions", json={"positives": [1], "negatives": [2]}))
     ok(local.post("/v1/concepts", json={"name": "rockets", "session_id": 1}))
     before = listed(local)
     ok(local.post("/v1/sidecars", json={}))
     assert add(local, folder).updated == 1
     assert listed(local) == before
+
+
+def test_uploaded_copies_pool_their_sidecars_and_a_record_has_its_latest(client):
+    def sent(name, *keywords, **fields):
+        files = {f"{name}.jpg": ROCKET, f"{name}.xmp": xmp(*keywords)}
+        return shown(client, "tags", id=upload(client, files, **fields)[0]["id"])[0]
+
+    assert sent("x/a", "one") == ["one"]
+    assert sent("y/a", "two") == ["one", "two"]
+    assert sent("x/a", "three") == ["three", "two"]
+    record = '[{"external_id": "A"}, null]'
+    assert [sent(name, name, items=record) for name in "ab"] == [["a"], ["b"]]
+
+
+def test_of_an_uploaded_photo_library_only_the_originals_are_added(local):
+    files = {"originals/0/a.jpg": ROCKET, "resources/derivatives/a.jpg": COFFEE}
+    kept, other = upload(local, {f"P.photoslibrary/{name}": each for name, each in files.items()})
+    assert (kept["status"], other["error"]) == ("added", "not an original of its photo library")
+    assert len(listed(local)) == 1
 
 
 def test_a_keyword_goes_when_it_is_removed_from_any_file_that_had_it(client, folder):
@@ -259,6 +279,25 @@ def test_an_older_collection_gains_facts(embedded, folder, tmp_path, monkeypatch
         forget_facts(embedded)
         add(client, folder)
         assert [image["tags"] for image in listed(client)] == [["by", "in"], ["sent"]]
+
+
+def test_an_older_collection_sees_misread_colour_again(local, embedded, folder, monkeypatch):
+    def seen(image_id):
+        return [local.get(f"/v1/images/{image_id}/{of}").content for of in ("code", "thumbnail")]
+
+    samples = (linear(SCENE) * 65535).astype("uint16")
+    content = png_16_bit(samples, png_chunk(b"gAMA", (100_000).to_bytes(4)))
+    with monkeypatch.context() as patched:
+        patched.setattr(described, "colour_space", lambda *_: None)
+        add(local, folder, {"a.png": content})
+    ok(local.post("/v1/sessions", json={"positives": [1]}))
+    misread = seen(1)
+    forget_facts(embedded)
+    add(local, folder)
+    assert_shows(seen(1)[1])
+    upload(local, {"same pixels.png": content + b"\0"})
+    assert misread[0] != seen(1)[0] == seen(2)[0]
+    assert judged(local) == [(1, True)] and problems(embedded) == []
 
 
 @pytest.mark.parametrize("first", ["a.dng", "a.JPG"])
