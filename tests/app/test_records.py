@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from hashlib import sha256
 
 import pytest
@@ -13,6 +14,7 @@ from app.limits import ITEMS_BYTES
 from app.maintenance import archive
 from app.settings import Settings
 from app.storage.blobs import original_key, thumbnail_key
+from app.storage.store import Store
 from core.descriptors.encoder import Encoder
 from tests.app.api import listed, ok, problems, refused, running, search, upload
 from tests.app.pictures import picture
@@ -259,3 +261,26 @@ def test_a_backup_holds_bytes_once_and_follows_a_replacement(local, tmp_path, mo
     with running(Settings(tmp_path / "restored")) as restored:
         assert [original(restored, each) for each in (1, 2, 3)] == [ROCKET, ROCKET, SHOT]
     assert problems(Settings(tmp_path / "restored")) == []
+
+
+@pytest.mark.trial
+def test_records_move_to_postgresql_and_object_storage(local, postgres, s3, tmp_path, monkeypatch):
+    for name, value in s3.items():
+        monkeypatch.setenv(name, value)
+    put(local, "A", SHOT, beside={"a.dng": dng()}, metadata={"price": 1})
+    for keywords in (["kept", "gone"], ["kept"]):
+        for external_id in "BC":
+            put(local, external_id, with_xmp(ROCKET, "gone"), beside={"a.xmp": xmp(*keywords)})
+    there = Settings(
+        tmp_path / "there", database=postgres.new_database(), storage="s3://pictures/records"
+    )
+    with closing(Store(there)) as target:
+        archive.move(local.collection.store, target)
+    with running(there) as moved:
+        assert listed(moved) == listed(local) and stored(moved) == stored(local)
+        assert put(moved, "B", COFFEE)["status"] == "replaced"
+        assert put(moved, "C", original(moved, 3))["id"] == 3
+        assert shown(moved, 3, "tags") == [["kept"]]
+        ok(moved.post("/v1/images/delete", json={"external_ids": ["A", "C"]}))
+        assert stored(moved) == keys_of(COFFEE)
+    assert problems(there) == []
