@@ -234,6 +234,19 @@ def test_the_default_model_understands_words(embedded):
         reply = ok(client.post(f"/v1/sessions/{session['id']}/feedback", json=feedback))
         assert set(ids_of(reply)) == set(ids["rocket"][1:])
 
+        # A caption leads, but only what a picture shows makes it a match.
+        captioned = ids["coffee"][0]
+        ok(client.patch(f"/v1/images/{captioned}", json={"caption": "A cat"}))
+        session = ok(client.post("/v1/sessions", json={"text": "a cat", "limit": 2}))
+        first = session["results"][0]
+        assert (first["id"], first["named"], first["match"]) == (captioned, True, False)
+        rest = ok(client.get(f"/v1/sessions/{session['id']}", params={"offset": 2}))
+        ranking = ids_of(session) + ids_of(rest)
+        assert set(ranking[1:4]) == set(ids["chelsea"])
+        assert sorted(ranking) == list(range(1, 13))
+        ok(client.post("/v1/concepts", json={"name": "cats", "session_id": session["id"]}))
+        assert ok(client.get(f"/v1/images/{captioned}"))["concepts"] == []
+
 
 def test_remembered_rankings_stay_within_their_memory(embedded, tmp_path, monkeypatch):
     monkeypatch.setattr("app.search.rankings._BYTES", 4 * 2**20)
