@@ -10,8 +10,8 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from app.api.problems import RESPONSES, problem
-from app.pictures.export import file_name
-from app.pictures.export.records import MEDIA_TYPES, suffix
+from app.exports import file_name
+from app.exports.records import MEDIA_TYPES, suffix
 from app.pictures.originals import Original
 
 _VERSION_LENGTH = 16

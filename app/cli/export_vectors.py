@@ -25,7 +25,7 @@ def command(settings: Settings, file: Path, manifest: Path | None, as_json: bool
 
     import-vectors reads both.
     """
-    from app.pictures.vectors import export_vectors
+    from app.exports.vectors import export_vectors
     from app.runtime import open_collection
     from core.durable import atomic_path
 

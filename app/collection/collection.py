@@ -11,6 +11,7 @@ from app.codes.models import Models
 from app.collection.records import Changes, Contents, Summary
 from app.collection.upkeep import Upkeep
 from app.errors import NotFoundError
+from app.exports import Exports
 from app.ingestion.arrays import CodeFile, VectorFile
 from app.ingestion.cluster import cluster_pipeline
 from app.ingestion.codes import encoding_for_codes, encoding_for_vectors
@@ -25,7 +26,6 @@ from app.maintenance.check import Checker, Report
 from app.maintenance.reencode import Reencoded, Reencoder, refuse_imported
 from app.pictures.catalog import Catalog
 from app.pictures.duplicates import Duplicates
-from app.pictures.export import Exports
 from app.pictures.linked import LinkedOriginals
 from app.pictures.listing import Listing
 from app.search.auditor import Auditor

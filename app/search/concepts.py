@@ -10,9 +10,9 @@ import numpy as np
 from app.codes.current import CurrentCodes
 from app.codes.encoded import accepted
 from app.errors import ConflictError
+from app.exports.records import Class, Exported, Sighting
 from app.filter import Filter
 from app.keys import LOCAL_USER, Caller
-from app.pictures.export.records import Class, Exported, Sighting
 from app.search.history import Session, saved_concepts
 from app.search.judged import Judged
 from app.search.pages import Paging

@@ -9,7 +9,7 @@ from PIL import Image
 
 from app import limits
 from app.api.application import build_routes
-from app.pictures.export import file_name
+from app.exports import file_name
 from app.storage.blobs import original_key, thumbnail_key
 from tests.app.api import ids_of, listed, ok, refused, running, search, upload, upload_subjects
 from tests.app.pictures import picture

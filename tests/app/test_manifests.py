@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from app.exports import tables
+from app.exports.exports import _COLUMNS
 from app.ingestion.manifest import BadRow, Manifest
-from app.pictures.export import tables
-from app.pictures.export.exports import _COLUMNS
 from core.errors import InputError
 
 CLEAN = """path,name,external_id,tags,price,article

@@ -10,8 +10,8 @@ from app.api.context import TheCaller, TheCollection
 from app.api.forms import Files
 from app.api.schemas import ConceptChange, Concepts, IdList, NewConcept, PathId, UpTo
 from app.api.strict import StrictRoute
+from app.exports.records import DatasetFormat, DatasetOptions, Format
 from app.fields import Name, Request, Words
-from app.pictures.export.records import DatasetFormat, DatasetOptions, Format
 from app.search.question import ExampleFile
 from app.search.records import Concept, Located, Positions, Shown
 

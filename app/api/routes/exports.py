@@ -9,9 +9,9 @@ from app.api import downloads
 from app.api.context import TheCollection
 from app.api.schemas import Chosen, IdList, UpTo
 from app.api.strict import StrictRoute
+from app.exports.records import DatasetFormat, DatasetOptions, Format, SidecarReport
 from app.fields import Request
 from app.filter import Filter
-from app.pictures.export.records import DatasetFormat, DatasetOptions, Format, SidecarReport
 from core.exports.naming import Naming
 
 router = APIRouter(prefix="/v1", tags=["images"], route_class=StrictRoute)

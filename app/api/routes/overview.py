@@ -9,8 +9,8 @@ from app.api.context import TheCollection
 from app.api.forms import parse_filter
 from app.api.schemas import Cursor, FilterText, PageSize
 from app.api.strict import StrictRoute
+from app.exports.records import Format
 from app.pictures.duplicates import GroupPage
-from app.pictures.export.records import Format
 from app.search.themes import ThemeList
 
 router = APIRouter(prefix="/v1", tags=["overview"], route_class=StrictRoute)

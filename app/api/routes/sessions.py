@@ -20,9 +20,9 @@ from app.api.schemas import (
 )
 from app.api.strict import StrictRoute
 from app.collection.collection import Collection
+from app.exports.records import Format
 from app.fields import Words
 from app.keys import Caller
-from app.pictures.export.records import Format
 from app.pictures.records import Selected
 from app.search.pages import Paging, Show
 from app.search.records import SessionList, SessionRound, Shown

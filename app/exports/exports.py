@@ -8,12 +8,11 @@ from typing import Any
 
 from app.codes.current import CurrentCodes
 from app.errors import NotFoundError
-from app.pictures.catalog import Catalog
-from app.pictures.export import tables
-from app.pictures.export.archive import Entry, listed, zipped
-from app.pictures.export.datasets import Dataset, wanted_ids
-from app.pictures.export.names import file_name
-from app.pictures.export.records import (
+from app.exports import tables
+from app.exports.archive import Entry, listed, zipped
+from app.exports.datasets import Dataset, wanted_ids
+from app.exports.names import file_name
+from app.exports.records import (
     MATCH_FIELDS,
     Class,
     DatasetOptions,
@@ -22,7 +21,8 @@ from app.pictures.export.records import (
     Format,
     SidecarReport,
 )
-from app.pictures.export.sidecars import Sidecars
+from app.exports.sidecars import Sidecars
+from app.pictures.catalog import Catalog
 from app.pictures.originals import Original, Originals
 from app.pictures.records import Image
 from app.storage import concepts, copies

@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from pathlib import PurePosixPath
 from typing import Any
 
-from app.pictures.export import tables
-from app.pictures.export.archive import Entry, Spool, listed
-from app.pictures.export.layouts import LAYOUTS, Label, Layout, Sample
-from app.pictures.export.names import component, parts
-from app.pictures.export.records import Class, DatasetOptions, Sighting
+from app.exports import tables
+from app.exports.archive import Entry, Spool, listed
+from app.exports.layouts import LAYOUTS, Label, Layout, Sample
+from app.exports.names import component, parts
+from app.exports.records import Class, DatasetOptions, Sighting
 from app.pictures.originals import Originals, whole_files
 from app.pictures.records import Image
 from core.decoding import MAX_SIDE, read_still

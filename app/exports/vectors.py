@@ -7,8 +7,8 @@ import numpy as np
 
 from app.codes.current import CurrentCodes
 from app.codes.encoding import Encoding
+from app.exports import tables
 from app.pictures.catalog import described
-from app.pictures.export import tables
 from app.storage import codes
 from app.storage.database import Connection
 

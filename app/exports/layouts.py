@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import Any, NamedTuple
 
-from app.pictures.export.archive import Entry, Spool
-from app.pictures.export.names import component
-from app.pictures.export.records import Class, Sighting
+from app.exports.archive import Entry, Spool
+from app.exports.names import component
+from app.exports.records import Class, Sighting
 from core.decoding.picture import WHOLE, pixel_box
 from core.exports.pictures import Plain
 

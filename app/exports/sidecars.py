@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple
 
-from app.pictures.export.archive import Entry, listed
-from app.pictures.export.names import component, file_name, parts
-from app.pictures.export.records import Described, SidecarReport, Skipped
+from app.exports.archive import Entry, listed
+from app.exports.names import component, file_name, parts
+from app.exports.records import Described, SidecarReport, Skipped
 from app.pictures.folder_file import FolderFile
 from app.pictures.originals import Originals, file_hash
 from app.pictures.records import Image
