@@ -140,12 +140,14 @@ def test_thumbnails_and_pages_come_back_with_the_server(page, tmp_path):
 
 def test_a_page_that_fails_to_load_is_not_taken_for_the_end(page, server):
     ids = add_noise(server, 110)
+    # Before the page loads, so that no request for these can come first.
+    second_page = "**/v1/images?*offset=100*"
+    page.route(second_page, lambda route: route.abort())
     page.goto(server.url)
     expect(tiles(page).first).to_be_visible()
-    page.route("**/v1/images?*", lambda route: route.abort())
     page.keyboard.press("End")
     expect(page.locator("#gap")).to_contain_text("Some pictures could not be loaded")
-    page.unroute("**/v1/images?*")
+    page.unroute(second_page)
     expect(tile(page, ids[0])).to_be_in_viewport()
     expect(page.locator("#gap")).to_have_count(0)
 
