@@ -143,10 +143,8 @@ class Listing:
         if any(part.concepts for part in wanted.parts()):
             with self._database.read() as connection:
                 concept_ids = filters.concept_ids(connection, wanted)
-        compute = passing(wanted, concept_ids)
-        return self._tables.for_each_id(
-            view.state, wanted.digest, compute, of_concepts=bool(concept_ids)
-        )
+        key, compute = (wanted.digest, *sorted(concept_ids.items())), passing(wanted, concept_ids)
+        return self._tables.for_each_id(view.state, key, compute, of_concepts=bool(concept_ids))
 
     def _taken(self, view: View) -> NDArray[np.int64]:
         return self._tables.for_each_id(view.state, "taken", Table.taken)
