@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import select, tuple_
+from sqlalchemy import select
 
 from app.storage import pictures
 from app.storage.database import AnyRow, Connection, Database
 from app.storage.schema import attachments
-
-_ROWS_AT_ONCE = 1000
 
 
 def of(connection: Connection, image_id: int) -> list[AnyRow]:
@@ -17,17 +15,7 @@ def of(connection: Connection, image_id: int) -> list[AnyRow]:
 
 
 def every(database: Database) -> Iterator[AnyRow]:
-    """Without holding a connection between."""
-    key = attachments.c["image_id", "sha256"]
-    listing = select(attachments).order_by(*key).limit(_ROWS_AT_ONCE)
-    after = (0, "")
-    while True:
-        with database.read() as connection:
-            rows = connection.execute(listing.where(tuple_(*key) > after)).all()
-        if not rows:
-            return
-        yield from rows
-        after = (rows[-1].image_id, rows[-1].sha256)
+    return database.in_key_order(select(attachments), *attachments.c["image_id", "sha256"])
 
 
 def add(writing: Connection, **columns: object) -> None:

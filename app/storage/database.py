@@ -25,6 +25,7 @@ _OLDEST_SQLITE = (3, 35)  # For RETURNING.
 _LOCK_SECONDS = 60
 _POSTGRES_WRITE_LOCK = 0x6C696B65
 _PARAMETERS_PER_STATEMENT = 10_000
+_ROWS_AT_ONCE = 1000
 _BUSY = "The collection is busy with a long change. Try again shortly."
 _SQLITE_POOL: dict[str, Any] = {"pool_size": 8, "max_overflow": -1}
 _migrating = threading.Lock()  # Alembic keeps its connection in a global.
@@ -165,6 +166,20 @@ class Database:
     def read(self) -> Connection:
         """A connection on which each statement sees all that was committed before it."""
         return self._engine.connect()
+
+    def in_key_order(
+        self, listing: sqlalchemy.Select[Any], *key: sqlalchemy.Column[Any]
+    ) -> Iterator[AnyRow]:
+        """All its rows by a unique key, without holding a connection between."""
+        first = rest = listing.order_by(*key).limit(_ROWS_AT_ONCE)
+        while True:
+            with self.read() as connection:
+                rows = connection.execute(rest).all()
+            if not rows:
+                return
+            yield from rows
+            last = tuple(getattr(rows[-1], column.name) for column in key)
+            rest = first.where(sqlalchemy.tuple_(*key) > last)
 
     @contextmanager
     def frozen(self) -> Iterator[Connection]:

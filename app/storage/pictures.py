@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Select, bindparam, func, select, tuple_
+from sqlalchemy import Select, bindparam, func, select
 
 from app.errors import UnknownPicturesError
 from app.storage import sharing
@@ -92,17 +92,10 @@ def require(connection: Connection, ids: Sequence[int], *, or_missing: bool = Fa
 
 
 def with_files(database: Database) -> Iterator[AnyRow]:
-    """Every picture that is not just an imported code, without holding a connection between."""
-    key = images.c["sha256", "id"]
-    listing = ROWS.where(images.c.sha256.is_not(None)).order_by(*key).limit(_ROWS_AT_ONCE)
-    after = ("", 0)
-    while True:
-        with database.read() as connection:
-            rows = connection.execute(listing.where(tuple_(*key) > after)).all()
-        if not rows:
-            return
-        yield from rows
-        after = (rows[-1].sha256, rows[-1].id)
+    """Every picture that is not just an imported code."""
+    return database.in_key_order(
+        ROWS.where(images.c.sha256.is_not(None)), *images.c["sha256", "id"]
+    )
 
 
 def stored_keys(row: AnyRow) -> list[str]:
