@@ -19,6 +19,7 @@ from app.ingestion.tagging import tag_pictures
 from app.pictures.linked import picture_columns
 from app.storage import imports
 from app.storage.database import Connection
+from app.storage.records import with_external_ids
 from app.storage.store import Store
 from core.descriptors.imported import as_floats
 from core.errors import InputError
@@ -197,7 +198,7 @@ class Import:
     ) -> tuple[list[_Record], dict[int, _Record]]:
         """The new ones in order, and the others by the id that each replaces."""
         names = [each.columns.get("external_id") for each in records]
-        by_name = imports.with_external_ids(writing, list(filter(None, names)))
+        by_name = with_external_ids(writing, list(filter(None, names)))
         formerly = earlier_ids[[each.number for each in records]].tolist()
         by_id = imports.with_ids(writing, list(filter(None, formerly)))
         new, old = list[_Record](), dict[int, _Record]()

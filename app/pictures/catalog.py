@@ -153,7 +153,9 @@ class Catalog:
             if unknown := {each for each in ids if each not in given_out}:
                 raise UnknownPicturesError(unknown)
             left = pictures.existing(connection, ids, or_missing=True)
-            left.update(records.ids_of(connection, external_ids))
+            left.update(
+                row.id for row in records.with_external_ids(connection, external_ids).values()
+            )
         self._delete(left)
 
     def forget_missing(self) -> int:

@@ -19,7 +19,7 @@ from app.errors import NotFoundError, ReencodedError, UnknownPicturesError
 from app.filter import Filter
 from app.pictures.originals import Originals, example_picture, whole_files
 from app.search.records import Box, Crop
-from app.storage import imports
+from app.storage import records
 from app.storage.database import Database
 from core.decoding import TooLargeError, thumbnail
 from core.decoding.picture import WHOLE
@@ -161,7 +161,7 @@ def with_own_ids(asked: Asked, database: Database) -> Asked:
     if not (names := list(dict.fromkeys([*right, *wrong]))):
         return asked
     with database.read() as connection:
-        found = imports.with_external_ids(connection, names)
+        found = records.with_external_ids(connection, names)
     if unknown := [name for name in names if name not in found or found[name].missing_since]:
         others = f", or with {len(unknown) - _NAMED:,} more" if unknown[_NAMED:] else ""
         listed = ", ".join(map(repr, unknown[:_NAMED]))

@@ -14,6 +14,7 @@ from sqlalchemy import bindparam, select
 from app.limits import UPLOAD_FOLDER_BYTES
 from app.storage.changes import claim_ids, log_change, merged
 from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.records import IDENTITIES
 from app.storage.schema import (
     features,
     images,
@@ -26,8 +27,6 @@ from app.storage.schema import (
 )
 
 Columns = dict[str, Any]
-
-_HELD = select(*images.c["id", "external_id", "sha256", "missing_since"])
 
 
 def rows_done(connection: Connection, digest: str) -> int:
@@ -54,15 +53,8 @@ def _set(writing: Connection, values: Mapping[str, int]) -> None:
 
 
 def with_ids(connection: Connection, ids: Sequence[int]) -> dict[int, AnyRow]:
-    found = (connection.execute(_HELD.where(images.c.id.in_(part))) for part in in_chunks(ids))
+    found = (connection.execute(IDENTITIES.where(images.c.id.in_(part))) for part in in_chunks(ids))
     return {row.id: row for rows in found for row in rows}
-
-
-def with_external_ids(connection: Connection, names: Sequence[str]) -> dict[str, AnyRow]:
-    """Missing pictures too."""
-    given = _HELD.where(images.c.external_id.is_not(None))
-    found = (connection.execute(given.where(images.c.external_id.in_(p))) for p in in_chunks(names))
-    return {row.external_id: row for rows in found for row in rows}
 
 
 def insert(writing: Connection, digest: str, rows: Mapping[int, Columns]) -> range:

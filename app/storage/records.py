@@ -10,6 +10,8 @@ from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.pictures import MISSING, ROWS
 from app.storage.schema import files, former_contents, images
 
+IDENTITIES = select(*images.c["id", "external_id", "sha256", "missing_since"])
+
 _CANDIDATES = 1000
 _WITH_EXTERNAL_ID = ROWS.where(images.c.external_id == bindparam("external_id"))
 _HOLDS_FILES = images.c.external_id.is_not(None) & images.c.files_of.is_(None)
@@ -32,13 +34,11 @@ def with_external_id(connection: Connection, external_id: str) -> AnyRow | None:
     return connection.execute(_WITH_EXTERNAL_ID, {"external_id": external_id}).first()
 
 
-def ids_of(connection: Connection, external_ids: Sequence[str]) -> list[int]:
-    """Of those that exist."""
-    return [
-        each
-        for chunk in in_chunks(external_ids)
-        for each in connection.scalars(select(images.c.id).where(images.c.external_id.in_(chunk)))
-    ]
+def with_external_ids(connection: Connection, names: Sequence[str]) -> dict[str, AnyRow]:
+    """Missing pictures too."""
+    given = IDENTITIES.where(images.c.external_id.is_not(None))
+    found = (connection.execute(given.where(images.c.external_id.in_(p))) for p in in_chunks(names))
+    return {row.external_id: row for rows in found for row in rows}
 
 
 def set_external_id(writing: Connection, image_id: int, external_id: str) -> None:
