@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from datetime import datetime
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -143,8 +144,12 @@ class Listing:
         if any(part.concepts for part in wanted.parts()):
             with self._database.read() as connection:
                 concept_ids = filters.concept_ids(connection, wanted)
-        key, compute = (wanted.digest, *sorted(concept_ids.items())), passing(wanted, concept_ids)
-        return self._tables.for_each_id(view.state, key, compute, of_concepts=bool(concept_ids))
+        # Only once there are rows to compute: a long list of values takes time to sort.
+        condition = cache(partial(passing, wanted, concept_ids))
+        key = wanted.digest, *sorted(concept_ids.items())
+        return self._tables.for_each_id(
+            view.state, key, lambda table: condition()(table), of_concepts=bool(concept_ids)
+        )
 
     def _taken(self, view: View) -> NDArray[np.int64]:
         return self._tables.for_each_id(view.state, "taken", Table.taken)
