@@ -13,7 +13,7 @@ from app import limits
 from app.api import form_parser
 from app.api.problems import faults_text
 from app.api.schemas import DEFAULT_LIMIT, Limit, Offset, OptionFields
-from app.fields import ExternalId, Metadata, Name, Request, Tags, Words
+from app.fields import ExternalId, Metadata, Request, Tags, Words
 from app.filter import Filter
 from app.ingestion.records import Incoming, Opener
 from app.search.question import Asked, ExampleFile, options_from
@@ -41,8 +41,6 @@ _ITEMS: TypeAdapter[list[Item | None]] = TypeAdapter(
 )
 _IDS = TypeAdapter(list[Annotated[int, Field(ge=0, le=limits.LARGEST_ID)]])
 _BOXES: TypeAdapter[list[Box | None]] = TypeAdapter(list[Box | None])
-_NAME: TypeAdapter[str] = TypeAdapter(Name)
-_WORDS: TypeAdapter[str] = TypeAdapter(Words)
 _FILTER = TypeAdapter(Filter)
 
 
@@ -75,14 +73,6 @@ def _listed(field: str, adapter: TypeAdapter[list[T]], values: list[str]) -> lis
 
 def parse_filter(text: str | None) -> Filter | None:
     return _checked("filter", _FILTER.validate_json, text) if text else None
-
-
-def parse_name(name: str) -> str:
-    return _checked("name", _NAME.validate_python, name)
-
-
-def parse_words(field: str, words: str | None) -> str | None:
-    return words and _checked(field, _WORDS.validate_python, words)
 
 
 def _name(file: UploadFile) -> str:

@@ -7,7 +7,7 @@ import click
 
 from app import limits
 from app.cli.connection import connect
-from app.cli.export_options import FORMATS, save_export, with_place
+from app.cli.export_options import FORMATS, place_option, save_export
 from app.cli.options import UserPath, as_json, with_settings
 from app.cli.output import report
 from app.settings import Settings
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     help="Instead, write all but the spare copies to a new .csv, .jsonl or .zip file; "
     "or their sidecars to a .xmp.zip file.",
 )
-@with_place
+@place_option
 @with_settings()
 @as_json
 def command(

@@ -25,7 +25,7 @@ DATASETS = {
     "yolo": "the same for YOLO",
 }
 
-with_place = click.option(
+place_option = click.option(
     "--place",
     is_flag=True,
     default=None,
@@ -44,7 +44,7 @@ def export_options(formats: dict[str, str]) -> Decorator:
             help="; ".join(f"{name}: {meaning}" for name, meaning in formats.items()) + ".",
         ),
         click.option("--out", type=UserPath(), help="Where to write, instead of the output."),
-        with_place,
+        place_option,
     )
 
     def decorate(command: Command) -> Command:
