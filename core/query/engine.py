@@ -21,6 +21,7 @@ from core.query.question import Options, Query
 from core.query.reordering import rescore, train_on
 from core.query.suggestions import suggest
 from core.query.sureness import Scanned, made_sure
+from core.query.svm import svm_coefficients
 from core.query.training import train
 from core.query.tuning import TUNED, Tuning
 from core.query.vectors import Scored, scan_scores
@@ -235,9 +236,9 @@ def warm_up() -> None:
     Training multiplies small matrices, after which idle BLAS threads would spin against the scan.
     """
     import scipy.linalg  # noqa: F401
-    import sklearn.svm  # noqa: F401
     from threadpoolctl import threadpool_limits
 
     threadpool_limits(1, "blas")
     scan_scores(np.zeros((1, 1), np.uint8), np.ones(8, np.float32))
+    svm_coefficients(np.eye(2, dtype=np.float32), 1, np.ones(2))
     spreading.warm_up()

@@ -45,7 +45,7 @@ class Model:
     ) -> "Model":
         """The first `positives` rows match and the rest do not. The model adds to `prior`."""
         if tuning.rescorer == "svm":
-            linear = prior + svm_coefficients(rows, positives, costs) @ rows
+            linear = prior + svm_coefficients(rows @ rows.T, positives, costs) @ rows
             return cls(linear, rows[:0], prior[:0], tuning.sharpness)
         # Targets of 1 and 0: a picture that is like no example is taken for no match.
         targets = (np.arange(len(rows)) < positives) - rows @ prior

@@ -33,23 +33,7 @@ def train(
 
     `background` stands in for negatives, and `sample` shows how the collection's scores are spread.
     """
-    weights, evidence = _train_svm(examples, background, sample, descriptor, tuning)
-    without_negatives = evidence
-    if examples.negatives:
-        wanted = replace(examples, negatives=examples.negatives.take(slice(0)))
-        _, without_negatives = _train_svm(wanted, background, sample, descriptor, tuning)
-    return Classifier(weights, estimate_cutoff(evidence, without_negatives, tuning)), evidence
-
-
-def _train_svm(
-    examples: TrainingSet,
-    background: Codes,
-    sample: Bags,
-    descriptor: Descriptor | None,
-    tuning: Tuning,
-) -> tuple[Vectors, Evidence]:
-    """Weights under which a code scores its cosine to the SVM's normal, and what they score."""
-    words, bits = examples.words, examples.words.shape[1]
+    bits = examples.words.shape[1]
     size = bits**-0.5
     rotated = descriptor and descriptor.method in _ROTATIONS and descriptor.layout.pieces == 1
 
@@ -58,20 +42,39 @@ def _train_svm(
             return unit(descriptor.project(side.features))
         return signs(side.codes, bits, size)
 
-    positives, negatives = finest(examples.positives), finest(examples.negatives)
     unjudged = _made_up(signs(background, bits, size), tuning)
-    rows = np.vstack([words, positives, negatives, unjudged])
-    wanted = len(words) + len(positives)
+    # The negatives come last, so that the SVM without them has a corner of the same products.
+    wanted = [examples.words, finest(examples.positives)]
+    rows = np.vstack([*wanted, unjudged, finest(examples.negatives)])
+    gram = rows @ rows.T
+    weights, evidence = _train_svm(examples, rows, gram, sample, tuning)
+    without_negatives = evidence
+    if examples.negatives:
+        rest = slice(-len(examples.negatives))
+        others = replace(examples, negatives=examples.negatives.take(slice(0)))
+        _, without_negatives = _train_svm(others, rows[rest], gram[rest, rest], sample, tuning)
+    return Classifier(weights, estimate_cutoff(evidence, without_negatives, tuning)), evidence
+
+
+def _train_svm(
+    examples: TrainingSet, rows: Vectors, gram: Vectors, sample: Bags, tuning: Tuning
+) -> tuple[Vectors, Evidence]:
+    """Weights under which a code scores its cosine to the SVM's normal, and what they score."""
+    words, bits = examples.words, examples.words.shape[1]
+    size = bits**-0.5
+    wanted, judged_from = len(words) + len(examples.positives), len(rows) - len(examples.negatives)
+    positives, negatives = rows[len(words) : wanted], rows[judged_from:]
     costs = tuning.cost * balanced_costs(
         np.ones(wanted),
+        judged_from - wanted,
         len(negatives),
-        len(unjudged),
         tuning.negative_weight * examples.trust_in_negatives(tuning),
     )
-    coefficients = svm_coefficients(rows, wanted, costs)
+    coefficients = svm_coefficients(gram, wanted, costs)
     coefficients[: len(words)] += tuning.words_weight * examples.trust_in_words(tuning)
-    coefficients /= max(float(np.linalg.norm(coefficients @ rows)), 1e-6)
     normal = coefficients @ rows
+    length = np.float32(max(float(np.linalg.norm(normal)), 1e-6))
+    coefficients, normal = coefficients / length, normal / length
     weights = normal * np.float32(size)
 
     def held_out(judged: Examples, side: Vectors, first_row: int) -> Scores:
@@ -84,7 +87,7 @@ def _train_svm(
 
     return weights, Evidence(
         held_out(examples.positives, positives, len(words)) if len(positives) > 1 else np.empty(0),
-        held_out(examples.negatives, negatives, wanted),
+        held_out(examples.negatives, negatives, judged_from),
         _made_up(sample.scores(weights), tuning),
         float(np.median(scan_scores(examples.positives.codes, weights))) if len(positives) else 1,
         examples.trust_in_negatives(tuning),
@@ -122,11 +125,11 @@ def train_rescorer(
         meaning = unit(examples.text if on_features else examples.words[0])
         positives, shares = np.vstack([positives, meaning]), np.append(shares, 1)
         prior = tuning.rescoring_words_weight * examples.trust_in_words(tuning) * meaning
-    rows = np.vstack([positives, space.place(examples.negatives), unjudged])
+    rows = np.vstack([positives, unjudged, space.place(examples.negatives)])
     costs = tuning.cost * balanced_costs(
         shares,
-        len(examples.negatives),
         len(unjudged),
+        len(examples.negatives),
         tuning.rescoring_negative_weight * examples.trust_in_negatives(tuning),
     )
     model = Model.fit(rows, len(positives), costs, prior, tuning).favouring(judged, tuning)

@@ -13,7 +13,7 @@ from tests.app.processes import Server
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    ["app.server", "app.cli.main", "alembic.command", "sklearn.svm", "psycopg", "tests.app.forked"]
+    ["app.server", "app.cli.main", "alembic.command", "psycopg", "tests.app.forked"]
 )
 
 
