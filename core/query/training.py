@@ -18,6 +18,7 @@ from core.query.vectors import Codes, Examples, Scores, Vectors, scan_scores, si
 
 # These methods' values before the sign are centred and of one scale: a finer form of the code.
 _ROTATIONS = ("lsh", "itq")
+_NO_NORMAL = 1e-5  # What rounding leaves of nothing.
 
 _Number = TypeVar("_Number", np.float32, np.float64)
 
@@ -73,6 +74,9 @@ def _train_svm(
     coefficients = svm_coefficients(gram, wanted, costs)
     coefficients[: len(words)] += tuning.words_weight * examples.trust_in_words(tuning)
     normal = coefficients @ rows
+    if np.linalg.norm(normal) < _NO_NORMAL:  # Nothing tells the sides apart: go by likeness.
+        coefficients = (np.arange(len(rows)) < wanted).astype(np.float32)
+        normal = coefficients @ rows
     length = np.float32(max(float(np.linalg.norm(normal)), 1e-6))
     coefficients, normal = coefficients / length, normal / length
     weights = normal * np.float32(size)
