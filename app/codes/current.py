@@ -6,17 +6,18 @@ from functools import cached_property
 
 from app.codes.choice import Usual, choose_encoding
 from app.codes.copy_finder import CopyFinder
+from app.codes.earlier import EarlierIndex
 from app.codes.encoded import read_features
 from app.codes.encoding import BLANK, Encoding
 from app.codes.index_cache import IndexCache, is_sharded
 from app.codes.models import Models
 from app.errors import NotFoundError, UnavailableError
 from app.storage import copies
-from app.storage.changes import State
+from app.storage.changes import State, codes_changed_since
 from app.storage.database import Database
 from app.storage.store import Store
 from core.features.extractor import Features
-from core.query.corpus import Corpus
+from core.query.corpus import Corpus, SearchIndex
 from index.interface import Ids, Index, Integers
 
 
@@ -41,9 +42,7 @@ class View:
         return len(self.index)
 
 
-def _corpus(cache: IndexCache, database: Database) -> Corpus:
-    encoding = cache.encoding
-
+def _corpus(index: SearchIndex, encoding: Encoding, database: Database) -> Corpus:
     def features(ids: Ids, vectors: Integers) -> Features | None:
         if encoding.descriptor is None:
             return None
@@ -54,7 +53,7 @@ def _corpus(cache: IndexCache, database: Database) -> Corpus:
         with database.read() as connection:
             return copies.numbers(connection, ids.tolist()) if encoding.has_model else {}
 
-    return Corpus(cache.index, encoding.descriptor, features, groups)
+    return Corpus(index, encoding.descriptor, features, groups)
 
 
 class CurrentCodes:
@@ -114,8 +113,20 @@ class CurrentCodes:
                 if cache is None or not self._fits(cache, state):
                     cache = self._cache = IndexCache(self.store, encoding, state)
         cache.catch_up(state.revision)
-        view = self._view = View(state, cache, _corpus(cache, self.store.database))
+        corpus = _corpus(cache.index, cache.encoding, self.store.database)
+        view = self._view = View(state, cache, corpus)
         return view
+
+    def corpus_at(self, view: View, state: State, size: int) -> Corpus | None:
+        """As it was, with `size` pictures; None if any of those has since changed or gone."""
+        if state == view.state:
+            return view.corpus
+        with self.store.database.frozen() as connection:
+            changed = codes_changed_since(connection, state.revision)
+        if changed and changed[0].start < state.next_id:
+            return None
+        index = EarlierIndex(view.index, state.next_id, size)
+        return _corpus(index, view.encoding, self.store.database)
 
     def _fits(self, cache: IndexCache, state: State) -> bool:
         if cache.encoding.epoch != (state.epoch or BLANK.epoch):

@@ -1,20 +1,38 @@
-"""Recent rankings, remembered so that later pages and exports fit the first page."""
+"""Recent rankings, remembered so that later pages and exports fit the first page.
 
+A ranking's id says what it was made from, so a process that does not remember it can make it again.
+"""
+
+import re
 import secrets
 import threading
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import xxhash
 from cachetools import LRUCache, TTLCache
 
+from app.errors import ConflictError
 from app.search.question import Question
 from app.storage.changes import State
 from core.query.engine import Answer, Cursor
+from core.query.question import Query
 from core.query.vectors import Scored
 
 _SECONDS = 1800
 _BYTES = 128 * 2**20
 _BOOKMARKS = 4096
+# Revision, next id, seal, fingerprint, and a random part that keeps equal rankings' cursors apart.
+_ID = re.compile(r"([0-9]{1,19})-([0-9]{1,10})-([0-9a-f]{8})-([0-9a-f]{16})-[0-9a-f]{12}")
+
+
+class LostRankingError(ConflictError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The session, or a picture that was ranked, has changed since that ranking. "
+            "Ask again without `ranking_id`."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +43,72 @@ class Remembered:
     matches: Scored
     suggestions: Scored
     exact: bool
-    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    id: str
 
     @classmethod
-    def of(cls, question: Question, state: State, answer: Answer) -> "Remembered":
-        return cls(question, state, answer.cursor, answer.matches, answer.suggestions, answer.exact)
+    def of(
+        cls, question: Question, state: State, query: Query, answer: Answer, with_matches: bool
+    ) -> "Remembered":
+        made_from = _seal(question, state, with_matches), _fingerprint(query, answer)
+        id = "-".join(map(str, (state.revision, state.next_id, *made_from, secrets.token_hex(6))))
+        found = answer.cursor, answer.matches, answer.suggestions, answer.exact
+        return cls(question, state, *found, id)
 
     @property
     def size(self) -> int:
         """About how many bytes it holds."""
         return 2**16 + self.cursor.size + self.matches.size + self.question.size
+
+
+class Origin(NamedTuple):
+    """What a ranking's id says of it."""
+
+    id: str
+    state: State
+    fingerprint: str | None
+    """What a ranking made now must have, if the collection has changed since."""
+
+    @classmethod
+    def of(cls, id: str, question: Question, now: State, with_matches: bool) -> "Origin":
+        """Refused unless the id is of this question and this collection."""
+        if parts := _ID.fullmatch(id):
+            state = now._replace(revision=int(parts[1]), next_id=int(parts[2]))
+            is_past = state.revision <= now.revision and state.next_id <= now.next_id
+            if is_past and parts[3] == _seal(question, state, with_matches):
+                return cls(id, state, None if state == now else parts[4])
+        raise LostRankingError
+
+    def narrow(self, query: Query) -> Query:
+        """Without the pictures that have arrived since."""
+        stop = self.state.next_id
+        return replace(
+            query,
+            allowed=None if query.allowed is None else query.allowed[:stop],
+            own_copies=[each for each in query.own_copies if each < stop],
+            right_copies=[each for each in query.right_copies if each < stop],
+            wrong_copies=[each for each in query.wrong_copies if each < stop],
+        )
+
+    def adopt(self, remade: Remembered, query: Query, answer: Answer) -> Remembered:
+        if self.fingerprint not in (None, _fingerprint(query, answer)):
+            raise LostRankingError
+        return replace(remade, id=self.id)
+
+
+def _seal(question: Question, state: State, with_matches: bool) -> str:
+    named = question.digest, state.uuid, state.revision, state.next_id, with_matches
+    return xxhash.xxh32_hexdigest(ascii(named).encode())
+
+
+def _fingerprint(query: Query, answer: Answer) -> str:
+    """Of all that decides the order besides the question and the codes: labels and training."""
+    digest = xxhash.xxh3_64(answer.classifier.weights.tobytes())
+    copies = list(query.own_copies), sorted(query.right_copies), sorted(query.wrong_copies)
+    digest.update(ascii(copies).encode())
+    digest.update(answer.cursor.named.ids.tobytes())
+    if query.allowed is not None:
+        digest.update(query.allowed.tobytes().rstrip(b"\0"))
+    return digest.hexdigest()
 
 
 class Rankings:

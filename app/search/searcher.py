@@ -12,7 +12,6 @@ from bitarray.util import ones
 
 from app.codes.current import CurrentCodes, View
 from app.errors import (
-    ConflictError,
     ReencodedError,
     SavedButUnrankedError,
     UnavailableError,
@@ -26,12 +25,13 @@ from app.search.named import with_named
 from app.search.pages import Paging
 from app.search.positions import positions
 from app.search.question import Question, text_vector
-from app.search.rankings import Rankings, Remembered
+from app.search.rankings import LostRankingError, Origin, Rankings, Remembered
 from app.search.records import Result, Results, SessionRound, Timings
 from app.search.standing import Standing, Tally, standing
 from app.storage.failures import explained
 from core.query import engine
 from core.query.classifier import Classifier
+from core.query.corpus import Corpus
 from core.query.duplicates import Duplicates, fold
 from core.query.question import Query
 from core.query.vectors import Scored
@@ -179,6 +179,11 @@ class Searcher:
         """A first page trains a classifier; later ones go on with it."""
         view = self._current.view()
         earlier = self._earlier(question, reader, paging)
+        origin, corpus = None, view.corpus
+        if paging.ranking_id is not None:
+            origin = Origin.of(paging.ranking_id, question, view.state, with_matches)
+        if origin and not earlier:
+            corpus = self._corpus_at(view, origin)
         began = time.perf_counter()
         cursor = earlier.cursor if earlier else None
         if question.saved and not earlier:
@@ -200,24 +205,27 @@ class Searcher:
             # Exactly that ranking: nothing that has arrived since, and no gaps.
             query = replace(query, allowed=_before(earlier.state.next_id, query.allowed, view))
             depth += depth and int((~view.index.contains(earlier.cursor.ranking.ids)).sum())
+        elif origin:
+            query = origin.narrow(query)
         if earlier and not depth:
             ranked = Ranked(view, query, earlier, earlier.matches, seconds=seconds)
         else:
             first_round = with_matches and not earlier
             answer = engine.answer(
                 query,
-                view.corpus,
+                corpus,
                 question.options,
                 depth=depth,
                 matches=first_round,
                 suggestions=_SUGGESTIONS if first_round and paging.limit else 0,
                 cursor=cursor,
             )
-            ranking = replace(
-                earlier or Remembered.of(question, view.state, answer),
-                cursor=answer.cursor,
-                exact=answer.exact,
-            )
+            if earlier:
+                ranking = replace(earlier, cursor=answer.cursor, exact=answer.exact)
+            else:
+                state = origin.state if origin else view.state
+                ranking = Remembered.of(question, state, query, answer, with_matches)
+                ranking = origin.adopt(ranking, query, answer) if origin else ranking
             listed = _still_there(view, answer.ranking) if paging.ranking_id else answer.ranking
             seconds |= {"train": answer.train_seconds, "scan": answer.scan_seconds}
             ranked = Ranked(view, query, ranking, listed, answer.duplicates, seconds)
@@ -235,12 +243,16 @@ class Searcher:
                 else None
             )
         ranking = self._rankings.with_id(paging.ranking_id)
-        if ranking is None or ranking.question != question:
-            raise ConflictError(
-                "That ranking is no longer remembered, or the session has changed. "
-                "Ask again without `ranking_id`."
-            )
+        if ranking and ranking.question != question:
+            raise LostRankingError
         return ranking
+
+    def _corpus_at(self, view: View, origin: Origin) -> Corpus:
+        """What a ranking that this process does not remember was made from."""
+        size = self._listing.count(view, None, origin.state.ids)
+        if (corpus := self._current.corpus_at(view, origin.state, size)) is None:
+            raise LostRankingError
+        return corpus
 
     def _page(self, ranked: Ranked, paging: Paging, started: float) -> Results:
         view, ranking, stop = ranked.view, ranked.ranking, paging.offset + paging.limit
