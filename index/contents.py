@@ -23,7 +23,7 @@ from index.directory import ENTRY, Directory, by_high_bits
 from index.interface import ID_LIMIT, Codes, Ids, Integers
 from index.kernels.intrinsics import compiled, copy, has_bit, read32
 from index.kernels.scan import SEGMENT
-from index.segments import Segment, segment_shift
+from index.segments import Segment, pack, segment_shift
 
 MAX_BITS = 2**22
 
@@ -117,10 +117,17 @@ class Contents:
         ids = np.sort(ids[self.contains(ids)])
         return self._without(ids[np.diff(ids, prepend=-1) > 0])._compacted()
 
+    def closed_segments(self) -> list[Segment]:
+        """Those that new ids, which count upwards, will not be put in."""
+        filling = self.end - 1 >> self.shift, self.next_slot >> self.shift
+        return [segment for number, segment in self.segments.items() if number not in filling]
+
     def reordering(self, number: int, rows: Integers) -> Self:
         """With one segment's live rows in this order."""
         segment = self.segments[number]
-        if not np.array_equal(np.sort(rows), segment.live_rows()):
+        named = np.zeros(len(segment.codes), np.bool_)
+        named[rows] = True
+        if len(rows) != segment.count or not np.array_equal(pack(named), segment.live):
             raise ValueError("an order must name each live row once")
         next_slot = max(self.next_slot, number + 1 << self.shift)
         return self.with_segments([segment.reordered(rows)], next_slot=next_slot)

@@ -1,9 +1,8 @@
 """The index in this process."""
 
 import threading
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import joblib
 import numpy as np
@@ -13,11 +12,14 @@ from numpy.typing import NDArray
 from index import snapshot
 from index.contents import Contents
 from index.cores import Cores
+from index.heaps import Found, Search
 from index.interface import BitWeights, Codes, Ids, Integers, Ranking
 from index.kernels.weights import FixedWeights
-from index.partitions.planning import Partitioner, Partitions
+from index.partitions.lists import Partitions
+from index.partitions.partitioner import Partitioner
 from index.sampling import sample_ids
-from index.scanner import Found, Scanner, Search, checked_k, mask_bytes
+from index.scanner import Scanner, checked_k, mask_bytes
+from index.segments import Segment
 
 # A search that reads less than this, or under a quarter of the codes, gains nothing by sharing.
 _SHARED_BYTES = 2**24
@@ -103,21 +105,17 @@ class LocalIndex:
         search, eligible = self._search(weights, checked_k(k), above, allowed)
         contents = self._contents
         planner = None if exact else self._partitioner.planner(contents)
-        if plan := planner and planner.plan(search.weights, k, eligible, share):
-            probes, rows = plan
-            found = self._scanner.alone(contents, search, rows, probes)
-            if len(found.ids) >= k or share is not None:
-                return _ranking(search, found, exact=False)
+        if planner and (read := planner.search(self._scanner, search, eligible, share)):
+            return _ranking(search, read[0], exact=read[1])
         return _ranking(search, self._scan(search, eligible), exact=True)
 
-    def reorder(self, sort_key: Callable[[Codes], NDArray[Any]]) -> None:
-        """Sort each segment's rows by a number for each code. No exact answer changes."""
-        for number in self._contents.segments:
-            with self._writing:
-                if segment := self._contents.segments.get(number):
-                    rows = segment.live_rows()
-                    order = np.argsort(sort_key(segment.codes[rows]), kind="stable")
-                    self._publish(self._contents.reordering(number, rows[order]))
+    def reorder(self, segment: Segment, rows: Integers) -> Segment | None:
+        """Store its live rows in this order, unless it has changed. No exact answer changes."""
+        with self._writing:
+            if self._contents.segments.get(segment.number) is not segment:
+                return None
+            self._publish(self._contents.reordering(segment.number, rows))
+            return self._contents.segments[segment.number]
 
     def code_memory(self) -> list[Codes]:
         """The memory that an exact scan reads, for benchmarks."""
@@ -137,7 +135,7 @@ class LocalIndex:
 
     def _publish(self, contents: Contents) -> None:
         self._contents = contents
-        self._partitioner.follow(contents)
+        self._partitioner.follow(contents, self.reorder)
 
     def _search(
         self, weights: BitWeights, k: int, above: float | None, allowed: bitarray | None

@@ -29,7 +29,7 @@ from index.interface import Codes
 from index.segments import Segment, unpack
 
 _MAGIC = b"likethese index\n"
-_VERSION = 2
+_VERSION = 3
 _HEADER = struct.Struct("<16sIIIIQQ8s")
 _BODY = struct.Struct("<QQQQQ")
 _CHECKSUM_BYTES = 8

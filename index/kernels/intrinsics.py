@@ -171,16 +171,3 @@ def count_bits(builder: Any, word: Any) -> Any:
 def take_ticket(builder: Any, counter: Any) -> Any:
     """Add one to a counter that threads share; the value before."""
     return builder.atomic_rmw("add", at(builder, counter, I64), I64(1), "monotonic")
-
-
-@emitted
-def sum_where_set(builder: Any, code: Any, values: Any, size: Any) -> Any:
-    """The sum of `int64 values[i]` over the set bits of `size` bytes, read four at a time."""
-    kind = ir.VectorType(I64, 32)
-    total = cgutils.alloca_once_value(builder, kind(None))
-    with cgutils.for_range_slice(builder, I64(0), size, I64(4)) as (offset, _):
-        bits = builder.bitcast(load(builder, code, I32, offset), ir.VectorType(I1, 32))
-        terms = load(builder, values, kind, builder.mul(offset, I64(64)))
-        terms = builder.select(bits, terms, kind(None))
-        builder.store(builder.add(builder.load(total), terms), total)
-    return llvm(builder, "llvm.vector.reduce.add.v32i64", I64, builder.load(total))

@@ -24,30 +24,28 @@ from index.kernels.intrinsics import (
     I64,
     compiled,
     emitted,
-    inlined,
     lanes_within,
     llvm,
     load,
     pick,
 )
-from index.kernels.tiles import Tile
-from index.kernels.weights import COLUMN, Bounds, aligned, typical_top
+from index.kernels.tiles import ROWS, Tile
+from index.kernels.weights import COLUMN, Bounds, FixedWeights, aligned
 
 NAME = "popcount"
-ROWS = 16
 
 _VECTOR = ir.VectorType(I32, COLUMN // 4)
 _POPCOUNT = "llvm.ctpop.v16i32"
 PLANES = np.array([2, 3, 4, 5, 7])
-# Weights past this multiple of the typical top are clipped, which only lowers an estimate.
-_REACH = np.array([1.0, 1.3, 1.6, 1.9, 3.5])
+# Weights past this multiple of a typical one are clipped, which only lowers an estimate.
+_REACH = np.array([2.1, 2.7, 3.3, 3.9, 7.2])
 
 
-def bounds(weights: Integers) -> Bounds:
-    rows, size = 1 + int(PLANES[-1]), len(weights) // 8
+def bounds(weights: FixedWeights) -> Bounds:
+    rows, size = 1 + int(PLANES[-1]), len(weights.values) // 8
     tables = aligned(len(PLANES) * rows * size).reshape(len(PLANES), rows * size)
     found = Bounds(tables, np.empty(len(PLANES), np.int64), np.empty(len(PLANES), np.int64))
-    _quantise(weights, typical_top(np.abs(weights)), *found)
+    _quantise(weights.values, weights.typical, *found)
     return found
 
 
@@ -78,12 +76,6 @@ def _quantise(
                 low_bits = levels >> plane & 0x0101010101010101
                 table[(planes - plane) * size + byte] = low_bits * 0x0102040810204080 >> 56
         steps[precision], slacks[precision] = step, slack
-
-
-@inlined
-def stage(base: int, entries: int, gap: int, size: int, scratch: int) -> int:
-    """Codes are counted where they lie, so there is nothing to prepare."""
-    return base
 
 
 @emitted

@@ -2,7 +2,7 @@
 
     segment   | code 0 | code 1 | code 2 | ...     packed end to end
     wanted       1        0        1              live & allowed (& in a probed partition)
-    tiles     | code 0 | code 2 | ...             of 16 or 32 codes
+    tiles     | code 0 | code 2 | ...             of 16 codes
     tile      -> survivors of each query's bound -> exact cost -> that query's heap
 
 Threads draw stretches of rows from one counter. Ids mostly rise from one stretch to the next, and
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from index.interface import VECTOR_BITS, Integers
+from index.interface import ID_LIMIT, VECTOR_BITS, Integers
 from index.kernels import popcount, shuffle
 from index.kernels.intrinsics import (
     ARM,
@@ -30,17 +30,16 @@ from index.kernels.intrinsics import (
     read32,
     read64,
     record,
-    sum_where_set,
     take_ticket,
     write64,
 )
 from index.kernels.selection import keep, set_ceiling
-from index.kernels.tiles import AHEAD, STREAMS
+from index.kernels.tiles import AHEAD, ROWS, STREAMS
+from index.kernels.weights import cost_of
 
 _SHUFFLES = ARM or ("avx512vpopcntdq" not in FEATURES and bool({"avx2", "ssse3"} & FEATURES))
 KERNEL: Any = shuffle if _SHUFFLES else popcount
-ROWS: int = KERNEL.ROWS
-_stage, _survivors = KERNEL.stage, KERNEL.survivors
+_survivors = KERNEL.survivors
 
 _TAKEN = ROWS // STREAMS  # Codes that a tile takes from each stream.
 _WINDOW = _TAKEN + AHEAD
@@ -50,7 +49,8 @@ SPARE_OFFSETS = STREAMS * _WINDOW
 # `words` of 64 rows reach the last live row. The last five are a Segment's arrays, or 0.
 SEGMENT = record("first_slot", "words", "lowest_id", "codes", "live", "ids", "vectors", "slot_rows")
 # A segment's rows by partition. Two bitmaps split its live rows into `listed` and `unlisted`;
-# either is 0 if it would be empty. `stale` says that the lists also name rows that are not listed.
+# either is 0 if none is to be read. `stale` says that the lists also name rows that are not listed.
+# `rows` is 0 where the segment is stored in that very order.
 LISTS = record("listed", "unlisted", "stale", "starts", "rows")
 
 
@@ -74,14 +74,14 @@ def _list_probed(segment: Any, lists: Any, probes: Integers, mask: int, size: in
     """Append the offsets of the codes in the probed partitions; the new end of the list."""
     for probe in probes:
         prefetch(lists.starts + 4 * probe)
-    for probe in probes:
-        start = lists.rows + 4 * read32(lists.starts + 4 * probe)
+    listed, rows, stale = lists.listed, lists.rows, lists.stale
+    for probe in probes if rows else probes[:0]:
+        start = rows + 4 * read32(lists.starts + 4 * probe)
         for line in range(4):
             prefetch(start + 64 * line)
-    listed, rows, stale = lists.listed, lists.rows, lists.stale
     for probe in probes:
         for entry in range(read32(lists.starts + 4 * probe), read32(lists.starts + 4 * probe + 4)):
-            row = read32(rows + 4 * entry)
+            row = read32(rows + 4 * entry) if rows else entry
             write64(end, row * size)
             if (not stale or has_bit(listed, row)) and (
                 not mask or has_bit(mask, _id_of(segment, row))
@@ -112,6 +112,33 @@ def _mark(
 
 
 @inlined
+def _allowed_slots(segment: Any, mask: int, id_end: int, segment_words: int) -> int:
+    """How many of a home segment's slots the mask allows."""
+    count = 0
+    for word in range(min(segment_words, (id_end - segment.first_slot + 63) // 64)):
+        count += count_bits(read64(mask + segment.first_slot // 8 + 8 * word))
+    return count
+
+
+@inlined
+def _mark_by_slot(segment: Any, mask: int, id_end: int, segment_words: int, out: int) -> int:
+    """As `_mark`, for all of a reordered home segment, in time for the ids that are allowed."""
+    for word in range(segment.words):
+        write64(out + 8 * word, 0)
+    count = 0
+    for word in range(min(segment_words, (id_end - segment.first_slot + 63) // 64)):
+        bits = read64(mask + segment.first_slot // 8 + 8 * word)
+        while bits:
+            row = read32(segment.slot_rows + 4 * (64 * word + lowest_bit(bits)))
+            bits &= bits - 1
+            if row >> 6 < segment.words and has_bit(segment.live, row):
+                place = out + 8 * (row >> 6)
+                write64(place, read64(place) | 1 << (row & 63))
+                count += 1
+    return count
+
+
+@inlined
 def _list_marked(bitmap: int, words: int, size: int, end: int) -> int:
     """Append the offsets of the codes whose bits are set; the new end of the list."""
     for word in range(words):
@@ -134,10 +161,9 @@ def scan(
     lists: NDArray[np.void],
     probes: Integers,
     jobs: NDArray[np.void],
-    counter: int,
-    wanted: int,
+    counter: Integers,
     offsets: int,
-    scratch: int,
+    wanted: int,
 ) -> None:
     """Fill the jobs' heaps from the stretches that this thread draws; codes are `size` bytes.
 
@@ -148,7 +174,7 @@ def scan(
     per_segment = segment_words // stretch_words
     stretches = 0
     while True:
-        ticket = take_ticket(counter)
+        ticket = take_ticket(counter.ctypes.data)
         if ticket >= len(segments) * per_segment:
             return
         number, start = ticket // per_segment, ticket % per_segment * stretch_words
@@ -156,11 +182,22 @@ def scan(
         words = min(stretch_words, segment.words - start)
         if words <= 0:
             continue
+        probed = len(lists) > 0 and lists[number].listed != 0
+        bitmap = lists[number].unlisted if len(lists) else segment.live
+        if not bitmap:
+            marked = 0
+        elif not (mask and segment.slot_rows and segment.first_slot < ID_LIMIT) or probed:
+            marked = _mark(segment, bitmap, start, words, mask, id_end, wanted)
+        # Asking the mask about each reordered row would take a fifth as long as scanning it.
+        elif 2 * _allowed_slots(segment, mask, id_end, segment_words) > 64 * segment.words:
+            marked = _mark(segment, bitmap, start, words, 0, id_end, wanted)
+        elif start == 0:
+            words = segment.words
+            marked = _mark_by_slot(segment, mask, id_end, segment_words, wanted)
+        else:
+            continue
         codes = segment.codes + 64 * start * size
         lowest_id = segment.lowest_id + (0 if segment.ids else 64 * start)
-        probed = len(lists) > 0 and lists[number].listed != 0
-        bitmap = lists[number].unlisted if probed else segment.live
-        marked = _mark(segment, bitmap, start, words, mask, id_end, wanted) if bitmap else 0
 
         # Reading every code, wanted or not, is quicker than picking out three in four.
         if not probed and marked > 48 * words:
@@ -188,11 +225,10 @@ def scan(
             prefetch(code + 64)
         for tile in range(-(-count // ROWS)):
             base, entries = codes + tile * base_step, offsets + tile * entries_step
-            staged = _stage(base, entries, gap, size, scratch)
             for number in range(len(jobs)):
                 job: Any = jobs[number]
                 table = job.tables + job.precision * job.table_size
-                left = _survivors(staged, entries, gap, size, table, job.precision, job.limit)
+                left = _survivors(base, entries, gap, size, table, job.precision, job.limit)
                 while left:
                     row = lowest_bit(left)
                     left &= left - 1
@@ -210,7 +246,7 @@ def _consider(job: Any, segment: Any, code: int, size: int, lowest_id: int) -> N
     if has_bit(segment.live, row) and (
         not job.allowed or has_bit(job.allowed, _id_of(segment, row))
     ):
-        cost = job.cost_of_zeros - sum_where_set(code, job.weights, size)
+        cost = cost_of(code, job.nibble_costs, size)
         if cost < job.ceiling:
             vector = read16(segment.vectors + 2 * row) if segment.vectors else 0
             keep(job, cost, _id_of(segment, row) << VECTOR_BITS | vector, lowest_id)

@@ -11,9 +11,10 @@ reaches the top, which is the only place where it is looked at.
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from index.interface import VECTOR_BITS
-from index.kernels.intrinsics import inlined, read64, record, write64
+from index.interface import VECTOR_BITS, Integers
+from index.kernels.intrinsics import compiled, inlined, read64, record, write64
 
 NODE_WORDS = 3
 
@@ -21,8 +22,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15).view(np.int64).item()  # Spreads ids ove
 
 # One query as one thread sees it. Arrays are given by address.
 JOB = record(
-    "weights",
-    "cost_of_zeros",
+    "nibble_costs",
     "tables",  # With `table_size`, `steps`, `slacks` and `precisions`: the query's Bounds.
     "table_size",
     "steps",
@@ -44,6 +44,27 @@ JOB = record(
     "limit",  # The largest estimate that could still be under the ceiling.
     "wasted",  # Exact sums that came to nothing, in this stretch.
 )
+
+
+@compiled
+def begin(
+    jobs: NDArray[np.void],
+    nibble_costs: Integers,
+    tables: NDArray[np.uint8],
+    steps: Integers,
+    slacks: Integers,
+    capacity: int,
+    match_ceiling: int,
+    highest_cost: int,
+) -> None:
+    """Set what every thread's job shares. From Python, that takes a tenth of a small scan."""
+    for number in range(len(jobs)):
+        job: Any = jobs[number]
+        job.nibble_costs = nibble_costs.ctypes.data
+        job.tables, job.table_size = tables.ctypes.data, tables.shape[1]
+        job.steps, job.slacks = steps.ctypes.data, slacks.ctypes.data
+        job.precisions, job.precision = len(steps), len(steps) // 2
+        job.capacity, job.match_ceiling, job.ceiling = capacity, match_ceiling, highest_cost + 1
 
 
 @inlined

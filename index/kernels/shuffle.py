@@ -1,12 +1,13 @@
 """Bounding costs with byte shuffles, for CPUs that lack a wide popcount: AVX2, SSSE3 and Arm.
 
-Each nibble of a code has a table of its 16 possible costs, rounded to 6 bits. One `pshufb` (`tbl`
-on Arm) looks up that nibble for a whole vector of codes, once the tile has been transposed:
+Each nibble of a code has a table of its 16 possible costs, rounded to a byte. One `pshufb` (`tbl`
+on Arm) looks up that nibble for a whole tile of codes, once they are transposed in registers:
 
-    stored    code 0 | byte 0, byte 1, ...          staged    low nibble of byte 0  | code 0, 1, ...
-              code 1 | byte 0, byte 1, ...                    high nibble of byte 0 | code 0, 1, ...
+    stored    code 0 | byte 0, byte 1, ...        transposed    byte 0 | code 0, code 1, ...
+              code 1 | byte 0, byte 1, ...                      byte 1 | code 0, code 1, ...
 
-The staged tile stays in the L1 cache and serves every query of a shared pass.
+A vector of AVX2 has two lanes, and the second does the same for the bytes that lie 16 further on.
+Costs only add up, so a tile is left as soon as all of its codes are over the limit.
 """
 
 from functools import reduce
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
+from numpy.typing import NDArray
 
 from index.interface import Integers
 from index.kernels.intrinsics import (
@@ -24,87 +26,58 @@ from index.kernels.intrinsics import (
     I16,
     I32,
     I64,
-    at,
+    compiled,
     emitted,
     lanes_within,
     llvm,
     load,
     pick,
 )
-from index.kernels.tiles import STREAMS, Tile
-from index.kernels.weights import Bounds, typical_top
+from index.kernels.tiles import ROWS, Tile
+from index.kernels.weights import COLUMN, Bounds, FixedWeights, aligned
 
 NAME = "shuffle"
 
 if ARM:
-    ROWS, _LOOK_UP = 16, "llvm.aarch64.neon.tbl1.v16i8"
+    WIDTH, _LOOK_UP = 16, "llvm.aarch64.neon.tbl1.v16i8"
 elif "avx2" in FEATURES:
-    ROWS, _LOOK_UP = 32, "llvm.x86.avx2.pshuf.b"
+    WIDTH, _LOOK_UP = 32, "llvm.x86.avx2.pshuf.b"
 else:
-    ROWS, _LOOK_UP = 16, "llvm.x86.ssse3.pshuf.b.128"
+    WIDTH, _LOOK_UP = 16, "llvm.x86.ssse3.pshuf.b.128"
 
-_LARGEST = 63  # Four entries add up within a byte.
-_REACH = 1.4  # Costs past this multiple of the typical top are clipped, which only lowers them.
-_NIBBLE_BITS = np.arange(16) >> np.arange(4)[:, None] & 1
-_BYTES = ir.VectorType(I8, ROWS)
-_LANE = ir.VectorType(I8, 16)
-
-
-def bounds(weights: Integers) -> Bounds:
-    nibbles = weights.reshape(-1, 4)
-    costs = np.maximum(nibbles, 0).sum(axis=1, keepdims=True) - nibbles @ _NIBBLE_BITS
-    tops = costs.max(axis=1)
-    step = max(int(min(_REACH * typical_top(tops), tops.max()) / _LARGEST), 1)
-    levels = np.minimum((costs + step // 2) // step, _LARGEST)
-    # An estimate is too high by at most the sum of each table's largest rounding up.
-    slack = (levels * step - costs).max(axis=1).sum()
-    return Bounds(levels.astype(np.uint8).reshape(1, -1), np.array([step]), np.array([slack]))
+# Eight entries, about 16 typical weights, add up in a byte. It saturates, which only lowers a sum.
+_STEPS_IN_TYPICAL = 12
+_BYTES = ir.VectorType(I8, WIDTH)
+_PAIRS = ir.VectorType(I16, WIDTH // 2)
+_SUMS = ir.VectorType(I32, ROWS)
 
 
-def _interleaving(start: int) -> list[int]:
-    """Half of each 16-byte lane of two vectors, alternately: one `punpck` or `zip`."""
-    return [
-        lane + start + byte + source
-        for lane in range(0, ROWS, 16)
-        for byte in range(8)
-        for source in (0, ROWS)
-    ]
+def bounds(weights: FixedWeights) -> Bounds:
+    table, step = aligned(weights.nibble_costs.size), max(weights.typical // _STEPS_IN_TYPICAL, 1)
+    slack = _quantise(weights.nibble_costs, step, table)
+    return Bounds(table[None], np.array([step]), np.array([slack]))
 
 
-@emitted
-def stage(builder: Any, base: Any, entries: Any, gap: Any, size: Any, scratch: Any) -> Any:
-    """Transpose the tile's codes into vectors of nibbles."""
-    tile = Tile(base, entries, gap)
-    with cgutils.for_range_slice(builder, I64(0), size, I64(16)) as (offset, _):
-        # Four rounds cover a cache line, so each asks for that line of a quarter of the codes.
-        turn = builder.lshr(builder.and_(offset, I64(48)), I64(4))
-        quarter = Tile(base, builder.add(entries, builder.mul(turn, I64(2 * ROWS // STREAMS))), gap)
-        for row in range(ROWS // 4):
-            quarter.request_ahead(builder, row, builder.and_(offset, I64(-64)))
-        pieces = [tile.load(builder, row, _LANE, offset) for row in range(ROWS)]
-        vectors = [
-            pick(builder, pieces[row], pieces[row + ROWS - 16], list(range(ROWS)))
-            for row in range(16)
-        ]
-        for _ in range(4):  # A perfect shuffle rotates the bits of (vector, byte) by one.
-            vectors = [
-                pick(builder, vectors[row], vectors[row + 8], _interleaving(start))
-                for row in range(8)
-                for start in (0, 8)
-            ]
-        column = builder.add(scratch, builder.mul(offset, I64(2 * ROWS)))
-        for byte, vector in enumerate(vectors):
-            low = builder.and_(vector, _BYTES([15] * ROWS))
-            high = builder.lshr(vector, _BYTES([4] * ROWS))
-            builder.store(low, at(builder, column, _BYTES, 2 * byte * ROWS), align=1)
-            builder.store(high, at(builder, column, _BYTES, (2 * byte + 1) * ROWS), align=1)
-    return scratch
+@compiled
+def _quantise(nibble_costs: Integers, step: int, table: NDArray[np.uint8]) -> int:
+    """An estimate is too high by at most the sum of each nibble's largest rounding up."""
+    slack = 0
+    for nibble in range(len(nibble_costs)):
+        column, within = divmod(nibble, 2 * WIDTH)
+        lane, turn = divmod(within, 32)
+        start, most = (32 * column + turn) * WIDTH + 16 * lane, 0
+        for value in range(16):
+            level = int(min(nibble_costs[nibble, value] / step + 0.5, 255))
+            most = max(most, level * step - nibble_costs[nibble, value])
+            table[start + value] = level
+        slack += most
+    return slack
 
 
 @emitted
 def survivors(
     builder: Any,
-    staged: Any,
+    base: Any,
     entries: Any,
     gap: Any,
     size: Any,
@@ -113,28 +86,78 @@ def survivors(
     limit: Any,
 ) -> Any:
     """A bit for each of the tile's codes whose estimate is at most the limit."""
-    pairs = ROWS // 2
-    narrow, wide = ir.VectorType(I16, pairs), ir.VectorType(I32, pairs)
-    eight = narrow([8] * pairs)
-    totals = [cgutils.alloca_once_value(builder, wide(None)) for _ in range(2)]
-    with cgutils.for_range_slice(builder, I64(0), size, I64(16)) as (offset, _):
-        nibbles = builder.add(staged, builder.mul(offset, I64(2 * ROWS)))
-        tables = builder.add(table, builder.mul(offset, I64(2 * 16)))
-        costs = []
-        for nibble in range(32):
-            entries = load(builder, tables, _LANE, 16 * nibble)
-            entries = pick(builder, entries, entries, list(range(16)) * (ROWS // 16))
-            keys = load(builder, nibbles, _BYTES, ROWS * nibble)
-            costs.append(llvm(builder, _LOOK_UP, _BYTES, entries, keys))
-        fours = [
-            builder.bitcast(reduce(builder.add, costs[start : start + 4]), narrow)
-            for start in range(0, 32, 4)
+    tile = Tile(base, entries, gap)
+    totals = cgutils.alloca_once_value(builder, _SUMS(None))
+    done = builder.append_basic_block()
+    with cgutils.for_range_slice(builder, I64(0), size, I64(WIDTH)) as (offset, _):
+        # All in the first rounds, since the later ones may not be reached.
+        line = builder.mul(offset, I64(COLUMN // WIDTH))
+        with builder.if_then(builder.icmp_signed("<", line, size)):
+            for row in range(ROWS):
+                tile.request_ahead(builder, row, line)
+        tables = builder.add(table, builder.mul(offset, I64(32)))
+        sums = builder.add(builder.load(totals), _column(builder, tile, offset, tables))
+        builder.store(sums, totals)
+        with builder.if_then(builder.icmp_signed("==", lanes_within(builder, sums, limit), I64(0))):
+            builder.branch(done)
+    builder.branch(done)
+    builder.position_at_end(done)
+    in_order = [pair + source for pair in range(ROWS // 2) for source in (0, ROWS // 2)]
+    sums = builder.load(totals)
+    return lanes_within(builder, pick(builder, sums, sums, in_order), limit)
+
+
+def _column(builder: Any, tile: Tile, offset: Any, tables: Any) -> Any:
+    """The estimates for `WIDTH` bytes of each code: the even rows', and then the odd ones'."""
+
+    def add(left: Any, right: Any) -> Any:
+        return llvm(builder, f"llvm.uadd.sat.v{WIDTH}i8", _BYTES, left, right)
+
+    eight = _PAIRS([8] * _PAIRS.count)
+    both = odd = _PAIRS(None)
+    for half in range(2):  # Sixteen vectors would not fit the registers.
+        rows = [tile.load(builder, row, _BYTES, offset) for row in range(ROWS)]
+        for quarter, vectors in enumerate(_transposed(builder, rows, half), 2 * half):
+            costs: list[Any] = []
+            for vector in vectors:
+                low = builder.and_(vector, _BYTES([15] * WIDTH))
+                for keys in (low, builder.lshr(vector, _BYTES([4] * WIDTH))):
+                    entries = load(builder, tables, _BYTES, WIDTH * (8 * quarter + len(costs)))
+                    costs.append(llvm(builder, _LOOK_UP, _BYTES, entries, keys))
+            pairs = builder.bitcast(reduce(add, costs), _PAIRS)
+            both, odd = builder.add(both, pairs), builder.add(odd, builder.lshr(pairs, eight))
+        # An empty statement, without which LLVM keeps the first half's loads for the second.
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], True)
+    # A pair holds even + 256 * odd. It may wrap, but 4 * 255 < 2**16 recovers both.
+    even = builder.sub(both, builder.shl(odd, eight))
+    lanes = [
+        pick(builder, even, odd, [n + start for start in (0, _PAIRS.count) for n in lane])
+        for lane in (range(first, first + 8) for first in range(0, _PAIRS.count, 8))
+    ]
+    return builder.zext(reduce(builder.add, lanes), _SUMS)
+
+
+def _transposed(builder: Any, rows: list[Any], half: int) -> list[list[Any]]:
+    """Two lists of four vectors, each of which has one byte of this half of a lane for all rows."""
+
+    def zipped(vectors: list[Any], run: int, side: int) -> list[Any]:
+        """Runs of bytes from a side of each lane of two vectors in turn: one `punpck` or `zip`."""
+        order = [
+            lane + 8 * side + start + source + byte
+            for lane in range(0, WIDTH, 16)
+            for start in range(0, 8, run)
+            for source in (0, WIDTH)
+            for byte in range(run)
         ]
-        # A 16-bit lane holds even + 256 * odd. It may wrap, but 32 * 63 < 2**16 recovers both.
-        odd = reduce(builder.add, [builder.lshr(four, eight) for four in fours])
-        even = builder.sub(reduce(builder.add, fours), builder.shl(odd, eight))
-        for total, part in zip(totals, (even, odd), strict=True):
-            builder.store(builder.add(builder.load(total), builder.zext(part, wide)), total)
-    in_order = [pair + source for pair in range(pairs) for source in (0, pairs)]
-    even, odd = (builder.load(total) for total in totals)
-    return lanes_within(builder, pick(builder, even, odd, in_order), limit)
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        return [pick(builder, left, right, order) for left, right in pairs]
+
+    twos = zipped(rows, 1, half)
+    return [
+        [
+            zipped(eights, 8, side)[0]
+            for eights in (zipped(fours, 4, 0), zipped(fours, 4, 1))
+            for side in range(2)
+        ]
+        for fours in (zipped(twos, 2, 0), zipped(twos, 2, 1))
+    ]

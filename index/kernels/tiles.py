@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from index.kernels.intrinsics import I64, load, request
 
+ROWS = 16  # Codes in a tile.
 STREAMS = 4
 AHEAD = 16  # Codes of one stream between a prefetch and its use.
 

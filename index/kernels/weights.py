@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from index.interface import BitWeights, Integers
+from index.kernels.intrinsics import compiled, inlined, read32, read64
 
 # Kernels read codes in pieces of up to this many bytes; weights past the code's end are zero.
 COLUMN = 64
@@ -29,13 +30,12 @@ class FixedWeights:
     """Weights rounded to 2**-52 of their total size, which makes every sum exact in a float64."""
 
     def __init__(self, weights: BitWeights, bits: int) -> None:
-        real = checked_weights(weights, bits).astype(np.float64)
-        size = np.abs(real).cumsum()[-1]  # Unlike `sum`, it adds in the same order on every CPU.
-        self.unit = math.ldexp(1, math.frexp(size)[1] - 52)
-        self.values = aligned(-(-bits // (8 * COLUMN)) * 8 * COLUMN * 8).view(np.int64)
-        self.values[:bits] = np.rint(real / self.unit)
-        self.total = int(np.abs(self.values).sum())
-        self.cost_of_zeros = (self.total + int(self.values.sum())) // 2
+        padded = -(-bits // (8 * COLUMN)) * 8 * COLUMN
+        self.values = np.zeros(padded, np.int64)
+        self.nibble_costs = np.empty((padded // 4, 16), np.int64)
+        self.unit, self.total, self.typical = _fix(
+            checked_weights(weights, bits), self.values, self.nibble_costs
+        )
 
     def scores(self, costs: Integers) -> NDArray[np.float64]:
         return (self.total - 2 * costs).astype(np.float64) * self.unit
@@ -49,8 +49,50 @@ class FixedWeights:
         return max(0, (self.total - units + 1) // 2)
 
 
+@compiled
+def _fix(weights: BitWeights, values: Integers, nibble_costs: Integers) -> tuple[float, int, int]:
+    """Fill both arrays. Returns the unit, the sum of the sizes, and a typical size."""
+    size = 0.0
+    for weight in weights:  # In the same order on every CPU.
+        size += abs(np.float64(weight))
+    unit = math.ldexp(1.0, math.frexp(size)[1] - 52)
+    total = count = 0
+    for bit in range(len(weights)):
+        values[bit] = np.rint(np.float64(weights[bit]) / unit)
+        total += abs(values[bit])
+        count += values[bit] != 0
+    for nibble in range(len(nibble_costs)):
+        costs = nibble_costs[nibble]
+        costs[0] = 0
+        for bit in range(4):
+            costs[0] += max(values[4 * nibble + bit], 0)
+        for bit in range(4):
+            for lower in range(1 << bit):
+                costs[lower + (1 << bit)] = costs[lower] - values[4 * nibble + bit]
+    # The mean of those that are not zero, with outliers cut down until they no longer set it.
+    typical = total // max(count, 1)
+    for _ in range(4):
+        clipped = 0
+        for value in values:
+            clipped += min(abs(value), 4 * typical)
+        typical = clipped // max(count, 1)
+    return unit, total, typical
+
+
+@inlined
+def cost_of(code: int, nibble_costs: int, size: int) -> int:
+    """Reads four bytes at a time."""
+    low = high = 0
+    for offset in range(0, size, 4):
+        word, tables = read32(code + offset), nibble_costs + 256 * offset
+        for byte in range(4):
+            low += read64(tables + 256 * byte + 8 * (word >> 8 * byte & 15))
+            high += read64(tables + 256 * byte + 128 + 8 * (word >> 8 * byte + 4 & 15))
+    return low + high
+
+
 def checked_weights(weights: BitWeights, bits: int) -> BitWeights:
-    weights = np.asarray(weights, np.float32)
+    weights = np.array(weights, np.float32)  # Numba would compile again for a read-only array.
     if weights.shape != (bits,):
         raise ValueError(f"expected {bits} weights, got an array of shape {weights.shape}")
     if not np.isfinite(weights).all():
@@ -62,12 +104,6 @@ def checked_threshold(threshold: float | None) -> float | None:
     if threshold is not None and math.isnan(threshold):
         raise ValueError("the threshold is not a number")
     return None if threshold is None else float(threshold)
-
-
-def typical_top(magnitudes: Integers) -> int:
-    """The size that nine in ten non-zero magnitudes stay within: a scale that ignores outliers."""
-    ordered = np.sort(magnitudes)
-    return int(ordered[-1 - np.count_nonzero(ordered) // 10])
 
 
 def aligned(size: int, boundary: int = COLUMN) -> NDArray[np.uint8]:

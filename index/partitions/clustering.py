@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numpy.typing import NDArray
 
 from index.interface import Codes, Ids
-from index.kernels.intrinsics import I64, at, compiled, emitted, llvm, load, splat, sum_where_set
+from index.kernels.intrinsics import I64, at, compiled, emitted, llvm, load, splat
 from index.kernels.weights import aligned
 
 SAMPLE_PER_GROUP = 64
@@ -23,7 +23,6 @@ _KEY_BYTES = 128  # The first 1,024 bits place a longer code well enough.
 _ROUNDS = 6
 _TILE = 32
 _TYPICAL = 40  # The root mean square of a direction's entries.
-_HELD_OUT = 1024
 
 Labels = NDArray[np.int16]
 
@@ -40,13 +39,9 @@ class Clustering:
     # the best codes are often outliers in such groups.
     directions: NDArray[np.int8]
     shares: NDArray[np.float64]  # [groups]: the fraction of the codes in each
-    held_out: Codes  # Codes that took no part in fitting, to test predictions on.
-    held_out_labels: Labels
 
     @classmethod
-    def fit(cls, sample: Codes, groups: int) -> Self:
-        codes = sample[_HELD_OUT:]
-        held_out = np.pad(sample[:_HELD_OUT], ((0, 0), (0, 3)))  # Sums read four bytes at a time.
+    def fit(cls, codes: Codes, groups: int) -> Self:
         keys = _keys(codes)
         random = np.random.default_rng(0)
         centres = keys[random.choice(len(keys), groups, replace=False)]
@@ -58,10 +53,8 @@ class Clustering:
         votes, sizes = _votes(codes, _nearest(keys, centres), groups)
         scales = _TYPICAL / np.sqrt(np.maximum(np.square(votes).mean(axis=1, keepdims=True), 1e-6))
         directions = np.rint(votes * scales).clip(-127, 127).astype(np.int8)
-        labels = _nearest(_keys(sample[:_HELD_OUT]), centres)
-        clustering = cls(centres, directions, sizes / len(codes), held_out, labels)
-        zeros = np.zeros(8 * held_out.shape[1], np.int64)
-        clustering.correlation(zeros, clustering.predict(zeros))  # So that no query compiles.
+        clustering = cls(centres, directions, sizes / len(codes))
+        clustering.predict(np.zeros(directions.shape[1], np.int64))  # So that no query compiles.
         return clustering
 
     def labels(self, codes: Codes, rows: Ids) -> Labels:
@@ -83,15 +76,6 @@ class Clustering:
         scores = np.empty(len(self.centres), np.int32)
         _multiply(self.directions, scaled.astype(np.int16), scores)
         return scores
-
-    def correlation(self, weights: NDArray[np.int64], predictions: NDArray[np.int32]) -> float:
-        """How well a group's prediction follows the scores of its codes, from -1 to 1."""
-        pairs = np.empty((2, _HELD_OUT))
-        _score(self.held_out, self.directions.shape[1] // 8, weights, pairs[0])
-        pairs[1] = predictions[self.held_out_labels]
-        pairs -= pairs.mean(axis=1, keepdims=True)
-        (first, both), (_, second) = np.einsum("in,jn->ij", pairs, pairs).tolist()
-        return both / math.sqrt(first * second) if first * second else 0
 
 
 def _keys(codes: Codes) -> NDArray[np.int64]:
@@ -165,12 +149,6 @@ def _count_ones(codes: Codes, labels: Labels, ones: NDArray[np.int32]) -> None:
             counts = ones[labels[row], bit]
             for byte in range(len(code)):
                 counts[byte] += code[byte] >> bit & 1
-
-
-@compiled
-def _score(codes: Codes, size: int, weights: NDArray[np.int64], out: NDArray[np.float64]) -> None:
-    for row in range(len(codes)):
-        out[row] = sum_where_set(codes[row].ctypes.data, weights.ctypes.data, size)
 
 
 @compiled

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from index import snapshot
 from index.batch import as_integers, checked_batch, one_for_each
 from index.contents import Contents
+from index.heaps import best_first
 from index.interface import (
     ID_LIMIT,
     BitWeights,
@@ -27,7 +28,7 @@ from index.interface import (
 from index.kernels.weights import checked_threshold, checked_weights
 from index.ray.cluster import connect
 from index.sampling import sample_ids
-from index.scanner import best_first, checked_k, mask_bytes
+from index.scanner import checked_k, mask_bytes
 
 if TYPE_CHECKING:
     from index.ray.shard import CodeStream, PackedRanking, Slice

@@ -60,6 +60,13 @@ def mask_of(ids):
     return mask
 
 
+def shuffle_rows(index):
+    random = np.random.default_rng(0)
+    index.wait_for_partitions()
+    for segment in index.contents.segments.values():
+        index.reorder(segment, random.permutation(segment.live_rows()))
+
+
 def check_against_oracle(make, bits, seed):
     """Scattered ids, repeated codes and deletes, under every kind of weights, k and mask.
 
@@ -75,7 +82,7 @@ def check_against_oracle(make, bits, seed):
     index = make(bits)
     index.add(ids, codes, counts)
     if seed % 3 == 2:
-        index.reorder(lambda codes: random.random(len(codes)))
+        shuffle_rows(index)
     kept = random.random(count) < 0.8
     index.remove(ids[~kept])
     ids, codes, counts = ids[kept], codes[kept.repeat(counts)], counts[kept]

@@ -5,7 +5,14 @@ import pytest
 
 from index.local import LocalIndex
 from index.snapshot import SnapshotError
-from tests.index.oracle import assert_ranks, clustered_codes, mask_of, random_codes, rank
+from tests.index.oracle import (
+    assert_ranks,
+    clustered_codes,
+    mask_of,
+    random_codes,
+    rank,
+    shuffle_rows,
+)
 
 BITS = 256
 RANDOM = np.random.default_rng(0)
@@ -104,8 +111,45 @@ def test_ids_with_several_vectors_are_found_by_their_best_even_once_reordered():
             assert all(
                 allowed[int(id_)] for id_ in assert_close(index, weights, allowed=allowed).ids
             )
-            index.reorder(lambda codes: codes[:, 0])
+            shuffle_rows(index)
             index.wait_for_partitions()
+
+
+def test_a_full_segment_is_stored_by_partition_and_the_last_stays_open(index):
+    full, last = index.contents.segments.values()
+    labels = index.partitions.clustering.labels(full.codes, full.live_rows())
+    assert (np.diff(labels) >= 0).all()
+    np.testing.assert_array_equal(index.codes(IDS), CODES)
+    index.add(IDS[-1:] + 1, CODES[:1])
+    assert index.contents.segments[1].codes is last.codes
+    assert not index.contents.directory.count
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.3, 0.9])
+def test_exact_answers_do_not_show_how_rows_are_stored(share):
+    random = np.random.default_rng(4)
+    ids, weights = np.arange(1, 280_001), liking(CENTRES[5])
+    codes = np.tile(CODES, (4, 1))  # Ties, which go by id.
+    chosen = np.flatnonzero(random.random(270_000) < share)
+    with closing(partitioned(ids, codes)) as index:
+        assert index.contents.segments[0].slot_rows is not None
+        index.remove(ids[::3])
+        kept = np.setdiff1d(chosen, ids[::3] - 1)
+        expected, allowed = rank(ids[kept], codes[kept], weights), mask_of(ids[chosen])
+        for k in (10, len(ids)):
+            assert_ranks(index.top_k(weights, k, allowed=allowed), expected, k)
+        everything = index.top_k(weights, len(ids), allowed=allowed, exact=False, share=1)
+        np.testing.assert_array_equal(everything.ids, expected[0])
+
+
+def test_a_hard_query_reads_on_until_it_finds_little_more(index):
+    """Its best codes are spread over the partitions of many subjects."""
+    for subjects in (CENTRES[30:], CENTRES):
+        weights = sum(map(liking, subjects))
+        best = index.top_k(weights, 100).ids
+        first_waves = index.top_k(weights, 100, exact=False, share=0.075).ids
+        found = index.top_k(weights, 100, exact=False).ids
+        assert np.isin(best, first_waves).sum() < 90 <= np.isin(best, found).sum()
 
 
 def test_masks_are_honoured(index):

@@ -19,7 +19,7 @@ from tests.index.oracle import check_against_oracle
 for bits in {lengths}:
     for seed in range(3):
         check_against_oracle(LocalIndex, bits, seed)
-print(KERNEL.NAME, KERNEL.ROWS)
+print(KERNEL.NAME, getattr(KERNEL, "WIDTH", 64))
 """
 
 
@@ -43,7 +43,7 @@ def test_this_cpu(bits):
 def test_other_cpus(cpu, feature, kernel, lengths, request):
     if feature and feature not in FEATURES:
         pytest.skip(f"this CPU cannot run {feature}")
-    kernel = kernel or ("popcount 16" if platform.machine() == "x86_64" else "shuffle 16")
+    kernel = kernel or ("popcount 64" if platform.machine() == "x86_64" else "shuffle 16")
     target = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": feature and f"+{feature}"}
     done = subprocess.run(
         [sys.executable, "-c", CHECK.format(lengths=lengths)],

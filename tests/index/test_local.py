@@ -6,11 +6,20 @@ import numpy as np
 import pytest
 
 from index.cores import Cores
+from index.heaps import Search
 from index.kernels import popcount, shuffle
 from index.kernels.weights import FixedWeights
 from index.local import LocalIndex
-from index.scanner import Scanner, Search
-from tests.index.oracle import WEIGHTS, assert_ranks, mask_of, random_codes, random_weights, rank
+from index.scanner import Scanner
+from tests.index.oracle import (
+    WEIGHTS,
+    assert_ranks,
+    mask_of,
+    random_codes,
+    random_weights,
+    rank,
+    shuffle_rows,
+)
 
 BITS = 128
 
@@ -113,7 +122,7 @@ def test_random_operations_with_restarts_agree_with_a_dict(seed, tmp_path, monke
             index.remove(ids)
             model = {key: codes for key, codes in model.items() if key not in ids}
         elif action < 0.85:
-            index.reorder(lambda codes: codes[:, 0])
+            shuffle_rows(index)
         else:
             index.save(tmp_path / "snapshot", "")
             index, _ = LocalIndex.load(tmp_path / "snapshot")
@@ -151,10 +160,8 @@ def test_ids_with_many_rows_are_ranked_once_however_the_rows_are_ordered(kind):
                 assert_ranks(index.top_k(weights, k), expected, k)
                 matches = (expected[1] > above).sum()
                 assert_ranks(index.top_k(weights, k, above=above), expected, max(k, matches))
-            index.reorder(lambda codes: codes[:, 0])
-            assert all(
-                (np.diff(block[:, 0].astype(int)) >= 0).all() for block in index.code_memory()
-            )
+            shuffle_rows(index)
+            assert all(each.slot_rows is not None for each in index.contents.segments.values())
 
 
 def test_replacing_codes_moves_no_others_and_takes_bounded_memory(monkeypatch):
@@ -212,14 +219,15 @@ def test_rounding_weights_costs_less_than_a_float64_sum_does():
 @pytest.mark.parametrize("kind", WEIGHTS)
 def test_bounds_hold_for_the_code_that_gains_most_from_rounding(kind):
     """Random codes stay far from a bound, so they would not notice a slack that is too small."""
-    weights = FixedWeights(random_weights(np.random.default_rng(7), 512, kind), 512).values
-    tables, steps, slacks = popcount.bounds(weights)
+    fixed = FixedWeights(random_weights(np.random.default_rng(7), 512, kind), 512)
+    weights, (tables, steps, slacks) = fixed.values, popcount.bounds(fixed)
     for table, planes, step, slack in zip(tables, popcount.PLANES, steps, slacks, strict=True):
         bits = np.unpackbits(table, bitorder="little").reshape(-1, 512)[1 : 1 + planes]
         levels = 2 ** np.arange(planes)[::-1] @ bits
         assert np.maximum(levels * step - abs(weights), 0).sum() == slack
 
-    (table,), (step,), (slack,) = shuffle.bounds(weights)
+    (table,), (step,), (slack,) = shuffle.bounds(fixed)
+    table = table.reshape(-1, 32, shuffle.WIDTH // 16, 16).swapaxes(1, 2)
     nibbles = np.unpackbits(np.arange(16, dtype=np.uint8)[:, None], 1, 4, "little")
     costs = ((nibbles != (weights > 0).reshape(-1, 1, 4)) * abs(weights).reshape(-1, 1, 4)).sum(-1)
     assert (table.reshape(-1, 16) * step - costs).max(axis=1).sum() == slack

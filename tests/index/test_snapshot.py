@@ -7,7 +7,7 @@ import pytest
 
 from index.local import LocalIndex
 from index.snapshot import SnapshotError
-from tests.index.oracle import random_codes
+from tests.index.oracle import random_codes, shuffle_rows
 
 
 def save(tmp_path):
@@ -15,7 +15,7 @@ def save(tmp_path):
     index = LocalIndex(64)
     codes = random_codes(np.random.default_rng(0), 7, 64)
     index.add(np.array([1, 5]), codes[:2])
-    index.reorder(lambda codes: codes[:, 0])
+    shuffle_rows(index)
     index.add(np.array([7, 10**6]), codes[2:], np.array([4, 1]))
     index.save(tmp_path / "snapshot", "label")
     return tmp_path / "snapshot"
