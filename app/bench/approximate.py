@@ -65,7 +65,9 @@ def _trade_off(
     methods: dict[str, Callable[[float], baselines.Ranker]] = {"likethese": reading}
     if baselines.has_faiss() and index.partitions:
         clustering = index.partitions.clustering
-        methods["IndexIVFPQFastScan"] = baselines.inverted_fast_scan(index, clustering)
+        for name, sharded in (("one core", False), ("every core", True)):
+            peer = baselines.inverted_fast_scan(index, clustering, sharded=sharded)
+            methods[f"IndexIVFPQFastScan, {name}"] = peer
     curve = []
     for share in _SHARES:
         rankers = {name: method(share) for name, method in methods.items()}

@@ -43,34 +43,55 @@ def faiss_build() -> str:
 
 def fast_scan(index: LocalIndex) -> Ranker:
     """IndexPQFastScan, which rounds its tables to bytes and so is approximate."""
-    return _ranker(import_faiss().IndexPQFastScan(_product_quantised(index, 4)))
+    faiss = import_faiss()
+    parts = [faiss.IndexPQFastScan(_product_quantised(index, ids, 4)) for ids in _parts(index)]
+    return _ranker(_on_every_core(parts))
 
 
 def exact_pq(index: LocalIndex) -> Ranker:
-    return _ranker(_product_quantised(index, 8))
+    return _ranker(_on_every_core([_product_quantised(index, ids, 8) for ids in _parts(index)]))
 
 
-def inverted_fast_scan(index: LocalIndex, clustering: Clustering) -> Callable[[float], Ranker]:
+def inverted_fast_scan(
+    index: LocalIndex, clustering: Clustering, *, sharded: bool
+) -> Callable[[float], Ranker]:
     """IndexIVFPQFastScan over our partitions, as a ranker for each share of lists probed.
 
-    Left to itself FAISS would place each code with 4 million multiplications.
+    Left to itself FAISS would place each code with 4 million multiplications. Each shard ranks the
+    lists again, so for a short query one core can be quicker than all.
     """
     faiss, bits, lists = import_faiss(), index.bits, len(clustering.centres)
     quantiser = faiss.IndexFlatIP(bits)
     quantiser.add(clustering.directions.astype(np.float32))
-    inverted = faiss.IndexIVFPQ(quantiser, bits, lists, bits // 4, 4, faiss.METRIC_INNER_PRODUCT)
-    _set_centroids(inverted, 4)
-    inverted.by_residual = False
-    for ids, codes in _batches(index):
-        labels = clustering.labels(codes, np.arange(len(codes))).astype("<u2")
-        inverted.add_sa_codes(np.hstack([labels[:, None].view(np.uint8), codes]), ids - 1)
-    fast = faiss.IndexIVFPQFastScan(inverted)
-    fast.referenced_objects = [quantiser]
+    parts = []
+    for ids in _parts(index) if sharded else [np.arange(len(index)) + 1]:
+        part = faiss.IndexIVFPQ(quantiser, bits, lists, bits // 4, 4, faiss.METRIC_INNER_PRODUCT)
+        _set_centroids(part, 4)
+        part.by_residual = False
+        for batch, codes in _batches(index, ids):
+            labels = clustering.labels(codes, np.arange(len(codes))).astype("<u2")
+            part.add_sa_codes(np.hstack([labels[:, None].view(np.uint8), codes]), batch - ids[0])
+        parts.append(faiss.IndexIVFPQFastScan(part))
+        parts[-1].referenced_objects = [quantiser]
+    peer = _on_every_core(parts) if sharded else parts[0]
 
     def probing(share: float) -> Ranker:
-        return _ranker(fast, params=faiss.SearchParametersIVF(nprobe=max(1, round(share * lists))))
+        return _ranker(peer, params=faiss.SearchParametersIVF(nprobe=max(1, round(share * lists))))
 
     return probing
+
+
+def _parts(index: LocalIndex) -> list[Ids]:
+    return np.array_split(np.arange(len(index)) + 1, Cores().count)
+
+
+def _on_every_core(parts: list[Any]) -> Any:
+    """FAISS gives a lone query one core, unless the codes are split among shards."""
+    threaded = successive_ids = True
+    shards = import_faiss().IndexShards(parts[0].d, threaded, successive_ids)
+    for part in parts:
+        shards.add_shard(part)
+    return shards
 
 
 def _ranker(peer: Any, **options: Any) -> Ranker:
@@ -78,11 +99,11 @@ def _ranker(peer: Any, **options: Any) -> Ranker:
     return lambda weights: peer.search(weights[None], K, **options)[1][0] + 1
 
 
-def _product_quantised(index: LocalIndex, width: int) -> Any:
+def _product_quantised(index: LocalIndex, ids: Ids, width: int) -> Any:
     faiss = import_faiss()
     peer = faiss.IndexPQ(index.bits, index.bits // width, width, faiss.METRIC_INNER_PRODUCT)
     _set_centroids(peer, width)
-    for _, codes in _batches(index):
+    for _, codes in _batches(index, ids):
         peer.add_sa_codes(codes)
     return peer
 
@@ -93,10 +114,9 @@ def _set_centroids(peer: Any, width: int) -> None:
     peer.is_trained = True
 
 
-def _batches(index: LocalIndex) -> Iterator[tuple[Ids, Codes]]:
-    for start in range(0, len(index), _BATCH):
-        ids = np.arange(start, min(start + _BATCH, len(index))) + 1
-        yield ids, index.codes(ids)
+def _batches(index: LocalIndex, ids: Ids) -> Iterator[tuple[Ids, Codes]]:
+    for batch in np.array_split(ids, len(ids) // _BATCH + 1):
+        yield batch, index.codes(batch)
 
 
 def _fold(words: NDArray[np.int64]) -> int:

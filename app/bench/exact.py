@@ -1,7 +1,6 @@
 """Rows that time the exact scan."""
 
 import json
-import os
 import subprocess
 from contextlib import closing
 from functools import partial
@@ -15,6 +14,7 @@ from app.bench.measuring import (
     K,
     MissingInputError,
     Setup,
+    avx2_environment,
     grow,
     race,
     recall,
@@ -23,17 +23,11 @@ from app.bench.measuring import (
 from app.bench.server import LIKETHESE
 from core.errors import InputError
 from index.interface import IndexUnavailableError, Ranking
-from index.kernels.intrinsics import FEATURES
 from index.local import LocalIndex
 from index.ray.sharded import ShardedIndex, connect
 
 _SHARDS = (2, 3)
 _SMALLEST = 100_000
-_AVX2 = {
-    "NUMBA_CPU_NAME": "haswell",
-    "NUMBA_CPU_FEATURES": "+avx2",
-    "FAISS_SIMD_LEVEL": "AVX2",
-}
 
 
 def scan(setup: Setup) -> Figures:
@@ -47,7 +41,7 @@ def scan(setup: Setup) -> Figures:
         for peer in peers
     }
     faiss = baselines.faiss_build() if baselines.has_faiss() else "not installed"
-    return {"faiss": faiss, "faiss_cores": 1, "table": table, "ratios": ratios}
+    return {"faiss": faiss, "table": table, "ratios": ratios}
 
 
 def _scan(setup: Setup, generator: CodeGenerator) -> Figures:
@@ -75,11 +69,9 @@ def _faiss_scans(index: LocalIndex) -> dict[str, baselines.Ranker]:
 def avx2(setup: Setup) -> Figures:
     """The scan with both us and FAISS limited to AVX2."""
     baselines.import_faiss()
-    if "avx2" not in FEATURES:
-        raise MissingInputError("this row needs a CPU with AVX2")
     arguments = ["bench", "scan", "--json", f"--size={setup.size}", f"--queries={setup.queries}"]
     arguments += [f"--codes={setup.codes}"] if setup.codes else []
-    done = subprocess.run([*LIKETHESE, *arguments], env=os.environ | _AVX2, stdout=subprocess.PIPE)
+    done = subprocess.run([*LIKETHESE, *arguments], env=avx2_environment(), stdout=subprocess.PIPE)
     if done.returncode:
         raise InputError("the scan failed when limited to AVX2")
     report = json.loads(done.stdout)

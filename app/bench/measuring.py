@@ -1,5 +1,6 @@
 """What every benchmark row shares: its inputs, and how it measures time and memory."""
 
+import os
 import platform
 import re
 import statistics
@@ -21,6 +22,7 @@ from tqdm import tqdm
 
 from app.bench.codes import CodeGenerator, RandomCodes, RealCodes, RealisticCodes, chunks
 from core.errors import InputError
+from index.kernels.intrinsics import FEATURES
 from index.kernels.scan import KERNEL
 from index.local import LocalIndex
 from index.snapshot import SnapshotError
@@ -31,6 +33,13 @@ Figures = dict[str, Any]
 Question = TypeVar("Question")
 
 _PAUSE_SECONDS = 0.01  # Lets the threads of one contender stop spinning before the next starts.
+_AVX2_ONLY = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2",
+    "FAISS_SIMD_LEVEL": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
 
 
 class MissingInputError(InputError):
@@ -80,6 +89,13 @@ class Setup:
         if self.images is None:
             raise MissingInputError("this row needs --images, a folder of photos")
         return self.images
+
+
+def avx2_environment() -> dict[str, str]:
+    """In it our kernels, FAISS, NumPy and its BLAS use nothing newer."""
+    if "avx2" not in FEATURES:
+        raise MissingInputError("this needs a CPU with AVX2")
+    return {**os.environ, **_AVX2_ONLY}
 
 
 def milliseconds(call: Callable[[Question], object], question: Question) -> float:

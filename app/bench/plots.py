@@ -10,7 +10,8 @@ from app.bench.measuring import Figures, K
 _LINES = {
     "IndexPQ": ("FAISS IndexPQ (exact)", "tab:gray", "s-"),
     "IndexPQFastScan": ("FAISS IndexPQFastScan (approximate)", "tab:orange", "s--"),
-    "IndexIVFPQFastScan": ("FAISS IndexIVFPQFastScan", "tab:orange", "s--"),
+    "IndexIVFPQFastScan, one core": ("FAISS IVF fast scan, one core", "tab:red", "s:"),
+    "IndexIVFPQFastScan, every core": ("FAISS IVF fast scan, every core", "tab:orange", "s--"),
     "likethese": ("likethese", "tab:blue", "o-"),
     "likethese_approximate": ("likethese, exact: false", "tab:green", "o--"),
 }

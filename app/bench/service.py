@@ -34,7 +34,7 @@ _THINKING_SECONDS = 0.03
 _UPLOAD_BATCH = 16
 
 
-def _collection(setup: Setup) -> Path:
+def collection(setup: Setup) -> Path:
     """A collection of --size imported codes with a snapshot, made once for each --work folder."""
     data = setup.place(setup.generator)
     if not data.exists():
@@ -71,7 +71,7 @@ def http(setup: Setup) -> Figures:
     with setup.index(setup.generator) as index:
         peer = baselines.fast_scan(index)
     weights = queries(setup.generator, setup.queries)
-    with serving(_collection(setup)) as server, server.client() as client:
+    with serving(collection(setup)) as server, server.client() as client:
         asked = client.questions(setup.queries)
         contenders: dict[str, Callable[[int], object]] = {
             "query_ms": lambda number: client.search(asked[number]),
@@ -90,13 +90,13 @@ def http(setup: Setup) -> Figures:
             f"server_{n}_ms": statistics.median(p[n] for p in parts)
             for n in ("train", "scan", "total")
         },
-        "ratios": {"query / IndexPQFastScan on one core": ratio},
+        "ratios": {"query / IndexPQFastScan": ratio},
     }
 
 
 def clients(setup: Setup) -> Figures:
     """Queries a second from eight clients at once, and from one."""
-    with serving(_collection(setup)) as server:
+    with serving(collection(setup)) as server:
         with server.client() as client:
             asked = client.questions(setup.queries)
         turns = [[_rate(server, asked, count) for count in (1, _CLIENTS)] for _ in range(_TURNS)]
@@ -123,7 +123,7 @@ def _rate(server: Server, asked: list[list[int]], count: int) -> float:
 
 def memory(setup: Setup) -> Figures:
     """The server's memory, no model loaded, as its index grows from nothing and then serves."""
-    data = _collection(setup)
+    data = collection(setup)
     Settings(data).snapshot.unlink()
     with serving(data) as server, server.client() as client:
         await_snapshot(data)
@@ -138,7 +138,7 @@ def memory(setup: Setup) -> Figures:
 
 def restart(setup: Setup) -> Figures:
     """From starting `serve` until it is ready: by a rebuild, and by a snapshot plus changes."""
-    data = _collection(setup)
+    data = collection(setup)
     Settings(data).snapshot.unlink()
     with serving(data) as server, server.client() as client:
         rebuild, images = server.seconds_to_ready, client.images()

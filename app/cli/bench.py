@@ -1,5 +1,7 @@
 """likethese bench"""
 
+import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +22,7 @@ _ROWS = {
     "approximate": "approximate.approximate",
     "huge": "approximate.huge",
     "import": "service.importing",
+    "click": "clicks.click",
     "http": "service.http",
     "clients": "service.clients",
     "memory": "service.memory",
@@ -67,10 +70,16 @@ _ROWS = {
     show_default="a temporary folder",
 )
 @click.option("--plots", type=UserPath(file_okay=False), help="Draw plots in this folder.")
+@click.option("--avx2", is_flag=True, help="Hold searching, ours and FAISS's, to AVX2.")
 @DEVICE
 @as_json
 def command(
-    rows: tuple[str, ...], work: Path | None, plots: Path | None, as_json: bool, **options: Any
+    rows: tuple[str, ...],
+    work: Path | None,
+    plots: Path | None,
+    avx2: bool,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Measure speed on this machine, beside the peers that are installed.
 
@@ -83,6 +92,7 @@ def command(
     approximate  time and recall of `exact: false` (needs --codes)
     huge         `exact: false` on ten times --size (needs --codes)
     import       time and memory of `import-codes`
+    click        a click in a session over HTTP, beside FAISS (needs --codes)
     http         a whole query over HTTP
     clients      eight clients at once
     memory       the server's memory
@@ -94,8 +104,11 @@ def command(
     shards       what Ray adds to a query
     """
     require("app.bench.measuring", "bench")
-    from app.bench.measuring import MissingInputError, Setup, machine
+    from app.bench.measuring import MissingInputError, Setup, avx2_environment, machine
 
+    if avx2 and (limited := avx2_environment()) != os.environ:
+        # Libraries choose their instructions as they load.
+        os.execve(sys.executable, sys.orig_argv, limited)
     measures = {}
     for name in _ROWS if "all" in rows else rows or ["scan"]:
         module, function = _ROWS[name].split(".")

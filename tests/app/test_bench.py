@@ -51,10 +51,11 @@ def test_faiss_is_given_the_same_job():
     with closing(LocalIndex(source.bits)) as index:
         grow(index, source, 70_000)
         truths = [index.top_k(weights, K).ids for weights in asked]
-        every_list = baselines.inverted_fast_scan(index, index.partitions.clustering)(1)
         assert recall(truths, [*map(baselines.exact_pq(index), asked)]) >= 0.99  # Near-ties.
         assert recall(truths, [*map(baselines.fast_scan(index), asked)]) > 0.95
-        assert recall(truths, [*map(every_list, asked)]) > 0.95
+        for sharded in (False, True):
+            peer = baselines.inverted_fast_scan(index, index.partitions.clustering, sharded=sharded)
+            assert recall(truths, [*map(peer(1), asked)]) > 0.95
 
 
 def test_recall_can_fall_short():
