@@ -9,7 +9,7 @@ from index.contents import Contents
 from index.interface import MAX_VECTORS, VECTOR_BITS, Ids, Integers
 from index.kernels.scan import KERNEL
 from index.kernels.selection import JOB, NODE_WORDS, begin
-from index.kernels.weights import FixedWeights
+from index.kernels.weights import Bounds, FixedWeights
 
 
 class Search:
@@ -17,7 +17,7 @@ class Search:
 
     def __init__(self, weights: FixedWeights, k: int, ceiling: int, allowed: bytes | None) -> None:
         self.weights, self.k, self.ceiling, self.allowed = weights, k, ceiling, allowed
-        self.bounds = KERNEL.bounds(weights)
+        self.bounds: Bounds = KERNEL.bounds(weights)
 
 
 class Found(NamedTuple):

@@ -31,7 +31,8 @@ class _Judge:
         self._means, self._index = unit(np.array(means)), index
 
     def classes(self, ids: Ids) -> Ids:
-        return (signs(self._index.codes(ids), self._index.bits) @ self._means.T).argmax(axis=1)
+        likeness = signs(self._index.codes(ids), self._index.bits) @ self._means.T
+        return np.asarray(likeness.argmax(axis=1))
 
     def examples(self, random: np.random.Generator) -> Ids:
         ids = random.permutation(len(self._index))[:_LOOKED_AT] + 1

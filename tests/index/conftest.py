@@ -1,3 +1,4 @@
+import threading
 from contextlib import ExitStack, closing
 
 import numpy as np
@@ -43,3 +44,12 @@ def open_sharded(cluster, truth):
             return stack.enter_context(closing(index))
 
         yield open_
+
+
+@pytest.fixture
+def segments_of(monkeypatch):
+    """Sets how many rows a segment has, once no earlier test's index is making segments."""
+    for thread in threading.enumerate():
+        if thread.name == "partitioner":
+            thread.join()
+    return lambda rows: monkeypatch.setattr("index.segments._MOST_ROWS", rows)

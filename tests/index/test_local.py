@@ -100,8 +100,8 @@ def test_a_query_sees_each_write_whole_or_not_at_all():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_random_operations_with_restarts_agree_with_a_dict(seed, tmp_path, monkeypatch):
-    monkeypatch.setattr("index.segments._MOST_ROWS", 128)  # So that ids straddle segments.
+def test_random_operations_with_restarts_agree_with_a_dict(seed, tmp_path, segments_of):
+    segments_of(128)  # So that ids straddle segments.
     random = np.random.default_rng(seed)
     pool = np.r_[1:200, 2**14 - 50 : 2**14 + 50, [2**32 - 1] * (seed == 0)].astype(int)
     index, model, former, earlier = LocalIndex(BITS), {}, {}, []
@@ -164,8 +164,8 @@ def test_ids_with_many_rows_are_ranked_once_however_the_rows_are_ordered(kind):
             assert all(each.slot_rows is not None for each in index.contents.segments.values())
 
 
-def test_replacing_codes_moves_no_others_and_takes_bounded_memory(monkeypatch):
-    monkeypatch.setattr("index.segments._MOST_ROWS", 128)
+def test_replacing_codes_moves_no_others_and_takes_bounded_memory(segments_of):
+    segments_of(128)
     random, ids, index = np.random.default_rng(9), np.arange(1, 101), LocalIndex(BITS)
     index.add(ids, random_codes(random, len(ids), BITS))
     home = index.contents.segments[0].codes

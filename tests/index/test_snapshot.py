@@ -26,8 +26,8 @@ def test_a_missing_snapshot_is_reported(tmp_path):
         LocalIndex.load(tmp_path / "snapshot")
 
 
-def test_any_damage_is_noticed(tmp_path, monkeypatch):
-    monkeypatch.setattr("index.segments._MOST_ROWS", 64)
+def test_any_damage_is_noticed(tmp_path, segments_of):
+    segments_of(64)
     path = save(tmp_path)
     whole = path.read_bytes()
     places = range(0, len(whole), 2)
