@@ -44,3 +44,7 @@ class Settings:
     @property
     def snapshot(self) -> Path:
         return self.data / "index.snapshot"
+
+    @property
+    def shard_snapshots(self) -> Path:
+        return self.data / "shards"

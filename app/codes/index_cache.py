@@ -2,42 +2,30 @@
 
 import threading
 import weakref
-from collections.abc import Iterator
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
 
 import numpy as np
 import structlog
 from filelock import FileLock
 
-from app import limits
 from app.codes.encoding import BLANK, Encoding
+from app.codes.shard_source import DatabaseCodes, ids_in, moment_of
 from app.settings import DEFAULT_COLLECTION, Settings
-from app.storage.changes import State, codes_changed_since, read_state, stamp_of
+from app.storage.changes import REVISIONS_KEPT, State, codes_changed_since, read_state, stamp_of
 from app.storage.codes import read_codes
-from app.storage.database import URL, Database
+from app.storage.database import Connection
 from app.storage.store import Store
-from core.durable import atomic_path
-from index.interface import Codes, Ids, Index, Integers
+from core.durable import atomic_path, make_folder
+from index.interface import Index
 from index.local import LocalIndex
+from index.ray.sharded import ShardedIndex
 from index.snapshot import SnapshotError
 
 _SHARDED_BYTES = 32 * 2**20
+# A shard's snapshot crosses the network, so it is kept until this share of the ids has changed.
+_SHARE_TO_REPLAY = 0.01
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True)
-class DatabaseCodes:
-    """What a shard reloads itself from."""
-
-    url: URL
-    schema: str | None
-    bits: int
-
-    def __call__(self) -> Iterator[tuple[Ids, Codes, Integers | None]]:
-        with closing(Database(self.url, self.schema)) as database, database.read() as connection:
-            yield from read_codes(connection, self.bits, [range(limits.LARGEST_ID)])
 
 
 def is_sharded(settings: Settings, encoding: Encoding, state: State) -> bool:
@@ -78,24 +66,51 @@ class IndexCache:
             return
         with self._lock, self._store.database.frozen() as connection:
             self.encoding.require_current(connection)
-            revision = read_state(connection).revision
-            if spans := codes_changed_since(connection, self.revision):
-                present = [np.empty(0, np.int64)]
-                for ids, codes, counts in read_codes(connection, self.encoding.bits, spans):
-                    self.index.add(ids, codes, counts, revision=revision)
-                    present.append(ids)
-                changed = np.concatenate([np.arange(span.start, span.stop) for span in spans])
-                gone = changed[~np.isin(changed, np.concatenate(present))]
-                if len(gone):
-                    self.index.remove(gone, revision=revision)
-            self.revision = revision
+            state = read_state(connection)
+            with ExitStack() as stack:
+                if isinstance(self.index, ShardedIndex):
+                    stack.enter_context(self.index.reaching(moment_of(connection, state)))
+                self._replay(connection, state.revision)
+            self.revision = state.revision
 
     def save(self) -> None:
         """Write the snapshot that makes the next start quick, if it is out of date."""
         revision = self.revision
-        if revision and isinstance(self.index, LocalIndex) and self.saved_revision != revision:
+        if isinstance(self.index, ShardedIndex):
+            self._save_shards(self.index)
+        elif revision and isinstance(self.index, LocalIndex) and self.saved_revision != revision:
             write_snapshot(self._store, self.index, self.encoding.epoch, revision)
             self.saved_revision = revision
+
+    def _replay(self, connection: Connection, revision: int) -> None:
+        if spans := codes_changed_since(connection, self.revision):
+            present = [np.empty(0, np.int64)]
+            for ids, codes, counts in read_codes(connection, self.encoding.bits, spans):
+                self.index.add(ids, codes, counts, revision=revision)
+                present.append(ids)
+            changed = ids_in(spans)
+            if len(gone := changed[~np.isin(changed, np.concatenate(present))]):
+                self.index.remove(gone, revision=revision)
+
+    def _save_shards(self, index: ShardedIndex) -> None:
+        folder = self._store.settings.shard_snapshots
+        make_folder(folder)
+        with FileLock(folder / "lock"):
+            saved = index.saved_revisions()
+            for path, revision in saved.items():
+                if revision is None or self._is_far_behind(revision):
+                    with atomic_path(path, locked=True) as partial, partial.open("wb") as file:
+                        index.save_shard(path, file)
+            for of_another_number in set(folder.glob("*.snapshot*")).difference(saved):
+                of_another_number.unlink(missing_ok=True)
+
+    def _is_far_behind(self, revision: int) -> bool:
+        with self._store.database.frozen() as connection:
+            state = read_state(connection)
+            if state.revision - revision > REVISIONS_KEPT // 4:
+                return True
+            changed = sum(map(len, codes_changed_since(connection, revision)))
+        return changed > _SHARE_TO_REPLAY * len(state.ids)
 
     def _from_snapshot(self) -> tuple[Index, int] | None:
         settings = self._store.settings
@@ -116,19 +131,20 @@ class IndexCache:
         if self.encoding is BLANK:
             return LocalIndex(bits), 0
         if settings.ray and self.is_sharded:
-            from index.ray.sharded import ShardedIndex
-
             # Read first: replaying a change that the index already holds does no harm.
-            state = self._store.state()
+            with database.frozen() as connection:
+                state = read_state(connection)
+                moment = moment_of(connection, state)
             return ShardedIndex(
                 bits,
                 address=settings.ray,
                 shards=settings.shards,
                 replicas=settings.replicas,
-                source=DatabaseCodes(database.url, database.schema, bits),
+                source=DatabaseCodes(database.url, database.schema, self.encoding.epoch, bits),
                 # Processes that serve one collection share its shards.
                 name=f"{state.uuid}-{self.encoding.epoch}",
-                revision=state.revision,
+                moment=moment,
+                snapshots=settings.shard_snapshots,
             ), state.revision
         index = LocalIndex(bits)
         with database.frozen() as connection:

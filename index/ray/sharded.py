@@ -3,10 +3,10 @@
 import itertools
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from bitarray import bitarray
@@ -27,27 +27,30 @@ from index.interface import (
 )
 from index.kernels.weights import checked_threshold, checked_weights
 from index.ray.cluster import connect
+from index.ray.saved import Heading
+from index.ray.source import CodeStream, Moment, Progress, Source, Unlogged
 from index.sampling import sample_ids
 from index.scanner import checked_k, mask_bytes
 
 if TYPE_CHECKING:
-    from index.ray.shard import CodeStream, PackedRanking, Slice
+    from index.ray.shard import PackedRanking, Slice
 
 __all__ = ["ShardedIndex", "connect"]
 
 _RETRY_SECONDS = 0.05
 _START_ATTEMPTS = 4
 _SAVE_BATCH = 2**14
+_START = Moment()
 
 
 class ShardedIndex:
     """An `Index` whose codes live in `shards * replicas` actors.
 
-    `source()` streams the truth, which has reached `revision`, and must hold a change before `add`
-    or `remove` is told of it: replicas load from it at the start and after any failure. Clients
-    that give the same `name` share the actors, which end when the last client has gone. A read
-    waits up to `patience` seconds for a missing shard and then raises IndexUnavailableError; a
-    write never fails for lack of one.
+    The `source` is the truth, which has reached `moment`, and must hold a change before `add` or
+    `remove` is told of it: replicas load from it at the start and after any failure. A blank one
+    starts from its shard's file in `snapshots`, if that fits. Clients that give the same `name`
+    share the actors, which end when the last client has gone. A read waits up to `patience` seconds
+    for a missing shard and then raises IndexUnavailableError; a write never fails for lack of one.
     """
 
     def __init__(
@@ -57,33 +60,35 @@ class ShardedIndex:
         address: str,
         shards: int,
         replicas: int = 1,
-        source: "CodeStream",
-        revision: int = 0,
+        source: Source | CodeStream,
+        moment: Moment = _START,
+        snapshots: Path | None = None,
         name: str | None = None,
         patience: float = 5,
     ) -> None:
         if shards < 1 or replicas < 1:
             raise ValueError(f"cannot have {shards} shards with {replicas} replicas of each")
-        self._empty, self._revision = Contents(bits), revision
+        self._empty, self._progress = Contents(bits), Progress(moment, moment)
         self._patience = patience
         self._turns = itertools.count()
         connect(address)
-        from index.ray.link import Link  # Ray may be imported only after `connect`.
+        from index.ray.link import Link, Plan  # Ray may be imported only after `connect`.
         from index.ray.shard import Slice
 
         name = name or uuid.uuid4().hex
+        self._plans = [
+            Plan(
+                f"{name}/{bits} bits/shard {number} of {shards}",
+                bits,
+                Slice(number, shards),
+                Unlogged(source) if callable(source) else source,
+                snapshots / f"{number}-of-{shards}.snapshot" if snapshots else None,
+            )
+            for number in range(shards)
+        ]
         self._links = {
-            part: [
-                Link(
-                    f"{name}/{bits} bits/shard {part.number} of {shards}/replica {replica}",
-                    bits,
-                    part,
-                    source,
-                    lambda: self._revision,
-                )
-                for replica in range(replicas)
-            ]
-            for part in (Slice(number, shards) for number in range(shards))
+            plan.part: [Link(plan, replica, self._progress) for replica in range(replicas)]
+            for plan in self._plans
         }
         try:
             self._await_start()
@@ -112,7 +117,7 @@ class ShardedIndex:
     def remove(self, ids: Ids, *, revision: int = 0) -> None:
         ids = as_integers(ids)
         ids = ids[(ids >= 0) & (ids < ID_LIMIT)]
-        self._write("remove", revision, ids, lambda part: part.inward(ids[part.holds(ids)]))
+        self._write("remove", revision, ids, lambda part: part.own(ids))
 
     def contains(self, ids: Ids) -> NDArray[np.bool_]:
         return self.counts(ids) > 0
@@ -156,6 +161,36 @@ class ShardedIndex:
                 contents = contents.adding(part.outward(batch.ids), batch.codes, batch.counts)
         snapshot.write(path, contents, label, ())
 
+    @contextmanager
+    def reaching(self, moment: Moment) -> Iterator[None]:
+        """The block writes every change up to this moment. Shards then need not read them again."""
+        self._progress.writing = moment
+        yield
+        self._progress.written = moment
+
+    def saved_revisions(self) -> dict[Path, int | None]:
+        """For each shard's snapshot, the revision that it has reached; None if it is of no use."""
+        found: dict[Path, int | None] = {}
+        for plan in self._plans:
+            if plan.snapshot:
+                heading = None
+                with suppress(OSError), plan.snapshot.open("rb") as file:
+                    heading = plan.usable(Heading.read(file))
+                found[plan.snapshot] = heading.floor if heading else None
+        return found
+
+    def save_shard(self, snapshot: Path, file: BinaryIO) -> None:
+        """Write to the file what is to become that snapshot."""
+        [part] = (plan.part for plan in self._plans if plan.snapshot == snapshot)
+        written = self._progress.written
+        connection = next(filter(None, (link.readable for link in self._links[part])), None)
+        if connection is None:
+            raise self._unavailable(part)
+        connection.receive(connection.send("ping", written))
+        connection.receive(connection.send("save")).write(file)
+        while piece := connection.receive(connection.send("next_piece")):
+            file.write(piece)
+
     def wait_for_partitions(self) -> None:
         """Wait until the partitions of one replica of each shard have caught up."""
         self._read("wait_for_partitions", lambda part: ())
@@ -192,12 +227,12 @@ class ShardedIndex:
     def _write(
         self, method: str, revision: int, ids: Ids, share: Callable[["Slice"], object]
     ) -> None:
-        self._revision = max(self._revision, revision)
+        moment = self._progress.writing._replace(revision=revision)
         sent = []
         for part, links in self._links.items():
             if part.holds(ids).any():
                 own, connections = share(part), filter(None, (link.writable for link in links))
-                sent += [(each, each.send(method, own, revision)) for each in connections]
+                sent += [(each, each.send(method, own, moment)) for each in connections]
         for connection, reply in sent:
             with suppress(IndexUnavailableError):  # It will reload before it is read again.
                 connection.receive(reply)
