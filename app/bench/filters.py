@@ -58,7 +58,7 @@ def filters(setup: Setup) -> Figures:
         seconds, peak = import_codes(data, setup.generator, 0, rows, "--manifest", manifest)
         with serving(data) as server, server.client() as client:
             await_snapshot(data)
-            _await_idle(server)
+            await_idle(server)
             asked = client.questions(setup.queries)
             table = [
                 {"filter": name} | _costs(client, asked, each, rows)
@@ -73,7 +73,7 @@ def filters(setup: Setup) -> Figures:
     }
 
 
-def _await_idle(server: Server) -> None:
+def await_idle(server: Server) -> None:
     """A new server reads the filters' columns, and partitions its codes."""
     process = psutil.Process(server.pid)
     while process.cpu_percent(_IDLE_SECONDS) > _IDLE_PERCENT:

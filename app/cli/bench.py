@@ -29,6 +29,8 @@ _ROWS = {
     "restart": "service.restart",
     "busy": "service.busy",
     "filters": "filters.filters",
+    "browsing": "browsing.browsing",
+    "concepts": "concepts.concepts",
     "ingestion": "ingestion.ingestion",
     "regions": "regions.regions",
     "shards": "exact.shards",
@@ -99,6 +101,8 @@ def command(
     restart      from a snapshot, and by a rebuild
     busy         queries during a bulk ingest (needs --images)
     filters      what filters add to a query, on a tenth of --size pictures
+    browsing     matches by date, facets, saving a concept and deep pages, on as many
+    concepts     what 100 saved concepts add to an upload (needs --images)
     ingestion    images a second (needs --images)
     regions      what regions cost, on a hundredth of --size pictures (needs --images)
     shards       what Ray adds to a query

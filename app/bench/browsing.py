@@ -1,0 +1,149 @@
+"""What else people do in a large library, over HTTP and beside a search."""
+
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import closing
+from datetime import datetime, timedelta
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import httpx
+import numpy as np
+from PIL import Image
+
+from app.bench.codes import chunks
+from app.bench.filters import await_idle
+from app.bench.measuring import Figures, K, Setup
+from app.bench.server import Client, await_snapshot, run, serving
+from app.settings import Settings
+from app.storage import codes, copies, imports
+from app.storage.database import Connection
+from app.storage.store import Store
+from core.errors import InputError
+from index.interface import Codes
+
+_PAUSE_SECONDS = 0.03
+_DEEP = 3000
+_TAGS = 2000
+_FOLDER_SIZE = 200
+_ONE_COPY_IN = 20
+_YEARS = 20
+_STORED_AT_ONCE = 8192
+
+
+def browsing(setup: Setup) -> Figures:
+    """On a tenth of --size. Each call follows a write, but for the one that says `again`."""
+    times: dict[str, list[float]] = defaultdict(list)
+    with (
+        serving(data := _library(setup)) as server,
+        server.client() as client,
+        httpx.Client(base_url=f"http://127.0.0.1:{server.port}/v1", trust_env=False) as writer,
+    ):
+        await_snapshot(data)
+        await_idle(server)
+        asked = client.questions(setup.queries + 1)
+        matches = [_visit(client, writer, positives, times) for positives in asked]
+        images = client.images()
+    search = statistics.median(times["search"][1:])
+    table = [
+        {
+            "call": name,
+            "first_ms": first,
+            "median_ms": statistics.median(later),
+            "median / search": statistics.median(later) / search,
+        }
+        for name, (first, *later) in times.items()
+    ]
+    return {"images": images, "median_matches": int(statistics.median(matches)), "table": table}
+
+
+def _visit(
+    client: Client, writer: httpx.Client, positives: list[int], times: dict[str, list[float]]
+) -> int:
+    """Makes each call once, and leaves the library as it was. Returns the number of matches."""
+    turns = count()
+
+    def relabel() -> None:
+        how = "remove" if next(turns) % 2 else "add"
+        writer.post("tags", json={"ids": positives, how: ["seen"]}).raise_for_status()
+
+    def timed(
+        name: str, path: str, body: object = None, before: Callable[[], None] = relabel
+    ) -> Any:
+        before()
+        time.sleep(_PAUSE_SECONDS)
+        began = time.perf_counter()
+        reply = client.call("POST" if body else "GET", f"/v1/{path}", body)
+        times[name].append(1000 * (time.perf_counter() - began))
+        return reply
+
+    question = {"positives": positives, "limit": K}
+    timed("search", "search", question)
+    session = client.call("POST", "/v1/sessions", question)["id"]
+    newest = f"sessions/{session}?show=newest&limit={K}"
+    first = timed("newest, page 1", newest)
+    timed("newest, page 2", f"{newest}&offset={K}&ranking_id={first['ranking_id']}")
+    timed("facets", "facets")
+    timed("facets again", "facets", before=lambda: None)
+    timed("facets that match", "facets?match=tag+1")
+    name = f"concept {session}"
+    concept = timed("saving a concept", "concepts", {"name": name, "session_id": session})["id"]
+    folded = question | {"fold_duplicates": True}
+    timed("folded, a deep page", "search", folded | {"offset": _DEEP})
+    timed("folded, the next page", "search", folded | {"offset": _DEEP + K})
+    for made in (f"concepts/{concept}", f"sessions/{session}"):
+        writer.delete(made).raise_for_status()
+    return int(first["matches"])
+
+
+def _library(setup: Setup) -> Path:
+    """Made once for each --work folder. Only a collection with a model looks for copies."""
+    place = setup.place(setup.generator)
+    data = place.with_name(f"library-{place.name}")
+    if not data.exists():
+        with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
+            picture, made = Path(scratch, "first.png"), Path(scratch, "data")
+            Image.radial_gradient("L").save(picture)
+            run("add", picture, "--data", made, "--features", "hog")
+            with closing(Store(Settings(made))) as store:
+                _fill(store, setup)
+            made.rename(data)
+    return data
+
+
+def _fill(store: Store, setup: Setup) -> None:
+    with store.database.read() as connection:
+        if (bits := codes.read_encoding(connection).bits) != setup.generator.bits:
+            raise InputError(f"this row needs codes of {bits:,} bits")
+    for ids, drawn in chunks(setup.generator, 0, setup.size // 10):
+        for start in range(0, len(ids), _STORED_AT_ONCE):
+            with store.database.write() as connection:
+                _store(connection, int(ids[start]), drawn[start : start + _STORED_AT_ONCE])
+
+
+def _store(writing: Connection, first: int, drawn: Codes) -> None:
+    """Each has a date, a folder and two tags, of which some are common. A few are copies."""
+    random = np.random.default_rng([5, first])
+    twins = np.arange(1, len(drawn), _ONE_COPY_IN)
+    drawn[twins] = drawn[twins - 1]
+    days = random.uniform(0, 365 * _YEARS, len(drawn)).tolist()
+    rows = {
+        number: {
+            "name": f"IMG_{number}.jpg",
+            "code": code.tobytes(),
+            "taken_at": (datetime(2005, 1, 1) + timedelta(day)).replace(microsecond=0),
+        }
+        for number, code, day in zip(count(first), drawn, days)
+    }
+    ids = imports.insert(writing, "bench", rows)
+    tags = (_TAGS ** random.random((len(ids), 2))).astype(int).tolist()
+    imports.set_tags(
+        writing, {i: [f"tag {n}" for n in own] for i, own in zip(ids, tags, strict=True)}
+    )
+    imports.set_folders(writing, {i: f"Pictures/album {i // _FOLDER_SIZE}" for i in ids})
+    for twin in twins.tolist():
+        copies.join(writing, ids[twin - 1 : twin + 1])
