@@ -1,14 +1,17 @@
 """Concepts tag pictures in the transaction that adds, edits or finds them."""
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.codes.encoding import Encoding
+from app.ingestion.classifiers import might_accept
 from app.storage import concepts
 from app.storage.database import Connection
 from core.query.classifier import Classifier
+from core.query.vectors import Codes
 
 
 def tag_pictures(
@@ -17,13 +20,19 @@ def tag_pictures(
     ids: Sequence[int],
     accepted_by: Callable[[Classifier], NDArray[np.bool_]],
     *,
+    codes: Codes | None = None,
     judged_before: Sequence[int] = (),
     replaced: Collection[int] = (),
 ) -> None:
-    """A person's mark overrules the classifier, and only a `replaced` picture loses a concept."""
-    for concept in concepts.classifiers(writing, encoding.epoch):
-        accepted = accepted_by(Classifier.from_bytes(concept.classifier)).tolist()
-        marks = concepts.verdicts(writing, concept.session_id, judged_before)
-        belongs = dict(zip(ids, accepted, strict=True)) | marks
-        concepts.add_members(writing, concept.id, [each for each in ids if belongs[each]])
-        concepts.remove_members(writing, concept.id, [i for i in replaced if not belongs[i]])
+    """A person's mark overrules the classifier, and only a `replaced` picture loses a concept.
+
+    Given the `codes` of all their vectors, it asks only the classifiers that might accept one.
+    """
+    verdicts = concepts.verdicts(writing, judged_before)
+    gained = list[tuple[int, int]]()
+    for concept, classifier in might_accept(writing, encoding.epoch, codes):
+        accepted = compress(ids, accepted_by(classifier).tolist()) if classifier else ()
+        belongs = dict.fromkeys(accepted, True) | verdicts.get(concept.session_id, {})
+        gained += [(concept.id, each) for each, does in belongs.items() if does]
+        concepts.remove_members(writing, concept.id, [i for i in replaced if not belongs.get(i)])
+    concepts.add_memberships(writing, gained)

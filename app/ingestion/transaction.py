@@ -13,7 +13,7 @@ from app.ingestion.tagging import tag_pictures
 from app.storage import contents, copies, covering, facts, files, labels, pictures
 from app.storage.blobs import Blobs, original_key, thumbnail_key
 from app.storage.changes import claim_ids, log_change
-from app.storage.codes import Encoded
+from app.storage.codes import Encoded, unpack_codes
 from app.storage.contents import Content
 from app.storage.database import AnyRow, Connection
 from app.storage.facts import Beside
@@ -151,12 +151,13 @@ class Transaction:
         writing = self.writing
         facts.refresh(writing, self._labelled | self._encoded.keys())
         if self._encoded:
-            ids = list(self._encoded)
+            ids, encoded = list(self._encoded), list(self._encoded.values())
             tag_pictures(
                 writing,
                 self.encoding,
                 ids,
-                partial(accepted, self.encoding, list(self._encoded.values())),
+                partial(accepted, self.encoding, encoded),
+                codes=unpack_codes([each.all_codes for each in encoded], self.encoding.bits),
                 judged_before=[each for each in ids if each not in self._new],
                 replaced=self._replaced,
             )

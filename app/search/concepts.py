@@ -242,7 +242,7 @@ class Concepts:
 
 def _namesakes(connection: Connection, name: str) -> list[AnyRow]:
     """The same spelling first: names that differ only in case could once be saved."""
-    alike = [each for each in concepts.heads(connection) if each.name.casefold() == name.casefold()]
+    alike = [each for each in concepts.names(connection) if each.name.casefold() == name.casefold()]
     return sorted(alike, key=lambda concept: concept.name != name)
 
 

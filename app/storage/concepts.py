@@ -7,7 +7,7 @@ from sqlalchemy import func, literal, select
 
 from app.errors import NotFoundError
 from app.storage.changes import log_change
-from app.storage.database import AnyRow, Connection, insert_new
+from app.storage.database import AnyRow, Connection, in_chunks, insert_new
 from app.storage.pictures import MISSING_IDS, PRESENT
 from app.storage.schema import concepts, images, marks, members
 from app.storage.sessions import IN_FORCE, WHOLE, teaching
@@ -19,6 +19,12 @@ def heads(connection: Connection, *, session_id: int | None = None) -> list[AnyR
     """The rows without their classifiers, which are large."""
     own = [] if session_id is None else [concepts.c.session_id == session_id]
     return list(connection.execute(_HEADS.where(*own).order_by(concepts.c.id)))
+
+
+def names(connection: Connection) -> list[AnyRow]:
+    """Quicker than `heads`, for whose last columns SQLite passes over each classifier."""
+    named = select(*concepts.c["id", "name", "session_id"])
+    return list(connection.execute(named.order_by(concepts.c.id)))
 
 
 def head(connection: Connection, concept_id: int) -> AnyRow:
@@ -55,23 +61,23 @@ def classifier(connection: Connection, concept_id: int, epoch: str) -> bytes | N
     return connection.execute(own).scalar_one_or_none()
 
 
-def classifiers(connection: Connection, epoch: str) -> list[AnyRow]:
+def versions(connection: Connection, epoch: str) -> list[AnyRow]:
     """A concept of another encoding is waiting to be trained again, and will then tag all."""
-    current = select(*concepts.c["id", "session_id", "classifier"]).where(concepts.c.epoch == epoch)
-    return list(connection.execute(current))
+    columns = select(*concepts.c["id", "session_id", "epoch", "saved_at"])
+    return list(connection.execute(columns.where(concepts.c.epoch == epoch)))
 
 
-def verdicts(connection: Connection, session_id: int, ids: Sequence[int]) -> dict[int, bool]:
-    """How the session judges these pictures. A right crop counts, unless the whole is wrong."""
-    if not ids:
-        return {}
-    judged = select(marks.c.image_id, marks.c.positive).where(
-        marks.c.session_id == session_id,
-        marks.c.image_id.in_(ids),
-        IN_FORCE,
-        WHOLE | marks.c.positive,
+def verdicts(connection: Connection, ids: Sequence[int]) -> dict[int, dict[int, bool]]:
+    """How each session judges these pictures. A right crop counts, unless the whole is wrong."""
+    judged = select(*marks.c["session_id", "image_id", "positive"]).where(
+        IN_FORCE, WHOLE | marks.c.positive
     )
-    return dict(connection.execute(judged.order_by(marks.c.positive.desc())).all())
+    found: dict[int, dict[int, bool]] = {}
+    for chunk in in_chunks(ids):
+        own = judged.where(marks.c.image_id.in_(chunk)).order_by(marks.c.positive.desc())
+        for session_id, image_id, positive in connection.execute(own):
+            found.setdefault(session_id, {})[image_id] = positive
+    return found
 
 
 def judgements(connection: Connection, session_id: int) -> list[AnyRow]:
@@ -131,6 +137,13 @@ def add_members(writing: Connection, concept_id: int, ids: Sequence[int]) -> Non
     if ids:
         still_there = select(literal(concept_id), images.c.id).where(images.c.id.in_(ids))
         writing.execute(insert_new(writing, members).from_select(members.c.keys(), still_there))
+
+
+def add_memberships(writing: Connection, pairs: Sequence[tuple[int, int]]) -> None:
+    """Each is a concept's id and a picture's, both of which exist."""
+    if pairs:
+        rows = [{"concept_id": concept_id, "image_id": each} for concept_id, each in pairs]
+        writing.execute(insert_new(writing, members), rows)
 
 
 def remove_members(writing: Connection, concept_id: int, ids: Sequence[int]) -> None:

@@ -13,10 +13,9 @@ from app.storage.schema import concepts, sessions
 def tag_copies(writing: Connection, group: Sequence[int]) -> None:
     """As in a ranking: a right mark wins, and a wrong one reaches only as far as it folds."""
     taught = select(concepts.c.id, concepts.c.session_id, sessions.c.fold_duplicates).join(sessions)
-    for concept in writing.execute(taught).all():
-        marks: dict[int, bool] = {}
-        for chunk in in_chunks(group):
-            marks |= verdicts(writing, concept.session_id, chunk)
+    judged = verdicts(writing, group)
+    for concept in writing.execute(taught).all() if judged else ():
+        marks = judged.get(concept.session_id, {})
         is_right = any(marks.values())
         if is_right or (marks and concept.fold_duplicates):
             covered = [each for each in group if each not in marks]

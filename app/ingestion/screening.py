@@ -1,0 +1,57 @@
+"""Which classifiers could accept a picture, from one product with all their weights."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.query.classifier import Classifier
+from core.query.spreading import Spreader
+from core.query.vectors import Codes, Vectors, scan_scores, signs
+
+_ROUNDING = 2**-23  # Twice what an addition in float32 can lose, of the sum of magnitudes.
+
+
+class Screen(NamedTuple):
+    """The small part of a classifier, which accepts no vector that scores under `floor`."""
+
+    weights: Vectors
+    floor: float
+
+    @classmethod
+    def of(cls, classifier: Classifier) -> "Screen":
+        # Under the gates the scan's score stands, and is compared with the cut-off.
+        floors, weights = [classifier.cutoff], classifier.weights
+        if classifier.rescorer:
+            floors.append(classifier.rescorer.gate)
+        if classifier.spreader:
+            floors.append(_least_lifted(classifier.spreader, weights, classifier.cutoff))
+        slack = _ROUNDING * len(weights) * float(np.abs(weights).sum())
+        return cls(weights, min(floors) - slack)
+
+
+def _least_lifted(spreader: Spreader, weights: Vectors, cutoff: float) -> float:
+    """No lower score can be spread to over the cut-off."""
+    failing = spreader.outputs[spreader.scores <= cutoff]
+    if not len(failing):
+        return spreader.gate
+    # Neighbours give under `share` of an output, and none has more than the best value.
+    best = max(spreader.values.max(), failing[-1])
+    by_neighbours = (failing[-1] - spreader.share * best) / (1 - spreader.share)
+    # A copy of a right mark leads whatever its neighbours, and scores as that mark does.
+    least = scan_scores(spreader.nodes[: spreader.right], weights).min(initial=by_neighbours)
+    return float(max(spreader.gate, least))
+
+
+class Screens:
+    def __init__(self, screens: Sequence[Screen]) -> None:
+        self._weights = np.array([each.weights for each in screens])
+        self._floors = np.array([each.floor for each in screens])
+
+    def passed_by(self, codes: Codes) -> NDArray[np.bool_]:
+        """For each screen, whether any of these vectors passes."""
+        if not len(self._floors):
+            return np.empty(0, np.bool_)
+        scores = signs(codes, self._weights.shape[1]) @ self._weights.T
+        return np.asarray(scores.max(axis=0) >= self._floors)
