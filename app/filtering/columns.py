@@ -1,7 +1,8 @@
 """Values sorted beside the rows that hold them, so that any comparison is a slice."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -53,6 +54,30 @@ class Column(NamedTuple):
         """A number for each value, the same in every column."""
         octets = self.values.view(np.uint8).reshape(len(self.values), -1)
         return np.asarray(octets @ _MULTIPLIERS[: octets.shape[1]])
+
+
+class Names(NamedTuple):
+    """Texts that many rows share, in order; and the rows that have each, by its place there."""
+
+    names: list[str]
+    column: Column
+
+    @classmethod
+    def of(cls, rows: Sequence[int], texts: Sequence[str]) -> "Names":
+        """A row counts once for each text, however often it is given."""
+        places = {name: at for at, name in enumerate(sorted(set(texts)))}
+        numbers = np.fromiter(map(places.__getitem__, texts), np.int64, len(texts))
+        pairs = np.unique(numbers << 16 | np.array(rows, np.int64))
+        return cls(list(places), Column((pairs >> 16).astype(np.int32), pairs.astype(np.uint16)))
+
+    def between(self, first: str, stop: str) -> NDArray[np.uint16]:
+        low, high = (np.int32(bisect_left(self.names, each)) for each in (first, stop))
+        return self.column.between(low, high, with_high=False)
+
+    def counts(self, among: Mask) -> Counter[str]:
+        places, counts = np.unique(self.column.values[among[self.column.rows]], return_counts=True)
+        names = map(self.names.__getitem__, places.tolist())
+        return Counter(dict(zip(names, counts.tolist(), strict=True)))
 
 
 _MULTIPLIERS = np.random.default_rng(0).integers(0, 2**64, COMPARED_BYTES + 16, np.uint64)

@@ -1,7 +1,6 @@
 """A filter as a function from a table to the rows that it lets through."""
 
 import os
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date, datetime, time
@@ -75,8 +74,7 @@ def _negated(condition: Condition) -> Condition:
 
 
 def _tagged(tag: str) -> Condition:
-    key = text_key(tag)
-    return lambda table: table.mask(table.tags.between(key, key))
+    return lambda table: table.mask(table.tags.between(tag, tag + "\0"))
 
 
 def _in_concept(concept_id: int) -> Condition:
@@ -85,14 +83,8 @@ def _in_concept(concept_id: int) -> Condition:
 
 def _in_folder(folder: str) -> Condition:
     stem = folder.replace(os.sep, "/").rstrip("/")
-
-    def holds(table: Table) -> Mask:
-        names, column = table.folders
-        # "0" follows "/".
-        first, stop = (bisect_left(names, stem + end) for end in "/0")
-        return table.mask(column.between(first, stop, with_high=False))
-
-    return holds
+    # "0" follows "/".
+    return lambda table: table.mask(table.folders.between(stem + "/", stem + "0"))
 
 
 def _near(near: Near) -> Condition:

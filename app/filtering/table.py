@@ -2,16 +2,26 @@
 
 import os
 import posixpath
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.filtering.columns import Column, Kind, Mask, Role, equality_key, metadata_columns, text_key
+from app.filtering.columns import (
+    Column,
+    Kind,
+    Mask,
+    Names,
+    Role,
+    equality_key,
+    metadata_columns,
+    text_key,
+)
 from app.filtering.texts import Texts, folded, words_in
 from app.storage import filters
 from app.storage.database import Database
@@ -26,6 +36,7 @@ PARTS = {
     "tags",
     "metadata",
     "folders",
+    "facets",
     "external_ids",
     "_texts",
 }
@@ -46,6 +57,13 @@ def seconds(moment: datetime) -> int:
 def phrase(text: str) -> str:
     """Its words, each between spaces."""
     return f" {' '.join(words_in(folded(text)))} "
+
+
+class Facets(NamedTuple):
+    """How many pictures have each."""
+
+    tags: Counter[str]
+    folders: Counter[str]
 
 
 class Table:
@@ -78,6 +96,11 @@ class Table:
                 if kind == "other":
                     numbers[column.between(_NULL, _NULL)] = 0
         return numbers
+
+    def facets_of(self, among: Mask) -> Facets:
+        # Spares a table of bare codes from reading which are present.
+        tagged = among & self.present if self.tags.names else among
+        return Facets(self.tags.counts(tagged), self._own_folders.counts(among))
 
     @property
     def parts_read(self) -> set[str]:
@@ -116,9 +139,8 @@ class Table:
         return np.array(rows, np.uint16), on_sphere(latitudes, longitudes)
 
     @cached_property
-    def tags(self) -> Column:
-        rows, names = self._read("tags")
-        return Column.of(rows, map(text_key, names))
+    def tags(self) -> Names:
+        return Names.of(*self._read("tags"))
 
     @cached_property
     def external_ids(self) -> Column:
@@ -134,8 +156,8 @@ class Table:
         return metadata_columns(zip(*self._read("metadata"), strict=True))
 
     @cached_property
-    def folders(self) -> tuple[list[str], Column]:
-        """Every folder with a final slash, and the rows in each by its place in that list."""
+    def folders(self) -> Names:
+        """Every folder that a filter can name, with a final slash."""
         file_rows, on_disk, file_names = self._read("files", columns=3)
         named_rows, names = self._read("names")
         upload_rows, uploaded = self._read("upload_folders")
@@ -145,10 +167,18 @@ class Table:
             *(folder + "/" for folder in uploaded),
         ]
         rows = [*file_rows, *file_rows, *named_rows, *upload_rows]
-        pairs = {(row, folder) for row, folder in zip(rows, folders, strict=True) if folder}
-        numbers = {name: at for at, name in enumerate(sorted({folder for _, folder in pairs}))}
-        column = Column.of((row for row, _ in pairs), (np.int32(numbers[f]) for _, f in pairs))
-        return list(numbers), column
+        return Names.of(list(compress(rows, folders)), list(filter(None, folders)))
+
+    @cached_property
+    def facets(self) -> Facets:
+        return self.facets_of(np.ones(len(self), bool))
+
+    @cached_property
+    def _own_folders(self) -> Names:
+        """Those that hold its files or that it was uploaded in, as they are shown."""
+        file_rows, on_disk, _ = self._read("files", columns=3)
+        upload_rows, uploaded = self._read("upload_folders")
+        return Names.of(file_rows + upload_rows, on_disk + uploaded)
 
     @property
     def words(self) -> Texts:

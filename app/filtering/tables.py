@@ -5,14 +5,15 @@ whose answers replace the old ones; so a write costs the next filter only the ro
 """
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from app.filtering.table import PARTS, ROWS, Table
+from app.filtering.facets import FacetSum
+from app.filtering.table import PARTS, ROWS, Facets, Table
 from app.storage.changes import State, changed_since, read_state
 from app.storage.database import Database
 
@@ -40,6 +41,8 @@ class Tables:
         self._computed: LRUCache[Hashable, _Computed] = LRUCache(
             _REMEMBERED_BYTES, getsizeof=lambda each: max(each.values.nbytes, _LEAST_BYTES)
         )
+        self._facet_sum = FacetSum()
+        self._facets: tuple[int, Facets] | None = None
 
     def for_each_id(
         self,
@@ -62,13 +65,27 @@ class Tables:
                 values[: len(known.values)] = known.values
             else:
                 values, stale = self._from_tables(compute, revision)
-            for start in range(0, len(stale), ROWS):
-                ids = stale[start : start + ROWS]
-                values[ids] = compute(Table(self._database, ids.tolist(), revision))
+            for ids, table in self._read_again(stale, revision):
+                values[ids] = compute(table)
             values.flags.writeable = False
             if values.nbytes <= _REMEMBERED_BYTES:
                 self._computed[key] = _Computed(revision, values)
             return values
+
+    def facets(self, state: State) -> Facets:
+        """At least as new as `state`. Callers share the answer, and must not change it."""
+        with self._lock:
+            revision = self._catch_up(state)
+            if self._facets is None or self._facets[0] != revision:
+                usable = list(self._usable(revision))
+                stale = np.concatenate([ids for _, ids in usable])
+                total = self._facet_sum.of(
+                    [table.facets for table, _ in usable],
+                    less=(t.facets_of(t.mask(t.rows_of(ids))) for t, ids in usable if len(ids)),
+                    plus=(table.facets for _, table in self._read_again(stale, revision)),
+                )
+                self._facets = revision, total
+            return self._facets[1]
 
     def follow(self, state: State, go_on: Callable[[], bool]) -> None:
         """Read now what a filter would wait for: one table, and more for as long as `go_on`."""
@@ -98,14 +115,22 @@ class Tables:
         self, compute: Callable[[Table], NDArray[Any]], revision: int
     ) -> tuple[NDArray[Any], NDArray[np.int64]]:
         """The values, and the ids for which they are out of date."""
-        parts, stale = [], [np.empty(0, np.int64)]
-        for number in self._numbers():
-            if number in self._tables and len(ids := self._stale_in(number)) <= _STALE_IN_REQUEST:
-                stale.append(ids)
-            else:
-                self._tables[number] = self._new_table(number, revision)
-            parts.append(compute(self._tables[number]))
+        parts, stale = zip(*((compute(t), ids) for t, ids in self._usable(revision)), strict=True)
         return np.concatenate(parts), np.concatenate(stale)
+
+    def _usable(self, revision: int) -> Iterator[tuple[Table, NDArray[np.int64]]]:
+        """Every table, with the few ids that have changed since it was read."""
+        for number in self._numbers():
+            if number not in self._tables or len(ids := self._stale_in(number)) > _STALE_IN_REQUEST:
+                self._tables[number], ids = self._new_table(number, revision), np.empty(0, np.int64)
+            yield self._tables[number], ids
+
+    def _read_again(
+        self, ids: NDArray[np.int64], revision: int
+    ) -> Iterator[tuple[NDArray[np.int64], Table]]:
+        for start in range(0, len(ids), ROWS):
+            some = ids[start : start + ROWS]
+            yield some, Table(self._database, some.tolist(), revision)
 
     def _numbers(self) -> range:
         return range(len(self._changed_at) // ROWS)

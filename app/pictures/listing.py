@@ -20,7 +20,7 @@ from app.filtering.table import UNDATED, Table, seconds
 from app.filtering.tables import Tables
 from app.pictures.catalog import described, next_cursor
 from app.pictures.records import Count, Facets, ImagePage, Selected
-from app.storage import filters, labels
+from app.storage import filters
 from core.query.vectors import Ids
 
 Sort = Literal["added", "taken"]
@@ -119,16 +119,15 @@ class Listing:
         return Years(items=items)
 
     def facets(self, containing: str = "") -> Facets:
+        wanted = containing.casefold()
+
         def commonest(counts: dict[str, int]) -> list[Count]:
-            names = [name for name in counts if containing.casefold() in name.casefold()]
-            names.sort(key=lambda name: (-counts[name], name))
+            names = sorted(name for name in counts if wanted in name.casefold())
+            names.sort(key=counts.__getitem__, reverse=True)
             return [Count(name=name, images=counts[name]) for name in sorted(names[:_FACETS])]
 
-        with self._database.read() as connection:
-            return Facets(
-                tags=commonest(labels.tag_counts(connection)),
-                folders=commonest(labels.folder_counts(connection)),
-            )
+        tags, folders = self._tables.facets(self._current.store.state())
+        return Facets(tags=commonest(tags), folders=commonest(folders))
 
     def count(self, view: View, wanted: Filter | None, among: range) -> int:
         """`among` starts at the first id."""

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Table, func, literal, select
 from app import limits
 from app.storage import pictures
 from app.storage.database import AnyRow, Connection, in_chunks, insert_new
-from app.storage.schema import files, images, removed_tags, tags, upload_folders
+from app.storage.schema import images, removed_tags, tags, upload_folders
 from core.errors import InputError
 
 
@@ -95,18 +95,3 @@ def note_upload_folder(writing: Connection, image_id: int, name: str) -> None:
     if folder and len(folder.encode()) <= limits.UPLOAD_FOLDER_BYTES:
         values = {"image_id": image_id, "folder": folder}
         writing.execute(insert_new(writing, upload_folders), values)
-
-
-def tag_counts(connection: Connection) -> dict[str, int]:
-    counts = select(tags.c.tag, func.count()).where(tags.c.image_id.not_in(pictures.MISSING_IDS))
-    return dict(connection.execute(counts.group_by(tags.c.tag)).all())
-
-
-def folder_counts(connection: Connection) -> dict[str, int]:
-    on_disk = select(files.c.folder, files.c.image_id).where(files.c.image_id.is_not(None))
-    shared = select(files.c.folder, images.c.id).where(files.c.image_id == images.c.files_of)
-    uploaded = select(upload_folders.c.folder, upload_folders.c.image_id)
-    pairs = on_disk.union(shared, uploaded).subquery()
-    return dict(
-        connection.execute(select(pairs.c.folder, func.count()).group_by(pairs.c.folder)).all()
-    )

@@ -3,12 +3,14 @@
 import json
 import operator
 import random
+from collections import Counter
 from datetime import datetime
 
 import numpy as np
 import pytest
 
 from app.filtering.table import ROWS
+from app.runtime import open_collection
 from app.storage import labels, pictures
 from app.storage.changes import log_change
 from tests.app.api import ids_of, listed, ok, refused, running, search, upload, upload_subjects
@@ -145,6 +147,30 @@ def test_filters_mean_what_the_manual_says_while_writes_go_on(large):
         relabel(client, chance, chance.sample(ids, chance.choice([1, 10, 90])))
         ok(client.delete(f"/v1/images/{ids.pop(chance.randrange(len(ids)))}"))
     assert telling > 150
+
+
+def test_facets_follow_the_writes_of_another_process(large):
+    (client, ids), chance = large, random.Random(2)
+    folders, crowd, crowded = {}, list(range(100, 100 + ROWS // 4)), 0
+    with open_collection(client.collection.store.settings) as other:
+        for turn in range(6):
+            with other.store.database.write() as writing:
+                for each in chance.sample(ids, 20):
+                    labels.set_tags(writing, each, chance.sample(TAGS, chance.randrange(3)))
+                    labels.note_upload_folder(writing, each, f"{FOLDERS[turn]}/picture.jpg")
+                    folders.setdefault(each, set()).add(FOLDERS[turn])
+                    log_change(writing, "labels", [each])
+            ok(client.delete(f"/v1/images/{ids.pop(chance.randrange(len(ids)))}"))
+            if turn in (2, 4):  # So many that a table is read again.
+                crowded = len(crowd) - crowded
+                other.catalog.tag(crowd, *((["crowd"], []) if crowded else ([], ["crowd"])))
+            tags = Counter(tag for image in other.catalog.describe(ids) for tag in image.tags)
+            expected = {
+                "tags": tags + Counter(crowd=crowded),
+                "folders": Counter(name for each in ids for name in folders.get(each, ())),
+            }
+            for kind, counts in ok(client.get("/v1/facets")).items():
+                assert [(c["name"], c["images"]) for c in counts] == sorted(expected[kind].items())
 
 
 @pytest.mark.parametrize("newest_first", [False, True])

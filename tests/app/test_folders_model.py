@@ -8,6 +8,7 @@ import io
 import itertools
 import os
 import random
+from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -188,6 +189,12 @@ class Library:
             else:
                 assert (image.id, image.tags) == (photo.id, [photo.tag])
                 assert image.metadata == {"of": photo.tag}
+        facets = self.collection.listing.facets()
+        folders = Counter(str((self.root / photo.path).parent) for photo in there.values())
+        assert {each.name: each.images for each in facets.folders} == folders
+        assert [(each.name, each.images) for each in facets.tags] == sorted(
+            (photo.tag, 1) for photo in there.values()
+        )
         missing = {
             image.id: image.tags for image in self.collection.catalog.missing(limit=999).items
         }
