@@ -1,5 +1,6 @@
 """The saved concepts' classifiers, kept in memory and in step with the change log."""
 
+import threading
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import repeat
@@ -15,7 +16,7 @@ from app.storage.database import Connection
 from core.query.classifier import Classifier
 from core.query.vectors import Codes
 
-_KEPT_BYTES = 256 * 2**20
+_KEPT_BYTES = 256 * 2**20  # For all collections together.
 
 
 class Version(NamedTuple):
@@ -27,6 +28,10 @@ class Version(NamedTuple):
     saved_at: datetime
 
 
+_kept: LRUCache[tuple[object, Version], Classifier] = LRUCache(_KEPT_BYTES, lambda each: each.size)
+_kept_lock = threading.Lock()
+
+
 class _Classifiers:
     """Of one database, whose write lock guards them."""
 
@@ -34,7 +39,6 @@ class _Classifiers:
         self._seen: tuple[str, int, str | None] | None = None
         self._screens: dict[Version, Screen] = {}
         self._stacked = Screens([])
-        self._kept: LRUCache[Version, Classifier] = LRUCache(_KEPT_BYTES, lambda each: each.size)
 
     def might_accept(
         self, writing: Connection, epoch: str, codes: Codes | None
@@ -47,8 +51,9 @@ class _Classifiers:
     def _catch_up(self, writing: Connection, epoch: str) -> None:
         if not self._is_current(writing, epoch):
             versions = [Version(*row) for row in concepts.versions(writing, epoch)]
-            for outdated in self._kept.keys() - versions:
-                del self._kept[outdated]
+            with _kept_lock:
+                for outdated in self._screens.keys() - versions:
+                    _kept.pop((self, outdated), None)
             self._screens = {
                 each: self._screens.get(each) or Screen.of(self._classifier(writing, each))
                 for each in versions
@@ -66,12 +71,15 @@ class _Classifiers:
         return is_same_history and changed_since(writing, revision, "concepts") == []
 
     def _classifier(self, writing: Connection, version: Version) -> Classifier:
-        if (classifier := self._kept.get(version)) is None:
+        with _kept_lock:
+            classifier = _kept.get((self, version))
+        if classifier is None:
             saved = concepts.classifier(writing, version.id, version.epoch)
             assert saved is not None
             classifier = Classifier.from_bytes(saved)
             if classifier.size <= _KEPT_BYTES:
-                self._kept[version] = classifier
+                with _kept_lock:
+                    _kept[self, version] = classifier
         return classifier
 
 

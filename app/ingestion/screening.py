@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from core.query.classifier import Classifier
+from core.query.classifier import ROWS_AT_ONCE, Classifier
 from core.query.spreading import Spreader
 from core.query.vectors import Codes, Vectors, scan_scores, signs
 
@@ -51,7 +51,8 @@ class Screens:
 
     def passed_by(self, codes: Codes) -> NDArray[np.bool_]:
         """For each screen, whether any of these vectors passes."""
-        if not len(self._floors):
-            return np.empty(0, np.bool_)
-        scores = signs(codes, self._weights.shape[1]) @ self._weights.T
-        return np.asarray(scores.max(axis=0) >= self._floors)
+        passed = np.zeros(len(self._floors), np.bool_)
+        for start in range(0, len(codes) if len(passed) else 0, ROWS_AT_ONCE):
+            rows = signs(codes[start : start + ROWS_AT_ONCE], self._weights.shape[1])
+            passed |= (rows @ self._weights.T).max(axis=0) >= self._floors
+        return passed
