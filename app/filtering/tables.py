@@ -72,6 +72,20 @@ class Tables:
                 self._computed[key] = _Computed(revision, values)
             return values
 
+    def for_ids(
+        self,
+        state: State,
+        key: Hashable,
+        compute: Callable[[Table], NDArray[Any]],
+        ids: NDArray[np.int64],
+    ) -> NDArray[Any]:
+        """The same for some ids. Of a collection that is not read ahead, it reads only those."""
+        if state.next_id <= _MOST_READ_UNASKED:
+            return self.for_each_id(state, key, compute)[ids]
+        distinct, places = np.unique(ids, return_inverse=True)
+        parts = [compute(table) for _, table in self._read_again(distinct, state.revision)]
+        return np.concatenate(parts)[places] if parts else np.empty(0)
+
     def facets(self, state: State) -> Facets:
         """At least as new as `state`. Callers share the answer, and must not change it."""
         with self._lock:

@@ -118,6 +118,11 @@ class Listing:
             items.append(Year(year=None, images=undated))
         return Years(items=items)
 
+    def order_by_date(self, ids: Ids, *, newest_first: bool) -> NDArray[np.intp]:
+        """Places in `ids`. The undated are last, and equals keep their order."""
+        taken = self._tables.for_ids(self._current.store.state(), "taken", Table.taken, ids)
+        return np.argsort(_date_keys(taken, -1 if newest_first else 1), stable=True)
+
     def facets(self, containing: str = "") -> Facets:
         wanted = containing.casefold()
 
@@ -179,14 +184,15 @@ class Listing:
         later = sign * ids > sign * last_id if cursor else np.ones(len(ids), bool)
         if order.sort == "added":
             return list(ids[later][offset:][:limit].tolist())
-
-        def places(taken: NDArray[np.int64]) -> NDArray[np.int64]:
-            return np.where(taken == UNDATED, UNDATED, sign * taken)
-
-        place, last = places(self._taken(view)[ids]), places(np.array(last_taken))
+        place = _date_keys(self._taken(view)[ids], sign)
+        last = _date_keys(np.array(last_taken), sign)
         if cursor:
             later = (place > last) | (later & (place == last))
         return list(ids[later][_sorted_slice(place[later], offset, offset + limit)].tolist())
+
+
+def _date_keys(taken: NDArray[np.int64], sign: int) -> NDArray[np.int64]:
+    return np.where(taken == UNDATED, UNDATED, sign * taken)
 
 
 def _sorted_slice(keys: NDArray[np.int64], start: int, stop: int) -> NDArray[np.intp]:

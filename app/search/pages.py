@@ -1,12 +1,12 @@
 """Rankings as the API shows them."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
 
 from app.codes.encoding import Encoding
+from app.pictures.listing import Listing
 from app.search.history import Session
 from app.search.positions import positions
 from app.search.records import Bit, Result, Results, SessionRound, Timings
@@ -77,17 +77,11 @@ def results(
     ]
 
 
-def ordered(database: Database, matches: Scored, show: Show) -> Scored:
+def ordered(listing: Listing, matches: Scored, show: Show) -> Scored:
     """By date taken if asked, and then with the undated pictures last."""
     if show == "matches":
         return matches
-    ids = matches.ids.tolist()
-    with database.read() as connection:
-        taken = pictures.dates_taken(connection, ids)
-    seconds = np.array(
-        [(taken[i] - datetime.min).total_seconds() if i in taken else np.nan for i in ids]
-    )
-    return matches.take(np.argsort(-seconds if show == "newest" else seconds, kind="stable"))
+    return matches.take(listing.order_by_date(matches.ids, newest_first=show == "newest"))
 
 
 def top_bits(encoding: Encoding, classifier: Classifier) -> list[Bit]:

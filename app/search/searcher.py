@@ -78,7 +78,7 @@ class Searcher:
         if paging.show != "ranking":
             # Without an id, a deleted match keeps its place, or the next page would skip one.
             shown = matches if paging.ranking_id else ranking.matches
-            ranked.listed = pages.ordered(self._database, shown, paging.show)
+            ranked.listed = pages.ordered(self._listing, shown, paging.show)
             if ranking.question.options.fold_duplicates:
                 ranked.listed, ranked.duplicates = fold(ranked.listed, ranked.view.corpus)
         suggested = ranking.suggestions.first(0 if paging.offset else _SUGGESTIONS)

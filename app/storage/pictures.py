@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Select, bindparam, func, select
@@ -118,15 +117,6 @@ def tags_of(connection: Connection, ids: Sequence[int]) -> defaultdict[int, list
         for image_id, tag in sorted(map(tuple, connection.execute(_TAGS, {"ids": part}))):
             found[image_id].append(tag)
     return found
-
-
-def dates_taken(connection: Connection, ids: Sequence[int]) -> dict[int, datetime]:
-    dated = select(images.c.id, images.c.taken_at).where(_AMONG, images.c.taken_at.is_not(None))
-    return {
-        row.id: row.taken_at
-        for chunk in in_chunks(ids)
-        for row in connection.execute(dated, {"ids": chunk})
-    }
 
 
 def details(connection: Connection, ids: Sequence[int]) -> dict[int, dict[str, Any]]:

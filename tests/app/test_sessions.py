@@ -7,6 +7,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
+from app.filtering import tables
 from app.settings import Settings
 from app.storage import schema
 from index.interface import IndexUnavailableError
@@ -109,7 +110,9 @@ def test_matches_have_no_cap_and_every_view_of_them_agrees(settings, tmp_path):
         assert [json.loads(line)["id"] for line in lines] == matches
 
 
-def test_matches_by_date_and_under_a_filter(client):
+@pytest.mark.parametrize("most_read_ahead", [0, 100])
+def test_matches_by_date_and_under_a_filter(client, monkeypatch, most_read_ahead):
+    monkeypatch.setattr(tables, "_MOST_READ_UNASKED", most_read_ahead)
     days = [f"2024:01:0{day} 00:00:00" for day in (2, 3, 1)]
     files = {f"{n}.jpg": picture("rocket", n, taken=day) for n, day in enumerate([None, *days])}
     upload(client, files)
@@ -119,6 +122,10 @@ def test_matches_by_date_and_under_a_filter(client):
     assert ok(client.patch(session, json={"filter": {"taken_from": "2024-01-02"}}))["matches"] == 2
     assert ok(client.patch(session, json={"exact": False}))["matches"] == 2
     assert ok(client.patch(session, json={"filter": None}))["matches"] == 4
+    ok(client.patch("/v1/images/1", json={"taken_at": "2024-01-02T12:00:00"}))
+    assert ids_of(ok(client.get(f"{session}?show=newest"))) == [3, 1, 2, 4]
+    ok(client.patch(session, json={"filter": {"taken_from": "2030-01-01"}}))
+    assert ids_of(ok(client.get(f"{session}?show=newest"))) == []
 
 
 def test_a_concept_tags_old_and_new_pictures(dinov2):
