@@ -12,6 +12,7 @@ from app.bench.measuring import K, grow, recall
 from core.errors import InputError
 from core.query.vectors import signs
 from index.local import LocalIndex
+from tests.app.pictures import SUBJECTS, picture
 from tests.app.processes import run
 from tests.index.oracle import clustered_codes, random_codes
 
@@ -90,6 +91,17 @@ def test_service_rows_drive_a_server_and_leave_the_users_collection_alone(tmp_pa
     assert "peak memory mb" in printed
     assert "eight clients / one" in printed
     assert not (tmp_path / "theirs").exists()
+
+
+@pytest.mark.trial
+def test_rows_for_browsing_and_concepts_make_every_call(tmp_path):
+    for number, subject in enumerate(list(SUBJECTS) * 30):
+        (tmp_path / f"{number}.jpg").write_bytes(picture(subject, number))
+    options = ["--size", 40_000, "--queries", 1, "--images", tmp_path, "--json"]
+    rows = json.loads(run("bench", "browsing", "concepts", *options).stdout)["rows"]
+    assert rows["browsing"]["images"] == 4001
+    assert "saving a concept" in [row["call"] for row in rows["browsing"]["table"]]
+    assert rows["concepts"]["concepts_of_an_upload"] > 0
 
 
 def test_a_row_that_lacks_its_input_says_which():
