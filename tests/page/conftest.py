@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.app.backends import unavailable
 from tests.app.processes import Server
-from tests.page.driving import PATIENCE_MS, PHONE, clear
+from tests.page.driving import PATIENCE_MS, PHONE, RECORD_MESSAGES, clear
 
 QUIET = [
     "--disable-gpu",
@@ -46,6 +46,7 @@ def open_tab(browser):
             usual = {"viewport": {"width": 1280, "height": 800}, "reduced_motion": "reduce"}
             page = stack.enter_context(browser.new_context(**usual | options)).new_page()
             page.set_default_timeout(PATIENCE_MS)
+            page.add_init_script(f'addEventListener("DOMContentLoaded", {RECORD_MESSAGES})')
             page.on("pageerror", lambda error: faults.append(error.stack))
             page.on("dialog", on_dialog)
             page.on(
@@ -60,6 +61,16 @@ def open_tab(browser):
 @pytest.fixture
 def page(open_tab):
     return open_tab()
+
+
+@pytest.fixture
+def routing(page):
+    """For every test that calls `page.route` once the page has loaded.
+
+    Chromium starts to intercept some time after it has said so, and a request may slip through.
+    With one route that stays, it intercepts from the first load, and later routes apply at once.
+    """
+    page.context.route("**/never-asked-for", lambda route: route.abort())
 
 
 @pytest.fixture

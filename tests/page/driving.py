@@ -25,6 +25,13 @@ UNFIT_CONTROLS = """(scope) => [...scope.querySelectorAll("a, button, input, sel
         return outside || Math.min(width, height) < 43.5;
     })
     .map((control) => control.outerHTML.slice(0, 120))"""
+# A message goes after a few seconds, which on a busy machine may be before the test looks.
+RECORD_MESSAGES = """() => {
+    const [toast, {dataset}] = [document.querySelector("#toast"), document.documentElement];
+    const record = () => (dataset.messages = `${dataset.messages ?? ""}|${toast.textContent}`);
+    const changes = {childList: true, characterData: true, subtree: true};
+    if (toast) new MutationObserver(record).observe(toast, changes);
+}"""
 
 
 def ask(server, method, path, **body):
@@ -35,9 +42,12 @@ def ask(server, method, path, **body):
 def clear(server):
     # The last test's tab is closed, but what it asked for may still be running.
     wait_until(lambda: "\nlikethese_requests_in_progress 1.0" in server.client.get("/metrics").text)
+    for other in ask(server, "GET", "collections")["items"][1:]:
+        ask(server, "DELETE", f"collections/{other['name']}")
     for kind in ("concepts", "sessions"):
-        for item in ask(server, "GET", kind)["items"]:
-            ask(server, "DELETE", f"{kind}/{item['id']}")
+        while items := ask(server, "GET", kind)["items"]:
+            for item in items:
+                ask(server, "DELETE", f"{kind}/{item['id']}")
     if ids := ask(server, "GET", "images/ids")["ids"]:
         ask(server, "POST", "images/delete", ids=ids)
 
@@ -86,6 +96,14 @@ def frozen(server):
         yield
     finally:
         server.process.send_signal(signal.SIGCONT)
+
+
+def stop_timers(page):
+    """They then run only by `page.clock.run_for`. The clock must be installed before the load."""
+    # `pause_at` alone fails if its time has passed, and fires timers if it lies ahead.
+    now = page.evaluate("Date.now()") / 1000
+    page.clock.set_fixed_time(now)
+    page.clock.pause_at(now)
 
 
 def payload(name, content):
@@ -161,14 +179,21 @@ def drag_box(page, box, *, let_go=True):
 def part_of(outline, picture):
     """The box of `picture` that `outline` goes round, as both lie on the screen."""
     expect(outline).to_be_visible()
-    inner, outer = outline.bounding_box(), picture.bounding_box()
+    # Both at once, since the layout may shift as the rest of the page loads.
+    inner, outer = outline.evaluate(
+        "(inner, outer) => [inner, outer].map((node) => node.getBoundingClientRect().toJSON())",
+        picture.element_handle(),
+    )
     left, top = inner["x"] - outer["x"], inner["y"] - outer["y"]
     edges = left, top, left + inner["width"], top + inner["height"]
     return list(np.divide(edges, [outer["width"], outer["height"]] * 2))
 
 
 def expect_message(page, text):
-    expect(page.locator("#toast")).to_contain_text(text)
+    """On screen now, or shown since the last message that was expected."""
+    root = page.locator("html")
+    expect(root).to_have_attribute("data-messages", re.compile(re.escape(text)))
+    root.evaluate("root => (root.dataset.messages = root.querySelector('#toast').textContent)")
 
 
 def expect_fit(scope):

@@ -13,12 +13,14 @@ from tests.app.pictures import SUBJECTS, picture
 from tests.app.processes import Server, wait_until
 from tests.core.video_files import scene
 from tests.page.driving import (
-    PHONE,
+    NARROW_PHONE,
+    SESSION_URL,
     add,
     ask,
     button,
     drag_box,
     examples,
+    expect_fit,
     expect_message,
     frozen,
     open_session,
@@ -26,14 +28,15 @@ from tests.page.driving import (
     press,
     shown_ids,
     spot,
+    stop_timers,
     tile,
     tiles,
     viewer,
     wait_for_polls,
 )
-from tests.page.test_small_screens import expect_fit
 
 FIRST, SECOND = [0.1, 0.2, 0.4, 0.6], [0.5, 0.3, 0.9, 0.8]
+HOLD_MS = 350
 # The picture's size, and where the cat lies in it: always where a centred square would miss it.
 SCENES = {
     "wide": ((448, 224), (336, 60)),
@@ -72,6 +75,8 @@ def search_for_the_cat(page, server, ids):
 
 def open_large(page, image_id):
     tile(page, image_id).locator(".open").click()
+    # A closed view keeps the last picture's hint.
+    expect(viewer(page)).to_be_visible()
     expect(page.locator("#viewer-hint")).to_contain_text("an object")
 
 
@@ -160,6 +165,7 @@ def test_a_box_is_accepted_redrawn_undone_and_taken_back(page, server, ids):
     assert marks_on(server, session, wide) == []
 
 
+@pytest.mark.usefixtures("routing")
 def test_boxes_drawn_during_an_outage_replace_each_other_after_a_reload(page, server, ids):
     session, wide = search_for_the_cat(page, server, ids), ids["wide"]
     open_large(page, wide)
@@ -229,6 +235,7 @@ def test_clicking_an_object_searches_for_the_region_that_was_shown(page, server,
     with page.expect_request("**/sessions") as sent:
         press(page, "Find this part")
     assert sent.value.post_data_json["crops"][0]["box"] == near(FIRST)
+    expect(page).to_have_url(SESSION_URL)
 
 
 def test_boxes_and_objects_by_keyboard(page, server, ids):
@@ -256,7 +263,8 @@ def test_boxes_and_objects_by_keyboard(page, server, ids):
 
 
 def test_a_finger_swipes_draws_and_taps(open_tab, server, ids):
-    page = open_tab(**PHONE | {"viewport": {"width": 320, "height": 568}})
+    page = open_tab(**NARROW_PHONE)
+    page.clock.install()
     session = search_for_the_cat(page, server, ids)
     expect_fit(page.locator("#app"))
     first, second = shown_ids(page)[:2]
@@ -268,6 +276,9 @@ def test_a_finger_swipes_draws_and_taps(open_tab, server, ids):
 
     open_large(page, first)
     expect_fit(viewer(page))
+    assert ask(server, "GET", "sessions")["total"] == 1
+    # Or a finger that the machine is slow to move would be taken for one that rests.
+    stop_timers(page)
     finger("Start", (0.9, 0.5))
     finger("Move", (0.1, 0.6))
     finger("End")
@@ -276,6 +287,7 @@ def test_a_finger_swipes_draws_and_taps(open_tab, server, ids):
 
     box = [0.1, 0.2, 0.9, 0.9]
     finger("Start", box[:2])
+    page.clock.run_for(HOLD_MS)
     expect(page.locator(".surface")).to_have_attribute("data-doing", "drawing")
     finger("Move", (0.15, 0.6))
     finger("Move", box[2:])
@@ -304,12 +316,15 @@ def test_the_grid_keeps_still_while_pictures_gain_their_regions(page, tmp_path):
         database.execute("DELETE FROM frames")
     (data / "index.snapshot").unlink()
 
-    with Server(data) as server:
+    with Server(data) as server, closing(sqlite3.connect(data / "collection.sqlite", 60)) as writer:
+        # No regions can be stored until the page has seen that they are lacking.
+        writer.execute("BEGIN IMMEDIATE")
         wait_until(lambda: ask(server, "GET", "stats")["awaiting_regions"])
         page.goto(f"{server.url}/sessions/{session}")
         expect(tiles(page).first).to_be_visible()
         before, progress = shown_ids(page), page.locator("#finding-regions")
         expect(progress).to_contain_text(re.compile(r"\d+ of 160 pictures"))
+        writer.rollback()
         wait_until(lambda: not ask(server, "GET", "stats")["awaiting_regions"], 600)
         expect(progress).to_have_count(0)
         wait_for_polls(page)

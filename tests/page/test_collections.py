@@ -23,13 +23,6 @@ from tests.page.driving import (
 )
 
 
-@pytest.fixture
-def server(server):
-    yield server
-    for other in ask(server, "GET", "collections")["items"][1:]:
-        ask(server, "DELETE", f"collections/{other['name']}")
-
-
 def make_shop(server, count):
     ask(server, "POST", "collections", name="shop")
     files = [("files", (f"shop-{n}.png", noise(100 + n))) for n in range(count)]
@@ -73,6 +66,7 @@ def test_a_collection_is_made_filled_searched_and_left(page, server):
     expect(examples(page, "Right")).to_have_count(1)
 
 
+@pytest.mark.usefixtures("routing")
 def test_unsaved_marks_wait_for_their_own_collection(page, server):
     ids = add_noise(server, 3)
     make_shop(server, 3)
@@ -106,6 +100,7 @@ def test_a_collection_that_is_deleted_or_never_was_says_so(phone, server):
     expect(phone.locator("#gate")).to_contain_text("There is no collection “..”")
 
 
+@pytest.mark.usefixtures("routing")
 def test_a_namesake_is_not_taken_for_the_collection_that_was_open(page, server):
     make_shop(server, 2)
     page.goto(f"{server.url}/?collection=shop")

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.app.pictures import SUBJECTS, noise, picture
-from tests.app.processes import Server, run
+from tests.app.processes import Server, run, wait_until
 from tests.page.driving import (
     add,
     add_noise,
@@ -141,15 +141,17 @@ def test_a_concepts_doubts_are_answered_on_its_page(page, crowded_server):
     wrong, asked = first_doubt()
     expect(page.get_by_role("heading", name="Is this one?")).to_be_visible()
     press(asked, "Wrong")
+    expect_message(page, "Saved “specks”")
     expect(asked).to_have_count(0)
     right, asked = first_doubt()
     asked.locator(".open").click()
     press(viewer(page), "Right")
     expect(asked).to_have_count(0)
-    assert ask(server, "GET", f"images/{right}")["concepts"] == ["specks"]
+    # A doubt may leave as soon as it is judged, before the concept is saved again.
+    wait_until(lambda: ask(server, "GET", f"images/{right}")["concepts"] == ["specks"])
+    wait_until(lambda: ask(server, "GET", path)["up_to_date"])
     marks = ask(server, "GET", f"sessions/{concept['session_id']}")["marks"][3:]
     assert {mark["image_id"]: mark["positive"] for mark in marks} == {wrong: False, right: True}
-    assert ask(server, "GET", path)["up_to_date"]
 
 
 def test_matches_by_date_go_by_the_cameras_clock(open_tab, server):

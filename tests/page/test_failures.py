@@ -61,6 +61,7 @@ def test_marks_made_while_the_server_is_frozen_are_shown_unsaved_and_arrive_once
     assert ask(server, "GET", session)["round"] == 2
 
 
+@pytest.mark.usefixtures("routing")
 def test_leaving_with_unsaved_marks_is_warned_of_and_they_are_sent_on_return(page, server):
     ids = add_noise(server, 4)
     session = open_session(page, server, positives=ids[:1])
@@ -84,6 +85,7 @@ def test_leaving_with_unsaved_marks_is_warned_of_and_they_are_sent_on_return(pag
     assert ask(server, "GET", session)["round"] == 1
 
 
+@pytest.mark.usefixtures("routing")
 def test_an_undo_whose_reply_is_lost_takes_back_one_round(page, server):
     ids = add_noise(server, 6)
     session = open_session(page, server, positives=ids[:1])

@@ -19,7 +19,7 @@ from tests.app.backends import free_ports, unavailable
 from tests.app.pictures import write_pictures
 from tests.app.processes import wait_until
 from tests.core.video_files import clip
-from tests.page.driving import PATIENCE_MS, add, add_photos, ask
+from tests.page.driving import PATIENCE_MS, RECORD_MESSAGES, add, add_photos, ask
 
 pytestmark = pytest.mark.trial
 
@@ -115,9 +115,10 @@ def test_upload_search_feedback_save_export(tab, server, tmp_path):
     tab.type("cats", Keys.ENTER)
     tab.expect_text("#concepts", "cats4")
 
+    tab.firefox.execute_script(f"({RECORD_MESSAGES})()", sandbox=None)
     tab.click('#actions [aria-label="Export"]')
     tab.click("#export-menu button")
-    tab.expect_text("#toast", "Exporting 4 pictures")
+    tab.find('html[data-messages*="Exporting 4 pictures"]')
 
     def exported_names():
         tables = [path.read_text("utf-8-sig") for path in (tmp_path / "downloads").glob("*.csv")]

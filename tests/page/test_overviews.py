@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import expect
 
+from tests.app.processes import wait_until
 from tests.page.driving import (
     NARROW_PHONE,
     SESSION_URL,
@@ -72,8 +73,7 @@ def test_groups_beyond_the_first_page_are_reached_and_the_place_is_kept(open_tab
     page = open_tab(**NARROW_PHONE)
     add_pairs(server, range(110))
     page.goto(f"{server.url}/duplicates")
-    while ask(server, "GET", "duplicates")["waiting"]:
-        page.wait_for_timeout(200)
+    wait_until(lambda: not ask(server, "GET", "duplicates")["waiting"])
     groups = ask(server, "GET", "duplicates?limit=1000")["items"]
     assert len(groups) > 100
     page.reload()

@@ -8,13 +8,14 @@ from playwright.sync_api import expect
 from tests.app.pictures import noise, picture
 from tests.core.video_files import clip, live_clip, scene
 from tests.page.driving import (
-    PHONE,
+    NARROW_PHONE,
     add,
     ask,
     button,
     drag_box,
     drop,
     examples,
+    expect_fit,
     open_session,
     press,
     spot,
@@ -22,7 +23,6 @@ from tests.page.driving import (
     tiles,
     viewer,
 )
-from tests.page.test_small_screens import expect_fit
 
 PARTS = ("rocket", 2), ("chelsea", 2), ("coffee", 61)
 UNPLAYABLE = {
@@ -106,7 +106,7 @@ def test_a_video_opens_at_its_match_and_is_taught_and_searched_where_it_rests(pa
 
 @pytest.mark.parametrize("options", UNPLAYABLE.values(), ids=UNPLAYABLE)
 def test_a_video_that_cannot_play_is_stepped_through(options, open_tab, region_server):
-    page = open_tab(**PHONE | {"viewport": {"width": 320, "height": 568}})
+    page = open_tab(**NARROW_PHONE)
     _, result = search_for_the_cat(page, region_server, **options)
     frames = ask(region_server, "GET", f"images/{result['id']}/regions")["frames"]
     times = [frame["time"] for frame in frames]
