@@ -28,6 +28,7 @@ from index.interface import Codes
 
 _PAUSE_SECONDS = 0.03
 _DEEP = 3000
+_MARKED_PAGES = 5
 _TAGS = 2000
 _FOLDER_SIZE = 200
 _ONE_COPY_IN = 20
@@ -83,7 +84,7 @@ def _visit(
 
     question = {"positives": positives, "limit": K}
     timed("search", "search", question)
-    session = client.call("POST", "/v1/sessions", question)["id"]
+    session = _taught_session(client, question)
     newest = f"sessions/{session}?show=newest&limit={K}"
     first = timed("newest, page 1", newest)
     timed("newest, page 2", f"{newest}&offset={K}&ranking_id={first['ranking_id']}")
@@ -98,6 +99,19 @@ def _visit(
     for made in (f"concepts/{concept}", f"sessions/{session}"):
         writer.delete(made).raise_for_status()
     return int(first["matches"])
+
+
+def _taught_session(client: Client, question: dict[str, Any]) -> int:
+    """With marks all down the ranking. In a large library a few examples match next to nothing."""
+    marks = [
+        each["id"]
+        for offset in range(0, _DEEP, _DEEP // _MARKED_PAGES)
+        for each in client.call("POST", "/v1/search", question | {"offset": offset})["results"][
+            ::10
+        ]
+    ]
+    taught = question | {"positives": question["positives"] + marks}
+    return int(client.call("POST", "/v1/sessions", taught)["id"])
 
 
 def _library(setup: Setup) -> Path:

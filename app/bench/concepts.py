@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import xxhash
 
 from app.bench.filters import await_idle
 from app.bench.measuring import Figures, K, Setup, milliseconds
@@ -33,8 +34,8 @@ def concepts(setup: Setup) -> Figures:
         raise InputError(f"{setup.images} has too few pictures for so many --queries")
     with tempfile.TemporaryDirectory(dir=setup.work) as scratch, ExitStack() as stack:
         without, with_them = Path(scratch, "without"), Path(scratch, "with")
-        run("add", *held, "--data", without, "--features", "hog")
-        shutil.copytree(without, with_them)
+        for data in (without, with_them):
+            shutil.copytree(_collection(setup, held), data)
         with serving(with_them) as server, server.client() as client:
             for number, positives in enumerate(client.questions(_CONCEPTS)):
                 session = client.call("POST", "/v1/sessions", {"positives": positives})["id"]
@@ -52,6 +53,16 @@ def concepts(setup: Setup) -> Figures:
         "concepts_of_an_upload": statistics.mean(len(each["concepts"]) for each in latest),
         "table": table,
     }
+
+
+def _collection(setup: Setup, paths: list[Path]) -> Path:
+    """Made once for each --work folder."""
+    data = setup.work / f"hog-{xxhash.xxh32_hexdigest(b''.join(map(bytes, paths)))}"
+    if not data.exists():
+        with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
+            run("add", *paths, "--data", made := Path(scratch, "data"), "--features", "hog")
+            made.rename(data)
+    return data
 
 
 def _race(http: httpx.Client, urls: list[str], paths: list[Path], size: int) -> Figures:
