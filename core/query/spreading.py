@@ -104,7 +104,10 @@ def train_spreader(
 
 
 def _words(codes: Codes) -> NDArray[np.uint64]:
-    return np.pad(codes, ((0, 0), (0, -codes.shape[1] % 8))).view(np.uint64)
+    # `np.pad` takes longer than finding a few pictures' neighbours.
+    words = np.zeros((len(codes), -(-codes.shape[1] // 8)), np.uint64)
+    words.view(np.uint8)[:, : codes.shape[1]] = codes
+    return words
 
 
 @compiled

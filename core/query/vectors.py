@@ -77,7 +77,7 @@ def signs(codes: Codes, bits: int, size: float = 1) -> Vectors:
 
 def scan_scores(codes: Codes, weights: Vectors) -> Scores:
     """What the index gives these codes, from a table of what each value of each byte adds."""
-    by_byte = np.pad(weights.astype(np.float64), (0, -len(weights) % 8)).reshape(-1, 8)
+    by_byte = np.concatenate([weights, np.zeros(-len(weights) % 8)]).reshape(-1, 8)
     # Numba would compile again for a read-only array.
     return _table_sums(np.require(codes, np.uint8, ["C", "W"]), by_byte @ _SIGNS_OF_BYTE.T)
 
