@@ -21,14 +21,22 @@ class Screen(NamedTuple):
 
     @classmethod
     def of(cls, classifier: Classifier) -> "Screen":
-        # Under the gates the scan's score stands, and is compared with the cut-off.
-        floors, weights = [classifier.cutoff], classifier.weights
-        if classifier.rescorer:
-            floors.append(classifier.rescorer.gate)
-        if classifier.spreader:
-            floors.append(_least_lifted(classifier.spreader, weights, classifier.cutoff))
+        weights = classifier.weights
         slack = _ROUNDING * len(weights) * float(np.abs(weights).sum())
-        return cls(weights, min(floors) - slack)
+        return cls(weights, _floor(classifier) - slack)
+
+
+def _floor(classifier: Classifier) -> float:
+    # Under the gates the scan's score stands, and is compared with the cut-off.
+    floors = [cutoff := classifier.cutoff]
+    rescorer, spreader = classifier.rescorer, classifier.spreader
+    # Each model gives at most the best score that it was trained on, or the one it was given.
+    if rescorer and rescorer.scores.max() > cutoff:
+        floors.append(rescorer.gate)
+    if spreader and spreader.scores.max() > cutoff:
+        floors.append(_least_lifted(spreader, classifier.weights, cutoff))
+        floors += [rescorer.gate] if rescorer else []
+    return min(floors)
 
 
 def _least_lifted(spreader: Spreader, weights: Vectors, cutoff: float) -> float:

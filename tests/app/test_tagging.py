@@ -41,7 +41,9 @@ def test_a_screen_passes_all_that_its_classifier_accepts(size, rerank):
         trained = answer(query, Corpus(index), Options(rerank=rerank)).classifier
     assert (trained.spreader is not None) == rerank
     scores = trained.scores(Examples(arrivals))
-    for cutoff in (trained.cutoff, *np.quantile(scores, [0.3, 0.6, 0.8, 0.9, 0.99])):
+    best = trained.spreader.scores.max() if rerank else scores.max()
+    levels = np.quantile(scores, [0.3, 0.6, 0.8, 0.9, 0.99])
+    for cutoff in (trained.cutoff, best - 1e-6, best, *levels):
         # Without the rescorer, whose gate would hide a wrong bound for the spreader.
         for rescorer in (trained.rescorer, None):
             classifier = replace(trained, cutoff=cutoff, rescorer=rescorer)
