@@ -16,7 +16,7 @@ from core.features.weights import TENSORS, Checkpoint, remembered_hash
 T = TypeVar("T")
 
 # Raise this whenever the builders change, so that cached graphs are not used.
-_GRAPH_VERSION = 3
+_GRAPH_VERSION = 4
 _BATCH = 32
 
 
@@ -27,7 +27,9 @@ class Tower:
         self._checkpoint = checkpoint
         self._tower = tower
         self._models = models
-        self._network = Network(self._graph_file, "delete it to have it built again")
+        self._network = Network(
+            self._graph_file, "delete it to have it built again", may_saturate=False
+        )
 
     def vectors(self, items: Sequence[NDArray[Any]]) -> Features:
         if not items:

@@ -54,7 +54,7 @@ def locate(name: str, fingerprint: str, models: Path | None = None) -> str:
 
 def load_text_encoder(name: str, models: Path | None = None) -> TextEncoder | None:
     """None for features that do not understand words."""
-    checkpoint = _checkpoint(name, models)
+    checkpoint = find_checkpoint(name, models)
     if checkpoint is None or not checkpoint.words:
         return None
     return TextEncoder(checkpoint, models_folder(models), shipped_mean(checkpoint, "text"))
@@ -62,7 +62,7 @@ def load_text_encoder(name: str, models: Path | None = None) -> TextEncoder | No
 
 def feature_mean(name: str, models: Path | None = None) -> Features | None:
     """The mean over assorted pictures, for the published weights wherever they are kept."""
-    checkpoint = _checkpoint(name, models)
+    checkpoint = find_checkpoint(name, models)
     return None if checkpoint is None else shipped_mean(checkpoint, "image")
 
 
@@ -75,7 +75,7 @@ def _extractor(name: str, models: Path | None) -> Extractor:
         from core.features.classic import ClassicFeatures
 
         return ClassicFeatures(full=name == "classic-full")
-    if checkpoint := _checkpoint(name, models):
+    if checkpoint := find_checkpoint(name, models):
         return PretrainedFeatures(checkpoint, models_folder(models))
     path = Path(name).expanduser()
     if path.suffix.lower() == ".onnx" and path.is_file():
@@ -104,7 +104,8 @@ def _notes(fingerprint: str, models: Path | None) -> Path:
     return models_folder(models) / "places" / hashlib.sha256(fingerprint.encode()).hexdigest()[:16]
 
 
-def _checkpoint(name: str, models: Path | None) -> Checkpoint | None:
+def find_checkpoint(name: str, models: Path | None = None) -> Checkpoint | None:
+    """None for features other than a published model or a folder of weights."""
     if name in BUILT_IN:
         return PUBLISHED.get(name)
     folder = Path(name).expanduser()

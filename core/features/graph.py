@@ -155,7 +155,10 @@ class QuantisedGraph(Graph):
     def _product(self, x: str, weight: Array, bias: Array | str, turn: Array) -> str:
         """A linear layer, for an input that has been rotated by `turn`."""
         weight = _turned(weight, turn)
-        step = np.maximum(abs(weight).max(axis=1), np.float32(1e-12)) / 127
+        # Without VNNI, x86 adds neighbours' products in 16 bits. Two rounded weights sum to at most
+        # 128, and 255 * 128 fits. That costs half a bit, where 7-bit weights would cost one.
+        pairs = weight[:, ::2] + weight[:, 1::2]
+        step = np.maximum(abs(np.hstack([weight, pairs])).max(axis=1), np.float32(1e-12)) / 127
         levels = np.rint(weight.T / step).astype(np.int8)
         return self.op("DynamicQuantizeMatMul", x, levels, step, "", bias, domain=_RUNTIME)
 

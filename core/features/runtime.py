@@ -56,7 +56,8 @@ def products_saturate() -> bool:
 class LoadedGraph:
     """One graph with one input, on one device. Safe to call from any thread."""
 
-    def __init__(self, path: Path, device: str = "cpu") -> None:
+    def __init__(self, path: Path, device: str = "cpu", may_saturate: bool = True) -> None:
+        """`may_saturate` is false if any 8-bit weights are known to suit the fast kernel."""
         cores = joblib.cpu_count()
         # A thread for each picture scales best; only large machines also split each picture.
         threads = min(_MOST_THREADS_A_PICTURE, max(1, cores // 4))
@@ -66,7 +67,7 @@ class LoadedGraph:
         options.log_severity_level = 3
         # Idle threads must leave the cores to queries.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        if products_saturate():
+        if may_saturate and products_saturate():
             # Selects a kernel for unsigned weights, which is exact everywhere but slower.
             options.add_session_config_entry("session.x64quantprecision", "1")
         if device == "coreml":
@@ -116,10 +117,13 @@ def unit_rows(outputs: NDArray[Any]) -> Features:
 class Network:
     """A graph that is loaded when first needed, and moves to the CPU if its accelerator fails."""
 
-    def __init__(self, file_for: Callable[[str], Path], remedy: str) -> None:
+    def __init__(
+        self, file_for: Callable[[str], Path], remedy: str, may_saturate: bool = True
+    ) -> None:
         """`file_for` gives the graph for a device, and `remedy` says what to do with a bad one."""
         self._file_for = file_for
         self._remedy = remedy
+        self._may_saturate = may_saturate
         self._lock = threading.Lock()
         self._graph: LoadedGraph | None = None
         self._accelerator_failed = False
@@ -128,10 +132,10 @@ class Network:
     def graph(self) -> LoadedGraph:
         with self._lock:
             while self._graph is None:
-                device = "cpu" if self._accelerator_failed else _usable_device()
+                device = "cpu" if self._accelerator_failed else usable_device()
                 path = self._file_for(device)
                 try:
-                    self._graph = LoadedGraph(path, device)
+                    self._graph = LoadedGraph(path, device, self._may_saturate)
                 except Exception as error:  # ONNX Runtime's errors have no base class of their own.
                     if device == "cpu":
                         raise InputError(
@@ -164,7 +168,7 @@ class Network:
         self._graph, self._accelerator_failed = None, True
 
 
-def _usable_device() -> str:
+def usable_device() -> str:
     """Every Mac has CoreML's provider, so having it is no sign that it is wanted."""
     chosen = chosen_device()
     device = "cuda" if chosen == "auto" else chosen

@@ -87,10 +87,22 @@ def test_8_bits_hold_on_a_white_ground(photos, tmp_path):
     assert cosines.min() >= 0.998
 
 
-def test_the_kernel_for_cpus_without_vnni_gives_the_same_features(photos, monkeypatch):
-    usual = features(load_extractor("dinov2"), photos[:1])
+def test_no_pair_of_8_bit_products_overflows_on_cpus_without_vnni():
+    graph = towers.build("dinov2", checkpoint("dinov2"), quantised=True).graph
+    matrices = [each for each in graph.initializer if each.data_type == TensorProto.INT8]
+    assert len(matrices) == 12 * 6
+    for matrix in matrices:
+        pairs = numpy_helper.to_array(matrix).astype(int).reshape(-1, 2, matrix.dims[1])
+        largest = max(pairs.clip(min=0).sum(axis=1).max(), -pairs.clip(max=0).sum(axis=1).min())
+        assert 255 * largest < 2**15
+
+
+def test_the_fast_8_bit_kernel_gives_the_exact_ones_features(photos, monkeypatch, tmp_path):
+    onnx.save(towers.build("dinov2", checkpoint("dinov2"), quantised=True), tmp_path / "q.onnx")
     monkeypatch.setattr("core.features.runtime.products_saturate", lambda: True)
-    assert np.array_equal(features(load_extractor("dinov2"), photos[:1]), usual)
+    model = load_extractor("dinov2")
+    exact = LoadedGraph(tmp_path / "q.onnx").vectors([model.prepare(photos[0])])
+    assert np.array_equal(features(model, photos[:1]), exact)
 
 
 @pytest.mark.siglip2
@@ -112,7 +124,7 @@ def test_other_features_have_no_words(name):
 @pytest.mark.trial
 def test_first_builds_race_safely_after_a_killed_one_and_need_no_network(start_offline, tmp_path):
     checkpoint("dinov2")
-    graph = tmp_path / "graphs" / f"dinov2-{PUBLISHED['dinov2'].sha256[:16]}-int8-v3.onnx"
+    graph = tmp_path / "graphs" / f"dinov2-{PUBLISHED['dinov2'].sha256[:16]}-int8-v4.onnx"
     with pytest.raises(KeyboardInterrupt), made_once(graph) as partial:
         partial.write_bytes(b"half a graph")
         raise KeyboardInterrupt
