@@ -13,45 +13,60 @@ from app.bench import server
 from app.bench.measuring import Figures, MissingInputError, Setup
 from app.bench.peer import run_peer
 from core.decoding import decode
-from core.features.catalog import load_extractor
-from core.features.extractor import Features
-from core.features.weights import PUBLISHED
+from core.descriptors.encoder import Encoder, regions_for
+from core.descriptors.frames import Stored
+from core.features.catalog import find_checkpoint
+from core.features.runtime import usable_device
 from core.folders import walk
+from index.kernels.intrinsics import FEATURES
 
-_PICTURES = 72
+_PICTURES = 64
+_PICTURES_ON_A_GPU = 2000
 _WARM_UP = 8
 _LARGE = (4000, 3000)
 _DISTINCT_LARGE = 4
+_MOST_LARGE = 500
+_INSTRUCTIONS = ("avx2", "avx512f", "avxvnni", "avx512vnni")
 
 
 def ingestion(setup: Setup) -> Figures:
     """Rates leave out start-up: ours is the difference between a long run and a short one."""
+    device = usable_device()
     found = (entry.path for entry in walk(setup.pictures()) if not (entry.skipped or entry.error))
-    small = list(islice(found, _WARM_UP + _PICTURES))
+    small = list(islice(found, _WARM_UP + (_PICTURES_ON_A_GPU if device == "cuda" else _PICTURES)))
     if len(small) < 3 * _WARM_UP:
         raise MissingInputError(f"this row needs at least {3 * _WARM_UP} photos in --images")
-    if setup.peer_python and setup.features not in PUBLISHED:
-        raise MissingInputError(f"--peer-python needs --features {' or '.join(PUBLISHED)}")
+    encoder = Encoder.default(setup.features)
+    checkpoint = find_checkpoint(setup.features)
+    if setup.peer_python and checkpoint is None:
+        raise MissingInputError("--peer-python needs siglip2 or dinov2 features")
     with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
-        large = _camera_sized(small, Path(scratch))
+        large = _camera_sized(small[:_MOST_LARGE], Path(scratch))
         _add(small[:1], setup)  # Downloads, builds and compiles.
         small_rate, large_rate = rate(small, setup), rate(large, setup)
         megabytes = np.mean([path.stat().st_size for path in large]) / 1e6
+    instructions = " ".join(name for name in _INSTRUCTIONS if name in FEATURES)
     figures: Figures = {
         "features": setup.features,
+        "regions": regions_for(encoder.descriptor, None),
+        "runs_on": instructions if device == "cpu" and instructions else device,
         "images": len(small) - _WARM_UP,
         "images_a_second": small_rate,
         "large_images_a_second": large_rate,
         "large_image_megabytes": float(megabytes),
     }
     ratios = {"rate on 12-megapixel JPEGs / on small pictures": large_rate / small_rate}
-    if setup.peer_python:
-        paths = small[_WARM_UP:]
-        peer = run_peer(setup.peer_python, PUBLISHED[setup.features], paths)
+    if setup.peer_python and checkpoint:
+        paths, peer_device = small[_WARM_UP:], "cuda" if device == "cuda" else "cpu"
+        peer = run_peer(setup.peer_python, checkpoint, paths, device=peer_device)
         peer_rate = len(paths) / peer["seconds"]
-        figures |= {"peer": peer["versions"], "peer_images_a_second": peer_rate}
-        cosines = (_features(paths, setup.features) * peer["images"]).sum(axis=1)
-        figures["worst_cosine_to_peer"] = float(cosines.min())
+        cosines = (_features(paths, encoder) * peer["images"]).sum(axis=1)
+        figures |= {
+            "peer": peer["versions"],
+            "peer_runs_on": peer["runs_on"],
+            "peer_images_a_second": peer_rate,
+            "worst_cosine_to_peer": float(cosines.min()),
+        }
         ratios["rate / transformers on PyTorch in float32"] = small_rate / peer_rate
     return figures | {"ratios": ratios}
 
@@ -69,9 +84,9 @@ def _add(paths: Sequence[Path], setup: Setup, *options: str) -> float:
         return server.run("add", *chosen, "--", *paths)[0]
 
 
-def _features(paths: Sequence[Path], name: str) -> Features:
-    model = load_extractor(name)
-    return model.extract([model.prepare(decode(path, min_side=model.side).image) for path in paths])
+def _features(paths: Sequence[Path], encoder: Encoder) -> Stored:
+    pictures = (decode(path, min_side=encoder.min_side).image for path in paths)
+    return encoder.extract([encoder.prepare(picture) for picture in pictures])
 
 
 def _camera_sized(originals: Sequence[Path], folder: Path) -> list[Path]:

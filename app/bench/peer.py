@@ -19,7 +19,11 @@ _BATCH = 8
 
 
 def run_peer(
-    python: Path, weights: "Checkpoint", paths: Sequence[Path], texts: Sequence[str] = ()
+    python: Path,
+    weights: "Checkpoint",
+    paths: Sequence[Path],
+    texts: Sequence[str] = (),
+    device: str = "cpu",
 ) -> dict[str, Any]:
     """Unit vectors as `images` and `texts`, and the `seconds` from files to the images' vectors."""
     from core.errors import InputError
@@ -29,6 +33,7 @@ def run_peer(
         "revision": weights.revision,
         "paths": [str(path) for path in paths],
         "texts": list(texts),
+        "device": device,
     }
     try:
         done = subprocess.run(
@@ -42,7 +47,9 @@ def run_peer(
     return dict(json.loads(done.stdout))
 
 
-def _run(model: str, revision: str | None, paths: list[str], texts: list[str]) -> dict[str, Any]:
+def _run(
+    model: str, revision: str | None, paths: list[str], texts: list[str], device: str
+) -> dict[str, Any]:
     import torch
     import transformers
     from PIL import Image
@@ -53,14 +60,14 @@ def _run(model: str, revision: str | None, paths: list[str], texts: list[str]) -
     processor = kind.from_pretrained(
         model, revision=revision, size={"height": 224, "width": 224}, do_center_crop=False
     )
-    tower = network.vision_model if siglip else network
+    tower = (network.vision_model if siglip else network).to(device)
 
     def pictures(batch: list[str]) -> Any:
         images = [Image.open(path).convert("RGB") for path in batch]
-        return tower(**processor(images=images, return_tensors="pt")).pooler_output
+        return tower(**processor(images=images, return_tensors="pt").to(device)).pooler_output.cpu()
 
     with torch.inference_mode():
-        pictures(paths[:2])
+        pictures(paths[:_BATCH])
         began = time.perf_counter()
         batches = [pictures(paths[at : at + _BATCH]) for at in range(0, len(paths), _BATCH)]
         seconds = time.perf_counter() - began
@@ -72,7 +79,8 @@ def _run(model: str, revision: str | None, paths: list[str], texts: list[str]) -
             vectors["texts"] = network.text_model(torch.tensor(tokens.input_ids)).pooler_output
     units = {key: torch.nn.functional.normalize(rows).tolist() for key, rows in vectors.items()}
     versions = f"transformers {transformers.__version__}, torch {torch.__version__}"
-    return {**units, "seconds": seconds, "versions": versions}
+    runs_on = torch.backends.cpu.get_cpu_capability() if device == "cpu" else device
+    return {**units, "seconds": seconds, "versions": versions, "runs_on": runs_on}
 
 
 if __name__ == "__main__":
