@@ -55,6 +55,7 @@ class Setup:
     images: Path | None
     features: str
     peer_python: Path | None
+    peer_checkout: Path | None
 
     @cached_property
     def real(self) -> RealCodes:

@@ -26,7 +26,7 @@ LIKETHESE = (sys.executable, "-P", "-c", "from app.cli.main import main; main()"
 
 @contextmanager
 def started(
-    *arguments: object, stdout: int = subprocess.DEVNULL
+    *arguments: object, stdout: int = subprocess.DEVNULL, checkout: Path | None = None
 ) -> Iterator["subprocess.Popen[str]"]:
     """A command that is stopped on leaving, and reported if it failed by itself."""
     # The user's own settings must not point a benchmark at their database, storage or folders.
@@ -35,6 +35,8 @@ def started(
         for name, value in os.environ.items()
         if not name.startswith("LIKETHESE_") or name in ("LIKETHESE_MODELS", "LIKETHESE_DEVICE")
     }
+    if checkout:
+        environment["PYTHONPATH"] = str(checkout)
     command = [*LIKETHESE, *map(str, arguments)]
     with (
         tempfile.TemporaryFile("w+") as log,
@@ -52,10 +54,10 @@ def started(
                 raise InputError(f"`likethese {arguments[0]}` failed: {cause}")
 
 
-def run(*arguments: object) -> tuple[float, int]:
+def run(*arguments: object, checkout: Path | None = None) -> tuple[float, int]:
     """The seconds and the peak bytes of memory that a command takes."""
     began = time.perf_counter()
-    with started(*arguments) as process, PeakMemory(process.pid) as peak:
+    with started(*arguments, checkout=checkout) as process, PeakMemory(process.pid) as peak:
         process.wait()
         return time.perf_counter() - began, peak.bytes
 
@@ -128,10 +130,11 @@ def await_snapshot(data: Path) -> None:
 
 
 @contextmanager
-def serving(data: Path) -> Iterator[Server]:
+def serving(data: Path, checkout: Path | None = None) -> Iterator[Server]:
+    options = "--data", data, "--port", 0
     began = time.perf_counter()
     with (
-        started("serve", "--data", data, "--port", 0, stdout=subprocess.PIPE) as process,
+        started("serve", *options, stdout=subprocess.PIPE, checkout=checkout) as process,
         PeakMemory(process.pid) as peak,
     ):
         for line in process.stdout or ():

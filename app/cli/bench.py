@@ -26,6 +26,7 @@ _ROWS = {
     "http": "service.http",
     "clients": "service.clients",
     "memory": "service.memory",
+    "start": "starting.start",
     "restart": "service.restart",
     "busy": "service.busy",
     "filters": "filters.filters",
@@ -66,6 +67,11 @@ _ROWS = {
     help="A Python that has transformers and PyTorch, to compare ingestion with.",
 )
 @click.option(
+    "--peer-checkout",
+    type=UserPath(exists=True, file_okay=False),
+    help="The source of another version of likethese, to compare `start` with.",
+)
+@click.option(
     "--work",
     type=UserPath(file_okay=False),
     help="Keep the benchmark's indexes and collections here and reuse them.",
@@ -98,6 +104,7 @@ def command(
     http         a whole query over HTTP
     clients      eight clients at once
     memory       the server's memory
+    start        from `serve` to ready, for small collections
     restart      from a snapshot, and by a rebuild
     busy         queries during a bulk ingest (needs --images)
     filters      what filters add to a query, on a tenth of --size pictures

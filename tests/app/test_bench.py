@@ -16,6 +16,16 @@ from tests.app.pictures import SUBJECTS, picture
 from tests.app.processes import run
 from tests.index.oracle import clustered_codes, random_codes
 
+PEER = """
+import pathlib, signal, sys
+def main():
+    with pathlib.Path(__file__).with_name("calls").open("a") as calls:
+        print(sys.argv[1], file=calls)
+    if sys.argv[1] == "serve":
+        print("Ready. Open http://127.0.0.1:1", flush=True)
+        signal.pause()
+"""
+
 needs_faiss = pytest.mark.skipif(not baselines.has_faiss(), reason="FAISS is not installed")
 
 
@@ -102,6 +112,24 @@ def test_rows_for_browsing_and_concepts_make_every_call(tmp_path):
     assert rows["browsing"]["images"] == 4001
     assert "saving a concept" in [row["call"] for row in rows["browsing"]["table"]]
     assert rows["concepts"]["concepts_of_an_upload"] > 0
+
+
+@pytest.mark.trial
+def test_the_start_row_runs_the_peers_own_source(tmp_path):
+    def bench():
+        return run("bench", "start", "--peer-checkout", tmp_path, "--json", check=False)
+
+    assert "is not a checkout of likethese" in bench().stderr
+    (tmp_path / "app" / "cli").mkdir(parents=True)
+    (tmp_path / "app" / "__init__.py").touch()
+    (tmp_path / "app" / "cli" / "main.py").write_text(PEER)
+    row = json.loads(bench().stdout)["rows"]["start"]
+    ours, peer = row["table"]
+    assert row["ratios"] == {"codes: likethese / peer": ours["seconds"] / peer["seconds"]}
+    assert (tmp_path / "app" / "cli" / "calls").read_text().split() == [
+        "import-codes",
+        *["serve"] * 6,
+    ]
 
 
 def test_a_row_that_lacks_its_input_says_which():
