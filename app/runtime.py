@@ -54,6 +54,8 @@ class Runtime:
         self.collections.serve()
         with ThreadPoolExecutor(1, "load") as loader:
             view = loader.submit(current.view)
+            if words := current.encoding().text_encoder:
+                words.start_loading()
             engine.warm_up()
             local.warm_up()
             current.encoding().warm_up()

@@ -1,7 +1,9 @@
 """likethese serve"""
 
+import gc
 import re
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import click
@@ -23,6 +25,17 @@ def _origin(text: str) -> str:
         )
     scheme, host, port = found.groups("")
     return f"{scheme}://{host}{'' if port == _USUAL_PORTS.get(scheme) else port}"
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """What imports make lives for ever, and walking it again and again is a fifth of their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @click.command("serve")
@@ -66,12 +79,13 @@ def command(
     Every collection is served. FOLDERS, --features, --descriptor and --regions are for the one that
     --collection names.
     """
-    import structlog
+    with _collector_paused():
+        import structlog
 
-    from app import server
-    from app.api.access import is_loopback
-    from app.logs import configure_logs
-    from app.runtime import Runtime
+        from app import server
+        from app.api.access import is_loopback
+        from app.logs import configure_logs
+        from app.runtime import Runtime
 
     configure_logs(log_level)
     with server.listen(host, port) as listener, closing(Runtime(settings)) as runtime:

@@ -2,10 +2,13 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError, safe_open
+from tokenizers import Tokenizer
 
 from core.errors import InputError
 from core.features.built import Tower
@@ -34,11 +37,20 @@ class TextEncoder:
 
     def encode(self, texts: Sequence[str]) -> Features:
         """`float32[n, D]` unit vectors. The tower reads a text's first 63 tokens."""
+        self._load()
         with self._lock:
-            if self._tokenizer is None:
-                self._load()
             embedded = [self._embed(text) for text in texts]
         return self._tower.vectors(embedded)
+
+    def start_loading(self) -> None:
+        """Build the tokenizer on another core: that takes seconds, and does not hold the GIL."""
+
+        def load() -> None:
+            with suppress(InputError):  # `encode` tries again, and reports it.
+                self._load()
+
+        self._files()  # A download's progress and failure belong to the caller.
+        threading.Thread(target=load, name="tokenizer", daemon=True).start()
 
     def warm_up(self) -> None:
         self.encode(["a photo"])
@@ -54,16 +66,18 @@ class TextEncoder:
         rows = [self._vocabulary[token : token + 1] for token in tokens]
         return np.concatenate(rows, dtype=np.float32)
 
-    def _load(self) -> None:
-        from safetensors import SafetensorError, safe_open
-        from tokenizers import Tokenizer
+    def _files(self) -> list[Path]:
+        return [self._checkpoint.file(name, self._models) for name in (TENSORS, TOKENIZER)]
 
-        file = self._checkpoint.file(TENSORS, self._models)
-        path = self._checkpoint.file(TOKENIZER, self._models)
-        try:
-            # Memory-mapped: the table is 786 MB, and a query reads a few rows of it.
-            tensors: Any = safe_open(file, "np")
-            self._vocabulary = tensors.get_slice(_VOCABULARY)
-            self._tokenizer = Tokenizer.from_file(path).compile()
-        except (OSError, SafetensorError, ValueError) as error:
-            raise InputError(f"cannot read the text model in {path.parent}: {error}") from error
+    def _load(self) -> None:
+        with self._lock:
+            if self._tokenizer is not None:
+                return
+            file, path = self._files()
+            try:
+                # Memory-mapped: the table is 786 MB, and a query reads a few rows of it.
+                tensors: Any = safe_open(file, "np")
+                self._vocabulary = tensors.get_slice(_VOCABULARY)
+                self._tokenizer = Tokenizer.from_file(path).compile()
+            except (OSError, SafetensorError, ValueError) as error:
+                raise InputError(f"cannot read the text model in {path.parent}: {error}") from error

@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -16,6 +17,7 @@ from core.features import towers
 from core.features.cache import cached_features
 from core.features.catalog import feature_mean, load_extractor, load_text_encoder
 from core.features.runtime import LoadedGraph
+from core.features.text import TextEncoder
 from core.features.weights import PUBLISHED, TENSORS, models_folder
 from tests.reference.photos import PHOTOS, TEXTS, VECTORS, open_photos, photo_paths
 
@@ -114,6 +116,15 @@ def test_words_agree_with_transformers_and_find_their_photos():
     assert best.tolist() == list(range(len(PHOTOS)))
     assert np.array_equal(*encoder.encode(["a cat", "  A\tCAT\n"]))
     assert np.isfinite(encoder.encode(["", "\ud83d", "\0", "<eos>", "x" * 10**6])).all()
+
+
+def test_a_text_model_that_fails_in_the_background_is_reported_by_its_first_use(tmp_path):
+    (tmp_path / TENSORS).write_bytes(b"damaged")
+    in_a_folder = replace(PUBLISHED["siglip2"], name=str(tmp_path), repository=None)
+    encoder = TextEncoder(in_a_folder, tmp_path, None)
+    encoder.start_loading()
+    with pytest.raises(InputError, match="cannot read the text model"):
+        encoder.encode(["a cat"])
 
 
 @pytest.mark.parametrize("name", ["dinov2", "classic", "hog"])
