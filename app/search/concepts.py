@@ -81,9 +81,15 @@ class Concepts:
             judged = Judged.of(connection, concepts.head(connection, concept_id).session_id)
         return {each: judged.added_to(each, at._asdict()) for each, at in where.items()}
 
-    def matched(self, session_id: int, caller: Caller, ranking_id: str | None = None) -> Exported:
+    def matched(
+        self,
+        session_id: int,
+        caller: Caller,
+        ranking_id: str | None = None,
+        exact: bool | None = None,
+    ) -> Exported:
         """The same of a session, saved or not."""
-        matches = self._searcher.located_matches(session_id, caller, ranking_id)
+        matches = self._searcher.located_matches(session_id, caller, ranking_id, exact)
         with self._database.read() as connection:
             judged = Judged.of(connection, session_id)
         return {each: judged.added_to(each, match) for each, match in matches.items()}

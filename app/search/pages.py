@@ -29,6 +29,8 @@ class Paging:
     offset: int = 0
     show: Show = "ranking"
     ranking_id: str | None = None
+    exact: bool | None = None
+    """In place of a session's own option."""
 
     @property
     def depth(self) -> int:

@@ -131,19 +131,20 @@ class Searcher:
         ranking_id: str | None = None,
         *,
         whole_collection: bool = False,
+        exact: bool | None = None,
     ) -> Scored:
         """The pictures marked right, at the best score, and then all the estimated matches."""
-        paging = Paging(limit=0, show="matches", ranking_id=ranking_id)
+        paging = Paging(limit=0, show="matches", ranking_id=ranking_id, exact=exact)
         _, ranked = self.rank_session(session_id, caller, paging, whole_collection=whole_collection)
         if ranked is None:
             return Scored.nothing()
         return _still_there(ranked.view, ranked.ranking.matches)
 
     def located_matches(
-        self, session_id: int, caller: Caller, ranking_id: str | None
+        self, session_id: int, caller: Caller, ranking_id: str | None, exact: bool | None
     ) -> dict[int, dict[str, Any]]:
         """Each match's `score`, `box` and `time`."""
-        matches = self.matches(session_id, caller, ranking_id)
+        matches = self.matches(session_id, caller, ranking_id, exact=exact)
         with self._database.read() as connection:
             where = positions(connection, self._current.encoding(), matches.ids, matches.vectors)
         rows = zip(matches.ids.tolist(), matches.scores.tolist(), where, strict=True)
@@ -159,6 +160,8 @@ class Searcher:
             with self._database.frozen() as connection:
                 session = history.read_session(connection, session_id, caller, encoding)
             question = session.question
+            if paging.exact is not None:
+                question = replace(question, options=replace(question.options, exact=paging.exact))
             if whole_collection:
                 exact = replace(question.options, exact=True)
                 question = replace(question, filter=None, options=exact)

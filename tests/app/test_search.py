@@ -189,6 +189,14 @@ def test_an_approximate_search_finds_nearly_the_same_and_follows_changes(embedde
         assert counted["exact"]
         assert 0.9 * counted["matches"] <= session["matches"] <= counted["matches"]
 
+        # For one call, and for the pages of its ranking; the session stays as it was.
+        path, once = f"/v1/sessions/{session['id']}", {"exact": False}
+        marked = ok(client.post(f"{path}/feedback", params=once, json={"negatives": [2]}))
+        assert not marked["exact"]
+        same = once | {"ranking_id": marked["ranking_id"]}
+        assert ok(client.get(f"{path}/matches", params=same))["count"] == marked["matches"]
+        assert ok(client.get(path))["exact"]
+
 
 def test_filters(client):
     def add(name, variant, taken=None, **fields):

@@ -40,6 +40,9 @@ RetryKey = Annotated[
 RankingId = Annotated[
     str | None, Query(description="From an earlier reply: that very ranking, less what is gone.")
 ]
+Exact = Annotated[
+    bool | None, Query(description="In place of the session's own `exact`, for this call alone.")
+]
 
 
 def _start(
@@ -88,19 +91,25 @@ def get_session(
     offset: PageOffset = 0,
     show: Show = "ranking",
     ranking_id: RankingId = None,
+    exact: Exact = None,
 ) -> SessionRound:
     """`ranking` leaves out the judged pictures. The others list only the matches, with those
     marked right: best first, or by date taken."""
-    return collection.searcher.session_round(id, caller, Paging(limit, offset, show, ranking_id))
+    paging = Paging(limit, offset, show, ranking_id, exact)
+    return collection.searcher.session_round(id, caller, paging)
 
 
 @router.patch("/{id}")
 def change_session(
-    id: PathId, change: SessionChange, collection: TheCollection, caller: TheCaller
+    id: PathId,
+    change: SessionChange,
+    collection: TheCollection,
+    caller: TheCaller,
+    exact: Exact = None,
 ) -> SessionRound:
     given = {name: getattr(change, name) for name in change.model_fields_set - {"limit"}}
     collection.sessions.change(id, caller, given)
-    return collection.searcher.round_after_change(id, caller, Paging(change.limit))
+    return collection.searcher.round_after_change(id, caller, Paging(change.limit, exact=exact))
 
 
 @router.delete("/{id}", status_code=204, response_class=Response)
@@ -115,6 +124,7 @@ def give_feedback(
     collection: TheCollection,
     caller: TheCaller,
     retry_key: RetryKey = None,
+    exact: Exact = None,
 ) -> SessionRound:
     collection.sessions.feedback(
         id,
@@ -124,7 +134,7 @@ def give_feedback(
         forget_marks=feedback.forget_marks,
         retry_key=retry_key,
     )
-    return collection.searcher.round_after_change(id, caller, Paging(feedback.limit))
+    return collection.searcher.round_after_change(id, caller, Paging(feedback.limit, exact=exact))
 
 
 @router.post("/{id}/feedback/upload")
@@ -134,10 +144,11 @@ def give_feedback_by_upload(
     collection: TheCollection,
     caller: TheCaller,
     retry_key: RetryKey = None,
+    exact: Exact = None,
 ) -> SessionRound:
     judged = collection.question(feedback.asked())
     collection.sessions.feedback(id, caller, judged, retry_key=retry_key)
-    return collection.searcher.round_after_change(id, caller, Paging(feedback.limit))
+    return collection.searcher.round_after_change(id, caller, Paging(feedback.limit, exact=exact))
 
 
 @router.post("/{id}/undo")
@@ -147,9 +158,10 @@ def undo_feedback(
     caller: TheCaller,
     limit: PageSize = DEFAULT_LIMIT,
     retry_key: RetryKey = None,
+    exact: Exact = None,
 ) -> SessionRound:
     collection.sessions.undo(id, caller, retry_key)
-    return collection.searcher.round_after_change(id, caller, Paging(limit))
+    return collection.searcher.round_after_change(id, caller, Paging(limit, exact=exact))
 
 
 @router.post("/{id}/audit")
@@ -175,11 +187,14 @@ def list_matches(
     caller: TheCaller,
     ranking_id: RankingId = None,
     whole_collection: bool = False,
+    exact: Exact = None,
 ) -> Selected:
     """Every match, however many: those marked right, then the estimated ones, best first.
 
     With `whole_collection` the filter is ignored: these are what saving a concept would tag."""
-    ids, *_ = collection.searcher.matches(id, caller, ranking_id, whole_collection=whole_collection)
+    ids, *_ = collection.searcher.matches(
+        id, caller, ranking_id, whole_collection=whole_collection, exact=exact
+    )
     return Selected(count=len(ids), ids=ids.tolist())
 
 
@@ -191,8 +206,9 @@ def export_matches(
     format: Format = "csv",
     ranking_id: RankingId = None,
     place: downloads.WithPlace = None,
+    exact: Exact = None,
 ) -> Response:
-    matches = collection.concepts.matched(id, caller, ranking_id)
+    matches = collection.concepts.matched(id, caller, ranking_id, exact)
     chunks = collection.exports.stream(matches, format, place=place)
     return downloads.exported(chunks, format, f"session-{id}")
 

@@ -6,7 +6,7 @@ import { shownFilter } from "./facts.js";
 import { busy, toast } from "./messages.js";
 import { navigate } from "./navigation.js";
 import { allSaved } from "./outbox.js";
-import { reload } from "./results.js";
+import { rankExactly, reload } from "./results.js";
 import { state } from "./store.js";
 import { sync } from "./sync.js";
 
@@ -19,6 +19,7 @@ const isBehind = () => state.arrivals || state.listing?.lacksRegions;
 /** How many pictures saving the open session would tag. A concept heeds no filter. */
 export async function countToTag() {
   await busy(allSaved());
+  await rankExactly();
   if (!shownFilter() && !isBehind()) return state.round.matches;
   const path = `/v1/sessions/${state.round.id}/matches`;
   return (await busy(get(path, { whole_collection: true }))).count;

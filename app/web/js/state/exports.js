@@ -16,6 +16,7 @@ import { openConcept } from "./facts.js";
 import { onThoseLeft, report } from "./gone.js";
 import { toast } from "./messages.js";
 import { allSaved } from "./outbox.js";
+import { rankExactly } from "./results.js";
 import { countedIds } from "./selection.js";
 import { state } from "./store.js";
 
@@ -68,12 +69,13 @@ export function prepareSelection(options) {
 /** The pictures that the heading counts: a session's matches, or a concept's pictures. */
 export async function prepareCounted(options) {
   await allSaved();
+  await rankExactly();
   const { count } = state.listing;
   const given = await countedIds();
   if (!given.length) throw new Problem("Those pictures are no longer in the library.");
   const { listing, round } = state;
   const href = round
-    ? withQuery(`${listing.path}/export`, { ...options, ranking_id: round.ranking_id })
+    ? withQuery(`${listing.path}/export`, { ...options, ...listing.same })
     : withQuery(`/v1/concepts/${openConcept().id}/export`, { ...options, up_to: listing.newestId });
   // A concept's ids are listed only so far.
   const unlisted = round ? 0 : Math.max(0, count - MOST_IDS);

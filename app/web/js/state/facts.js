@@ -15,6 +15,20 @@ export const inAudit = () => state.route.screen === "audit";
 export const canTeach = () => Boolean(state.round?.can_change);
 export const showsPictures = () => !["searches", "missing"].includes(state.route.screen);
 
+const SLOW_CLICK_MS = 200;
+// The server keeps no partitions of fewer.
+const PARTITIONED_CODES = 2 ** 16;
+
+/** Whether the next change to this session is to be ranked by partitions, which speed the scan. */
+export function wantsPartitions(sessionId) {
+  const { round, stats } = state;
+  if (round?.id !== sessionId) return false;
+  const { total, scan } = round.timings_ms;
+  const isLarge = stats.images * (stats.regions + 1) >= PARTITIONED_CODES;
+  const isSlow = total > SLOW_CLICK_MS && scan > SLOW_CLICK_MS / 2;
+  return round.askedExact === false || (isLarge && isSlow);
+}
+
 /** The concept whose page this is. */
 export const openConcept = () =>
   state.route.screen === "concept" ? state.concepts.find(({ id }) => id === state.route.id) : null;

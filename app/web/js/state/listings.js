@@ -12,10 +12,13 @@ import { state } from "./store.js";
 
 export const AUDIT_SIZE = 25;
 
-/** `held` is the listing on screen, if the new one is to keep to the same pictures. */
-export function listingFor(route, held) {
+/**
+ * `held` is the listing on screen, if the new one is to keep to the same pictures. `exact`
+ * overrides a session's own option.
+ */
+export function listingFor(route, held, exact) {
   if (route.fault) throw new Problem(route.fault);
-  if (route.screen === "session") return new Ranking(route, held);
+  if (route.screen === "session") return new Ranking(route, held, exact);
   if (route.screen === "audit") return new Draw(route.id, held);
   if (route.screen === "searches") return new Records("/v1/sessions", ["sessions", "concepts"]);
   if (route.screen === "missing") return new Records("/v1/missing", ["pictures"]);
@@ -37,11 +40,13 @@ class Ranking extends Listing {
   /** How many lead the ranking for their name, caption or tags: `{count, isAll}`. */
   named = null;
   #held;
+  #exact;
 
-  constructor({ id, show }, held) {
+  constructor({ id, show }, held, exact) {
     super();
     Object.assign(this, { id, show, path: `/v1/sessions/${id}` });
     this.#held = held?.round;
+    this.#exact = exact ?? this.#held?.askedExact;
     /** Whether it was ranked while some pictures were yet to gain their regions. */
     this.lacksRegions = Boolean(held?.lacksRegions || state.stats.awaiting_regions);
   }
@@ -54,6 +59,11 @@ class Ranking extends Listing {
     return tidy(this.round.filter);
   }
 
+  /** The parameters that ask for this very ranking. */
+  get same() {
+    return { ranking_id: (this.round ?? this.#held)?.ranking_id, exact: this.#exact };
+  }
+
   /** Takes the first page from the reply to a change. */
   begin(round) {
     if (this.show !== "ranking") return;
@@ -63,9 +73,9 @@ class Ranking extends Listing {
   }
 
   async fetch(offset, limit) {
-    const ranking_id = (this.round ?? this.#held)?.ranking_id;
-    const reply = await get(this.path, { show: this.show, offset, limit, ranking_id });
-    this.round ??= { ...reply, timings_ms: (this.#held ?? reply).timings_ms };
+    const reply = await get(this.path, { show: this.show, offset, limit, ...this.same });
+    const { timings_ms, exact } = this.#held ?? reply;
+    this.round ??= { ...reply, timings_ms, exact, askedExact: this.#exact };
     this.named ??= namedIn(await this.#firstOfRanking(reply));
     return pageOf(reply, offset);
   }
@@ -73,11 +83,11 @@ class Ranking extends Listing {
   /** The named need not be matches, so a list of matches does not tell of them. */
   #firstOfRanking(reply) {
     if (this.show === "ranking" || !reply.text) return reply;
-    return get(this.path, { limit: PAGE, ranking_id: reply.ranking_id });
+    return get(this.path, { limit: PAGE, ...this.same });
   }
 
   async allIds() {
-    return (await get(`${this.path}/matches`, { ranking_id: this.round.ranking_id })).ids;
+    return (await get(`${this.path}/matches`, this.same)).ids;
   }
 
   findSections() {
@@ -167,7 +177,7 @@ class Draw extends Listing {
   }
 
   async fetch() {
-    this.session = await get(`/v1/sessions/${this.id}`, { limit: 1 });
+    this.session = await get(`/v1/sessions/${this.id}`, { limit: 1, exact: true });
     const size = this.session.can_change && Math.min(this.session.audit_pending, AUDIT_SIZE);
     const drawn = size ? await drawByChance(this.id, size) : [];
     this.ids = drawn.map(({ id }) => id);

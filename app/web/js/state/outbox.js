@@ -1,9 +1,9 @@
 // Changes to sessions. They go one at a time and in order, and each is sent again, under its
 // idempotency key, until the server has taken or refused it.
 
-import { Problem, SECONDS, call, get, pause, uniqueKey } from "../api.js";
+import { Problem, SECONDS, call, get, pause, uniqueKey, withQuery } from "../api.js";
 import { counted } from "../wording.js";
-import { inAudit, inSession, isOwnBox } from "./facts.js";
+import { inAudit, inSession, isOwnBox, wantsPartitions } from "./facts.js";
 import { onThoseLeft, report } from "./gone.js";
 import { PAGE } from "./listing.js";
 import { reload } from "./results.js";
@@ -136,17 +136,22 @@ async function send(change, seconds) {
 export const fieldOf = ({ field, right }, id) =>
   field ?? (right.includes(id) ? "positives" : "negatives");
 
-function request(change, ids, seconds) {
+async function request(change, ids, seconds) {
+  const askedExact = wantsPartitions(change.session) ? false : undefined;
+  return { ...(await callFor(change, ids, askedExact, seconds)), askedExact };
+}
+
+function callFor(change, ids, exact, seconds) {
   const { session, kind, key, body } = change;
-  const path = `/v1/sessions/${session}`;
+  const path = (end, query) => withQuery(`/v1/sessions/${session}${end}`, { ...query, exact });
   const options = { seconds, retries: false };
-  if (kind === "options") return call("PATCH", path, { ...body, limit: PAGE }, options);
+  if (kind === "options") return call("PATCH", path(""), { ...body, limit: PAGE }, options);
   // With fewer pictures it is another request.
   options.key = `${key}-${ids.length}`;
-  if (kind === "undo") return call("POST", `${path}/undo?limit=${PAGE}`, undefined, options);
-  if (body instanceof FormData) return call("POST", `${path}/feedback/upload`, body, options);
+  if (kind === "undo") return call("POST", path("/undo", { limit: PAGE }), undefined, options);
+  if (body instanceof FormData) return call("POST", path("/feedback/upload"), body, options);
   const fields = { ...body, ...Object.groupBy(ids, (id) => fieldOf(change, id)), limit: PAGE };
-  return call("POST", `${path}/feedback`, fields, options);
+  return call("POST", path("/feedback"), fields, options);
 }
 
 async function saveAgain(id, gone, seconds) {

@@ -5,6 +5,7 @@ import { inAudit, inSession } from "./facts.js";
 import { areAlike } from "./filter.js";
 import { PAGE } from "./listing.js";
 import { listingFor } from "./listings.js";
+import { busy } from "./messages.js";
 import { navigate, recallPlace, rememberPlace } from "./navigation.js";
 import { state, update, watch } from "./store.js";
 
@@ -21,12 +22,13 @@ let failedSpan = null;
 
 /**
  * Loads the rows in view, and then shows them all at once. `hold` keeps to the pictures on screen,
- * `round` is a first page that is at hand, and `fromTop` gives up the place.
+ * `round` is a first page that is at hand, `fromTop` gives up the place, and `exact` overrides a
+ * session's own option.
  */
-export function reload({ hold = false, round = null, fromTop = false } = {}) {
+export function reload({ hold = false, round = null, fromTop = false, exact } = {}) {
   const { route, visit, listing: shown } = state;
   const isLatest = () => loading === attempt && state.visit === visit;
-  const attempt = load(route, hold ? shown : null, round, fromTop).then(
+  const attempt = load(route, hold ? shown : null, round, fromTop, exact).then(
     ({ listing, anchor, moved }) => {
       if (!isLatest()) return;
       // How the grid is to get from the last listing to this one.
@@ -49,9 +51,9 @@ export function reload({ hold = false, round = null, fromTop = false } = {}) {
   return (loading = attempt);
 }
 
-async function load(route, held, round, fromTop) {
+async function load(route, held, round, fromTop, exact) {
   const recalled = recallPlace();
-  const listing = listingFor(route, held);
+  const listing = listingFor(route, held, exact ?? round?.askedExact);
   if (round) listing.begin(round);
   await listing.load(0, PAGE);
   const place = !fromTop && (recalled ?? placeOfYear(listing, route.year));
@@ -100,7 +102,19 @@ async function fill() {
 /** For when the server has said that it no longer has the ranking of `listing`. */
 export async function rankAgain(listing) {
   await loaded();
-  if (state.listing === listing) await reload();
+  if (state.listing === listing) await reload({ exact: state.round?.askedExact });
+}
+
+/** One that could have been approximate may be so when the server makes it again. */
+const isExact = ({ exact, askedExact }) => exact && askedExact !== false;
+
+/** For whatever acts on all of a session's matches, which must then be the exact ones. */
+export async function rankExactly() {
+  const { visit } = state;
+  if (!state.round || isExact(state.round)) return;
+  await busy(reload({ exact: true }));
+  if (state.visit === visit && state.round && isExact(state.round)) return;
+  throw state.gap ?? new Problem("The matches have changed. Look at them, and then try again.");
 }
 
 async function loaded() {

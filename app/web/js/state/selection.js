@@ -3,7 +3,7 @@
 import { MOST_IDS, Problem } from "../api.js";
 import { number } from "../wording.js";
 import { busy } from "./messages.js";
-import { rankAgain } from "./results.js";
+import { rankAgain, rankExactly } from "./results.js";
 import { state, update } from "./store.js";
 
 let lastToggled = null;
@@ -43,6 +43,7 @@ export async function toggleSelected(item, range) {
 
 /** The ids of the pictures that the heading counts. */
 export async function countedIds() {
+  await rankExactly();
   const { listing, round } = state;
   try {
     return await listing.allIds();
@@ -50,7 +51,7 @@ export async function countedIds() {
     if (error.status !== 409) throw error;
     await rankAgain(listing);
     const same = ["id", "version", "revision"].every((name) => state.round?.[name] === round[name]);
-    if (same) return state.listing.allIds();
+    if (same && state.round.exact) return state.listing.allIds();
     throw new Problem("The matches have changed. Look at them, and then try again.");
   }
 }

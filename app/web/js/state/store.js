@@ -21,7 +21,7 @@ export const state = {
   firstPage: null,
   /** What the grid shows, or null while it loads. */
   listing: null,
-  /** The open session's latest reply. */
+  /** The open session's latest reply, with `askedExact` if the page overrode that option. */
   round: null,
   /** The Problem that there is in place of a listing. */
   failure: null,

@@ -72,9 +72,10 @@ function matchesSummary(named) {
 }
 
 function session(listing) {
-  const { id, text, without, matches, ranked, timings_ms } = state.round;
+  const { id, text, without, matches, ranked, exact, timings_ms } = state.round;
   const saved = conceptOf(id);
   const steps = ["encode", "train", "scan"].map((step) => `${step} ${duration(timings_ms[step])}`);
+  const how = exact ? "ranked" : "ranked approximately";
   const sought = text ? `“${text}”` : "Pictures like these";
   const shortcut = { id: "save", "aria-keyshortcuts": "Control+S" };
   const saver = showsWhatIsSaved()
@@ -87,7 +88,7 @@ function session(listing) {
     title: saved?.name ?? (without ? `${sought} without “${without}”` : sought),
     summary: [
       matchesSummary(listing?.named),
-      hint(`${number(ranked)} ranked in ${duration(timings_ms.total)}`, steps.join(", ")),
+      hint(`${number(ranked)} ${how} in ${duration(timings_ms.total)}`, steps.join(", ")),
     ],
     actions: [
       canTeach() && !saved && iconButton("Delete search", "trash", () => askToDeleteSearch(id)),

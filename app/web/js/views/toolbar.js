@@ -2,7 +2,7 @@
 
 import { SHOWS } from "../state/address.js";
 import { canTeach, inAudit, inSession, showsPictures } from "../state/facts.js";
-import { showArrivals } from "../state/results.js";
+import { rankExactly, showArrivals } from "../state/results.js";
 import { selectAll } from "../state/selection.js";
 import { state } from "../state/store.js";
 import { canCorrect, canUndo, setOptions, setShow, undo } from "../state/teaching.js";
@@ -50,6 +50,11 @@ function undoButton() {
   return tool("undo", "Undo", "undo", undo, { title, "aria-disabled": !canUndo() });
 }
 
+function exactButton() {
+  const title = "For speed, this ranking may miss a few pictures. Exports and concepts never do.";
+  return tool("exact", "Approximate: make exact", "search", rankExactly, { title });
+}
+
 const OFFERS = { themes: "Take in new pictures", copies: "Look for more copies" };
 
 /** What would move the pictures on screen waits until it is asked for. */
@@ -81,6 +86,7 @@ function tools() {
     (canTeach() || canCorrect()) && undoButton(),
     (round?.matches ?? listing?.count) &&
       tool("select-all", round ? "Select matches" : "Select all", "select", selectAll),
+    round && !round.exact && exactButton(),
     refreshButton(),
   ];
 }
