@@ -12,7 +12,7 @@ from core.errors import InputError
 from core.query.corpus import Corpus
 from core.query.engine import answer
 from core.query.question import Options, Query
-from core.query.vectors import Examples, signs
+from core.query.vectors import Examples, Vectors, signs
 from index.interface import BitWeights, Codes, Ids
 from index.local import LocalIndex
 
@@ -51,6 +51,16 @@ def queries(generator: CodeGenerator, count: int) -> list[BitWeights]:
 
 def example_query(generator: CodeGenerator, random: np.random.Generator) -> Query:
     return Query(positive_examples=Examples(generator.examples(random)))
+
+
+def before_sign(sample: Vectors) -> Vectors:
+    """A projection on the leading principal components of codes, given as their signs.
+
+    It recovers, nearly, the values whose signs they are.
+    """
+    variances, axes = np.linalg.eigh(sample.T @ sample)
+    leading = axes[:, np.cumsum(variances) > (1 - _KEPT_VARIANCE) * variances.sum()]
+    return np.asarray(leading @ leading.T)
 
 
 class RandomCodes:
@@ -100,9 +110,8 @@ class RealCodes:
 class RealisticCodes:
     """Any number of new codes, with each real class's mean and covariance.
 
-    Projecting real codes on their leading principal components recovers, nearly, the values whose
-    signs they are. A new code is `sign(mean + (r1 + r2 + r3) / sqrt(3))`, where the r are the
-    differences from the class mean of three random members of one class.
+    A new code is `sign(mean + (r1 + r2 + r3) / sqrt(3))`, where the r are the differences from the
+    class mean of three random members of one class, before their sign.
     """
 
     name = "realistic"
@@ -110,10 +119,7 @@ class RealisticCodes:
     def __init__(self, real: RealCodes) -> None:
         self.bits = real.bits
         self.examples = real.examples
-        sample = signs(real.draw(2**14, np.random.default_rng(0)), real.bits)
-        variances, axes = np.linalg.eigh(sample.T @ sample)
-        leading = axes[:, np.cumsum(variances) > (1 - _KEPT_VARIANCE) * variances.sum()]
-        projection = leading @ leading.T
+        projection = before_sign(signs(real.draw(2**14, np.random.default_rng(0)), real.bits))
         self._thirds = []
         for rows in real.classes:
             values = signs(real.codes[rows], real.bits) @ projection

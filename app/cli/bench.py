@@ -34,6 +34,7 @@ _ROWS = {
     "concepts": "concepts.concepts",
     "ingestion": "ingestion.ingestion",
     "regions": "regions.regions",
+    "million": "region_rounds.region_rounds",
     "shards": "exact.shards",
 }
 
@@ -112,6 +113,7 @@ def command(
     concepts     what 100 saved concepts add to an upload (needs --images)
     ingestion    images a second (needs --images)
     regions      what regions cost, on a hundredth of --size pictures (needs --images)
+    million      a round on a tenth of --size pictures with regions (needs --images, --codes)
     shards       what Ray adds to a query
     """
     require("app.bench.measuring", "bench")
