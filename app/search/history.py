@@ -74,7 +74,7 @@ def read_session(
         [shown(mark) for mark in marks if mark.picture or _is_present(mark)],
         saved,
         can_change=caller.can_write or not saved,
-        taught=sessions.teaching(connection, session_id),
+        taught=sessions.teaching_of(row, [mark.id for mark in marks]),
         draws=sessions.draws_about(connection, session_id, subject(row)),
     )
 

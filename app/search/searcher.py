@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 from bitarray import bitarray
 from bitarray.util import ones
 
@@ -34,7 +33,7 @@ from core.query.classifier import Classifier
 from core.query.corpus import Corpus
 from core.query.duplicates import Duplicates, fold
 from core.query.question import Query
-from core.query.vectors import Scored
+from core.query.vectors import Scored, among
 
 _SUGGESTIONS = 12
 _TEXTS = 256
@@ -50,6 +49,13 @@ class Ranked:
     listed: Scored
     duplicates: Duplicates = field(default_factory=Duplicates)
     seconds: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def matches(self) -> Scored:
+        """Less any that have gone since the ranking was made."""
+        if self.ranking.state == self.view.state:
+            return self.ranking.matches
+        return _still_there(self.view, self.ranking.matches)
 
 
 class Searcher:
@@ -74,7 +80,7 @@ class Searcher:
         if ranked is None:
             return pages.empty_round(session, self._current.view().state)
         ranking = ranked.ranking
-        matches = _still_there(ranked.view, ranking.matches)
+        matches = ranked.matches
         if paging.show != "ranking":
             # Without an id, a deleted match keeps its place, or the next page would skip one.
             shown = matches if paging.ranking_id else ranking.matches
@@ -106,8 +112,8 @@ class Searcher:
         def count_before(stop: int) -> int:
             return self._listing.count(view, session.question.filter, range(1, stop))
 
-        matches = _still_there(view, ranked.ranking.matches).ids
-        known = int(np.isin(matches, query.marked_right).sum())
+        matches = ranked.matches.ids
+        known = int(among(matches, query.marked_right).sum())
         tally = Tally(count_before(view.state.next_id), known, _count_allowed(query), matches)
         return tally, standing(session, view, query, tally, count_before)
 
@@ -138,7 +144,7 @@ class Searcher:
         _, ranked = self.rank_session(session_id, caller, paging, whole_collection=whole_collection)
         if ranked is None:
             return Scored.nothing()
-        return _still_there(ranked.view, ranked.ranking.matches)
+        return ranked.matches
 
     def located_matches(
         self, session_id: int, caller: Caller, ranking_id: str | None, exact: bool | None
@@ -259,12 +265,12 @@ class Searcher:
 
     def _page(self, ranked: Ranked, paging: Paging, started: float) -> Results:
         view, ranking, stop = ranked.view, ranked.ranking, paging.offset + paging.limit
-        among = (ranking.state if paging.ranking_id else view.state).ids
+        ids = (ranking.state if paging.ranking_id else view.state).ids
         return Results(
             results=self.results(ranked, ranked.listed.take(slice(paging.offset, stop))),
             next_offset=stop if len(ranked.listed.ids) > stop else None,
             exact=ranking.exact,
-            ranked=self._listing.count(view, ranking.question.filter, among),
+            ranked=self._listing.count(view, ranking.question.filter, ids),
             top_bits=pages.top_bits(view.encoding, ranking.cursor.classifier),
             timings_ms=Timings.of(ranked.seconds | {"total": time.perf_counter() - started}),
         )

@@ -145,6 +145,8 @@ class Sessions:
 
     def _update(self, writing: Connection, session_id: int, **columns: Any) -> None:
         sessions.update(writing, session_id, **columns)
+        if sessions.first_positive(writing, session_id):
+            return
         row = sessions.with_id(writing, session_id)
         marks = sessions.marks_in_force(writing, session_id)
         history.read_question(writing, row, marks, self._current.encoding()).require_something()

@@ -19,6 +19,8 @@ Kind = Literal["codes", "labels", "concepts"]
 REVISIONS_KEPT = 20_000  # Whoever is further behind reads everything again.
 _MOST_SPANS = 16
 
+_STATE = select(collection)
+
 
 class State(NamedTuple):
     uuid: str
@@ -38,7 +40,7 @@ class State(NamedTuple):
 
 
 def read_state(connection: Connection) -> State:
-    return State(*connection.execute(select(collection)).one())
+    return State(*connection.execute(_STATE).one())
 
 
 def require_epoch(connection: Connection, epoch: str) -> None:

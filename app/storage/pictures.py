@@ -106,9 +106,8 @@ def stored_keys(row: AnyRow) -> list[str]:
 
 def tiles(connection: Connection, ids: Sequence[int]) -> dict[int, AnyRow]:
     """The little that a result says of each picture that is present."""
-    return {
-        row.id: row for part in in_chunks(ids) for row in connection.execute(_TILES, {"ids": part})
-    }
+    parts = (connection.execute(_TILES, {"ids": part}).all() for part in in_chunks(ids))
+    return {row.id: row for part in parts for row in part}
 
 
 def tags_of(connection: Connection, ids: Sequence[int]) -> defaultdict[int, list[str]]:

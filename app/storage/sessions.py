@@ -20,9 +20,35 @@ _SHOWN = marks.c.picture.is_not(None) | (
 )
 _UNTOUCHED = (sessions.c.version == 0) & sessions.c.id.not_in(select(concepts.c.session_id))
 
+# Every click runs these, and building one takes longer than running it.
+_WITH_ID = select(sessions).where(sessions.c.id == bindparam("id"))
+_OWN = marks.c.session_id == bindparam("id")
+_FIRST_POSITIVE = (
+    select(marks).where(_OWN, IN_FORCE, marks.c.positive, _SHOWN).order_by(marks.c.id).limit(1)
+)
+_MARKS = (
+    select(
+        *(column for column in marks.c if column.name != "uncropped"),
+        *(
+            select(column)
+            .where(images.c.id == marks.c.image_id, MISSING)
+            .scalar_subquery()
+            .label(f"missing_{column.name}")
+            for column in (CODE, VECTOR)
+        ),
+    )
+    .where(_OWN, IN_FORCE)
+    .order_by(marks.c.id)
+)
+_DRAWS = (
+    select(draws)
+    .where(draws.c.session_id == bindparam("id"), draws.c.subject == bindparam("subject"))
+    .order_by(draws.c.number)
+)
+
 
 def with_id(connection: Connection, session_id: int) -> AnyRow:
-    row = connection.execute(select(sessions).where(sessions.c.id == session_id)).first()
+    row = connection.execute(_WITH_ID, {"id": session_id}).first()
     if row is None:
         raise NotFoundError(f"There is no session with id {session_id}.")
     return row
@@ -91,19 +117,11 @@ def old_lookups(connection: Connection, before: datetime, spared: int) -> list[i
 
 def marks_in_force(connection: Connection, session_id: int) -> list[AnyRow]:
     """The index does not hold missing pictures, so each of those brings its code and vector."""
-    absent = select(images.c.id, CODE, VECTOR).where(images.c.id == marks.c.image_id, MISSING)
-    extra = (
-        absent.with_only_columns(column).scalar_subquery().label(f"missing_{column.name}")
-        for column in (CODE, VECTOR)
-    )
-    columns = (column for column in marks.c if column.name != "uncropped")
-    own = select(*columns, *extra).where(marks.c.session_id == session_id, IN_FORCE)
-    return list(connection.execute(own.order_by(marks.c.id)))
+    return list(connection.execute(_MARKS, {"id": session_id}).all())
 
 
 def first_positive(connection: Connection, session_id: int) -> AnyRow | None:
-    own = select(marks).where(marks.c.session_id == session_id, IN_FORCE, marks.c.positive, _SHOWN)
-    return connection.execute(own.order_by(marks.c.id).limit(1)).first()
+    return connection.execute(_FIRST_POSITIVE, {"id": session_id}).first()
 
 
 def mark_ids(connection: Connection, session_id: int) -> set[int]:
@@ -147,15 +165,17 @@ def add_draw(writing: Connection, session_id: int, columns: dict[str, Any]) -> N
 
 
 def draws_about(connection: Connection, session_id: int, subject: str) -> list[AnyRow]:
-    own = select(draws).where(draws.c.session_id == session_id, draws.c.subject == subject)
-    return list(connection.execute(own.order_by(draws.c.number)))
+    return list(connection.execute(_DRAWS, {"id": session_id, "subject": subject}))
 
 
 def teaching(connection: Connection, session_id: int) -> str:
-    """A digest of all that its matches follow from. Marks' ids are never reused."""
-    row = with_id(connection, session_id)
     own = select(marks.c.id).where(marks.c.session_id == session_id, IN_FORCE).order_by(marks.c.id)
-    content = row.text, row.without, row.rerank, row.fold_duplicates, connection.scalars(own).all()
+    return teaching_of(with_id(connection, session_id), list(connection.scalars(own)))
+
+
+def teaching_of(row: AnyRow, mark_ids: list[int]) -> str:
+    """A digest of all that a session's matches follow from. Marks' ids are never reused."""
+    content = row.text, row.without, row.rerank, row.fold_duplicates, mark_ids
     return hashlib.sha256(ascii(content).encode()).hexdigest()[:32]
 
 

@@ -8,7 +8,7 @@ from bitarray import bitarray
 
 from core.descriptors.descriptor import Descriptor
 from core.query.bags import Bags, all_vectors
-from core.query.vectors import Codes, Examples, Ids, Numbers, Scores, Vectors
+from core.query.vectors import Codes, Examples, Ids, Numbers, Scores, Vectors, among
 
 # A sample of videos is cut short: each has up to thousands of vectors.
 _MOST_SAMPLED_VECTORS = 2**16
@@ -100,7 +100,7 @@ class Corpus:
             fitting = np.flatnonzero(np.cumsum(counts) - counts < _MOST_SAMPLED_VECTORS)
             kept = fitting[np.argsort(ids[fitting])]
             self._samples[count] = self._bags(ids[kept], counts[kept])
-        return self._samples[count].take(~np.isin(self._samples[count].ids, left_out))
+        return self._samples[count].take(~among(self._samples[count].ids, left_out))
 
     def background(self, count: int, left_out: Ids, *, features: bool = False) -> Examples:
         """The wholes of such a sample."""
@@ -109,7 +109,7 @@ class Corpus:
             wholes = self.examples(ids, np.zeros_like(ids), features=features)
             self._backgrounds[count, features] = ids, wholes
         ids, wholes = self._backgrounds[count, features]
-        return wholes.take(~np.isin(ids, left_out))
+        return wholes.take(~among(ids, left_out))
 
     def _counts(self, ids: Ids) -> Numbers:
         """A picture that has just been deleted still gets a code."""

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from core.query.classifier import Classifier
 from core.query.corpus import Corpus
 from core.query.question import Query
-from core.query.vectors import Ids, Scored
+from core.query.vectors import Ids, Scored, among
 
 Duplicates = dict[int, list[int]]
 """For each result that has any, the ids folded into it."""
@@ -34,7 +34,7 @@ def leaders(ids: Ids, corpus: Corpus) -> Ids:
 def own_copies_first(found: Scored, query: Query, classifier: Classifier) -> Scored:
     """The examples' copies lead, and are matches, however far down the model had put them."""
     own = np.array(query.own_copies, np.int64)
-    if not len(own := query.within_filter(own[~np.isin(own, query.marked)])):
+    if not len(own := query.within_filter(own[~among(own, query.marked)])):
         return found
     return led_by(Scored(own, np.zeros(len(own)), np.zeros_like(own)), found, classifier.cutoff)
 
@@ -45,7 +45,7 @@ def led_by(leading: Scored, found: Scored, least: float) -> Scored:
         return found
     best = np.nextafter(found.scores.max(initial=least), np.inf)
     leading = leading._replace(scores=np.full(len(leading.ids), best))
-    return leading.joined(found.take(~np.isin(found.ids, leading.ids)))
+    return leading.joined(found.take(~among(found.ids, leading.ids)))
 
 
 def best_of_each(ranking: Scored, groups: NDArray[np.uint64]) -> Scored:

@@ -24,7 +24,7 @@ from core.query.sureness import Scanned, made_sure
 from core.query.svm import svm_coefficients
 from core.query.training import train
 from core.query.tuning import TUNED, Tuning
-from core.query.vectors import Scored, scan_scores
+from core.query.vectors import Scored, among, scan_scores
 
 _DEFAULTS = Options()
 _SPARE_FOR_FOLDING = 200
@@ -116,8 +116,8 @@ def answer(
     # Cut off.
     uncertain = classifier.cutoff
     if examples:
-        among = len(corpus.index) if query.allowed is None else query.allowed.count()
-        scanned = Scanned(scans[0].found.scores[:head], among)
+        ranked = len(corpus.index) if query.allowed is None else query.allowed.count()
+        scanned = Scanned(scans[0].found.scores[:head], ranked)
         classifier, uncertain = made_sure(classifier, examples, evidence, scanned, tuning)
     nothing = Scored.nothing()
     led = own_copies_first(found, query, classifier)
@@ -186,7 +186,7 @@ def _scan(
             exact=options.exact,
         )
         found = Scored(ranking.ids, ranking.scores, ranking.vectors)
-        found, avoided = _sifted(found.take(~np.isin(found.ids, query.marked)), classifier, corpus)
+        found, avoided = _sifted(found.take(~among(found.ids, query.marked)), classifier, corpus)
         is_all = len(ranking.ids) < asked
         if is_all or len(found.ids) >= count:
             last = avoided if is_all else Scored.nothing()

@@ -1,12 +1,13 @@
 """The two finer models that reorder the scan's best results: a rescorer, and then a spreader."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 
 from core.query.classifier import ROWS_AT_ONCE, Classifier
 from core.query.corpus import Corpus
-from core.query.spreading import train_spreader
+from core.query.spreading import link, train_spreader
 from core.query.training import train_rescorer
 from core.query.training_set import TrainingSet
 from core.query.tuning import Tuning
@@ -25,20 +26,22 @@ def train_on(
     gate, best = _best(found, tuning.candidates)
     if len(best.ids) < 2:
         return classifier, found
+    wider_gate, wider = _best(found, max(tuning.spread_among, tuning.candidates))
     features = examples.has_features
-    candidates = corpus.examples(best.ids, best.vectors, features=features)
-    background = corpus.background(tuning.rescoring_background, marked, features=features)
-    rescorer, scores = train_rescorer(
-        examples, classifier, candidates, best.scores, gate, background, tuning
-    )
-    found = _reordered(found, best._replace(scores=scores))
-
-    spreader = None
-    if corpus.bits >= tuning.least_bits_to_spread:
-        gate, best = _best(found, max(tuning.spread_among, tuning.candidates))
-        codes = corpus.codes(best.ids, best.vectors)
-        spreader, scores = train_spreader(examples, codes, best.scores, gate, tuning)
-        found = _reordered(found, best._replace(scores=scores))
+    # Finding neighbours takes as long as training the rescorer, and needs nothing of it.
+    with ThreadPoolExecutor(1) as beside:
+        linking = None
+        if corpus.bits >= tuning.least_bits_to_spread:
+            linking = beside.submit(link, examples, corpus.codes(wider.ids, wider.vectors), tuning)
+        candidates = corpus.examples(best.ids, best.vectors, features=features)
+        background = corpus.background(tuning.rescoring_background, marked, features=features)
+        rescorer, scores = train_rescorer(
+            examples, classifier, candidates, best.scores, gate, background, tuning
+        )
+    spreader, scores = None, np.concatenate([scores, wider.scores[len(scores) :]])
+    if linking:
+        spreader, scores = train_spreader(examples, linking.result(), scores, wider_gate, tuning)
+    found = _reordered(found, wider._replace(scores=scores))
     return replace(classifier, rescorer=rescorer, spreader=spreader), found
 
 

@@ -5,6 +5,7 @@ poorly scored ones.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from core.compiled import compiled
 from core.query.rescoring import exchange, traded
 from core.query.training_set import TrainingSet
 from core.query.tuning import Tuning
-from core.query.vectors import Codes, Scores
+from core.query.vectors import Codes, Numbers, Scores
 
 _STEPS = 12
 _SHARPNESS = 4  # A neighbour weighs its cosine to this power.
@@ -43,17 +44,16 @@ class Spreader:
     scores: Scores
 
     def rescore(self, codes: Codes, scores: Scores) -> Scores:
-        outputs = _Links(self, codes).pulled(scores, self.values)
+        nearest = _nearest(_words(codes), _words(self.nodes), self.marks, self.neighbours)
+        outputs = _Links(self, *nearest).pulled(scores, self.values)
         return traded(outputs, self.outputs, self.scores, scores)
 
 
 class _Links:
     """From some pictures to their nearest nodes."""
 
-    def __init__(self, graph: Spreader, codes: Codes) -> None:
-        self.nodes, distances = _nearest(
-            _words(codes), _words(graph.nodes), graph.marks, graph.neighbours
-        )
+    def __init__(self, graph: Spreader, nodes: Numbers, distances: Numbers) -> None:
+        self.nodes = nodes
         weights = np.maximum(1 - 2 * distances / graph.bits, 0) ** _SHARPNESS
         weights[(self.nodes >= graph.right) & (self.nodes < graph.marks)] *= graph.wrong_weight
         whole = weights.sum(axis=1, keepdims=True) + graph.neighbours * graph.reach**_SHARPNESS
@@ -62,31 +62,41 @@ class _Links:
         self.same_as_right = ((distances == 0) & (self.nodes < graph.right)).any(axis=1)
 
     def spread(self, scores: Scores, values: Scores) -> Scores:
-        return np.asarray(self.own * scores + (self.weights * values[self.nodes]).sum(axis=1))
+        return np.asarray(self.own * scores + np.vecdot(self.weights, values[self.nodes]))
 
     def pulled(self, scores: Scores, values: Scores) -> Scores:
         """Scores are cosines, so a copy of a right picture leads whatever its neighbours."""
         return np.where(self.same_as_right, scores + 2, self.spread(scores, values))
 
 
+class Linked(NamedTuple):
+    nodes: Codes
+    nearest: tuple[Numbers, Numbers]
+    """For each of the best results, some nodes and their distances."""
+
+
+def link(examples: TrainingSet, best: Codes, tuning: Tuning) -> Linked:
+    nodes = np.concatenate([examples.positives.codes, examples.negatives.codes, best])
+    marks = len(nodes) - len(best)
+    return Linked(nodes, _nearest(_words(best), _words(nodes), marks, tuning.neighbours))
+
+
 def train_spreader(
-    examples: TrainingSet, best: Codes, scores: Scores, gate: float, tuning: Tuning
+    examples: TrainingSet, best: Linked, scores: Scores, gate: float, tuning: Tuning
 ) -> tuple[Spreader, Scores]:
-    """The spreader, and its scores for the `best`: all whose `scores`, in order, pass `gate`."""
+    """The spreader, and its scores for the `best`: all whose `scores` pass `gate`."""
     right, wrong, bits = examples.positives.codes, examples.negatives.codes, examples.words.shape[1]
     marks = len(right) + len(wrong)
     # The more has been judged, the more the SVM knows of what neighbours would tell it.
     fading = tuning.marks_halving_spread / (tuning.marks_halving_spread + marks)
     share = tuning.least_spread + (tuning.most_spread - tuning.least_spread) * fading
     share *= 1 - tuning.words_spread_less * len(examples.words) * examples.trust_in_words(tuning)
-    values = np.concatenate(
-        [np.full(len(right), scores[0]), np.full(len(wrong), scores[-1]), scores]
-    )
-    nodes, nothing = np.concatenate([right, wrong, best]), np.empty(0)
+    descending, nothing = np.sort(scores)[::-1], np.empty(0)
+    values = np.concatenate([descending[[0, -1]].repeat([len(right), len(wrong)]), scores])
     settings = tuning.neighbours, share, tuning.neighbour_reach, bits
     graph = Spreader(
         gate,
-        nodes,
+        best.nodes,
         len(right),
         marks,
         examples.trust_in_negatives(tuning),
@@ -95,11 +105,11 @@ def train_spreader(
         nothing,
         nothing,
     )
-    links = _Links(graph, best)
+    links = _Links(graph, *best.nearest)
     for _ in range(_STEPS):
         values[marks:] = links.spread(scores, values)
     outputs = links.pulled(scores, values)
-    levels, given = exchange(outputs, scores)
+    levels, given = exchange(outputs, descending)
     return replace(graph, outputs=levels, scores=given), np.interp(outputs, levels, given)
 
 

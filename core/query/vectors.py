@@ -66,7 +66,17 @@ class Scored(NamedTuple):
         return self.take(slice(count))
 
     def joined(self, others: "Scored") -> "Scored":
-        return Scored._make(np.r_[own, more] for own, more in zip(self, others, strict=True))
+        return Scored._make(map(np.concatenate, zip(self, others, strict=True)))
+
+
+def among(ids: Ids, few: Ids) -> NDArray[np.bool_]:
+    """As `np.isin`, which would sort all the ids. Their low bits rule out nearly every one."""
+    low_bits = np.zeros(2**16, np.bool_)
+    low_bits[few.astype(np.uint16)] = True
+    found = low_bits.take(ids.astype(np.uint16))
+    suspects, ordered = ids[found], np.sort(few)
+    found[found] = ordered.take(ordered.searchsorted(suspects), mode="clip") == suspects
+    return found
 
 
 def signs(codes: Codes, bits: int, size: float = 1) -> Vectors:
