@@ -4,10 +4,9 @@ import statistics
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import closing
 from datetime import datetime, timedelta
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +28,7 @@ from index.interface import Codes
 _PAUSE_SECONDS = 0.03
 _DEEP = 3000
 _MARKED_PAGES = 5
+_BROAD = 4  # Subjects in a broad session.
 _TAGS = 2000
 _FOLDER_SIZE = 200
 _ONE_COPY_IN = 20
@@ -38,7 +38,6 @@ _STORED_AT_ONCE = 8192
 
 def browsing(setup: Setup) -> Figures:
     """On a tenth of --size. Each call follows a write, but for the one that says `again`."""
-    times: dict[str, list[float]] = defaultdict(list)
     with (
         serving(data := _library(setup)) as server,
         server.client() as client,
@@ -46,10 +45,16 @@ def browsing(setup: Setup) -> Figures:
     ):
         await_snapshot(data)
         await_idle(server)
-        asked = client.questions(setup.queries + 1)
-        matches = [_visit(client, writer, positives, times) for positives in asked]
+        visitor, asked = _Visitor(client, writer), client.questions(setup.queries + _BROAD)
+        marks = [_marks(client, positives) for positives in asked]
+        matches, broad_matches = [], []
+        for turn in range(setup.queries + 1):
+            visitor.browse(asked[turn])
+            matches.append(visitor.use_session(marks[turn], ""))
+            broad = sorted(set(chain(*marks[turn : turn + _BROAD])))
+            broad_matches.append(visitor.use_session(broad, "broad: "))
         images = client.images()
-    search = statistics.median(times["search"][1:])
+    search = statistics.median(visitor.times["search"][1:])
     table = [
         {
             "call": name,
@@ -57,61 +62,64 @@ def browsing(setup: Setup) -> Figures:
             "median_ms": statistics.median(later),
             "median / search": statistics.median(later) / search,
         }
-        for name, (first, *later) in times.items()
+        for name, (first, *later) in visitor.times.items()
     ]
-    return {"images": images, "median_matches": int(statistics.median(matches)), "table": table}
+    return {
+        "images": images,
+        "median_matches": int(statistics.median(matches[1:])),
+        "median_broad_matches": int(statistics.median(broad_matches[1:])),
+        "table": table,
+    }
 
 
-def _visit(
-    client: Client, writer: httpx.Client, positives: list[int], times: dict[str, list[float]]
-) -> int:
-    """Makes each call once, and leaves the library as it was. Returns the number of matches."""
-    turns = count()
+def _marks(client: Client, positives: list[int]) -> list[int]:
+    """From all down the ranking. In a large library a few examples match next to nothing."""
+    pages = (
+        client.call("POST", "/v1/search", {"positives": positives, "limit": K, "offset": offset})
+        for offset in range(0, _DEEP, _DEEP // _MARKED_PAGES)
+    )
+    return positives + [each["id"] for page in pages for each in page["results"][::10]]
 
-    def relabel() -> None:
-        how = "remove" if next(turns) % 2 else "add"
-        writer.post("tags", json={"ids": positives, how: ["seen"]}).raise_for_status()
 
-    def timed(
-        name: str, path: str, body: object = None, before: Callable[[], None] = relabel
-    ) -> Any:
-        before()
+class _Visitor:
+    """Times calls, and leaves the library as it was."""
+
+    def __init__(self, client: Client, writer: httpx.Client) -> None:
+        self._client, self._writer = client, writer
+        self.times: dict[str, list[float]] = defaultdict(list)
+
+    def browse(self, positives: list[int]) -> None:
+        question = {"positives": positives, "limit": K}
+        self._timed("search", "search", question)
+        self._timed("facets", "facets")
+        self._timed("facets again", "facets", after_write=False)
+        self._timed("facets that match", "facets?match=tag+1")
+        folded = question | {"fold_duplicates": True}
+        self._timed("folded, a deep page", "search", folded | {"offset": _DEEP})
+        self._timed("folded, the next page", "search", folded | {"offset": _DEEP + K})
+
+    def use_session(self, marks: list[int], kind: str) -> int:
+        """Returns the number of its matches."""
+        question = {"positives": marks, "fold_duplicates": True}
+        session = self._client.call("POST", "/v1/sessions", question)["id"]
+        newest = f"sessions/{session}?show=newest&limit={K}"
+        first = self._timed(f"{kind}newest, page 1", newest)
+        second = f"{newest}&offset={K}&ranking_id={first['ranking_id']}"
+        self._timed(f"{kind}newest, page 2", second)
+        saved = {"name": f"concept {session}", "session_id": session}
+        concept = self._timed(f"{kind}saving a concept", "concepts", saved)["id"]
+        for made in (f"concepts/{concept}", f"sessions/{session}"):
+            self._writer.delete(made).raise_for_status()
+        return int(first["matches"])
+
+    def _timed(self, name: str, path: str, body: object = None, after_write: bool = True) -> Any:
+        for how in ("add", "remove") if after_write else ():
+            self._writer.post("tags", json={"ids": [1], how: ["seen"]}).raise_for_status()
         time.sleep(_PAUSE_SECONDS)
         began = time.perf_counter()
-        reply = client.call("POST" if body else "GET", f"/v1/{path}", body)
-        times[name].append(1000 * (time.perf_counter() - began))
+        reply = self._client.call("POST" if body else "GET", f"/v1/{path}", body)
+        self.times[name].append(1000 * (time.perf_counter() - began))
         return reply
-
-    question = {"positives": positives, "limit": K}
-    timed("search", "search", question)
-    session = _taught_session(client, question)
-    newest = f"sessions/{session}?show=newest&limit={K}"
-    first = timed("newest, page 1", newest)
-    timed("newest, page 2", f"{newest}&offset={K}&ranking_id={first['ranking_id']}")
-    timed("facets", "facets")
-    timed("facets again", "facets", before=lambda: None)
-    timed("facets that match", "facets?match=tag+1")
-    name = f"concept {session}"
-    concept = timed("saving a concept", "concepts", {"name": name, "session_id": session})["id"]
-    folded = question | {"fold_duplicates": True}
-    timed("folded, a deep page", "search", folded | {"offset": _DEEP})
-    timed("folded, the next page", "search", folded | {"offset": _DEEP + K})
-    for made in (f"concepts/{concept}", f"sessions/{session}"):
-        writer.delete(made).raise_for_status()
-    return int(first["matches"])
-
-
-def _taught_session(client: Client, question: dict[str, Any]) -> int:
-    """With marks all down the ranking. In a large library a few examples match next to nothing."""
-    marks = [
-        each["id"]
-        for offset in range(0, _DEEP, _DEEP // _MARKED_PAGES)
-        for each in client.call("POST", "/v1/search", question | {"offset": offset})["results"][
-            ::10
-        ]
-    ]
-    taught = question | {"positives": question["positives"] + marks}
-    return int(client.call("POST", "/v1/sessions", taught)["id"])
 
 
 def _library(setup: Setup) -> Path:
