@@ -12,7 +12,8 @@ from app.codes.encoding import BLANK, Encoding
 from app.codes.index_cache import IndexCache, is_sharded
 from app.codes.models import Models
 from app.errors import NotFoundError, UnavailableError
-from app.storage import copies
+from app.filtering.table import Table
+from app.filtering.tables import Tables
 from app.storage.changes import State, codes_changed_since
 from app.storage.database import Database
 from app.storage.store import Store
@@ -42,7 +43,7 @@ class View:
         return len(self.index)
 
 
-def _corpus(index: SearchIndex, encoding: Encoding, database: Database) -> Corpus:
+def _corpus(index: SearchIndex, encoding: Encoding, database: Database, tables: Tables) -> Corpus:
     def features(ids: Ids, vectors: Integers) -> Features | None:
         if encoding.descriptor is None:
             return None
@@ -50,8 +51,10 @@ def _corpus(index: SearchIndex, encoding: Encoding, database: Database) -> Corpu
             return read_features(connection, encoding, ids, vectors)
 
     def groups(ids: Ids) -> dict[int, int]:
-        with database.read() as connection:
-            return copies.numbers(connection, ids.tolist()) if encoding.has_model else {}
+        if not encoding.has_model:
+            return {}
+        numbers = tables.for_ids("copies", Table.copy_groups, ids)
+        return dict(zip(ids[numbers > 0].tolist(), numbers[numbers > 0].tolist(), strict=True))
 
     return Corpus(index, encoding.descriptor, features, groups)
 
@@ -63,6 +66,7 @@ class CurrentCodes:
         self._usual = usual
         self.models = models
         self.copies = CopyFinder(store)
+        self.tables = Tables(store.database)
         self._lock = threading.RLock()
         self._encoding: Encoding | None = None
         self._cache: IndexCache | None = None
@@ -113,7 +117,7 @@ class CurrentCodes:
                 if cache is None or not self._fits(cache, state):
                     cache = self._cache = IndexCache(self.store, encoding, state)
         cache.catch_up(state.revision)
-        corpus = _corpus(cache.index, cache.encoding, self.store.database)
+        corpus = _corpus(cache.index, cache.encoding, self.store.database, self.tables)
         view = self._view = View(state, cache, corpus)
         return view
 
@@ -126,7 +130,7 @@ class CurrentCodes:
         if changed and changed[0].start < state.next_id:
             return None
         index = EarlierIndex(view.index, state.next_id, size)
-        return _corpus(index, view.encoding, self.store.database)
+        return _corpus(index, view.encoding, self.store.database, self.tables)
 
     def _fits(self, cache: IndexCache, state: State) -> bool:
         if cache.encoding.epoch != (state.epoch or BLANK.epoch):

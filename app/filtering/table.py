@@ -37,6 +37,7 @@ PARTS = {
     "metadata",
     "folders",
     "facets",
+    "copies",
     "external_ids",
     "_texts",
 }
@@ -86,6 +87,12 @@ class Table:
         taken = np.full(len(self), UNDATED)
         taken[self.dates.rows] = self.dates.values
         return taken
+
+    def copy_groups(self) -> NDArray[np.int64]:
+        """A number that copies share; 0 without any."""
+        numbers = np.zeros(len(self), np.int64)
+        numbers[self.copies.rows] = self.copies.values
+        return numbers
 
     def groups(self, key: str) -> NDArray[np.uint64]:
         """A number for each row's value of this metadata key; 0 for none, or null."""
@@ -146,6 +153,10 @@ class Table:
     def external_ids(self) -> Column:
         rows, ids = self._read("external_ids")
         return Column.of(rows, map(text_key, ids))
+
+    @cached_property
+    def copies(self) -> Column:
+        return Column.of(*self._read("copies"))
 
     @cached_property
     def concepts(self) -> Column:

@@ -21,6 +21,7 @@ _REMEMBERED_BYTES = 64 * 2**20
 _LEAST_BYTES = 2**16  # So that few are kept, however small the collection.
 _STALE_IN_BACKGROUND = 64  # With more rows changed, upkeep reads a table again.
 _STALE_IN_REQUEST = ROWS // 8
+_FEW = 1000  # Ids that are read sooner than an array of all is brought up to date.
 _MOST_READ_UNASKED = 2_000_000  # A larger collection spends no memory on what nobody filters by.
 
 
@@ -73,18 +74,17 @@ class Tables:
             return values
 
     def for_ids(
-        self,
-        state: State,
-        key: Hashable,
-        compute: Callable[[Table], NDArray[Any]],
-        ids: NDArray[np.int64],
+        self, key: Hashable, compute: Callable[[Table], NDArray[Any]], ids: NDArray[np.int64]
     ) -> NDArray[Any]:
-        """The same for some ids. Of a collection that is not read ahead, it reads only those."""
-        if state.next_id <= _MOST_READ_UNASKED:
-            return self.for_each_id(state, key, compute)[ids]
+        """The same for some ids, as of now. It reads just those, if they are less to read."""
+        if len(ids) > _FEW:
+            with self._database.read() as connection:
+                state = read_state(connection)
+            if self._unread(state) <= len(ids):
+                return self.for_each_id(state, key, compute)[ids]
         distinct, places = np.unique(ids, return_inverse=True)
-        parts = [compute(table) for _, table in self._read_again(distinct, state.revision)]
-        return np.concatenate(parts)[places] if parts else np.empty(0)
+        parts = [compute(table) for _, table in self._read_again(distinct, revision=0)]
+        return np.concatenate(parts)[places] if parts else np.empty(0, np.int64)
 
     def facets(self, state: State) -> Facets:
         """At least as new as `state`. Callers share the answer, and must not change it."""
@@ -124,6 +124,13 @@ class Tables:
             tolerated = _STALE_IN_BACKGROUND
             if not go_on():
                 return
+
+    def _unread(self, state: State) -> int:
+        """About how many rows have not been read ahead, or have changed since."""
+        with self._lock:
+            self._catch_up(state)
+            whole = (number for number, table in self._tables.items() if table.parts_read == PARTS)
+            return state.next_id - sum(ROWS - len(self._stale_in(number)) for number in whole)
 
     def _from_tables(
         self, compute: Callable[[Table], NDArray[Any]], revision: int

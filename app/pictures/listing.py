@@ -17,7 +17,6 @@ from app.filtering.columns import Mask
 from app.filtering.conditions import passing
 from app.filtering.naming import AMONG_OTHERS, EXACTLY, naming
 from app.filtering.table import UNDATED, Table, seconds
-from app.filtering.tables import Tables
 from app.pictures.catalog import described, next_cursor
 from app.pictures.records import Count, Facets, ImagePage, Selected
 from app.storage import filters
@@ -47,7 +46,7 @@ class Listing:
     def __init__(self, current: CurrentCodes) -> None:
         self._current = current
         self._database = current.store.database
-        self._tables = Tables(self._database)
+        self._tables = current.tables
         self._last_query = 0.0
 
     def follow(self, go_on: Callable[[], bool]) -> None:
@@ -120,7 +119,7 @@ class Listing:
 
     def order_by_date(self, ids: Ids, *, newest_first: bool) -> NDArray[np.intp]:
         """Places in `ids`. The undated are last, and equals keep their order."""
-        taken = self._tables.for_ids(self._current.store.state(), "taken", Table.taken, ids)
+        taken = self._tables.for_ids("taken", Table.taken, ids)
         return np.argsort(_date_keys(taken, -1 if newest_first else 1), stable=True)
 
     def facets(self, containing: str = "") -> Facets:

@@ -9,7 +9,7 @@ from app.errors import NotFoundError
 from app.filter import Filter
 from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.pictures import PRESENT
-from app.storage.schema import concepts, files, images, members, tags, upload_folders
+from app.storage.schema import concepts, copies, files, images, members, tags, upload_folders
 
 Among = range | Sequence[int]
 
@@ -48,6 +48,7 @@ _READINGS: dict[str, Select[Any]] = {
     "metadata": _given("metadata"),
     "tags": select(tags.c.image_id, tags.c.tag),
     "members": select(members.c.image_id, members.c.concept_id),
+    "copies": select(copies.c.image_id, copies.c.number),
     "files": select(_HELD),
     "upload_folders": select(upload_folders.c.image_id, upload_folders.c.folder),
 }

@@ -25,9 +25,8 @@ def fold(ranking: Scored, corpus: Corpus) -> tuple[Scored, Duplicates]:
 def leaders(ids: Ids, corpus: Corpus) -> Ids:
     """For each id, the first of these that is a copy of it, or itself."""
     groups, firsts = corpus.groups(ids), dict[int, int]()
-    into = ids.copy()
-    for row in np.flatnonzero(np.isin(ids, list(groups))):
-        into[row] = firsts.setdefault(groups[int(ids[row])], int(ids[row]))
+    into, rows = ids.copy(), np.isin(ids, list(groups))
+    into[rows] = [firsts.setdefault(groups[each], each) for each in ids[rows].tolist()]
     return into
 
 

@@ -56,3 +56,11 @@ def local(embedded):
     """For what does not depend on the database."""
     with running(embedded) as client:
         yield client
+
+
+@pytest.fixture(params=["by id", "from tables"])
+def by_id_or_from_tables(request, monkeypatch):
+    """A few pictures' dates and copies are read as many pictures' are, too."""
+    if request.param == "from tables":
+        monkeypatch.setattr("app.filtering.tables._FEW", 0)
+        monkeypatch.setattr("app.filtering.tables.Tables._unread", lambda *_: 0)

@@ -100,6 +100,26 @@ def test_an_edit_changes_the_group_and_a_missing_file_leaves_it(embedded, tmp_pa
         wait_until(lambda: groups(client) == [[b, c]])
 
 
+@pytest.mark.usefixtures("by_id_or_from_tables")
+def test_folding_follows_what_another_server_adds_replaces_and_deletes(settings):
+    with running(settings) as one, running(settings) as other:
+        example, first = add(other, photo("rocket"), photo("coffee"))
+
+        def tiles():
+            found = search(one, positives=[example], fold_duplicates=True)["results"]
+            return sorted(sorted([each["id"], *each["duplicates"]]) for each in found)
+
+        assert tiles() == [[first]]
+        [half] = add(other, photo("coffee", HALF))
+        assert tiles() == [[first, half]]
+        [twin] = add(other, photo("coffee"), items=json.dumps([{"external_id": "sku"}]))
+        assert tiles() == [[first, half, twin]]
+        add(other, photo("chelsea"), items=json.dumps([{"external_id": "sku"}]))
+        assert tiles() == [[first, half], [twin]]
+        ok(other.delete(f"/v1/images/{first}"))
+        assert tiles() == [[half], [twin]]
+
+
 def test_a_collection_without_signatures_gets_them_from_its_thumbnails(embedded):
     with running(embedded) as client:
         ids = add(client, photo("coffee"), photo("coffee", HALF))

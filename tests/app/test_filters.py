@@ -3,15 +3,17 @@
 import json
 import operator
 import random
+import threading
 from collections import Counter
 from datetime import datetime
 
 import numpy as np
 import pytest
 
-from app.filtering.table import ROWS
+from app.filtering.table import ROWS, Table
+from app.filtering.tables import Tables
 from app.runtime import open_collection
-from app.storage import labels, pictures
+from app.storage import filters, labels, pictures
 from app.storage.changes import log_change
 from tests.app.api import ids_of, listed, ok, refused, running, search, upload, upload_subjects
 from tests.app.codes import collection_of
@@ -147,6 +149,25 @@ def test_filters_mean_what_the_manual_says_while_writes_go_on(large):
         relabel(client, chance, chance.sample(ids, chance.choice([1, 10, 90])))
         ok(client.delete(f"/v1/images/{ids.pop(chance.randrange(len(ids)))}"))
     assert telling > 150
+
+
+def test_many_pictures_dates_come_from_the_tables_only_once_those_are_read(large, monkeypatch):
+    client, asked, read = large[0], [], filters.read
+    store, ids = client.collection.store, np.arange(ROWS + 200, ROWS - 2000, -1)
+
+    def noted(connection, reading, among):
+        if threading.current_thread() is threading.main_thread():  # Upkeep reads too.
+            asked.append(len(among))
+        return read(connection, reading, among)
+
+    monkeypatch.setattr(filters, "read", noted)
+    tables = Tables(store.database)
+    cold = tables.for_ids("taken", Table.taken, ids)
+    assert asked == [len(ids)]
+    tables.follow(store.state(), lambda: True)
+    asked.clear()
+    assert np.array_equal(tables.for_ids("taken", Table.taken, ids), cold)
+    assert asked == []
 
 
 def test_facets_follow_the_writes_of_another_process(large):

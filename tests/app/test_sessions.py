@@ -7,7 +7,6 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from app.filtering import tables
 from app.settings import Settings
 from app.storage import schema
 from index.interface import IndexUnavailableError
@@ -110,9 +109,8 @@ def test_matches_have_no_cap_and_every_view_of_them_agrees(settings, tmp_path):
         assert [json.loads(line)["id"] for line in lines] == matches
 
 
-@pytest.mark.parametrize("most_read_ahead", [0, 100])
-def test_matches_by_date_and_under_a_filter(client, monkeypatch, most_read_ahead):
-    monkeypatch.setattr(tables, "_MOST_READ_UNASKED", most_read_ahead)
+@pytest.mark.usefixtures("by_id_or_from_tables")
+def test_matches_by_date_and_under_a_filter(client):
     days = [f"2024:01:0{day} 00:00:00" for day in (2, 3, 1)]
     files = {f"{n}.jpg": picture("rocket", n, taken=day) for n, day in enumerate([None, *days])}
     upload(client, files)
