@@ -25,13 +25,14 @@ from core.query.question import Options, Query
 from index.interface import BitWeights, Ids
 from index.local import LocalIndex
 
-_SHARES = (0.005, 0.01, 0.02, 0.04, 0.08, 0.16)
+_SHARES = (0.0025, 0.005, 0.01, 0.02, 0.04, 0.08, 0.16)
+_RECALL = 0.95
 _HUGE = 10  # Times --size.
 
 
 def approximate(setup: Setup) -> Figures:
     """`exact: false` on realistic, real and random codes, and its curve beside FAISS's IVF."""
-    require_memory(setup.realistic, setup.size, 4.5)
+    require_memory(setup.realistic, setup.size, 6)
     cases = []
     with setup.index(setup.realistic) as index:
         cases.append(_trade_off(index, setup.realistic, setup.queries))
@@ -47,7 +48,18 @@ def approximate(setup: Setup) -> Figures:
         f"{row['codes']}: exact / approximate": row["exact_ms"] / row["approximate_ms"]
         for row in table
     }
-    return {"table": table, "curves": curves, "ratios": ratios}
+    reached = {
+        f"{codes}: {method}, ms at recall {_RECALL}": _time_for_recall(points)
+        for codes, method in dict.fromkeys((point["codes"], point["method"]) for point in curves)
+        if (points := [p for p in curves if (p["codes"], p["method"]) == (codes, method)])
+        and points[-1]["recall"] >= _RECALL
+    }
+    return {"table": table, "curves": curves, "equal_recall": reached, "ratios": ratios}
+
+
+def _time_for_recall(curve: list[Figures]) -> float:
+    recalls, times = ([point[key] for point in curve] for key in ("recall", "ms"))
+    return float(np.interp(_RECALL, np.maximum.accumulate(recalls), times))
 
 
 def _trade_off(
@@ -64,10 +76,7 @@ def _trade_off(
     times = race(contenders, asked)
     methods: dict[str, Callable[[float], baselines.Ranker]] = {"likethese": reading}
     if baselines.has_faiss() and index.partitions:
-        clustering = index.partitions.clustering
-        for name, sharded in (("one core", False), ("every core", True)):
-            peer = baselines.inverted_fast_scan(index, clustering, sharded=sharded)
-            methods[f"IndexIVFPQFastScan, {name}"] = peer
+        methods |= baselines.inverted_fast_scans(index, index.partitions.clustering)
     curve = []
     for share in _SHARES:
         rankers = {name: method(share) for name, method in methods.items()}

@@ -6,6 +6,7 @@ so its inner product with the weights is our score.
 
 import importlib.util
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numba
@@ -52,9 +53,9 @@ def exact_pq(index: LocalIndex) -> Ranker:
     return _ranker(_on_every_core([_product_quantised(index, ids, 8) for ids in _parts(index)]))
 
 
-def inverted_fast_scan(
-    index: LocalIndex, clustering: Clustering, *, sharded: bool
-) -> Callable[[float], Ranker]:
+def inverted_fast_scans(
+    index: LocalIndex, clustering: Clustering
+) -> dict[str, Callable[[float], Ranker]]:
     """IndexIVFPQFastScan over our partitions, as a ranker for each share of lists probed.
 
     Left to itself FAISS would place each code with 4 million multiplications. Each shard ranks the
@@ -63,22 +64,30 @@ def inverted_fast_scan(
     faiss, bits, lists = import_faiss(), index.bits, len(clustering.centres)
     quantiser = faiss.IndexFlatIP(bits)
     quantiser.add(clustering.directions.astype(np.float32))
-    parts = []
-    for ids in _parts(index) if sharded else [np.arange(len(index)) + 1]:
+    every = np.arange(len(index)) + 1
+    placed = [
+        clustering.labels(codes, np.arange(len(codes))) for _, codes in _batches(index, every)
+    ]
+    labels = np.concatenate(placed).astype("<u2")[:, None].view(np.uint8)
+
+    def holding(ids: Ids) -> Any:
         part = faiss.IndexIVFPQ(quantiser, bits, lists, bits // 4, 4, faiss.METRIC_INNER_PRODUCT)
         _set_centroids(part, 4)
         part.by_residual = False
         for batch, codes in _batches(index, ids):
-            labels = clustering.labels(codes, np.arange(len(codes))).astype("<u2")
-            part.add_sa_codes(np.hstack([labels[:, None].view(np.uint8), codes]), batch - ids[0])
-        parts.append(faiss.IndexIVFPQFastScan(part))
-        parts[-1].referenced_objects = [quantiser]
-    peer = _on_every_core(parts) if sharded else parts[0]
+            part.add_sa_codes(np.hstack([labels[batch - 1], codes]), batch - ids[0])
+        fast = faiss.IndexIVFPQFastScan(part)
+        fast.referenced_objects = [quantiser]
+        return fast
 
-    def probing(share: float) -> Ranker:
+    def probing(peer: Any, share: float) -> Ranker:
         return _ranker(peer, params=faiss.SearchParametersIVF(nprobe=max(1, round(share * lists))))
 
-    return probing
+    shards = _on_every_core([*map(holding, _parts(index))])
+    return {
+        "IndexIVFPQFastScan, one core": partial(probing, holding(every)),
+        "IndexIVFPQFastScan, every core": partial(probing, shards),
+    }
 
 
 def _parts(index: LocalIndex) -> list[Ids]:

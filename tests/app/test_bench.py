@@ -11,6 +11,7 @@ from app.bench.codes import RandomCodes, RealCodes, RealisticCodes, chunks, quer
 from app.bench.measuring import K, grow, recall
 from core.errors import InputError
 from core.query.vectors import signs
+from index.kernels.intrinsics import FEATURES
 from index.local import LocalIndex
 from tests.app.pictures import SUBJECTS, picture
 from tests.app.processes import run
@@ -64,8 +65,7 @@ def test_faiss_is_given_the_same_job():
         truths = [index.top_k(weights, K).ids for weights in asked]
         assert recall(truths, [*map(baselines.exact_pq(index), asked)]) >= 0.99  # Near-ties.
         assert recall(truths, [*map(baselines.fast_scan(index), asked)]) > 0.95
-        for sharded in (False, True):
-            peer = baselines.inverted_fast_scan(index, index.partitions.clustering, sharded=sharded)
+        for peer in baselines.inverted_fast_scans(index, index.partitions.clustering).values():
             assert recall(truths, [*map(peer(1), asked)]) > 0.95
 
 
@@ -130,6 +130,25 @@ def test_the_start_row_runs_the_peers_own_source(tmp_path):
         "import-codes",
         *["serve"] * 6,
     ]
+
+
+@needs_faiss
+@pytest.mark.trial
+def test_the_click_row_gives_its_sessions_their_marks_and_times_them(codes_file):
+    options = ["--size", 3000, "--queries", 2, "--codes", codes_file, "--json"]
+    row = json.loads(run("bench", "click", *options).stdout)["rows"]["click"]
+    few, many, rough = row["table"]
+    assert [each["marks"] for each in row["table"]] == [10, 500, 10]
+    assert few["recall"] == many["recall"] == rough["recall"] == 1
+    assert few["matches"] > 100
+    assert row["ratios"]["click / IndexPQFastScan"] == few["click_ms"] / row["IndexPQFastScan_ms"]
+
+
+@pytest.mark.trial
+@pytest.mark.skipif("avx2" not in FEATURES, reason="this CPU has no AVX2")
+def test_any_row_can_be_held_to_avx2():
+    report = json.loads(run("bench", "--avx2", "--size", 1000, "--queries", 1, "--json").stdout)
+    assert report["machine"]["kernel"] == "shuffle"
 
 
 def test_a_row_that_lacks_its_input_says_which():
