@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from core.durable import made_once
 from core.errors import InputError
 from core.features.extractor import Features
-from core.features.runtime import LoadedGraph, Network
+from core.features.runtime import LoadedGraph, Network, products_saturate
 from core.features.weights import TENSORS, Checkpoint, remembered_hash
 
 T = TypeVar("T")
 
 # Raise this whenever the builders change, so that cached graphs are not used.
-_GRAPH_VERSION = 4
+_GRAPH_VERSION = 3
 _BATCH = 32
 
 
@@ -51,13 +51,15 @@ class Tower:
         return output
 
     def _graph_file(self, device: str) -> Path:
-        precision = "int8" if device == "cpu" else "float32"
+        precision = "float32"
+        if device == "cpu":
+            precision = "int8-paired" if products_saturate() else "int8"
         name = f"{self._tower}-{self._checkpoint.sha256[:16]}-{precision}-v{_GRAPH_VERSION}.onnx"
         path = self._models / "graphs" / name
         try:
             with made_once(path) as partial:
                 if partial is not None:
-                    partial.write_bytes(self._build(quantised=precision == "int8"))
+                    partial.write_bytes(self._build(precision))
         except OSError as error:
             raise InputError(
                 f"cannot write to {path.parent} ({error.strerror}); "
@@ -65,7 +67,7 @@ class Tower:
             ) from error
         return path
 
-    def _build(self, quantised: bool) -> bytes:
+    def _build(self, precision: str) -> bytes:
         from safetensors import SafetensorError
 
         from core.features.towers import build
@@ -77,6 +79,6 @@ class Tower:
                 "delete it and try again"
             )
         try:
-            return bytes(build(self._tower, file, quantised).SerializeToString())
+            return bytes(build(self._tower, file, precision).SerializeToString())
         except (SafetensorError, TypeError, ValueError) as error:
             raise InputError(f"{file} does not hold the expected weights: {error}") from error

@@ -155,12 +155,22 @@ class QuantisedGraph(Graph):
     def _product(self, x: str, weight: Array, bias: Array | str, turn: Array) -> str:
         """A linear layer, for an input that has been rotated by `turn`."""
         weight = _turned(weight, turn)
-        # Without VNNI, x86 adds neighbours' products in 16 bits. Two rounded weights sum to at most
-        # 128, and 255 * 128 fits. That costs half a bit, where 7-bit weights would cost one.
-        pairs = weight[:, ::2] + weight[:, 1::2]
-        step = np.maximum(abs(np.hstack([weight, pairs])).max(axis=1), np.float32(1e-12)) / 127
+        step = np.maximum(self._largest(weight), np.float32(1e-12)) / 127
         levels = np.rint(weight.T / step).astype(np.int8)
         return self.op("DynamicQuantizeMatMul", x, levels, step, "", bias, domain=_RUNTIME)
+
+    def _largest(self, weight: Array) -> Array:
+        """For each output, the size that becomes 127."""
+        return np.asarray(abs(weight).max(axis=1))
+
+
+class PairedGraph(QuantisedGraph):
+    """For x86 without VNNI, which adds neighbours' products in 16 bits."""
+
+    def _largest(self, weight: Array) -> Array:
+        # Two rounded weights sum to at most 128, and 255 * 128 fits. That costs half a bit, where
+        # 7-bit weights would cost one.
+        return super()._largest(np.hstack([weight, weight[:, ::2] + weight[:, 1::2]]))
 
 
 def _rotation(size: int) -> Array:

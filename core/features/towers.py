@@ -11,7 +11,7 @@ import onnx
 from onnx import helper
 from safetensors import safe_open
 
-from core.features.graph import HEAD_WIDTH, Affine, Array, Block, Graph, QuantisedGraph
+from core.features.graph import HEAD_WIDTH, Affine, Array, Block, Graph, PairedGraph, QuantisedGraph
 from core.features.weights import SIDE, TEXT_TOKENS
 
 _HEAD = "vision_model.head"
@@ -35,7 +35,7 @@ class Tensors:
         return [f"{prefix}{number}" for number in range(len(numbers))]
 
 
-def build(tower: str, checkpoint: Path, quantised: bool) -> onnx.ModelProto:
+def build(tower: str, checkpoint: Path, precision: str) -> onnx.ModelProto:
     builders = {
         "dinov2": dinov2_image,
         "dinov2-patches": dinov2_patches,
@@ -44,7 +44,8 @@ def build(tower: str, checkpoint: Path, quantised: bool) -> onnx.ModelProto:
         "siglip-head": siglip_head,
         "siglip-text": siglip_text,
     }
-    return builders[tower](Tensors(checkpoint), QuantisedGraph if quantised else Graph)
+    kinds = {"float32": Graph, "int8": QuantisedGraph, "int8-paired": PairedGraph}
+    return builders[tower](Tensors(checkpoint), kinds[precision])
 
 
 def dinov2_image(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:

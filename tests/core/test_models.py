@@ -16,7 +16,7 @@ from core.errors import InputError
 from core.features import towers
 from core.features.cache import cached_features
 from core.features.catalog import feature_mean, load_extractor, load_text_encoder
-from core.features.runtime import LoadedGraph
+from core.features.runtime import LoadedGraph, products_saturate
 from core.features.text import TextEncoder
 from core.features.weights import PUBLISHED, TENSORS, models_folder
 from tests.reference.photos import PHOTOS, TEXTS, VECTORS, open_photos, photo_paths
@@ -72,7 +72,7 @@ def test_agrees_with_transformers_whatever_the_batch(name, photos):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_accelerators_graph_agrees_with_transformers(name, photos, tmp_path):
-    graph = towers.build(PUBLISHED[name].family, checkpoint(name), quantised=False)
+    graph = towers.build(PUBLISHED[name].family, checkpoint(name), "float32")
     onnx.save(graph, tmp_path / "graph.onnx")
     batch = np.stack([load_extractor(name).prepare(photo) for photo in photos[:2]])
     found = LoadedGraph(tmp_path / "graph.onnx").run(batch)
@@ -82,15 +82,19 @@ def test_the_accelerators_graph_agrees_with_transformers(name, photos, tmp_path)
 
 @pytest.mark.siglip2
 def test_8_bits_hold_on_a_white_ground(photos, tmp_path):
-    onnx.save(towers.build("siglip", checkpoint("siglip2"), quantised=False), tmp_path / "f.onnx")
+    onnx.save(towers.build("siglip", checkpoint("siglip2"), "float32"), tmp_path / "f.onnx")
     exact = LoadedGraph(tmp_path / "f.onnx")
     small = [np.asarray(ImageOps.expand(photos[n].resize((64, 64)), 80, "white")) for n in (6, 8)]
     cosines = (load_extractor("siglip2").extract(small) * exact.vectors(small)).sum(1)
     assert cosines.min() >= 0.998
 
 
+def precision_here():
+    return "int8-paired" if products_saturate() else "int8"
+
+
 def test_no_pair_of_8_bit_products_overflows_on_cpus_without_vnni():
-    graph = towers.build("dinov2", checkpoint("dinov2"), quantised=True).graph
+    graph = towers.build("dinov2", checkpoint("dinov2"), "int8-paired").graph
     matrices = [each for each in graph.initializer if each.data_type == TensorProto.INT8]
     assert len(matrices) == 12 * 6
     for matrix in matrices:
@@ -100,7 +104,7 @@ def test_no_pair_of_8_bit_products_overflows_on_cpus_without_vnni():
 
 
 def test_the_fast_8_bit_kernel_gives_the_exact_ones_features(photos, monkeypatch, tmp_path):
-    onnx.save(towers.build("dinov2", checkpoint("dinov2"), quantised=True), tmp_path / "q.onnx")
+    onnx.save(towers.build("dinov2", checkpoint("dinov2"), precision_here()), tmp_path / "q.onnx")
     monkeypatch.setattr("core.features.runtime.products_saturate", lambda: True)
     model = load_extractor("dinov2")
     exact = LoadedGraph(tmp_path / "q.onnx").vectors([model.prepare(photos[0])])
@@ -135,7 +139,8 @@ def test_other_features_have_no_words(name):
 @pytest.mark.trial
 def test_first_builds_race_safely_after_a_killed_one_and_need_no_network(start_offline, tmp_path):
     checkpoint("dinov2")
-    graph = tmp_path / "graphs" / f"dinov2-{PUBLISHED['dinov2'].sha256[:16]}-int8-v4.onnx"
+    name = f"dinov2-{PUBLISHED['dinov2'].sha256[:16]}-{precision_here()}-v3.onnx"
+    graph = tmp_path / "graphs" / name
     with pytest.raises(KeyboardInterrupt), made_once(graph) as partial:
         partial.write_bytes(b"half a graph")
         raise KeyboardInterrupt
