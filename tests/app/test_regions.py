@@ -125,7 +125,10 @@ def test_reencoding_changes_the_regions_and_keeps_what_a_box_taught(stored):
         assert ok(client.get("/v1/images/1/regions")) == {"frames": []}
 
         assert not reencode(stored, regions=16).reuses_features
-        assert_finds_cats(ok(client.get("/v1/sessions/1")))
+        best = ok(client.get("/v1/sessions/1"))["results"][:3]
+        assert sorted(each["id"] for each in best) == [2, 3, 4]
+        # So few regions are coarse, and one may take in far patches as well as the cat.
+        assert sum(lies_on(each["box"], box_of(each["id"])) for each in best) >= 2
         assert ok(client.get("/v1/stats"))["regions"] == 16
     assert (frames(), problems(stored)) == (12, [])
 

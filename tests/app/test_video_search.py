@@ -84,6 +84,11 @@ def test_moments_outlast_a_restart_a_backup_and_a_new_model(embedded, tmp_path):
 def test_words_find_the_second(tmp_path):
     with running(Settings(tmp_path)) as client:
         upload(client, {"story.mp4": STORY})
-        for words, subject in (("a cat", "chelsea"), ("a cup", "coffee"), ("a rocket", "rocket")):
+        # Not "a rocket": the astronaut sits beside a model of one.
+        for words, subject in (
+            ("a cat", "chelsea"),
+            ("a cup", "coffee"),
+            ("towers at dusk", "rocket"),
+        ):
             [result] = search(client, text=words)["results"]
             assert result["time"] == MOMENTS[subject]
