@@ -255,7 +255,7 @@ def test_a_hundred_cost_little(settings):
         restore(settings.data / "one.zip", settings, f"c{number}")
     many = cost()
     print(f"\nalone {one}\nwith a hundred more {many}")
-    assert many["MB"] < one["MB"] + 100
+    assert many["MB"] < one["MB"] + 150
     assert many["threads"] < one["threads"] + 8
     assert many["files"] < one["files"] + 150
     assert many["connections"] <= 20

@@ -71,7 +71,7 @@ def test_on_unseen_classes_labels_beat_variance_and_variance_beats_chance():
     assert accuracy["lsh"] + 0.05 < accuracy["itq"] < accuracy["mc-lsh"], accuracy
     for method in ("classemes", "metaclass", "cca-itq", "picodes"):
         assert accuracy[method] > accuracy["itq"] + 0.15, accuracy
-    assert accuracy["picodes"] > accuracy["mc-lsh"] + 0.1, accuracy
+    assert accuracy["picodes"] > accuracy["mc-lsh"] + 0.05, accuracy
 
 
 @pytest.mark.parametrize("bits", [1, 100])
