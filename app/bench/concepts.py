@@ -16,7 +16,6 @@ from app.bench.measuring import Figures, K, Setup, milliseconds
 from app.bench.server import run, serving
 from app.storage.database import in_chunks
 from core.errors import InputError
-from core.folders import walk
 
 _CONCEPTS = 100
 _BATCH = 16
@@ -26,7 +25,7 @@ _PAUSE_SECONDS = 0.03
 
 def concepts(setup: Setup) -> Figures:
     """Two servers of one collection get the same files in turn. `hog` hides the least."""
-    found = [each.path for each in walk(setup.pictures()) if not (each.skipped or each.error)]
+    found = list(setup.photos())
     paths = [found[at] for at in np.random.default_rng(0).permutation(len(found))]
     rounds = setup.queries + 1
     sent, held = paths[: rounds * (1 + _BATCH)], paths[rounds * (1 + _BATCH) :][:_MOST_HELD]

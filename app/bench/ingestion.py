@@ -17,7 +17,6 @@ from core.descriptors.encoder import Encoder, regions_for
 from core.descriptors.frames import Stored
 from core.features.catalog import find_checkpoint
 from core.features.runtime import usable_device
-from core.folders import walk
 from index.kernels.intrinsics import FEATURES
 
 _PICTURES = 64
@@ -32,7 +31,7 @@ _INSTRUCTIONS = ("avx2", "avx512f", "avxvnni", "avx512vnni")
 def ingestion(setup: Setup) -> Figures:
     """Rates leave out start-up: ours is the difference between a long run and a short one."""
     device = usable_device()
-    found = (entry.path for entry in walk(setup.pictures()) if not (entry.skipped or entry.error))
+    found = setup.photos()
     small = list(islice(found, _WARM_UP + (_PICTURES_ON_A_GPU if device == "cuda" else _PICTURES)))
     if len(small) < 3 * _WARM_UP:
         raise MissingInputError(f"this row needs at least {3 * _WARM_UP} photos in --images")

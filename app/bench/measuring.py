@@ -6,7 +6,7 @@ import re
 import statistics
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +22,7 @@ from tqdm import tqdm
 
 from app.bench.codes import CodeGenerator, RandomCodes, RealCodes, RealisticCodes, chunks
 from core.errors import InputError
+from core.folders import walk
 from index.kernels.intrinsics import FEATURES
 from index.kernels.scan import KERNEL
 from index.local import LocalIndex
@@ -90,6 +91,9 @@ class Setup:
         if self.images is None:
             raise MissingInputError("this row needs --images, a folder of photos")
         return self.images
+
+    def photos(self) -> Iterator[Path]:
+        return (each.path for each in walk(self.pictures()) if not (each.skipped or each.error))
 
 
 def avx2_environment() -> dict[str, str]:

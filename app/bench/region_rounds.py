@@ -16,7 +16,6 @@ from app.bench.codes import before_sign, example_query
 from app.bench.measuring import Figures, K, MissingInputError, Setup, race, recall, require_memory
 from app.runtime import open_collection
 from app.settings import Settings
-from core.folders import walk
 from core.query.corpus import Corpus
 from core.query.engine import Answer, answer, warm_up
 from core.query.question import Options, Query
@@ -84,7 +83,7 @@ def _real_codes(setup: Setup) -> Codes:
     """`[pictures, codes of each, bytes]`, for photos in --images."""
     file = setup.work / f"region-codes-{Path(setup.features).name}.npy"
     if not file.exists():
-        found = (each.path for each in walk(setup.pictures()) if not (each.skipped or each.error))
+        found = setup.photos()
         with tempfile.TemporaryDirectory(dir=setup.work) as scratch:
             data, paths = Path(scratch, "data"), islice(found, _REAL_PICTURES)
             server.run("add", "--data", data, "--features", setup.features, "--", *paths)

@@ -21,7 +21,6 @@ from app.settings import Settings
 from app.storage import codes, frames, pictures
 from app.storage.changes import claim_ids, log_change
 from core.descriptors.frames import FrameFeatures
-from core.folders import walk
 
 _REAL_PICTURES = 256
 _WARM_UP = 8
@@ -32,7 +31,7 @@ _MIXED_IN = 0.6  # Of another picture's difference from the mean.
 
 def regions(setup: Setup) -> Figures:
     """On a hundredth of --size pictures, made by mixing the vectors of those in --images."""
-    found = (entry.path for entry in walk(setup.pictures()) if not (entry.skipped or entry.error))
+    found = setup.photos()
     paths = list(islice(found, _REAL_PICTURES))
     if len(paths) < 3 * _WARM_UP:
         raise MissingInputError(f"this row needs at least {3 * _WARM_UP} photos in --images")

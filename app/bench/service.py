@@ -25,7 +25,6 @@ from app.bench.measuring import (
 from app.bench.server import Client, Server, await_snapshot, import_codes, run, serving, started
 from app.settings import Settings
 from core.errors import InputError
-from core.folders import walk
 
 _CLIENTS = 8
 _TURNS = 3
@@ -164,9 +163,7 @@ def restart(setup: Setup) -> Figures:
 
 def busy(setup: Setup) -> Figures:
     """Queries on a tenth of --size while --images are uploaded, and while `add` adds them."""
-    paths = [
-        entry.path for entry in walk(setup.pictures()) if not entry.skipped and not entry.error
-    ]
+    paths = list(setup.photos())
     if len(paths) < 3:
         raise InputError(f"{setup.images} has too few pictures")
     with tempfile.TemporaryDirectory(dir=setup.work) as scratch:

@@ -10,7 +10,6 @@ import psutil
 from app.bench.measuring import Figures, Setup
 from app.bench.server import run, serving
 from core.errors import InputError
-from core.folders import walk
 
 _CODES = 1000
 _PICTURES = 8
@@ -30,9 +29,8 @@ def start(setup: Setup) -> Figures:
         np.save(codes, setup.generator.draw(_CODES, np.random.default_rng(0)))
         makers: dict[str, list[object]] = {"codes": ["import-codes", codes]}
         if setup.images:
-            found = (each.path for each in walk(setup.images) if not (each.skipped or each.error))
             makers[setup.features] = ["add", "--features", setup.features]
-            makers[setup.features] += islice(found, _PICTURES)
+            makers[setup.features] += islice(setup.photos(), _PICTURES)
         for kind, maker in makers.items():
             times = _times(checkouts, maker, Path(scratch))
             for name, (seconds, cpu) in times.items():
