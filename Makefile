@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto
 PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 IMAGE_EXTRAS := --extra classic --extra plots
 
@@ -14,13 +15,14 @@ run: setup
 setup: .venv/installed
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 trials: .venv/installed-dev
-	$(BIN)/pytest -m 'trial and not siglip2' $(ARGS)
+	$(PYTEST) -m 'trial and not siglip2' $(ARGS)
 
+# Each worker loads the model, so memory sets the limit.
 test-siglip2: .venv/installed-dev
-	$(BIN)/pytest -m siglip2 $(ARGS)
+	$(PYTEST) --maxprocesses 4 -m siglip2 $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

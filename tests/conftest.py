@@ -1,10 +1,22 @@
 import importlib.util
+import os
 
+import joblib
 import pytest
 
 from index.ray.cluster import connect
 
 OUTSIDE_SERVERS = {"browser", "cluster", "postgres", "s3"}
+
+
+def pytest_xdist_auto_num_workers():
+    """Unlike xdist's own count, this respects a container's limit."""
+    return joblib.cpu_count()
+
+
+def pytest_xdist_setupnodes():
+    """Workers fill the cores already, and OpenBLAS's and OpenMP's threads spin as they wait."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -3,7 +3,7 @@
 import mimetypes
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -73,13 +73,14 @@ def _page() -> FileResponse:
     return FileResponse(_WEB / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY})
 
 
+@cache
 def build_routes() -> FastAPI:
+    """Slow to build, and free of state, so every application in the process shares them."""
     app = FastAPIOffline(
         title="likethese",
         version=status.VERSION,
         description=_DESCRIPTION,
         redoc_url=None,
-        lifespan=_lifespan,
         generate_unique_id_function=lambda route: route.name,
     )
     of_a_collection = listing, images, search, sessions, concepts, exports, overview
@@ -88,7 +89,6 @@ def build_routes() -> FastAPI:
     for path in _PAGES:
         app.get(path, include_in_schema=False)(_page)
     app.mount("/static", StaticFiles(directory=_WEB))
-    problems.install(app)
     app.openapi = partial(_describe, app.openapi)  # type: ignore[method-assign]
     return app
 
@@ -106,7 +106,9 @@ def _describe(generate: Callable[[], dict[str, Any]]) -> dict[str, Any]:
 def create_app(
     runtime: Runtime, *, key_required: bool, allowed_origins: Iterable[str] = ()
 ) -> FastAPI:
-    app = build_routes()
+    app = FastAPI(openapi_url=None, lifespan=_lifespan)
+    app.router.routes += build_routes().routes
+    problems.install(app)
     app.state.runtime = runtime
     app.state.metrics = Metrics()
     app.add_middleware(
