@@ -17,6 +17,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     text,
     true,
 )
@@ -327,6 +328,8 @@ marks = Table(
     Column("box", Json),
     Column("time", Double),
     Column("uncropped", LargeBinary),  # A thumbnail of what the box is in, for a re-encoding.
+    # A stored picture that the session started from, and that nobody has judged.
+    Column("seed", Boolean, nullable=False, server_default=false()),
     Index("marks_session", "session_id"),
     Index("marks_image", "image_id"),
     sqlite_autoincrement=True,

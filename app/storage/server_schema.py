@@ -19,6 +19,7 @@ keys = Table(
     Column("suspended", Boolean, nullable=False, server_default=false()),  # By a restore.
     Column("collections", Json),  # The uuids of those that it may use; null for all.
     Column("only_searches", Boolean, nullable=False, server_default=false()),
+    Column("fields", Json),  # All that a search-only key may use; null for none.
     sqlite_autoincrement=True,
 )
 
