@@ -1,5 +1,6 @@
 """The collection's one row of state, and the log by which other processes follow it."""
 
+import hashlib
 import secrets
 from collections.abc import Iterable
 from itertools import chain
@@ -28,6 +29,12 @@ class State(NamedTuple):
     revision: int
     epoch: str | None
     storage: str | None
+    inherited_lineage: str | None
+
+    @property
+    def lineage(self) -> str:
+        """Unlike the uuid, it outlasts a backup or a move, and is no secret."""
+        return self.inherited_lineage or hashlib.sha256(self.uuid.encode()).hexdigest()
 
     @property
     def unused(self) -> bool:

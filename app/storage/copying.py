@@ -45,7 +45,8 @@ def copy_database(
         if not with_keys:
             # Among other keys, the same id is somebody else's.
             writing.execute(schema.sessions.update().values(owner=None))
-        writing.execute(schema.collection.update().values(next_id=state.next_id, epoch=state.epoch))
+        kept = {"next_id": state.next_id, "epoch": state.epoch, "inherited_lineage": state.lineage}
+        writing.execute(schema.collection.update().values(kept))
         log_change(writing, "codes", state.ids)
         finish(writing)
 

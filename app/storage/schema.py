@@ -48,6 +48,7 @@ collection = Table(
     Column("revision", BigInteger, nullable=False),
     Column("epoch", Text),  # Which row of `encodings` made the codes.
     Column("storage", Text),
+    Column("inherited_lineage", Text),  # See State.lineage in app.storage.changes.
 )
 
 encodings = Table(
