@@ -105,6 +105,17 @@ def removed_keywords(connection: Connection, image_id: int) -> set[str]:
     return gone.difference(row.tag.casefold() for row in connection.execute(_TAGS, among))
 
 
+def chosen_names(connection: Connection, image_id: int) -> set[str]:
+    """The names of the facts that the user set or cleared."""
+    row = connection.execute(_OF, {"id": image_id}).first()
+    return set((row and row.chosen) or ())
+
+
+def uploaded_sidecars(connection: Connection, image_id: int) -> list[Facts]:
+    row = connection.execute(_OF, {"id": image_id}).first()
+    return [said for _, said in _beside(row, ())] if row else []
+
+
 def unread_ids(connection: Connection) -> list[int]:
     """The pictures that were indexed before facts were read."""
     read = select(facts).where(facts.c.image_id == images.c.id, facts.c.is_read)

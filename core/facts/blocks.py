@@ -28,7 +28,8 @@ _CANON_BOX = bytes.fromhex("85c0b687820f11e08111f4ce462b6a48")
 _EXIF_BOX = b"JpgTiffExif->JP2"
 _CANON_DIRECTORIES = {b"CMT1": 0, b"CMT2": ExifTags.IFD.Exif, b"CMT4": ExifTags.IFD.GPSInfo}
 _MAIN_NAMES = (
-    "Make Model ImageDescription Rating RatingPercent XPTitle XPComment XPKeywords XPSubject"
+    "Make Model ImageDescription Rating RatingPercent XPTitle XPComment XPKeywords XPSubject "
+    "Artist Copyright Orientation"
 )
 _MAIN_TAGS = [ExifTags.Base[name] for name in _MAIN_NAMES.split()]
 _PACKET = re.compile(rb"<x:xmpmeta.*?</x:xmpmeta>", re.DOTALL)

@@ -16,21 +16,25 @@ _TITLE, _KEYWORDS, _DAY, _TIME, _HEADLINE, _CAPTION = ((2, n) for n in (5, 25, 5
 _CODECS = {b"G": "utf-8", b"B": "iso8859-2", b"L": "iso8859-5", b"F": "iso8859-7"}
 
 
-def read_iptc(block: bytes) -> Facts:
-    """The records themselves, or Photoshop's resources with them inside."""
-    if not block.startswith(b"\x1c"):
-        named = block.partition(_RESOURCE)[2]
-        block = named[(named[0] + 2) // 2 * 2 + 4 :] if named else b""
-    records = defaultdict(list)
-    for key, value in _records(block):
-        records[key].append(value)
-    escape = b"".join(records[_CHARACTER_SET])
-    codec = None if escape.startswith(b"\x1b(") else _CODECS.get(escape[-1:])
+class Iptc:
+    def __init__(self, block: bytes) -> None:
+        """The records themselves, or Photoshop's resources with them inside."""
+        if not block.startswith(b"\x1c"):
+            named = block.partition(_RESOURCE)[2]
+            block = named[(named[0] + 2) // 2 * 2 + 4 :] if named else b""
+        self._records = defaultdict(list)
+        for key, value in _records(block):
+            self._records[key].append(value)
+        escape = b"".join(self._records[_CHARACTER_SET])
+        self._codec = None if escape.startswith(b"\x1b(") else _CODECS.get(escape[-1:])
 
-    def texts(*keys: tuple[int, int]) -> list[str]:
-        values = (value for key in keys for value in records[key])
+    def texts(self, *keys: tuple[int, int]) -> list[str]:
+        values, codec = (value for key in keys for value in self._records[key]), self._codec
         return [text_of(value.decode(codec, "ignore") if codec else value) for value in values]
 
+
+def read_iptc(block: bytes) -> Facts:
+    texts = Iptc(block).texts
     day = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", "".join(texts(_DAY)[:1]))
     time = re.sub(r"^(\d\d)(\d\d)(\d\d)", r"\1:\2:\3", "".join(texts(_TIME)[:1]))
     return Facts(

@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, time
 from typing import Any
 
 MOST_KEYWORDS = 200  # Which leaves a picture room for tags of the user's own.
 LONGEST_KEYWORD = 256
 LONGEST_CAPTION = 4_000
+_MOST_LISTED_LETTERS = 3 * MOST_KEYWORDS * LONGEST_KEYWORD
 
 Place = tuple[float, float]
 """Degrees north and east."""
@@ -38,6 +39,9 @@ class Facts:
     place: Place | None = None
     camera: str | None = None
     taken_at: datetime | None = None
+    lists: dict[str, list[str]] | None = field(default=None, compare=False)
+    """A sidecar's keywords as they are written, in whichever of the lists `flat`, `lightroom` and
+    `digikam` it has."""
 
     def as_json(self) -> dict[str, Any]:
         stated = vars(self) | {"taken_at": self.taken_at and self.taken_at.isoformat()}
@@ -78,6 +82,8 @@ def within_limits(facts: Facts) -> tuple[Facts, str | None]:
         f"{len(facts.keywords) - len(kept):,} of {len(facts.keywords):,} keywords were left out; "
         f"the limit is {MOST_KEYWORDS}, of up to {LONGEST_KEYWORD} characters"
     )
+    if len(str(facts.lists)) > _MOST_LISTED_LETTERS:
+        facts = replace(facts, lists=None)
     return replace(facts, keywords=kept), warning if kept != facts.keywords else None
 
 

@@ -35,6 +35,12 @@ _PREFIXES = {
     "{http://ns.microsoft.com/photo/1.0": "MicrosoftPhoto",
 }
 
+_LISTS = {
+    "flat": "dc:subject",
+    "lightroom": "lr:hierarchicalSubject",
+    "digikam": "digiKam:TagsList",
+}
+
 
 class Xmp:
     def __init__(self) -> None:
@@ -64,6 +70,10 @@ class Xmp:
             camera=camera_of(first("tiff:Make"), first("tiff:Model")),
             taken_at=next(filter(None, dates), None),
         )
+
+    def lists(self) -> dict[str, list[str]]:
+        held = {kind: self._values[name] for kind, name in _LISTS.items()}
+        return {kind: list(keywords_of(values)) for kind, values in held.items() if values}
 
     def created(self) -> Facts:
         """When the file was made. Of a sidecar, that says nothing about the picture."""
