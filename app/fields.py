@@ -29,6 +29,11 @@ def _storable(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def tag_key(tag: str) -> str:
+    """Tags that differ only in letter case are one tag."""
+    return unicodedata.normalize("NFC", tag.casefold())
+
+
 def within_limits(metadata: dict[str, Any]) -> dict[str, Any]:
     level: list[Any] = [metadata]
     for _ in range(limits.METADATA_DEPTH):

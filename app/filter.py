@@ -3,16 +3,26 @@
 import hashlib
 from collections.abc import Iterator
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from app import limits
 from app.fields import ExternalId, Folder, Id, Metadata, Place, Rating, Request, Tags, Words
+from app.notation import Notation
 
 RANGES = ("$gt", "$gte", "$lt", "$lte")
 OPERATORS = ("$eq", "$ne", *RANGES, "$in", "$exists")
 _MEANT_AS_OPERATORS = {name[1:] for name in (*OPERATORS, "$nin")}
+_STATED = (*get_args(Notation), "text")
+
+
+class Comparison(NamedTuple):
+    key: str
+    operator: str
+    bound: float | str
+    stated: str | None
+    """How the key's texts are written."""
 
 
 class Near(Place):
@@ -37,8 +47,9 @@ class Filter(Request):
     taken_to: date | None = Field(None, description="The last day included.")
     metadata: Metadata = Field(
         {},
-        description="For each top-level key, a value that the entry equals or lists, or an object "
-        f"of {', '.join(OPERATORS)}.",
+        description="For each key, or path such as `dims.w`, a value that the entry equals or "
+        f"lists, or an object of {', '.join(OPERATORS)}. Beside a range, $as may say how texts "
+        f"are written: {', '.join(_STATED)}.",
     )
     words: Words | None = _optional("Each is in the name, caption or tags.")
     rating_from: Rating | None = _optional("At least so many stars; unrated counts as 0.")
@@ -52,7 +63,10 @@ class Filter(Request):
     @classmethod
     def _known_operators(cls, metadata: dict[str, Any]) -> dict[str, Any]:
         for key, wanted in metadata.items():
-            for operator, operand in comparisons(wanted).items():
+            asked = comparisons(wanted)
+            if "$as" in asked:
+                _check_stated(key, asked.pop("$as"), [asked[o] for o in RANGES if o in asked])
+            for operator, operand in asked.items():
                 _check_comparison(key, operator, operand)
         return metadata
 
@@ -86,6 +100,18 @@ class Filter(Request):
         for each in self._inner():
             yield from each.parts()
 
+    def metadata_keys(self) -> set[str]:
+        """Of all its parts."""
+        return {key for part in self.parts() for key in part.metadata}
+
+    def ranges(self) -> Iterator[Comparison]:
+        """Of this part alone."""
+        for key, entry in self.metadata.items():
+            asked = comparisons(entry)
+            yield from (
+                Comparison(key, o, asked[o], asked.get("$as")) for o in RANGES if o in asked
+            )
+
     def with_concept_as(self, old: str, new: str | None) -> "Filter":
         """After a concept's renaming or deletion. A part that was only about it goes too."""
 
@@ -117,6 +143,15 @@ def comparisons(wanted: Any) -> dict[str, Any]:
     if any(name.startswith("$") or name in _MEANT_AS_OPERATORS for name in names):
         return dict(wanted)
     return {"$eq": wanted}
+
+
+def _check_stated(key: str, stated: Any, bounds: list[Any]) -> None:
+    if stated not in _STATED:
+        raise ValueError(f"{key}: $as takes one of {', '.join(_STATED)}")
+    if not bounds:
+        raise ValueError(f"{key}: $as goes beside one of {', '.join(RANGES)}")
+    if stated == "text" and not all(isinstance(bound, str) for bound in bounds):
+        raise ValueError(f"{key}: to compare as text, give the bound as a text")
 
 
 def _check_comparison(key: str, operator: str, operand: Any) -> None:

@@ -1,8 +1,8 @@
 """Values sorted beside the rows that hold them, so that any comparison is a slice."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -22,10 +22,19 @@ class Column(NamedTuple):
     rows: NDArray[np.uint16]
 
     @classmethod
-    def of(cls, rows: Iterable[int], values: Iterable[Any]) -> "Column":
-        unsorted = np.array(list(values))
-        order = np.argsort(unsorted, kind="stable")
-        return cls(unsorted[order], np.fromiter(rows, np.uint16)[order])
+    def of(cls, rows: Sequence[int], values: Sequence[Any]) -> "Column":
+        return cls.merged([cls(np.array(values), np.array(rows, np.uint16))])
+
+    @classmethod
+    def merged(cls, columns: Iterable["Column"]) -> "Column":
+        values, rows = map(np.concatenate, zip(*columns, strict=True))
+        order = np.argsort(values, kind="stable")
+        return cls(values[order], rows[order])
+
+    def from_digits(self) -> "Column":
+        """The texts that begin with one."""
+        start, stop = self.values.searchsorted([b"0", b":"])
+        return Column(self.values[start:stop], self.rows[start:stop])
 
     def between(
         self, low: Any = None, high: Any = None, *, with_low: bool = True, with_high: bool = True
@@ -70,6 +79,12 @@ class Names(NamedTuple):
         pairs = np.unique(numbers << 16 | np.array(rows, np.int64))
         return cls(list(places), Column((pairs >> 16).astype(np.int32), pairs.astype(np.uint16)))
 
+    def renamed(self, rename: Callable[[str], str]) -> "Names":
+        names = list(map(rename, self.names))
+        if names == self.names:
+            return self
+        return Names.of(self.column.rows.tolist(), [names[at] for at in self.column.values])
+
     def between(self, first: str, stop: str) -> NDArray[np.uint16]:
         low, high = (np.int32(bisect_left(self.names, each)) for each in (first, stop))
         return self.column.between(low, high, with_high=False)
@@ -111,30 +126,3 @@ def _plain(value: Any) -> Any:
 
 def rough_number(number: float) -> float:
     return float(max(-1e308, min(number, 1e308)))
-
-
-Role = Literal["whole", "listed", "rough"]
-"""An entry itself; a member of its list; or a number so large that a float only orders it."""
-
-
-def metadata_columns(
-    entries: Iterable[tuple[int, dict[str, Any]]],
-) -> dict[str, dict[tuple[Role, Kind], Column]]:
-    gathered: dict[tuple[str, Role, Kind], list[Any]] = defaultdict(list)
-
-    def note(key: str, role: Role, row: int, value: Any) -> None:
-        kind, kept = equality_key(value)
-        gathered[key, role, kind] += row, kept
-        if kind == "other" and type(value) in (int, float):
-            gathered[key, "rough", "number"] += row, rough_number(value)
-
-    for row, metadata in entries:
-        for key, value in metadata.items():
-            note(key, "whole", row, value)
-            if isinstance(value, list):
-                for member in value:
-                    note(key, "listed", row, member)
-    columns: dict[str, dict[tuple[Role, Kind], Column]] = {}
-    for (key, role, kind), pairs in gathered.items():
-        columns.setdefault(key, {})[role, kind] = Column.of(pairs[::2], pairs[1::2])
-    return columns

@@ -4,12 +4,15 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date, datetime, time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.filter import Filter, Near, comparisons
-from app.filtering.columns import Mask, equality_key, rough_number, text_key
+from app.fields import tag_key
+from app.filter import RANGES, Comparison, Filter, Near, comparisons
+from app.filtering.columns import Mask, equality_key, text_key
+from app.filtering.metadata import Stored
+from app.filtering.ranges import Range
 from app.filtering.table import Table, on_sphere, seconds
 from app.filtering.texts import folded
 
@@ -18,13 +21,25 @@ Condition = Callable[[Table], Mask]
 _EARTH_KM = 6371.0088
 
 
-def passing(wanted: Filter, concept_ids: Mapping[str, int]) -> Condition:
-    holds = _whole(wanted, concept_ids)
-    return lambda table: holds(table) & table.present
+class Resolved(NamedTuple):
+    """What a filter's words mean in this collection, now."""
+
+    concept_ids: Mapping[str, int]
+    ranges: Mapping[Comparison, Range]
 
 
-def _whole(wanted: Filter, concept_ids: Mapping[str, int]) -> Condition:
-    conditions = list(_conditions(wanted, concept_ids))
+def passing(wanted: Filter, resolved: Resolved) -> Condition:
+    holds, keys = _whole(wanted, resolved), wanted.metadata_keys()
+
+    def passes(table: Table) -> Mask:
+        table.metadata.read(keys)
+        return holds(table) & table.present
+
+    return passes
+
+
+def _whole(wanted: Filter, resolved: Resolved) -> Condition:
+    conditions = list(_conditions(wanted, resolved))
 
     def holds(table: Table) -> Mask:
         found = np.ones(len(table), bool)
@@ -37,7 +52,7 @@ def _whole(wanted: Filter, concept_ids: Mapping[str, int]) -> Condition:
     return holds
 
 
-def _conditions(wanted: Filter, concept_ids: Mapping[str, int]) -> Iterator[Condition]:
+def _conditions(wanted: Filter, resolved: Resolved) -> Iterator[Condition]:
     """The cheapest first."""
     if wanted.ids is not None:
         ids = np.array(wanted.ids, np.int64)
@@ -45,8 +60,8 @@ def _conditions(wanted: Filter, concept_ids: Mapping[str, int]) -> Iterator[Cond
     if wanted.external_ids is not None:
         keys = np.unique(np.array(list(map(text_key, wanted.external_ids)), bytes))
         yield lambda table: table.mask(table.external_ids.among(keys))
-    yield from map(_tagged, wanted.tags)
-    yield from (_in_concept(concept_ids[name]) for name in wanted.concepts)
+    yield from (_tagged(tag_key(tag)) for tag in wanted.tags)
+    yield from (_in_concept(resolved.concept_ids[name]) for name in wanted.concepts)
     if wanted.taken_from or wanted.taken_to:
         first = seconds(datetime.combine(wanted.taken_from or date.min, time.min))
         last = seconds(datetime.combine(wanted.taken_to or date.max, time.max))
@@ -54,16 +69,19 @@ def _conditions(wanted: Filter, concept_ids: Mapping[str, int]) -> Iterator[Cond
     if (stars := wanted.rating_from) is not None:
         yield lambda table: table.ratings >= stars
     for key, entry in wanted.metadata.items():
-        yield from (_compared(key, *comparison) for comparison in comparisons(entry).items())
+        for operator, operand in comparisons(entry).items():
+            if operator not in (*RANGES, "$as"):
+                yield _compared(key, operator, operand)
+    yield from (_within(each.key, resolved.ranges[each]) for each in wanted.ranges())
     if wanted.folder:
         yield _in_folder(wanted.folder)
     if wanted.near:
         yield _near(wanted.near)
     if wanted.any is not None:
-        options = [_whole(each, concept_ids) for each in wanted.any]
+        options = [_whole(each, resolved) for each in wanted.any]
         yield lambda table: np.logical_or.reduce([table.mask(), *(o(table) for o in options)])
     if wanted.not_:
-        yield _negated(_whole(wanted.not_, concept_ids))
+        yield _negated(_whole(wanted.not_, resolved))
     if wanted.words:
         pieces = [word.encode() for word in dict.fromkeys(folded(wanted.words).split())]
         yield lambda table: table.words.holding(pieces)
@@ -104,22 +122,15 @@ def _compared(key: str, operator: str, operand: Any) -> Condition:
         return _has(key) if operand else _negated(_has(key))
     if operator == "$ne":
         return _negated(_one_of(key, [operand]))
-    if operator in ("$eq", "$in"):
-        return _one_of(key, operand if operator == "$in" else [operand])
-    kind = "text" if isinstance(operand, str) else "number"
-    bound = text_key(operand) if kind == "text" else rough_number(operand)
-    side = "low" if operator.startswith("$g") else "high"
-    limits: dict[str, Any] = {side: bound, f"with_{side}": operator.endswith("e")}
+    return _one_of(key, operand if operator == "$in" else [operand])
 
-    def holds(table: Table) -> Mask:
-        columns = table.metadata.get(key, {}).items()
-        return table.mask(*(c.between(**limits) for (_, its), c in columns if its == kind))
 
-    return holds
+def _within(key: str, wanted: Range) -> Condition:
+    return lambda table: table.mask(*wanted.rows(table.metadata[key]))
 
 
 def _has(key: str) -> Condition:
-    return lambda table: table.mask(*(c.rows for c in table.metadata.get(key, {}).values()))
+    return lambda table: table.mask(*(column.rows for column in table.metadata[key].values()))
 
 
 def _one_of(key: str, values: list[Any]) -> Condition:
@@ -129,12 +140,11 @@ def _one_of(key: str, values: list[Any]) -> Condition:
     wanted = {kind: np.unique(some) for kind, some in by_kind.items()}
 
     def holds(table: Table) -> Mask:
-        columns = table.metadata.get(key, {}).items()
         return table.mask(
             *(
-                c.among(wanted[kind])
-                for (role, kind), c in columns
-                if kind in wanted and role != "rough"
+                column.among(wanted[series.kind])
+                for series, column in table.metadata[key].items()
+                if isinstance(series, Stored) and series.kind in wanted
             )
         )
 

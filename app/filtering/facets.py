@@ -10,7 +10,7 @@ from app.filtering.table import Facets
 class FacetSum:
     def __init__(self) -> None:
         self._parts: Sequence[Facets] = ()
-        self._sum = Facets(Counter(), Counter())
+        self._sum = Facets(Counter(), Counter(), Counter())
 
     def of(
         self, parts: Sequence[Facets], *, less: Iterable[Facets], plus: Iterable[Facets]
@@ -20,7 +20,7 @@ class FacetSum:
             if old is not new:
                 _change(self._sum, less=[old] if old else [], plus=[new])
         self._parts = parts
-        total = Facets(self._sum.tags.copy(), self._sum.folders.copy())
+        total = Facets(*(counts.copy() for counts in self._sum))
         _change(total, less=less, plus=plus)
         return total
 

@@ -2,26 +2,20 @@
 
 import os
 import posixpath
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.filtering.columns import (
-    Column,
-    Kind,
-    Mask,
-    Names,
-    Role,
-    equality_key,
-    metadata_columns,
-    text_key,
-)
+from app.fields import tag_key
+from app.filtering.columns import Column, Mask, Names, equality_key, text_key
+from app.filtering.metadata import Columns, Entries, Metadata, Stored
 from app.filtering.texts import Texts, folded, words_in
 from app.storage import filters
 from app.storage.database import Database
@@ -34,14 +28,13 @@ PARTS = {
     "ratings",
     "places",
     "tags",
-    "metadata",
     "folders",
     "facets",
     "copies",
     "external_ids",
     "_texts",
 }
-"""All but the concepts, which change on their own."""
+"""All but the concepts, which change on their own, and metadata, which is read key by key."""
 UNDATED = 2**39
 """After the last second of the year 9999."""
 EQUALS = "\n"
@@ -64,6 +57,8 @@ class Facets(NamedTuple):
     """How many pictures have each."""
 
     tags: Counter[str]
+    """By `tag_key`."""
+    spellings: Counter[str]
     folders: Counter[str]
 
 
@@ -73,6 +68,7 @@ class Table:
         self._database = database
         self.among = among
         self.revision = revision
+        self.metadata = Metadata(partial(_entries, database, among, among))
 
     def __len__(self) -> int:
         return len(self.among)
@@ -97,17 +93,21 @@ class Table:
     def groups(self, key: str) -> NDArray[np.uint64]:
         """A number for each row's value of this metadata key; 0 for none, or null."""
         numbers = np.zeros(len(self), np.uint64)
-        for (role, kind), column in self.metadata.get(key, {}).items():
-            if role == "whole":
-                numbers[column.rows] = column.digests() + _GROUPS_FROM[kind]
-                if kind == "other":
+        for series, column in self.metadata[key].items():
+            if isinstance(series, Stored) and series.role == "whole":
+                numbers[column.rows] = column.digests() + _GROUPS_FROM[series.kind]
+                if series.kind == "other":
                     numbers[column.between(_NULL, _NULL)] = 0
         return numbers
 
     def facets_of(self, among: Mask) -> Facets:
         # Spares a table of bare codes from reading which are present.
         tagged = among & self.present if self.tags.names else among
-        return Facets(self.tags.counts(tagged), self._own_folders.counts(among))
+        return Facets(
+            self.tags.counts(tagged),
+            self._spellings.counts(tagged),
+            self._own_folders.counts(among),
+        )
 
     @property
     def parts_read(self) -> set[str]:
@@ -116,6 +116,11 @@ class Table:
     def read_ahead(self, parts: Iterable[str]) -> None:
         for part in parts:
             getattr(self, part)
+
+    def inherit_metadata(self, held: dict[str, Columns], stale: NDArray[np.int64]) -> None:
+        """From the table that it replaces, since which these ids have changed."""
+        changed = _entries(self._database, self.among, stale.tolist())
+        self.metadata.inherit(held, self.mask(self.rows_of(stale)), changed)
 
     def read_concepts(self) -> Column:
         return self.concepts
@@ -130,7 +135,7 @@ class Table:
     @cached_property
     def dates(self) -> Column:
         rows, dates = self._read("dates")
-        return Column.of(rows, map(seconds, dates))
+        return Column.of(rows, list(map(seconds, dates)))
 
     @cached_property
     def ratings(self) -> NDArray[np.int8]:
@@ -147,12 +152,17 @@ class Table:
 
     @cached_property
     def tags(self) -> Names:
+        """By `tag_key`."""
+        return self._spellings.renamed(tag_key)
+
+    @cached_property
+    def _spellings(self) -> Names:
         return Names.of(*self._read("tags"))
 
     @cached_property
     def external_ids(self) -> Column:
         rows, ids = self._read("external_ids")
-        return Column.of(rows, map(text_key, ids))
+        return Column.of(rows, list(map(text_key, ids)))
 
     @cached_property
     def copies(self) -> Column:
@@ -161,10 +171,6 @@ class Table:
     @cached_property
     def concepts(self) -> Column:
         return Column.of(*self._read("members"))
-
-    @cached_property
-    def metadata(self) -> dict[str, dict[tuple[Role, Kind], Column]]:
-        return metadata_columns(zip(*self._read("metadata"), strict=True))
 
     @cached_property
     def folders(self) -> Names:
@@ -230,6 +236,12 @@ class Table:
         if isinstance(among, range):
             return ids[(ids >= among.start) & (ids < among.stop)] - among.start
         return np.searchsorted(among, ids[np.isin(ids, among)])
+
+
+def _entries(database: Database, table: filters.Among, among: filters.Among) -> Entries:
+    with database.read() as connection:
+        for image_id, metadata in filters.read_metadata(connection, among):
+            yield bisect_left(table, image_id), metadata
 
 
 def on_sphere(latitudes: Sequence[float], longitudes: Iterable[float]) -> NDArray[np.float64]:

@@ -5,15 +5,18 @@ whose answers replace the old ones; so a write costs the next filter only the ro
 """
 
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
+from app import limits
 from app.filtering.facets import FacetSum
+from app.filtering.metadata import Series, first_rows, values_at
 from app.filtering.table import PARTS, ROWS, Facets, Table
+from app.storage import filters
 from app.storage.changes import State, changed_since, read_state
 from app.storage.database import Database
 
@@ -30,18 +33,23 @@ class _Computed(NamedTuple):
     values: NDArray[Any]
 
 
+class _Surveyed(NamedTuple):
+    revision: int
+    examples: dict[Series, int]
+
+
 class Tables:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._lock = threading.Lock()
         self._tables: dict[int, Table] = {}
         self._revision: int | None = None
-        self._followed: int | None = None
         self._concepts_revision = 0
         self._changed_at = np.zeros(0, np.uint32)  # A revision for each row of each table.
         self._computed: LRUCache[Hashable, _Computed] = LRUCache(
             _REMEMBERED_BYTES, getsizeof=lambda each: max(each.values.nbytes, _LEAST_BYTES)
         )
+        self._surveyed: LRUCache[str, _Surveyed] = LRUCache(limits.CONDITIONS)
         self._facet_sum = FacetSum()
         self._facets: tuple[int, Facets] | None = None
 
@@ -86,6 +94,46 @@ class Tables:
         parts = [compute(table) for _, table in self._read_again(distinct, revision=0)]
         return np.concatenate(parts)[places] if parts else np.empty(0, np.int64)
 
+    def examples(self, state: State, keys: Collection[str]) -> dict[str, dict[Series, int]]:
+        """For each of these metadata keys, every series that it has, with the id of an example."""
+        with self._lock:
+            revision = self._catch_up(state)
+            known = {key: each for key in keys if (each := self._surveyed.get(key))}
+            since = min((each.revision for each in known.values()), default=revision)
+            if since == revision and len(known) == len(keys):
+                return {key: each.examples for key, each in known.items()}
+            found = {key: dict(known[key].examples) if key in known else {} for key in keys}
+
+            def survey(table: Table, but: NDArray[np.int64]) -> None:
+                table.metadata.read(keys)
+                among = table.present & ~table.mask(table.rows_of(but))
+                for key, its in found.items():
+                    rows = first_rows(table.metadata[key], among, its)
+                    its.update((series, table.among[row]) for series, row in rows.items())
+
+            stale = np.flatnonzero(self._changed_at > since)
+            shown_by = [each for its in found.values() for each in its.values()]
+            if (
+                len(known) < len(keys)
+                or len(stale) > _STALE_IN_REQUEST
+                or (self._changed_at[shown_by] > since).any()
+            ):
+                found = {key: {} for key in keys}
+                usable = list(self._usable(revision))
+                for table, ids in usable:
+                    survey(table, but=ids)
+                stale = np.concatenate([ids for _, ids in usable])
+            for ids, table in self._read_again(stale, revision):
+                survey(table, but=ids[:0])
+            self._surveyed.update((key, _Surveyed(revision, its)) for key, its in found.items())
+            return found
+
+    def quote(self, key: str, image_id: int) -> str:
+        """A picture's value of a metadata key, for a message."""
+        with self._database.read() as connection:
+            metadata = dict(filters.read_metadata(connection, [image_id])).get(image_id)
+        return f"image {image_id} has {next(values_at(metadata, key), None)!r:.60}"
+
     def facets(self, state: State) -> Facets:
         """At least as new as `state`. Callers share the answer, and must not change it."""
         with self._lock:
@@ -108,20 +156,22 @@ class Tables:
             return
         with self._lock:
             revision = self._catch_up(state)
-            stale = {number: len(self._stale_in(number)) for number in self._tables}
+            stale = {number: self._stale_in(number) for number in self._tables}
             tables = dict(self._tables)
-            tolerated = 0 if revision == self._followed else _STALE_IN_BACKGROUND
-            self._followed = revision
-        for number in sorted(self._numbers(), key=lambda number: -stale.get(number, 0)):
-            read = tables[number].parts_read if number in tables else set()
-            if stale.get(number, 0) <= tolerated and least <= read:
+        for number in sorted(self._numbers(), key=lambda number: -len(stale.get(number, ()))):
+            old = tables.get(number)
+            read = old.parts_read if old else set()
+            if len(stale.get(number, ())) <= _STALE_IN_BACKGROUND and least <= read:
                 continue
             table = self._new_table(number, revision)
             table.read_ahead(least | read)
+            if old:
+                with self._lock:
+                    held = old.metadata.held()
+                table.inherit_metadata(held, stale[number])
             with self._lock:
                 self._tables[number] = table
                 table.read_concepts()  # Under the lock, or it could keep what was just forgotten.
-            tolerated = _STALE_IN_BACKGROUND
             if not go_on():
                 return
 

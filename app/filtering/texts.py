@@ -5,13 +5,17 @@ import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
 from app.filtering.columns import Mask
 from core.compiled import compiled
 
-_ACCENTS = re.compile("[\u0300-\u036f]")
-_WORD = re.compile(r"[^\W_]+")
+# With the vowel points of Hebrew and Arabic, which most writing leaves out.
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670]")
+_WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*")
+# Joiners and variation selectors, which only choose how letters are drawn.
+_UNSEEN = re.compile("[\u200c\u200d\ufe00-\ufe0f]")
 
 
 def folded(text: str) -> str:
@@ -23,8 +27,8 @@ def folded(text: str) -> str:
 
 
 def words_in(text: str) -> list[str]:
-    """Runs of letters and digits."""
-    return _WORD.findall(text)
+    """Runs of letters and digits, with the vowel signs and other marks that belong to them."""
+    return _WORD.findall(text if text.isascii() else _UNSEEN.sub("", text))
 
 
 class Texts:

@@ -1,7 +1,7 @@
 """Which pictures a filter lets through: as a mask for the scan, as pages, and as counts."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import cache, partial
 from typing import Literal, NamedTuple
@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from app.codes.current import CurrentCodes, View
+from app.fields import tag_key
 from app.filter import EVERYTHING, Filter
 from app.filtering.columns import Mask
-from app.filtering.conditions import passing
+from app.filtering.conditions import Resolved, passing
 from app.filtering.naming import AMONG_OTHERS, EXACTLY, naming
+from app.filtering.ranges import ranges_of
 from app.filtering.table import UNDATED, Table, seconds
 from app.pictures.catalog import described, next_cursor
 from app.pictures.records import Count, Facets, ImagePage, Selected
@@ -123,15 +125,23 @@ class Listing:
         return np.argsort(_date_keys(taken, -1 if newest_first else 1), stable=True)
 
     def facets(self, containing: str = "") -> Facets:
-        wanted = containing.casefold()
+        wanted = tag_key(containing)
 
-        def commonest(counts: dict[str, int]) -> list[Count]:
-            names = sorted(name for name in counts if wanted in name.casefold())
+        def commonest(counts: dict[str, int]) -> list[str]:
+            names = sorted(name for name in counts if wanted in tag_key(name))
             names.sort(key=counts.__getitem__, reverse=True)
-            return [Count(name=name, images=counts[name]) for name in sorted(names[:_FACETS])]
+            return names[:_FACETS]
 
-        tags, folders = self._tables.facets(self._current.store.state())
-        return Facets(tags=commonest(tags), folders=commonest(folders))
+        def counted(counts: Iterable[tuple[str, int]]) -> list[Count]:
+            return [Count(name=name, images=images) for name, images in sorted(counts)]
+
+        tags, spellings, folders = self._tables.facets(self._current.store.state())
+        # A tag is shown as it is most often spelled.
+        shown = {tag_key(s): s for s in sorted(spellings, key=lambda s: (spellings[s], s))}
+        return Facets(
+            tags=counted((shown[key], tags[key]) for key in commonest(tags)),
+            folders=counted((name, folders[name]) for name in commonest(folders)),
+        )
 
     def count(self, view: View, wanted: Filter | None, among: range) -> int:
         """`among` starts at the first id."""
@@ -147,9 +157,10 @@ class Listing:
         if any(part.concepts for part in wanted.parts()):
             with self._database.read() as connection:
                 concept_ids = filters.concept_ids(connection, wanted)
+        ranges = ranges_of(wanted, self._tables, view.state)
         # Only once there are rows to compute: a long list of values takes time to sort.
-        condition = cache(partial(passing, wanted, concept_ids))
-        key = wanted.digest, *sorted(concept_ids.items())
+        condition = cache(partial(passing, wanted, Resolved(concept_ids, ranges)))
+        key = wanted.digest, *sorted(concept_ids.items()), *(r.notations for r in ranges.values())
         return self._tables.for_each_id(
             view.state, key, lambda table: condition()(table), of_concepts=bool(concept_ids)
         )

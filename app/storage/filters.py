@@ -1,9 +1,10 @@
 """What filters ask about, read for many pictures at once. `app.filtering` holds it in memory."""
 
-from collections.abc import Collection, Sequence
+import json
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Select, select, union_all
+from sqlalchemy import Select, Text, cast, select, union_all
 
 from app.errors import NotFoundError
 from app.filter import Filter
@@ -12,6 +13,8 @@ from app.storage.pictures import PRESENT
 from app.storage.schema import concepts, copies, files, images, members, tags, upload_folders
 
 Among = range | Sequence[int]
+
+_METADATA_AT_ONCE = 256  # Each may be 64 KiB of text, and twenty times that as objects.
 
 
 def concept_ids(connection: Connection, wanted: Filter | None) -> dict[str, int]:
@@ -45,7 +48,6 @@ _READINGS: dict[str, Select[Any]] = {
     "dates": _given("taken_at"),
     "ratings": _given("rating"),
     "places": _given("latitude", "longitude"),
-    "metadata": _given("metadata"),
     "tags": select(tags.c.image_id, tags.c.tag),
     "members": select(members.c.image_id, members.c.concept_id),
     "copies": select(copies.c.image_id, copies.c.number),
@@ -55,13 +57,24 @@ _READINGS: dict[str, Select[Any]] = {
 
 
 def read(connection: Connection, reading: str, among: Among) -> Sequence[AnyRow]:
-    rows = _READINGS[reading]
+    return [row for rows in _limited(_READINGS[reading], among) for row in connection.execute(rows)]
+
+
+def read_metadata(connection: Connection, among: Among) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Parsed one at a time."""
+    texts = select(images.c.id, cast(images.c.metadata, Text)).where(images.c.metadata.is_not(None))
+    for rows in _limited(texts.execution_options(yield_per=_METADATA_AT_ONCE), among):
+        with connection.execute(rows) as found:
+            for image_id, text in found:
+                yield image_id, json.loads(text)
+
+
+def _limited(rows: Select[*tuple[Any, ...]], among: Among) -> Iterator[Select[*tuple[Any, ...]]]:
     image_id = rows.selected_columns[0]
     if isinstance(among, range):
-        return connection.execute(rows.where(image_id.between(among.start, among.stop - 1))).all()
-    return [
-        r for ids in in_chunks(among) for r in connection.execute(rows.where(image_id.in_(ids)))
-    ]
+        yield rows.where(image_id.between(among.start, among.stop - 1))
+    else:
+        yield from (rows.where(image_id.in_(ids)) for ids in in_chunks(among))
 
 
 def present_ids(

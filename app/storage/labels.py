@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Table, func, literal, select
 
 from app import limits
+from app.fields import tag_key
 from app.storage import pictures
 from app.storage.database import AnyRow, Connection, in_chunks, insert_new
 from app.storage.schema import images, removed_tags, tags, upload_folders
@@ -20,7 +21,7 @@ def set_metadata(writing: Connection, image_id: int, metadata: dict[str, Any] | 
 def set_tags(writing: Connection, image_id: int, names: Sequence[str]) -> None:
     """A keyword that is listed again is still only the file's."""
     held = set(writing.scalars(select(tags.c.tag).where(tags.c.image_id == image_id)))
-    change_tags(writing, [image_id], list(set(names) - held), list(held - set(names)))
+    _change_spellings(writing, [image_id], list(set(names) - held), list(held - set(names)))
 
 
 def own_tags(connection: Connection, image_id: int) -> set[str]:
@@ -31,13 +32,30 @@ def own_tags(connection: Connection, image_id: int) -> set[str]:
 
 def keep_only_tags(writing: Connection, image_id: int, names: Collection[str]) -> None:
     """Mere keywords stay. A tag that goes does not come back from a sidecar that was given it."""
-    change_tags(writing, [image_id], [], list(own_tags(writing, image_id).difference(names)))
+    _change_spellings(writing, [image_id], [], list(own_tags(writing, image_id).difference(names)))
 
 
 def change_tags(
     writing: Connection, ids: Sequence[int], add: Sequence[str], remove: Sequence[str] = ()
 ) -> None:
     """As the user does, whatever files say. For few enough ids to fit one statement."""
+    _change_spellings(writing, ids, add, _spellings(writing, ids, add, remove))
+
+
+def _spellings(
+    connection: Connection, ids: Sequence[int], add: Sequence[str], remove: Sequence[str]
+) -> list[str]:
+    """A tag is removed however it is spelled, but for a new spelling that is added with that."""
+    if not remove:
+        return []
+    keys = set(map(tag_key, remove))
+    held = connection.scalars(select(tags.c.tag).where(tags.c.image_id.in_(ids)).distinct())
+    return list({tag for tag in held if tag_key(tag) in keys}.difference(add).union(remove))
+
+
+def _change_spellings(
+    writing: Connection, ids: Sequence[int], add: Sequence[str], remove: Sequence[str]
+) -> None:
     for name in set(add):
         tagged = select(images.c.id, literal(name)).where(images.c.id.in_(ids))
         writing.execute(insert_new(writing, tags).from_select(["image_id", "tag"], tagged))
@@ -64,10 +82,10 @@ def require_room_for_tags(
     connection: Connection, ids: Sequence[int], add: Sequence[str], remove: Sequence[str] = ()
 ) -> None:
     room = limits.TAGS - len(set(add).difference(remove))
-    others = select(tags.c.image_id).where(tags.c.tag.not_in([*add, *remove]))
-    crowded = others.group_by(tags.c.image_id).having(func.count() > room).limit(1)
     for chunk in in_chunks(ids if add else ()):
-        if full := connection.scalar(crowded.where(tags.c.image_id.in_(chunk))):
+        named = [*add, *_spellings(connection, chunk, add, remove)]
+        others = select(tags.c.image_id).where(tags.c.image_id.in_(chunk), tags.c.tag.not_in(named))
+        if full := connection.scalar(others.group_by(tags.c.image_id).having(func.count() > room)):
             raise InputError(f"Image {full} would have more than {limits.TAGS} tags.")
 
 

@@ -42,6 +42,7 @@ def compares(metadata, key, name, operand):
         return (key in metadata) == operand
     if name in RANGES:
         kinds = (str,) if isinstance(operand, str) else (int, float)
+        stored += [1] if "1" in stored else []
         return any(type(each) in kinds and RANGES[name](each, operand) for each in stored)
     found = any(equal(a, b) for a in stored for b in (operand if name == "$in" else [operand]))
     return found != (name == "$ne")
@@ -57,7 +58,7 @@ def passes(image, wanted):
     day, said = (image["taken_at"] or "")[:10], [image["name"], image["caption"] or ""]
     said = " ".join(said + image["tags"]).lower().replace("é", "e")
     meanings = {
-        "tags": lambda tags: set(tags) <= set(image["tags"]),
+        "tags": lambda tags: set(map(str.lower, tags)) <= set(map(str.lower, image["tags"])),
         "folder": lambda folder: image["name"].startswith(folder + "/"),
         "taken_from": lambda first: day and day >= first,
         "taken_to": lambda last: day and day <= last,
@@ -185,13 +186,15 @@ def test_facets_follow_the_writes_of_another_process(large):
             if turn in (2, 4):  # So many that a table is read again.
                 crowded = len(crowd) - crowded
                 other.catalog.tag(crowd, *((["crowd"], []) if crowded else ([], ["crowd"])))
-            tags = Counter(tag for image in other.catalog.describe(ids) for tag in image.tags)
+            images = other.catalog.describe(ids)
+            tags = Counter(tag for image in images for tag in set(map(str.lower, image.tags)))
             expected = {
                 "tags": tags + Counter(crowd=crowded),
                 "folders": Counter(name for each in ids for name in folders.get(each, ())),
             }
             for kind, counts in ok(client.get("/v1/facets")).items():
-                assert [(c["name"], c["images"]) for c in counts] == sorted(expected[kind].items())
+                shown = sorted((c["name"].lower(), c["images"]) for c in counts)
+                assert shown == sorted(expected[kind].items())
 
 
 @pytest.mark.parametrize("newest_first", [False, True])
@@ -248,6 +251,8 @@ def nested(depth):
         ({"metadata": {"price": {"$gt": True}}}, "a number or a text"),
         ({"metadata": {"price": {"$in": 5}}}, "a list"),
         ({"metadata": {"price": {"$exists": 1}}}, "true or false"),
+        ({"metadata": {"price": {"$gt": 1, "$as": "euros"}}}, "decimal-comma"),
+        ({"metadata": {"price": {"$eq": 1, "$as": "text"}}}, "beside one of"),
         ({"not_": {}}, "not_"),
         ({"near": {"latitude": 91, "longitude": 0, "km": 1}}, "latitude"),
         (nested(9), "8 deep"),
@@ -289,6 +294,43 @@ def test_words_find_names_captions_and_tags_first(local):
     assert named("IMG_20417", filter={"not": {"ids": [7]}}) == [2]
     assert named("IMG_20417", positives=[7]) == [2]
     refused(local.post("/v1/search", json={"text": "cation"}), 422, "No name, caption or tag")
+
+
+@pytest.mark.parametrize(
+    ("tag", "found_by", "not_by"),
+    [
+        ("काला घोड़ा", "घोड़ा", "कुल"),
+        ("किताब", "किताब", "ताब"),
+        ("பூனை", "பூனை", "பானை"),
+        ("หมาป่า", "หมา", "มีป่า"),
+        ("שָׁלוֹם", "שלום", "לום"),
+    ],
+)
+def test_vowel_signs_are_part_of_a_word(local, tag, found_by, not_by):
+    upload_subjects(local, 1)
+    ok(local.patch("/v1/images/2", json={"tags": [tag]}))
+    assert [r["id"] for r in search(local, text=found_by)["results"] if r["named"]] == [2]
+    refused(local.post("/v1/search", json={"text": not_by}), 422, "No name, caption or tag")
+
+
+def test_a_tag_is_one_tag_however_it_is_spelled(client):
+    spelled = [["Beach"], ["beach", "BEACH"], ["Beach", "Straße"], ["beaches", "STRASSE", "béach"]]
+    for n, tags in enumerate(spelled):
+        upload(client, {f"{n}.jpg": picture("rocket", n)}, tags=tags)
+
+    def stored():
+        return [set(image["tags"]) for image in listed(client)]
+
+    assert found(client, {"tags": ["bEACH"]}) == [1, 2, 3]
+    assert found(client, {"not": {"tags": ["strasse"]}}) == [1, 2]
+    facets = {each["name"]: each["images"] for each in ok(client.get("/v1/facets"))["tags"]}
+    assert facets == {"Beach": 3, "Straße": 2, "beaches": 1, "béach": 1}
+    assert stored() == list(map(set, spelled))
+
+    ok(client.post("/v1/tags", json={"ids": [2, 4], "remove": ["Beach"]}))
+    ok(client.post("/v1/tags", json={"ids": [1], "add": ["beach"], "remove": ["Beach"]}))
+    ok(client.patch("/v1/images/3", json={"tags": ["BEACH"]}))
+    assert stored() == [{"beach"}, set(), {"BEACH"}, set(spelled[3])]
 
 
 def test_a_sessions_filter_follows_a_concept_wherever_it_names_it(local):
