@@ -5,8 +5,9 @@ turns up. New content is, in this order:
 
 1. the picture that held it before an edit, if that picture wants it back;
 2. an edit of the picture whose only file it overwrote, or of that of its RAW or its JPEG;
-3. a missing picture, if it has the same pixels, or looks like it and lies where it lay;
-4. a new picture.
+3. an edit of the picture that it looks like, and whose name it had in a folder that has moved;
+4. a missing picture, if it has the same pixels, or looks like it and lies where it lay;
+5. a new picture.
 """
 
 from app.codes.encoded import packed
@@ -91,6 +92,9 @@ def _predecessor(transaction: Transaction, arrival: Arrival, content: Content) -
         return picture
     picture = incoming.overwritten(writing)
     if picture and incoming.was_only_copy and not picture.uploaded:
+        return picture
+    picture = pictures.with_content(writing, incoming.may_succeed) if incoming.may_succeed else None
+    if picture and transaction.encoding.look_alike(picture.vector, content.encoded.vector):
         return picture
     path, columns = incoming.file and incoming.file.path, content.columns
     for picture in pictures.missing_candidates(writing, content.encoded.code, path):

@@ -18,13 +18,14 @@ from app.codes.copy_finder import PICTURES_AT_ONCE
 from app.codes.current import CurrentCodes
 from app.ingestion import live_photos, raw_pairs
 from app.ingestion.late_facts import read_late
+from app.ingestion.moves import follow_moved_files, follow_renamed_folders
 from app.ingestion.neighbours import Neighbours, Place, raw_key
 from app.ingestion.pipeline import VIDEO, Pipeline
 from app.ingestion.raw_pairs import RawPairs
 from app.ingestion.records import Incoming, Outcome
 from app.ingestion.survey import DELETED, Found, Survey, is_own
 from app.ingestion.tally import Tally
-from app.ingestion.vanished import follow_moves, is_present, now_excluded, unlink, was_deleted
+from app.ingestion.vanished import is_present, now_excluded, unlink, was_deleted
 from app.ingestion.video_queue import Started, VideoQueue, Waiting
 from app.pictures.folder_file import FolderFile
 from app.storage import facts, files, pictures
@@ -103,17 +104,9 @@ class FolderIndexer:
                 found = survey.changed(root, start, takewhile(lambda _: go_on(), entries))
                 changed |= {each.file: each for each in self._to_index(found)}
         raws = [file for file in changed if file and pairs.has_still(file)]
-        with self._database.read() as connection:
-            sizes = pictures.known_sizes(connection, {each.size for each in changed.values()})
-        maybe_known = [
-            replace(each, only_if_known=True) for each in changed.values() if each.size in sizes
-        ]
-        for file in self._add(maybe_known, go_on):
-            del changed[file]
-        if go_on():
-            follow_moves(self._store, [start for _, start in places])
-            if self._watching:
-                self._drop_deleted(places, survey.unseen)
+        self._place_known(changed, [start for _, start in places], go_on)
+        if self._watching and go_on():
+            self._drop_deleted(places, survey.unseen)
         new_raws = {file: changed.pop(file) for file in raws if file in changed}
         self._add(self._edits_last(changed.values(), pairs), go_on)
         for file in takewhile(lambda _: go_on(), raws):
@@ -202,6 +195,24 @@ class FolderIndexer:
                 self._queue_video(incoming)  # To see whether it is the clip of a still.
             else:
                 yield incoming
+
+    def _place_known(
+        self, changed: dict[File | None, Incoming], starts: list[Path], go_on: Callable[[], bool]
+    ) -> None:
+        """Leaves in `changed` the files with new content."""
+        with self._database.read() as connection:
+            sizes = pictures.known_sizes(connection, {each.size for each in changed.values()})
+        maybe_known = [
+            replace(each, only_if_known=True) for each in changed.values() if each.size in sizes
+        ]
+        if go_on():
+            follow_renamed_folders(self._store, maybe_known)
+        arrived = {each.file.path for each in maybe_known if each.file and not self._row(each)}
+        for file in self._add(maybe_known, go_on):
+            del changed[file]
+        if go_on() and (originals := follow_moved_files(self._store, starts, arrived)):
+            for file in filter(None, changed):
+                changed[file] = replace(changed[file], may_succeed=originals.get(file.path))
 
     def _drop_deleted(self, places: list[Place], unseen: list[AnyRow]) -> None:
         for root, start in places:

@@ -108,7 +108,7 @@ class ManifestIndexer:
         if not stat.S_ISREG(status.st_mode) or is_own(self._store, path):
             raise InputError("is not a picture's file")
         root = self._folder if path.is_relative_to(self._folder) else path.parent
-        file = File.of(root, path, files.signature(status), status.st_dev)
+        file = File.seen(root, path, status)
         if seen := files.at(connection, file.path):
             file = file._replace(name=seen.name)
         incoming = Incoming(

@@ -47,6 +47,8 @@ class Incoming:
     """No other file still holds what this path held before."""
     succeeds: str | None = None
     """The content of the picture that it takes over, as a JPEG does that of its RAW."""
+    may_succeed: str | None = None
+    """The same, if it looks like that picture."""
 
     def failed(self, error: str) -> "Outcome":
         return Outcome(name=self.name, status="failed", external_id=self.external_id, error=error)

@@ -59,11 +59,12 @@ class Survey:
             if row and files.fits(row, status):
                 is_indexed = bool(row.image_id)
                 # A drive can get another number each time it is plugged in.
-                if (row.signature, row.device) != (signature(status), str(status.st_dev)):
+                now = signature(status), str(status.st_dev), files.inode(status)
+                if (row.signature, row.device, row.inode) != now:
                     outdated.append((row, status))
                 if self._needs_nothing(path, row):
                     continue
-            file = File.of(root, path, signature(status), status.st_dev)
+            file = File.seen(root, path, status)
             incoming = Incoming(
                 file.name,
                 partial(FolderFile, path),

@@ -15,7 +15,8 @@ from app.codes.current import CurrentCodes
 from app.codes.encoded import encode_picture, packed, unpacked
 from app.codes.encoding import Encoding
 from app.errors import UnavailableError
-from app.ingestion.vanished import follow_moves, moved_files, was_deleted
+from app.ingestion.moves import gone_copies
+from app.ingestion.vanished import unlink, was_deleted
 from app.maintenance.archive import remove_abandoned_scratch
 from app.pictures.originals import Originals, file_hash
 from app.storage import attachments, codes, contents, files, pictures
@@ -47,7 +48,7 @@ class Report:
 
 class Finding(NamedTuple):
     what: str
-    mend: Callable[[], None]
+    mend: Callable[[], object]
 
 
 def _ask_for_attachment() -> None:
@@ -105,11 +106,11 @@ class Checker:
 
     def _check_paths(self) -> Iterator[Finding]:
         with self._database.read() as connection:
-            moves = list(moved_files(files.copies(connection)))
+            gone = list(gone_copies(files.copies(connection)))
         # A copy on a drive that is unplugged has not moved.
-        if found_at := [files.path_of(now[0]) for old, now in moves if was_deleted(old)]:
-            what = f"{len(found_at):,} pictures are still listed at paths that they have left"
-            yield Finding(what, partial(follow_moves, self._store, found_at))
+        if left := [old for old, _ in gone if was_deleted(old)]:
+            what = f"{len(left):,} pictures are still listed at paths that they have left"
+            yield Finding(what, partial(unlink, self._store, left))
 
     def _check_files(self, row: AnyRow) -> Iterator[Finding]:
         image = f"image {row.id} ({row.name})"

@@ -19,7 +19,7 @@ from app.errors import ConflictError, UnavailableError
 from core.errors import InputError
 
 FILE_NAME = "collection.sqlite"
-FORMAT = "0012"  # The newest migration.
+FORMAT = "0013"  # The newest migration.
 
 _OLDEST_SQLITE = (3, 35)  # For RETURNING.
 _LOCK_SECONDS = 60

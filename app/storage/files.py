@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, bindparam, func, or_, select
 
 from app.storage import facts, pictures, sharing
 from app.storage.changes import log_change
-from app.storage.database import AnyRow, Connection
+from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.schema import files, images
 from core.folders import display_name
 
@@ -29,11 +29,18 @@ class File(NamedTuple):
     name: str
     signature: str
     device: str
+    inode: str | None
 
     @classmethod
-    def of(cls, root: Path, path: Path, signature: str, device: int) -> "File":
+    def of(
+        cls, root: Path, path: Path, signature: str, device: int, inode: str | None = None
+    ) -> "File":
         folder = _text(path.parent)
-        return cls(os.fsencode(path), folder, name_in(root, path), signature, str(device))
+        return cls(os.fsencode(path), folder, name_in(root, path), signature, str(device), inode)
+
+    @classmethod
+    def seen(cls, root: Path, path: Path, status: os.stat_result) -> "File":
+        return cls.of(root, path, signature(status), status.st_dev, inode(status))
 
 
 def _text(path: Path) -> str:
@@ -51,6 +58,11 @@ def path_of(file: File | AnyRow) -> Path:
 def signature(status: os.stat_result) -> str:
     # Tools that write metadata can keep the size and put the time of modification back.
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def inode(status: os.stat_result) -> str | None:
+    """Some network drives give every file a zero."""
+    return str(status.st_ino) if status.st_ino else None
 
 
 def fits(file: AnyRow, status: os.stat_result) -> bool:
@@ -102,6 +114,13 @@ def under(connection: Connection, path: Path) -> list[AnyRow]:
 
 def count_under(connection: Connection, path: Path) -> int:
     return connection.execute(select(func.count()).where(_under(path))).scalar_one()
+
+
+def of_sizes(connection: Connection, sizes: Collection[int]) -> Iterator[AnyRow]:
+    """The rows of the pictures that have one of these sizes."""
+    rows = _LISTED.join(images, images.c.id == files.c.image_id).where(images.c.size.is_not(None))
+    for chunk in in_chunks(list(sizes)):
+        yield from connection.execute(rows.where(images.c.size.in_(chunk)))
 
 
 def copies(connection: Connection, path: Path | None = None) -> list[AnyRow]:
@@ -176,7 +195,7 @@ def refresh(writing: Connection, seen: Sequence[tuple[AnyRow, os.stat_result]]) 
     writing.execute(
         same,
         [
-            {"at": row.path, "was": row.signature}
+            {"at": row.path, "was": row.signature, "inode": inode(status)}
             | {"signature": signature(status), "device": str(status.st_dev)}
             for row, status in seen
         ],

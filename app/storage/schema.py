@@ -109,6 +109,10 @@ images = Table(
     Column("external_id", Text),  # It makes the picture a record.
     Column("files_of", Id),  # See app.storage.sharing.
     Column("listed", Json),  # The tags and metadata keys that a manifest gave a record.
+    # As EXIF orientations. See app.storage.turns.
+    Column("turn", Integer),
+    Column("turn_due", Integer),
+    _partial("turn_due", "id", "turn_due"),
     _partial("external_id", "external_id", "external_id", unique=True),
     _partial("files_of", "files_of", "files_of"),
     # Any number of records may have the same bytes, beside one picture that is no record.
@@ -189,7 +193,7 @@ facts = Table(
     "facts",
     schema,
     _image(primary_key=True),
-    Column("is_read", Boolean, nullable=False),  # Until then, `embedded` has at most a date.
+    Column("is_read", Boolean, nullable=False),  # Until then, `embedded` may lack much.
     Column("embedded", Json, nullable=False),
     Column("sent", Json),  # The sidecars of uploads, by "kind:name of the picture".
     Column("name_date", DateTime),
@@ -208,6 +212,7 @@ files = Table(
     Column("sha256", Text, nullable=False),
     Column("signature", Text, nullable=False),  # Changes when the file does.
     Column("device", Text, nullable=False),
+    Column("inode", Text),
     _image(on_delete="SET NULL"),
     Column("companion_of", Id, ForeignKey("images.id", ondelete="SET NULL")),
     Column("sidecars", Text),  # Changes when they do.

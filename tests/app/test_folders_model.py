@@ -8,6 +8,7 @@ import io
 import itertools
 import os
 import random
+import shutil
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -42,6 +43,8 @@ class Photo:
     pixels_changed: bool = False
     """Since the last whole scan. It then stays put: retouched and moved, no one could tell."""
     moved: bool = False
+    spare: str | None = None
+    """Its path on the second drive, where files are only ever added."""
 
 
 class Library:
@@ -52,12 +55,18 @@ class Library:
         self.photos = []
         self.session = None
         self.opened = ExitStack()
+        self.disk, self.drive = folder / "disk", folder / "media" / "drive"
+        self.is_plugged_in = True
+        (self.disk / "drive").mkdir(parents=True)
+        self.drive.parent.symlink_to(self.disk)
         self.root.mkdir()
         (self.root / "notes.txt").write_text("An empty folder would pass for an unplugged drive.")
         self.restart()
         for _ in range(8):
             self.add()
         self.scan()
+        self.add_to_drive()
+        self.back_up()
 
     def restart(self):
         self.opened.close()
@@ -78,7 +87,7 @@ class Library:
         fit = [
             each
             for each in self.photos
-            if each.path and not (each.pixels_changed if movable else each.moved)
+            if each.path and not (each.pixels_changed if movable else each.moved or each.spare)
         ]
         return self.choose.sample(fit, count) if len(fit) >= count else []
 
@@ -163,26 +172,86 @@ class Library:
         self.restart()
         self.scan()
 
+    def put_on_drive(self, photo, path):
+        photo.spare = path
+        (self.drive / path).parent.mkdir(exist_ok=True)
+        (self.drive / path).write_bytes(photo.content)
+
+    def free_on_drive(self):
+        """The photos whose paths the drive has yet to use."""
+        taken = {each.spare for each in self.photos}
+        fit = (each for each in self.photos if each.path and not each.pixels_changed)
+        return [each for each in fit if each.path not in taken and self.is_plugged_in]
+
+    def back_up(self):
+        for photo in [each for each in self.free_on_drive() if not each.spare][:2]:
+            self.put_on_drive(photo, photo.path)
+
+    def add_to_drive(self):
+        """Under a name that another photo has here."""
+        for namesake in self.free_on_drive()[-1:]:
+            number = next(self.numbers)
+            self.photos.append(Photo(f"tag {number}", noise(number), None))
+            self.put_on_drive(self.photos[-1], namesake.path)
+
+    def names_only_on_drive(self):
+        taken = {each.path for each in self.photos}
+        return [each for each in self.photos if each.spare and each.spare not in taken]
+
+    def reuse_name(self):
+        self.scan()  # Or it would be an edit of whatever lay there.
+        for photo in self.names_only_on_drive()[:1]:
+            self.add(photo.spare)
+        self.scan()
+
+    def copy_from_drive(self):
+        """While that is unplugged, from some other copy of it."""
+        self.scan()
+        for photo in self.names_only_on_drive():
+            if not photo.path:
+                self.put(photo, photo.spare)
+
+    def unplug_or_plug_in(self):
+        """The drive goes, or only its folder does, or that is left empty as a mount point is."""
+        away = self.disk.with_name("away")
+        if self.is_plugged_in:
+            self.scan()
+            self.absent = self.choose.choice([self.disk, self.disk / "drive"])
+            self.absent.rename(away)
+            if self.choose.random() < 0.5 and self.absent != self.disk:
+                self.absent.mkdir()
+        else:
+            shutil.rmtree(self.absent, ignore_errors=True)
+            away.rename(self.absent)
+        self.is_plugged_in = not self.is_plugged_in
+
+    def sync(self, go_on=lambda: True):
+        self.indexer.sync([(self.root, self.root), (self.drive, self.drive)], go_on)
+
+    def paths_of(self, photo):
+        places = ((self.root, photo.path), (self.drive, photo.spare))
+        return [folder / path for folder, path in places if path]
+
     def maybe_scan_a_little(self):
         if self.choose.random() < 0.5:
             self.scan_a_little()
 
     def scan_a_little(self):
         steps = itertools.count(self.choose.randint(0, len(self.photos) + 12), -1)
-        self.indexer.sync([(self.root, self.root)], lambda: next(steps) > 0)
+        self.sync(lambda: next(steps) > 0)
 
     def scan(self):
-        self.indexer.sync([(self.root, self.root)])
+        self.sync()
         page = self.collection.listing.page(None, Order(), limit=1000)
         found = {image.sha256: image for image in page.items}
-        there = {hashlib.sha256(p.content).hexdigest(): p for p in self.photos if p.path}
+        there = {hashlib.sha256(p.content).hexdigest(): p for p in self.photos if self.paths_of(p)}
         assert found.keys() == there.keys()
         assert page.total == len(there)
         assert set(self.collection.store.blobs.keys()) == set(map(thumbnail_key, there))
         for sha256, photo in there.items():
             image = found[sha256]
-            assert image.paths == [str(self.root / photo.path)]
-            assert image.name == (photo.name or photo.path)
+            assert sorted(image.paths) == sorted(map(str, self.paths_of(photo)))
+            assert image.name in ([photo.name] if photo.name else [photo.path, photo.spare])
             if photo.id is None:
                 assert (image.tags, image.metadata) == ([], {})
                 self.label(photo, image.id)
@@ -190,7 +259,7 @@ class Library:
                 assert (image.id, image.tags) == (photo.id, [photo.tag])
                 assert image.metadata == {"of": photo.tag}
         facets = self.collection.listing.facets()
-        folders = Counter(str((self.root / photo.path).parent) for photo in there.values())
+        folders = Counter(str(path.parent) for p in there.values() for path in self.paths_of(p))
         assert {each.name: each.images for each in facets.folders} == folders
         assert [(each.name, each.images) for each in facets.tags] == sorted(
             (photo.tag, 1) for photo in there.values()
@@ -200,7 +269,7 @@ class Library:
         }
         for photo in self.photos:
             photo.pixels_changed = photo.moved = False
-            assert photo.path or not photo.id or missing[photo.id] == [photo.tag]
+            assert self.paths_of(photo) or not photo.id or missing[photo.id] == [photo.tag]
         marks = self.collection.searcher.session_round(self.session, LOCAL_USER, Paging(1)).marks
         assert {mark.image_id for mark in marks} == {photo.id for photo in there.values()}
 
@@ -226,6 +295,11 @@ WEIGHTS = {
     Library.retouch: 8,
     Library.rename_folder: 4,
     Library.rename_root: 2,
+    Library.back_up: 2,
+    Library.add_to_drive: 2,
+    Library.reuse_name: 2,
+    Library.copy_from_drive: 2,
+    Library.unplug_or_plug_in: 5,
     Library.scan_a_little: 16,
     Library.scan: 12,
     Library.restart: 3,
@@ -242,5 +316,7 @@ def test_a_picture_outlives_whatever_happens_to_its_file(settings, tmp_path, see
             list(WEIGHTS), list(WEIGHTS.values()), k=OPERATIONS
         ):
             operation(library)
+        if not library.is_plugged_in:
+            library.unplug_or_plug_in()
         library.scan()
         assert library.collection.check(repair=False).problems == []
