@@ -21,14 +21,17 @@ from app.settings import Settings
     help="full is IMG.CR2.xmp, as digiKam has it; stem is IMG.xmp, as Lightroom has it. "
     "auto is the stem for RAW files, and otherwise what is there or the full name.",
 )
+@click.option(
+    "--rewrite", is_flag=True, help="Write again the keywords that other programs have taken out."
+)
 @with_settings()
 @as_json
 def command(
-    settings: Settings, dry_run: bool, wanted: str | None, naming: Any, as_json: bool
+    settings: Settings, dry_run: bool, wanted: str | None, naming: Any, rewrite: bool, as_json: bool
 ) -> None:
-    """Write tags and concepts as keywords, in XMP sidecars beside the originals.
+    """Write tags, concepts, captions, ratings and dates in XMP sidecars beside the originals.
 
-    A sidecar keeps all that it had, except the keywords of concepts that no longer tag its picture.
+    A sidecar keeps all that it had, except what this collection wrote and no longer says.
     Originals are never changed. The exit status is 1 if any file had to be skipped.
     """
     from app.api.forms import parse_filter
@@ -36,7 +39,7 @@ def command(
 
     with open_collection(settings) as collection:
         ids = collection.listing.ids(collection.current.view(), parse_filter(wanted)).tolist()
-        done = collection.exports.write_sidecars(ids, naming, dry_run=dry_run)
+        done = collection.exports.write_sidecars(ids, naming, dry_run=dry_run, rewrite=rewrite)
     created, updated = ("to create", "to update") if dry_run else ("created", "updated")
     lines = [
         *(f"{created}: {path}" for path in done.created),

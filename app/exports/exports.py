@@ -56,7 +56,7 @@ class Exports:
             return zipped(self._original_files(chosen))
         if file_format == "xmp":
             ids = list(chosen)
-            sidecars = Sidecars(self._database, self._originals, "auto")
+            sidecars = Sidecars(self._current.store, self._originals, "auto")
             return zipped(sidecars.entries(ids, self._each(ids), place=bool(place)))
         columns = [each for each in _COLUMNS if place or each != "place"]
         pages = ([_row(each, chosen) for each in page] for page in self._pages(list(chosen)))
@@ -68,10 +68,15 @@ class Exports:
         return zipped(Dataset(self._originals, classes, options).entries(pictures))
 
     def write_sidecars(
-        self, ids: Sequence[int], naming: Naming = "auto", *, dry_run: bool = False
+        self,
+        ids: Sequence[int],
+        naming: Naming = "auto",
+        *,
+        dry_run: bool = False,
+        rewrite: bool = False,
     ) -> SidecarReport:
         """Beside the originals that lie in folders."""
-        sidecars = Sidecars(self._database, self._originals, naming)
+        sidecars = Sidecars(self._current.store, self._originals, naming, rewrite=rewrite)
         return sidecars.write(self._each(ids), dry_run=dry_run)
 
     def _pages(self, ids: Sequence[int]) -> Iterator[list[Described]]:

@@ -1,11 +1,13 @@
-"""XMP sidecars with pictures' tags and concepts: in a zip, or beside the originals."""
+"""XMP sidecars with what is said of pictures: in a zip, or beside the originals."""
 
+import hashlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from datetime import datetime
+from functools import cache, lru_cache
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from app.exports.archive import Entry, listed
 from app.exports.names import component, file_name, parts
@@ -13,19 +15,23 @@ from app.exports.records import Described, SidecarReport, Skipped
 from app.pictures.folder_file import FolderFile
 from app.pictures.originals import Originals, file_hash
 from app.pictures.records import Image
-from app.storage import facts, files, sharing
-from app.storage.database import AnyRow, Database
+from app.storage import facts, files, labels, sharing
+from app.storage.database import AnyRow
+from app.storage.store import Store
 from core.errors import InputError
-from core.exports import keywords, sidecar_file
-from core.exports.embedded import embedded_keywords
+from core.exports import keywords, sidecar_file, stating
+from core.exports.embedded import Embedded
 from core.exports.naming import Naming, Neighbours, Target
 from core.exports.packet import Packet
+from core.exports.sidecar import Subject, Writer
+from core.facts.record import Facts
+from core.facts.sidecars import folded
 from core.folders import display_name
 
 _FOLDERS_REMEMBERED = 256
 _PLACES_LEFT_OUT = (
-    "The sidecars that these were made from say where the picture was taken, and these do not. "
-    "Before you replace those with them, export again with the place."
+    "These sidecars say where their pictures were taken. They are left out, since a copy without "
+    "the place would erase it when it is unpacked over them. Export with the place to get them."
 )
 
 
@@ -33,26 +39,32 @@ class _Sidecar(NamedTuple):
     path: Path
     original: Path
     before: bytes | None
-    packet: Packet
-    has_news: bool
+    packet: Packet | None
+    """None if it has nothing new to say."""
 
 
 class Sidecars:
     """For one export: it remembers what folders hold."""
 
-    def __init__(self, database: Database, originals: Originals, naming: Naming) -> None:
-        self._database = database
+    def __init__(
+        self, store: Store, originals: Originals, naming: Naming, *, rewrite: bool = False
+    ) -> None:
+        self._database = store.database
         self._originals = originals
         self._naming = naming
-        self._neighbours = lru_cache(_FOLDERS_REMEMBERED)(_neighbours)
+        # A backup that is restored under another name is another collection.
+        identity = f"{store.state().lineage} {store.settings.collection}"
+        self._writer = Writer(hashlib.sha256(identity.encode()).hexdigest()[:12], rewrite)
+        self._neighbours = lru_cache(_FOLDERS_REMEMBERED)(self._listed)
+        self._tidies = False
 
     def write(self, pictures: Iterable[Described], *, dry_run: bool) -> SidecarReport:
-        report = SidecarReport()
+        report, self._tidies = SidecarReport(), not dry_run
         for picture in pictures:
             held = self._files(picture.image.id)
             report.without_files += not held
             for sidecar in self._merged(picture, held, report.skipped, always=False):
-                if not sidecar.has_news:
+                if sidecar.packet is None:
                     report.unchanged += 1
                     continue
                 try:
@@ -75,7 +87,7 @@ class Sidecars:
         roots = {_root(file) for image_id in ids for file in self._files(image_id)}
         depth = len(os.path.commonprefix(list(roots)))  # noqa: RUF071 (of parts, not letters)
         skipped: list[Skipped] = []
-        taken, placeless = set[str](), list[str]()
+        taken, left_out = set[str](), list[str]()
         for picture in pictures:
             if held := self._files(picture.image.id):
                 merged = self._merged(picture, held, skipped, always=True)
@@ -83,14 +95,30 @@ class Sidecars:
             else:
                 made = [self._for_upload(picture)]
             for path, packet in made:
+                assert packet
                 while str(path) in taken:  # Uploads can share a name.
                     path = path.with_name(f"{picture.image.id}-{path.name}")
                 taken.add(str(path))
-                if not place and keywords.remove_place(packet):
-                    placeless.append(str(path))
+                if place:
+                    self._add_place(packet, picture.image, is_upload=not held)
+                elif keywords.remove_place(packet):
+                    left_out.append(str(path))
+                    continue
                 yield Entry.of(str(path), bytes(packet))
         yield from listed("missing.txt", [f"{each.path}: {each.reason}" for each in skipped])
-        yield from listed("places-left-out.txt", placeless and [_PLACES_LEFT_OUT, "", *placeless])
+        yield from listed("places-left-out.txt", left_out and [_PLACES_LEFT_OUT, "", *left_out])
+
+    def _add_place(self, packet: Packet, image: Image, *, is_upload: bool) -> None:
+        """One that the files in a folder give is theirs to keep."""
+        with self._database.read() as connection:
+            if image.place and (is_upload or "place" in facts.chosen_names(connection, image.id)):
+                stating.state_place(packet, (image.place.latitude, image.place.longitude))
+
+    def _listed(self, folder: Path) -> Neighbours:
+        names = [each.name for each in folder.iterdir()]
+        if self._tidies:
+            sidecar_file.remove_partial(folder, names)
+        return Neighbours(names)
 
     def _files(self, image_id: int) -> list[AnyRow]:
         with self._database.read() as connection:
@@ -114,32 +142,53 @@ class Sidecars:
                 if (original.parent, target.name) not in seen:
                     seen.add((original.parent, target.name))
                     try:
-                        yield self._sidecar(original, target, picture, always=always)
+                        yield self._sidecar(file, target, picture, always=always)
                     except (InputError, OSError) as error:
                         problem = _skipped(original.with_name(target.source or target.name), error)
                         if problem not in skipped[-len(targets) :]:
                             skipped.append(problem)
 
     def _sidecar(
-        self, original: Path, target: Target, picture: Described, *, always: bool
+        self, file: AnyRow, target: Target, picture: Described, *, always: bool
     ) -> _Sidecar:
-        content = sidecar_file.read(original.with_name(target.source or target.name))
-        packet, labels = Packet(content or b""), _labels(picture)
-        has_news = always or (target.is_second and bool(labels.tags or labels.concepts))
-        # Most of a library has nothing new, and its originals are then not read.
-        if has_news or keywords.Merge(packet, labels, keywords.Lists()).has_news:
-            with FolderFile(original) as file:
-                merge = keywords.Merge(packet, labels, self._embedded(file, picture.image))
-            if has_news := has_news or merge.has_news:
-                merge.apply()
-        before = content if target.source in (None, target.name) else None
-        return _Sidecar(original.with_name(target.name), original, before, packet, has_news)
+        original, source = files.path_of(file), target.source or target.name
+        content = sidecar_file.read(original.with_name(source))
 
-    def _embedded(self, original: BinaryIO, image: Image) -> keywords.Lists:
-        """Repeating a keyword that a person removed would bring it back."""
+        def read_originals() -> Iterator[Embedded]:
+            with FolderFile(original) as opened:
+                yield Embedded(opened)
+            for raw in self._originals.companions(picture.image.id):
+                with suppress(InputError), self._originals.companion(raw).file as companion:
+                    yield Embedded(companion)
+
+        kind = "own" if folded(source) == folded(f"{original.name}.xmp") else "shared"
+        said = Facts.from_json((file.sidecar_facts or {}).get(kind, {}) if content else {})
+        subject = self._subject(picture, read_originals, said.keywords)
+        always |= target.is_second and bool(picture.image.tags or picture.image.concepts)
+        packet = self._writer.updated(content, subject, always=always)
+        before = content if source == target.name else None
+        return _Sidecar(original.with_name(target.name), original, before, packet)
+
+    def _subject(
+        self,
+        picture: Described,
+        read_originals: Callable[[], Iterable[Embedded]],
+        from_sidecar: Iterable[str] = (),
+    ) -> Subject:
+        """A sidecar is not given back its own keywords, which it may since have lost on purpose."""
+        image = picture.image
         with self._database.read() as connection:
+            theirs = set(from_sidecar) - labels.own_tags(connection, image.id)
             removed = facts.removed_keywords(connection, image.id)
-        return embedded_keywords(original).without(removed)
+            chosen = facts.chosen_names(connection, image.id)
+        tags = [each for each in image.tags if each not in theirs]
+        taken_at = datetime.fromisoformat(image.taken_at) if image.taken_at else None
+        return Subject(
+            keywords.Labels(tags, image.concepts, picture.confirmed_concepts, removed),
+            Facts(caption=image.caption, rating=image.rating, taken_at=taken_at),
+            chosen,
+            cache(lambda: list(read_originals())),
+        )
 
     def _require_unshared(self, image_id: int) -> None:
         with self._database.read() as connection:
@@ -154,28 +203,29 @@ class Sidecars:
 
         return self._neighbours(original.parent).targets(original.name, self._naming, is_other)
 
-    def _for_upload(self, picture: Described) -> tuple[PurePosixPath, Packet]:
+    def _for_upload(self, picture: Described) -> tuple[PurePosixPath, Packet | None]:
         """Or for an imported code. Either has only a name to go by."""
-        image, packet, embedded = picture.image, Packet(), keywords.Lists()
+        image = picture.image
         *folders, name = map(component, parts(image.name))
         if image.media_type:
             name = file_name(image.name, image.media_type)
+
+        def read_originals() -> Iterator[Embedded]:
             # Without its original, its tags still hold the keywords, if not their hierarchy.
-            with suppress(InputError):
-                original = self._originals.original(self._originals.row(image.id))
-                with original.file as file:
-                    embedded = self._embedded(file, image)
-        keywords.Merge(packet, _labels(picture), embedded).apply()
+            with (
+                suppress(InputError),
+                self._originals.original(self._originals.row(image.id)).file as file,
+            ):
+                yield Embedded(file)
+
+        with self._database.read() as connection:
+            sent = facts.uploaded_sidecars(connection, image.id)
+        lists = [keywords.Lists(**each.lists) for each in sent if each.lists]
+        subject = self._subject(picture, read_originals)._replace(uploaded=lists)
         [target] = Neighbours([]).targets(name or "picture", self._naming, lambda _: False)
-        return PurePosixPath(*folders, target.name), packet
-
-
-def _neighbours(folder: Path) -> Neighbours:
-    return Neighbours(each.name for each in folder.iterdir())
-
-
-def _labels(picture: Described) -> keywords.Labels:
-    return keywords.Labels(picture.image.tags, picture.image.concepts, picture.confirmed_concepts)
+        return PurePosixPath(*folders, target.name), self._writer.updated(
+            None, subject, always=True
+        )
 
 
 def _require_unchanged(file: AnyRow) -> None:

@@ -4,7 +4,10 @@ Lightroom reads dc:subject and lr:hierarchicalSubject. digiKam and Immich read o
 that they find of digiKam:TagsList and lr:hierarchicalSubject, and a sidecar's list hides the
 original's. So each list that is written has to be complete.
 
-A concept lies under the keyword `likethese`, which is how a later run knows what it may withdraw.
+A list that a sidecar already has gains only what is new from here: what it lacks may have been
+removed from it on purpose.
+
+A concept lies under the keyword `likethese`, so that it is not read back as a tag.
 """
 
 import re
@@ -13,21 +16,22 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from core.exports.packet import Name, Packet
+from core.exports.claims import Claims
+from core.exports.packet import Name, Packet, xml_text
+from core.exports.properties import named
 from core.facts.xmp import CONCEPTS as ROOT
 
-_FLAT = Name("http://purl.org/dc/elements/1.1/", "subject", "dc")
-_LIGHTROOM = Name("http://ns.adobe.com/lightroom/1.0/", "hierarchicalSubject", "lr")
-_DIGIKAM = Name("http://www.digikam.org/ns/1.0/", "TagsList", "digiKam")
-_CONFIRMED = Name("urn:likethese:xmp:1/", "Confirmed", ROOT)
-_GUESSED = _CONFIRMED._replace(local="Guessed")
-_NOT_IN_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+_FLAT, _LIGHTROOM, _DIGIKAM = _LISTS = tuple(
+    map(named, ("dc:subject", "lr:hierarchicalSubject", "digiKam:TagsList"))
+)
+_STANDINGS = {"confirmed": named("likethese:Confirmed"), "guessed": named("likethese:Guessed")}
 # By the name alone, since every maker of drones and phones has a namespace of its own.
 _PLACE = re.compile(
     r"gps|latitude|longt?itude|altitude|^geo|location|locality"
     r"|^(city|state|provincestate|country(code|name)?|coverage|lat|lon|long)$",
     re.IGNORECASE,
 )
+_NO_PLACE = ("GPSVersionID", "SubjectLocation")  # Cameras write these anywhere.
 
 Levels = tuple[str, ...]
 """A keyword after its parents."""
@@ -38,6 +42,8 @@ class Labels(NamedTuple):
     concepts: Sequence[str]
     confirmed: Sequence[str] = ()
     """Those of the concepts that a person judged."""
+    removed: Collection[str] = ()
+    """Case folded: the keywords that a person took away."""
 
 
 class Lists(NamedTuple):
@@ -49,7 +55,16 @@ class Lists(NamedTuple):
 
     @classmethod
     def of(cls, packet: Packet) -> "Lists":
-        return cls(*map(packet.values, (_FLAT, _LIGHTROOM, _DIGIKAM)))
+        return cls(*map(packet.values, _LISTS))
+
+    @classmethod
+    def joined(cls, several: Iterable["Lists"]) -> "Lists":
+        alike = zip(cls(), *several, strict=True)
+        return cls(*([*dict.fromkeys(chain(*filter(None, each)))] or None for each in alike))
+
+    def write_to(self, packet: Packet) -> None:
+        for name, values in zip(_LISTS, self, strict=True):
+            packet.set_values(name, values or [])
 
     def without(self, removed: Collection[str]) -> "Lists":
         """`removed` is case folded. A parent stays above the keywords that are left."""
@@ -64,63 +79,116 @@ class Lists(NamedTuple):
 
 
 class Merge:
-    """Of a picture's labels into a packet, which hides the keywords `embedded` in the original."""
+    """Of a picture's labels into a packet, which hides the keywords `embedded` in the original.
 
-    def __init__(self, packet: Packet, labels: Labels, embedded: Lists) -> None:
-        self._packet = packet
-        pairs = zip(Lists.of(packet), embedded, strict=True)
+    A writer withdraws only what it wrote and no other writer claims. What another program has taken
+    out of that stays out, unless it is asked to `rewrite`.
+    """
+
+    def __init__(
+        self, packet: Packet, labels: Labels, embedded: Lists, writer: str, *, rewrite: bool = False
+    ) -> None:
+        self._packet, self._own = packet, Lists.of(packet)
+        self._claims = claims = Claims(packet, writer)
+        pairs = zip(self._own, embedded, strict=True)
         self._shown = Lists(*(hidden if own is None else own for own, hidden in pairs))
         flat, lightroom, digikam = (list(map(_plain, each or [])) for each in self._shown)
-        tags, self._concepts, confirmed = ([*filter(None, map(_plain, each))] for each in labels)
-        guessed = [each for each in self._concepts if each not in confirmed]
-        self._standing = {_CONFIRMED: confirmed, _GUESSED: guessed}
+        tags, concepts, confirmed = ([*filter(None, map(_plain, each))] for each in labels[:3])
 
-        self._earlier = {*_under_root(lightroom, "|"), *_under_root(digikam, "/")}
-        # Lightroom lists a keyword's parents too, and so ours.
-        ours = self._earlier and self._earlier | {ROOT}
-        trees = _trees(flat, lightroom, digikam)
+        # Another spelling takes the place of the one that was written.
+        replaced = {_plain(each).casefold() for each in (*labels.removed, *tags)}
+        kept = [
+            each for each in claims.own("tag") if each in tags or each.casefold() not in replaced
+        ]
+        gone_tags = set(claims.own("tag")).difference(kept, claims.others("tag"))
+        gone = set(claims.own(*_STANDINGS)).difference(concepts, claims.others(*_STANDINGS))
+        self._gone = gone_tags | {f"{ROOT}|{each}" for each in gone}
+        self._gone_for_digikam = {each.replace("|", "/") for each in gone_tags}
+        self._gone_for_digikam |= {f"{ROOT}/{each}" for each in gone}
+
+        earlier = dict.fromkeys(_under_root(lightroom, "|") + _under_root(digikam, "/"))
+        known = set() if rewrite else {*earlier, *claims.own(*_STANDINGS)}
+        self._new_concepts = [each for each in concepts if each not in known]
+        self._concepts = [each for each in earlier if each not in gone] + self._new_concepts
+
+        trees = _trees(
+            flat,
+            [each for each in lightroom if each not in self._gone],
+            [each for each in digikam if each not in self._gone_for_digikam],
+        )
         placed = {*chain(*trees), *(mark.join(tree) for tree in trees for mark in "|/")}
-        loose = [each for each in flat if each not in ours and each not in placed]
-        self._new_tags = [each for each in tags if each not in placed and each not in loose]
-        self._trees = trees + [tuple(each.split("|")) for each in loose + self._new_tags]
-        self._withdrawn = ours - placed - {*tags, *self._concepts, *(self._concepts and [ROOT])}
+        # Lightroom lists a keyword's parents too, and so ours.
+        ours = {*gone_tags, *map(_leaf, gone_tags), *gone, *earlier, *(earlier and [ROOT])}
+        self._loose = [each for each in flat if each not in ours and each not in placed]
+        there = {each.casefold() for each in (*placed, *self._loose, *kept)}
+        again = set(kept if rewrite else ())
+        self._new_tags = [each for each in tags if each.casefold() not in there or each in again]
+        self._trees = trees + [tuple(each.split("|")) for each in self._loose]
+        staying = {*self._new_tags, *self._concepts, *(self._concepts and [ROOT])}
+        self._withdrawn = ours - placed - staying
+        self._claimed = {
+            "tag": kept + self._new_tags + [each for each in claims.others("tag") if each in tags],
+            "confirmed": [each for each in concepts if each in confirmed],
+            "guessed": [each for each in concepts if each not in confirmed],
+        }
 
     @property
     def has_news(self) -> bool:
         """False if the packet and the original already say it all."""
-        said = ((self._packet.values(name) or [], now) for name, now in self._standing.items())
-        return (
-            bool(self._new_tags)
-            or self._earlier != set(self._concepts)
-            or any(set(before) != set(now) for before, now in said)
-        )
+        claimed = (set(now) != set(self._claims.own(kind)) for kind, now in self._claimed.items())
+        return bool(self._new_tags or self._new_concepts) or any(claimed)
 
     def apply(self) -> None:
         packet, shown = self._packet, self._shown
-        words = [*self._new_tags, *(tree[-1] for tree in self._trees), *self._concepts]
+        new = [tuple(each.split("|")) for each in self._new_tags]
+        whole = self._trees + new + [(ROOT, each) for each in self._concepts]
+        new += [(ROOT, each) for each in self._new_concepts]
+        # Immich would not see a loose word behind Lightroom's list.
+        loose = [(each,) for each in self._loose]
+        flat, lightroom, digikam = (
+            whole if own is None else added
+            for own, added in zip(self._own, (new, loose + new, new), strict=True)
+        )
+        words = [*self._new_tags, *(tree[-1] for tree in flat)]
         packet.set_values(_FLAT, _merged(shown.flat, words, self._withdrawn))
-        trees = self._trees + [(ROOT, each) for each in self._concepts]
-        for name, held, mark, array in (
-            (_LIGHTROOM, shown.lightroom or [], "|", "Bag"),
-            (_DIGIKAM, shown.digikam, "/", "Seq"),
-        ):
-            if held is not None:
-                gone = {f"{ROOT}{mark}{each}" for each in self._earlier.difference(self._concepts)}
-                packet.set_values(name, _merged(held, map(mark.join, trees), gone), array)
-        for name, concepts in self._standing.items():
-            if concepts:
-                packet.set_values(name, concepts)
-            else:
-                packet.remove(name.means)
+        packet.set_values(
+            _LIGHTROOM, _merged(shown.lightroom, map("|".join, lightroom), self._gone)
+        )
+        if shown.digikam is not None:
+            paths = _merged(shown.digikam, map("/".join, digikam), self._gone_for_digikam)
+            packet.set_values(_DIGIKAM, paths, "Seq")
+        self._record()
+
+    def _record(self) -> None:
+        claims, listed = self._claims, set[str]()
+        claimed = {*claims.own(*_STANDINGS), *claims.others(*_STANDINGS)}
+        claimed.update(*(self._claimed[kind] for kind in _STANDINGS))
+        for kind, values in self._claimed.items():
+            claims.record(kind, dict.fromkeys(values))
+        for kind, name in _STANDINGS.items():
+            unclaimed = [each for each in self._packet.values(name) or [] if each not in claimed]
+            stated = dict.fromkeys(unclaimed + claims.others(kind) + claims.own(kind))
+            self._packet.set_or_remove(name, [each for each in stated if each not in listed])
+            listed.update(stated)
+
+
+def lists_keywords(name: Name) -> bool:
+    return any(map(name.means, (*_LISTS, *_STANDINGS.values())))
 
 
 def remove_place(packet: Packet) -> bool:
     """Coordinates and the names of places. Returns whether it had any."""
-    return packet.remove(lambda name: bool(_PLACE.search(name.local)))
+    return packet.remove(
+        lambda name: name.local not in _NO_PLACE and bool(_PLACE.search(name.local))
+    )
 
 
 def _plain(word: str) -> str:
-    return unicodedata.normalize("NFC", _NOT_IN_XML.sub(" ", word)).strip()
+    return unicodedata.normalize("NFC", re.sub("[\t\n]", " ", xml_text(word))).strip()
+
+
+def _leaf(tag: str) -> str:
+    return tag.rpartition("|")[2]
 
 
 def _under_root(paths: list[str], mark: str) -> list[str]:

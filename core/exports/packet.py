@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 from xml.parsers import expat
-from xml.sax.saxutils import escape
+from xml.sax.saxutils import escape, quoteattr
 
 from core.errors import InputError
 
@@ -26,7 +26,10 @@ _BLANK = f"""\
 _TAG = re.compile(rb"""<(?:[^>"']|"[^"]*"|'[^']*')*>""")
 _ATTRIBUTE = re.compile(rb"""\s+([^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')""")
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 _DEEPEST = 200
+_XML = "http://www.w3.org/XML/1998/namespace"
+_DEFAULT_LANGUAGE = "x-default"
 
 
 class Name(NamedTuple):
@@ -47,7 +50,7 @@ class _Element:
 
     name: Name
     attributes: dict[Name, str]
-    prefixes: dict[str, str]
+    prefixes: dict[str | None, str]
     start: int
     opened: int
     closing: int = 0
@@ -68,6 +71,9 @@ class _Element:
 
     def arrays(self) -> list["_Element"]:
         return [child for child in self.children if child.is_rdf("Bag", "Seq", "Alt")]
+
+    def language(self) -> str:
+        return self.attributes.get(Name(_XML, "lang", "xml"), _DEFAULT_LANGUAGE)
 
     def value(self) -> str:
         """A value that has qualifiers is an rdf:value somewhere inside."""
@@ -121,17 +127,68 @@ class Packet:
             self._apply(edits)
             return
         # A lone value, in an attribute or not, has to become a list.
-        self._remove(name.means, self._descriptions)
-        if not self._descriptions:
-            description = self._rdf.name._replace(local="Description")
-            about = description._replace(local="about")
-            self._apply([self._append(self._rdf, [f'<{description} {about}=""/>'])])
-        home = self._descriptions[0]
-        known = home.prefixes.get(name.prefix) == name.namespace
-        declared = "" if known else f' xmlns:{name.prefix}="{name.namespace}"'
-        bag = home.name._replace(local=array)
-        inside = [f" <{bag}>", *(f"  {item}" for item in _items(bag, wanted)), f" </{bag}>"]
-        self._apply([self._append(home, [f"<{name}{declared}>", *inside, f"</{name}>"])])
+        bag = self._home().name._replace(local=array)
+        self._replace(name, _array(bag, _items(bag, wanted)))
+
+    def set_or_remove(self, name: Name, wanted: Sequence[str]) -> None:
+        if wanted:
+            self.set_values(name, wanted)
+        else:
+            self.remove(name.means)
+
+    def text(self, name: Name) -> str | None:
+        """A lone value, or the one in the default language."""
+        if languages := self._languages(name):
+            return languages.get(_DEFAULT_LANGUAGE, next(iter(languages.values())))
+        return next(iter(self.values(name) or ()), None)
+
+    def set_text(self, name: Name, text: str | None, *, has_languages: bool = False) -> None:
+        """None removes it. Translations stay, unless the text is empty."""
+        before = self.text(name)
+        if text is None:
+            self._remove(name.means, self._descriptions)
+        elif text != before and has_languages:
+            # Programs repeat the default under the name of its language.
+            kept = {k: v for k, v in self._languages(name).items() if text and v != before}
+            alt = self._home().name._replace(local="Alt")
+            item = alt._replace(local="li")
+            items = [
+                f"<{item} xml:lang={quoteattr(language)}>{_escaped(each)}</{item}>"
+                for language, each in ({_DEFAULT_LANGUAGE: text} | kept).items()
+            ]
+            self._replace(name, _array(alt, items))
+        elif text != before:
+            self._replace(name, _escaped(text))
+
+    def names(self) -> list[Name]:
+        """Of its properties."""
+        found = (
+            name
+            for each in self._descriptions
+            for name in (*each.attributes, *(child.name for child in each.children))
+        )
+        return [name for name in found if name.namespace not in ("", _RDF, _XML)]
+
+    def fill_from(self, other: "Packet", unwanted: Callable[[Name], bool]) -> None:
+        """Copies the properties that this one lacks."""
+        held = {name[:2] for name in self.names()}
+        wanted = {name for name in other.names() if name[:2] not in held and not unwanted(name)}
+        for source in other._descriptions:
+            attributes = [
+                f"{k}={quoteattr(v)}" for k, v in source.attributes.items() if k in wanted
+            ]
+            children = (each for each in source.children if each.name in wanted)
+            inside = [f" {other._content[each.start : each.end].decode()}" for each in children]
+            if attributes or inside:
+                # In a description of their own, where their prefixes mean what they did.
+                tag, about = source.name, Name(_RDF, "about", "rdf")
+                declared = [
+                    f"xmlns{f':{prefix}' if prefix else ''}={quoteattr(space or '')}"
+                    for prefix, space in ({about.prefix: _RDF} | source.prefixes).items()
+                    if self._rdf.prefixes.get(prefix) != space
+                ]
+                opening = "\n    ".join([f'<{tag} {about}=""', *declared, *attributes])
+                self._apply([self._append(self._rdf, [f"{opening}>", *inside, f"</{tag}>"])])
 
     def remove(self, unwanted: Callable[[Name], bool]) -> bool:
         """Properties, and fields of structures at any depth. Returns whether there were any."""
@@ -146,6 +203,28 @@ class Packet:
             edits += [(*each.span(), "") for each in written if each[1] in names]
         self._apply(edits)
         return bool(edits)
+
+    def _home(self) -> _Element:
+        """Where new properties go."""
+        if not self._descriptions:
+            description = self._rdf.name._replace(local="Description")
+            about = description._replace(local="about")
+            self._apply([self._append(self._rdf, [f'<{description} {about}=""/>'])])
+        return self._descriptions[0]
+
+    def _replace(self, name: Name, inside: str | list[str]) -> None:
+        self._remove(name.means, self._descriptions)
+        home = self._home()
+        known = home.prefixes.get(name.prefix) == name.namespace
+        opening = f"<{name}>" if known else f'<{name} xmlns:{name.prefix}="{name.namespace}">'
+        closing = f"</{name}>"
+        is_text = isinstance(inside, str)
+        lines = [f"{opening}{inside}{closing}"] if is_text else [opening, *inside, closing]
+        self._apply([self._append(home, lines)])
+
+    def _languages(self, name: Name) -> dict[str, str]:
+        items = (item for each in self._elements(name) for item in each.items())
+        return {item.language(): item.value() for item in items}
 
     def _elements(self, name: Name) -> list[_Element]:
         return [each for d in self._descriptions for each in d.children if each.name.means(name)]
@@ -185,9 +264,22 @@ class Packet:
         self._descriptions = [each for each in found[0].children if each.is_rdf("Description")]
 
 
+def xml_text(text: str) -> str:
+    """Without the characters that XML cannot hold, or would give back changed."""
+    return _NOT_IN_XML.sub(" ", re.sub("\r\n?", "\n", text))
+
+
+def _escaped(text: str) -> str:
+    return escape(xml_text(text))
+
+
+def _array(array: Name, items: list[str]) -> list[str]:
+    return [f" <{array}>", *(f"  {item}" for item in items), f" </{array}>"]
+
+
 def _items(array: Name, values: Sequence[str]) -> list[str]:
     item = array._replace(local="li")
-    return [f"<{item}>{escape(value)}</{item}>" for value in values]
+    return [f"<{item}>{_escaped(value)}</{item}>" for value in values]
 
 
 def _encoding(content: bytes) -> str:
@@ -203,7 +295,7 @@ def _parse(content: bytes) -> _Element:
     parser = expat.ParserCreate("utf-8", "\1")
     parser.namespace_prefixes = parser.buffer_text = True
     stack = [_Element(Name("", ""), {}, {}, 0, 0)]
-    declared: dict[str, str] = {}
+    declared: dict[str | None, str] = {}
     skipped = len(content) - len(content.lstrip())
 
     def name_of(parts: str) -> Name:

@@ -1,13 +1,20 @@
 """Reading and replacing a sidecar in the user's folders."""
 
 import os
+import re
+import secrets
 import shutil
-from contextlib import suppress
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from core.durable import atomic_path
 from core.errors import InputError
 from core.facts.blocks import MOST_BYTES
+
+_PARTIAL = re.compile(r".*\.xmp\.[0-9a-f]{8}\.partial", re.IGNORECASE | re.DOTALL)
+_DESCRIPTORS = Path("/proc/self/fd")
 
 
 def read(path: Path) -> bytes | None:
@@ -35,7 +42,7 @@ def write(path: Path, content: bytes, before: bytes | None, original: Path) -> N
     """All or nothing, and only over `before`. A new sidecar is as private as its original."""
     path = path.resolve()  # A link stays a link.
     status = (original if before is None else path).stat()
-    with atomic_path(path) as partial:
+    with _alone_in(path.parent), _replacing(path) as partial:
         partial.write_bytes(content)
         if hasattr(os, "chown"):
             for owner in ((-1, status.st_gid), (status.st_uid, -1)):
@@ -49,3 +56,52 @@ def write(path: Path, content: bytes, before: bytes | None, original: Path) -> N
         os.utime(partial)  # By which other programs notice the change.
         if read(path) != before:
             raise InputError("another program changed it meanwhile")
+
+
+def remove_partial(folder: Path, names: Iterable[str]) -> None:
+    """What a killed run left."""
+    for name in filter(_PARTIAL.fullmatch, names):
+        with suppress(OSError), _alone_in(folder):
+            (folder / name).unlink()
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Two runs take turns, where the file system can lock a folder."""
+    with ExitStack() as held:
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):
+                descriptor = os.open(folder, os.O_RDONLY)
+                held.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """On Linux the file has no name until it is whole, so that a kill leaves nothing."""
+    descriptor = None
+    if sys.platform == "linux" and _DESCRIPTORS.is_dir():
+        with suppress(OSError):  # Network shares and FAT have no such files.
+            descriptor = os.open(path.parent, os.O_TMPFILE | os.O_RDWR, 0o600)
+    if descriptor is None:
+        with atomic_path(path) as partial:
+            yield partial
+        return
+    with ExitStack() as held:
+        held.callback(os.close, descriptor)
+        folder = os.open(path.parent, os.O_RDONLY)
+        held.callback(os.close, folder)
+        yield (nameless := _DESCRIPTORS / str(descriptor))
+        os.fsync(descriptor)
+        try:
+            os.link(nameless, path.name, dst_dir_fd=folder)
+        except FileExistsError:
+            # Only a file with a name can take another's place.
+            partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
+            os.link(nameless, partial.name, dst_dir_fd=folder)
+            held.callback(partial.unlink, missing_ok=True)
+            partial.replace(path)
+        os.fsync(folder)

@@ -56,7 +56,9 @@ def read_embedded(file: BinaryIO) -> Facts:
     copies = xmp.guesses.union(cut)
     return merged(
         [
-            Facts(camera=exif.camera, taken_at=stated_date(_text(shot.get(Base.DateTimeOriginal)))),
+            Facts(
+                camera=exif.camera, taken_at=stated_date(exif_text(shot.get(Base.DateTimeOriginal)))
+            ),
             stated,
             replace(others, keywords=tuple(each for each in others.keywords if each not in copies)),
             xmp.created(),
@@ -64,7 +66,7 @@ def read_embedded(file: BinaryIO) -> Facts:
     )
 
 
-def _text(value: object) -> str:
+def exif_text(value: object) -> str:
     """Pillow takes EXIF's text for Latin-1."""
     return text_of(value.encode("latin-1", "replace") if isinstance(value, str) else value)
 
@@ -79,17 +81,17 @@ def _windows_text(value: object) -> str:
 def _exif(blocks: Blocks) -> Facts:
     """Its plain DateTime is left alone: editors set that when they save."""
     main, gps = blocks.exif[0].get, blocks.exif[IFD.GPSInfo].get
-    camera = camera_of(_text(main(Base.Make)), _text(main(Base.Model)))
-    description = _text(main(Base.ImageDescription))
+    camera = camera_of(exif_text(main(Base.Make)), exif_text(main(Base.Model)))
+    description = exif_text(main(Base.ImageDescription))
 
     def coordinate(tag: int, side: int) -> float:
         parts = gps(tag)
-        return degrees(parts if isinstance(parts, tuple) else [parts], _text(gps(side)))
+        return degrees(parts if isinstance(parts, tuple) else [parts], exif_text(gps(side)))
 
     return Facts(
         keywords=keywords_of(_windows_text(main(Base.XPKeywords)).split(";")),
         caption=caption_of(
-            None if description in (camera, _text(main(Base.Model))) else description,
+            None if description in (camera, exif_text(main(Base.Model))) else description,
             _windows_text(main(Base.XPComment)),
         ),
         title=caption_of(*(_windows_text(main(tag)) for tag in (Base.XPTitle, Base.XPSubject))),
@@ -99,7 +101,7 @@ def _exif(blocks: Blocks) -> Facts:
             coordinate(GPS.GPSLongitude, GPS.GPSLongitudeRef),
         ),
         camera=camera,
-        taken_at=stated_date(_text(blocks.exif[IFD.Exif].get(Base.DateTimeDigitized))),
+        taken_at=stated_date(exif_text(blocks.exif[IFD.Exif].get(Base.DateTimeDigitized))),
     )
 
 

@@ -102,4 +102,4 @@ def read_sidecar(sidecar: Sidecar, file: BinaryIO) -> Facts | None:
         raise InputError(f"it is past the limit of {MOST_BYTES // 2**20} MiB")
     xmp = Xmp()
     xmp.add(content)
-    return merged([xmp.facts(), Facts(lists=xmp.lists() or None)])
+    return merged([xmp.as_sidecar()])

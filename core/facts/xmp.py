@@ -1,7 +1,10 @@
 """XMP, inside a file or beside it."""
 
+import hashlib
 import re
 from collections import defaultdict
+from dataclasses import replace
+from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml.ElementTree import fromstring
@@ -22,6 +25,9 @@ from core.facts.record import (
 CONCEPTS = "likethese"
 """The branch of the keyword hierarchy under which concepts are exported."""
 
+REPEATABLE = ("caption", "title", "rating", "taken_at")
+"""A sidecar that is made here repeats these of its original, and says so in likethese:Repeated."""
+
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _PREFIXES = {
@@ -33,6 +39,7 @@ _PREFIXES = {
     "{http://ns.adobe.com/lightroom/1.0": "lr",
     "{http://www.digikam.org/ns/1.0": "digiKam",
     "{http://ns.microsoft.com/photo/1.0": "MicrosoftPhoto",
+    "{urn:likethese:xmp:1": CONCEPTS,
 }
 
 _LISTS = {
@@ -71,9 +78,13 @@ class Xmp:
             taken_at=next(filter(None, dates), None),
         )
 
-    def lists(self) -> dict[str, list[str]]:
+    def as_sidecar(self) -> Facts:
+        """Less what it only repeats, which would hide a later edit of the original."""
+        facts, marks = self.facts(), self._values[f"{CONCEPTS}:Repeated"]
         held = {kind: self._values[name] for kind, name in _LISTS.items()}
-        return {kind: list(keywords_of(values)) for kind, values in held.items() if values}
+        lists = {kind: list(keywords_of(values)) for kind, values in held.items() if values}
+        repeated: dict[str, Any] = {k: None for k in REPEATABLE if repeat_mark(k, facts) in marks}
+        return replace(facts, lists=lists or None, **repeated)
 
     def created(self) -> Facts:
         """When the file was made. Of a sidecar, that says nothing about the picture."""
@@ -112,6 +123,11 @@ class Xmp:
         real = keywords_of(levels)
         guesses.difference_update(real)
         return (*(each for each in plain if each not in guesses), *real), guesses
+
+
+def repeat_mark(fact: str, facts: Facts) -> str:
+    digest = hashlib.sha256(str(getattr(facts, fact)).encode()).hexdigest()
+    return f"{fact} {digest[:12]}"
 
 
 def _is_concept(branch: list[str]) -> bool:

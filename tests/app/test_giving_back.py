@@ -161,13 +161,14 @@ def test_a_tag_that_a_record_loses_does_not_come_back_from_its_sidecar(local, ph
 def test_a_zip_of_sidecars_lies_as_the_pictures_do(client, photos, library, tmp_path):
     before = contents(photos)
     found = unzipped(client.get("/v1/sessions/1/export?format=xmp"))
-    assert list(found) == ["rocket/0.jpg.xmp", "rocket/1.XMP", "places-left-out.txt"]
-    assert b"Exposure2012" in found["rocket/1.XMP"] and b">launch<" in found["rocket/1.XMP"]
-    assert b"GPS" not in found["rocket/1.XMP"] and b"Thun" not in found["rocket/1.XMP"]
+    assert list(found) == ["rocket/0.jpg.xmp", "places-left-out.txt"]
+    assert found["places-left-out.txt"].endswith(b"\nrocket/1.XMP\n")
     with_place = unzipped(client.get("/v1/concepts/1/export?format=xmp&place=true"))
     assert contents(photos) == before
     write(client)
-    assert with_place == {name: (photos / name).read_bytes() for name in list(found)[:2]}
+    written = ("rocket/0.jpg.xmp", "rocket/1.XMP")
+    assert with_place == {name: (photos / name).read_bytes() for name in written}
+    assert all(each in with_place["rocket/1.XMP"] for each in (b"Thun", b"crs:", b">launch<"))
 
     write_pictures(tmp_path / "more", ["astronaut"], 1)
     other = add(client, tmp_path / "more")["astronaut/0.jpg"]

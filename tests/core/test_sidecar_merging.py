@@ -45,12 +45,12 @@ def described(inside):
     return graph(f'<r:Description r:about="" {DC}>{inside}</r:Description>')
 
 
-def merged(content, tags=(), concepts=(), embedded=None):
+def merged(content, tags=(), concepts=(), embedded=None, removed=()):
     """Also checks that doing it again changes nothing."""
-    packet, labels = Packet(content), Labels(tags, concepts)
-    Merge(packet, labels, embedded or Lists()).apply()
+    packet, labels = Packet(content), Labels(tags, concepts, removed=removed)
+    Merge(packet, labels, embedded or Lists(), "me").apply()
     once = bytes(packet)
-    again = Merge(packet, labels, embedded or Lists())
+    again = Merge(packet, labels, embedded or Lists(), "me")
     assert not again.has_news
     again.apply()
     assert bytes(packet) == once
@@ -118,7 +118,7 @@ def test_a_concept_is_withdrawn_but_never_the_users_own_word():
     assert lists(merged(written)) == (["dog", "bird"], ["dog", "bird"], None)
     # Tagged by hand after it was guessed.
     assert lists(merged(merged(written, ["cat"], concepts))).flat == ["dog", "bird", "cat"]
-    assert b"likethese" not in merged(written)
+    assert b"likethese" not in merged(written, removed=["bird"])
 
 
 def test_what_the_original_holds_still_shows_in_every_list():
@@ -130,7 +130,7 @@ def test_what_the_original_holds_still_shows_in_every_list():
         ["People/Anna", "Trips/Rome", "AC/DC", "new", "likethese/cat"],
     )
     assert lists(merged(written, embedded=inside)).digikam[-1] == "new"
-    assert not Merge(Packet(), Labels(["People", "Anna", "AC/DC"], []), inside).has_news
+    assert not Merge(Packet(), Labels(["People", "Anna", "AC/DC"], []), inside, "me").has_news
 
 
 def test_the_place_can_be_taken_out():

@@ -28,6 +28,9 @@ class SidecarRequest(Request):
         "auto", description="`full` is IMG.CR2.xmp, and `stem` IMG.xmp: with `auto`, for RAW files."
     )
     dry_run: bool = Field(False, description="Only say what would be written.")
+    rewrite: bool = Field(
+        False, description="Write again the keywords that other programs have taken out."
+    )
 
 
 class Availability(BaseModel):
@@ -68,6 +71,8 @@ def export_dataset(
 # Not under /export, to which a read-only key may POST.
 @router.post("/sidecars")
 def write_sidecars(asked: SidecarRequest, collection: TheCollection) -> SidecarReport:
-    """Merge tags and concepts into XMP sidecars beside the originals, in the server's folders."""
+    """Merge labels into XMP sidecars beside the originals, in the server's folders."""
     ids = collection.listing.ids(collection.current.view(), asked.filter).tolist()
-    return collection.exports.write_sidecars(ids, asked.naming, dry_run=asked.dry_run)
+    return collection.exports.write_sidecars(
+        ids, asked.naming, dry_run=asked.dry_run, rewrite=asked.rewrite
+    )

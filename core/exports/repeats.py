@@ -1,0 +1,72 @@
+"""What a sidecar only repeats of its original follows the original, until someone edits it."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from core.exports import stating
+from core.exports.keywords import Lists
+from core.exports.packet import Packet
+from core.exports.properties import named
+from core.facts.record import Facts
+from core.facts.xmp import REPEATABLE, Xmp, repeat_mark
+
+_REPEATED = named("likethese:Repeated")
+_KEYWORD = "keyword "
+
+
+def agree(packet: Packet, now: Facts, inside: Facts, *, dated: bool) -> None:
+    """A new sidecar outranks every other source, so it has to say what is in force.
+
+    Unless `dated`, it gains no date: that would hide the original's time zone.
+    """
+    said = _said(packet)
+    for fact in _stated(said, dated=dated):
+        _agree(packet, fact, said, now, inside)
+
+
+def mark(packet: Packet, inside: Facts) -> None:
+    marks = [repeat_mark(fact, inside) for fact in REPEATABLE]
+    packet.set_values(_REPEATED, marks + [_KEYWORD + each.casefold() for each in inside.keywords])
+
+
+def follow(
+    packet: Packet,
+    now: Facts,
+    chosen: Collection[str],
+    removed: Collection[str],
+    inside: Callable[[], Facts],
+) -> None:
+    """`removed` are the keywords that a person took away, case folded."""
+    if not (marks := set(packet.values(_REPEATED) or ())):
+        return
+    said = _said(packet)
+    for fact in _stated(said, dated=False):
+        is_repeat = fact not in chosen and repeat_mark(fact, said) in marks
+        if is_repeat and _shown(said, fact) != getattr(now, fact):
+            _agree(packet, fact, said, now, inside())
+            marks = marks - {repeat_mark(fact, said)} | {repeat_mark(fact, inside())}
+    if gone := {each for each in removed if _KEYWORD + each in marks}:
+        gone.difference_update(each.casefold() for each in inside().keywords)
+        Lists.of(packet).without(gone).write_to(packet)
+        marks.difference_update(_KEYWORD + each for each in gone)
+    packet.set_values(_REPEATED, sorted(marks))
+
+
+def _said(packet: Packet) -> Facts:
+    xmp = Xmp()
+    xmp.add(bytes(packet))
+    return xmp.facts()
+
+
+def _stated(said: Facts, *, dated: bool) -> list[str]:
+    return ["caption", "rating", *["taken_at"] * bool(dated or said.taken_at)]
+
+
+def _shown(facts: Facts, fact: str) -> object:
+    return getattr(replace(facts, caption=facts.caption or facts.title), fact) or None
+
+
+def _agree(packet: Packet, fact: str, said: Facts, now: Facts, inside: Facts) -> None:
+    source = now if getattr(now, fact) else inside
+    if _shown(source, fact) != _shown(said, fact):
+        stating.state(packet, fact, source)

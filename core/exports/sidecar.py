@@ -1,0 +1,76 @@
+"""All that goes into one sidecar."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+from core.exports import keywords, repeats, stating
+from core.exports.claims import Claims
+from core.exports.embedded import Embedded
+from core.exports.keywords import Labels, Lists, Merge
+from core.exports.packet import Packet
+from core.facts.record import Facts, merged
+
+
+class Subject(NamedTuple):
+    """What is known of a picture."""
+
+    labels: Labels
+    facts: Facts
+    """Those in force."""
+    chosen: Collection[str]
+    """The names of the facts that the user set or cleared."""
+    originals: Callable[[], Sequence[Embedded]]
+    """Most of a library has nothing new, and its originals are then not read."""
+    uploaded: Sequence[Lists] | None = None
+    """For a picture that lies in no folder, the keywords of the sidecars that came with it."""
+
+    def inside(self) -> Facts:
+        return merged(each.facts for each in self.originals())
+
+
+class Writer(NamedTuple):
+    name: str
+    rewrite: bool = False
+    """Whether to write again the keywords that other programs took out."""
+
+    def updated(self, content: bytes | None, subject: Subject, *, always: bool) -> Packet | None:
+        """None if there is nothing new to say, unless `always`."""
+        packet = Packet(content or b"")
+        before, is_new = bytes(packet), not (content or b"").strip()
+        has_keywords = always or (
+            self._merge(packet, subject, Lists()).has_news
+            and self._merge(packet, subject, _hidden(subject)).has_news
+        )
+        if is_new and not (has_keywords or stating.FACTS & set(subject.chosen)):
+            return None
+        if _is_bare(packet):
+            _start(packet, subject)
+        now, chosen = subject.facts, subject.chosen
+        repeats.follow(packet, now, chosen, subject.labels.removed, subject.inside)
+        stating.state_choices(packet, Claims(packet, self.name), now, chosen, subject.inside)
+        if has_keywords or is_new:
+            self._merge(packet, subject, _hidden(subject)).apply()
+        return packet if always or bytes(packet) != before else None
+
+    def _merge(self, packet: Packet, subject: Subject, hidden: Lists) -> Merge:
+        return Merge(packet, subject.labels, hidden, self.name, rewrite=self.rewrite)
+
+
+def _start(packet: Packet, subject: Subject) -> None:
+    for original in subject.originals():
+        original.repeat_in(packet)
+    repeats.agree(packet, subject.facts, subject.inside(), dated=subject.uploaded is not None)
+    if subject.uploaded is None:
+        repeats.mark(packet, subject.inside())
+
+
+def _hidden(subject: Subject) -> Lists:
+    """Repeating a keyword that a person removed would bring it back."""
+    lists = [*(subject.uploaded or ()), *(each.keywords() for each in subject.originals())]
+    return Lists.joined(lists).without(subject.labels.removed)
+
+
+def _is_bare(packet: Packet) -> bool:
+    """It is new, or is from a release that wrote nothing but keywords."""
+    is_ours = b'x:xmptk="likethese"' in bytes(packet)
+    return is_ours and all(map(keywords.lists_keywords, packet.names()))
