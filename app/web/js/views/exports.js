@@ -16,7 +16,7 @@ const TABLES = [
 ];
 const FILES = [
   ["zip", "Zip", "Originals, with any place in them"],
-  ["xmp", "XMP sidecars", "Tags and concepts, as keywords"],
+  ["xmp", "XMP sidecars", "Labels; those with a place only if included"],
 ];
 
 export const exportButton = (popovertarget, disabled, label = "Export") =>
