@@ -18,6 +18,14 @@ class UnknownPicturesError(NotFoundError):
         super().__init__(f"There is no image with id {self.ids[0]}{others}.")
 
 
+class UnreadableError(NotFoundError):
+    """Of a picture's file. The message may name it."""
+
+    def __init__(self, image_id: int, message: str) -> None:
+        self.image_id = image_id
+        super().__init__(message)
+
+
 class UnknownCollectionError(NotFoundError):
     """Also for one that the caller's key may not use, which must look the same."""
 

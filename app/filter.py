@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from datetime import date
-from typing import Any, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
@@ -14,6 +14,9 @@ from app.notation import Notation
 RANGES = ("$gt", "$gte", "$lt", "$lte")
 OPERATORS = ("$eq", "$ne", *RANGES, "$in", "$exists")
 _MEANT_AS_OPERATORS = {name[1:] for name in (*OPERATORS, "$nin")}
+
+WordSource = Literal["name", "caption", "tags"]
+WORD_SOURCES: tuple[WordSource, ...] = get_args(WordSource)
 _STATED = (*get_args(Notation), "text")
 
 
@@ -52,6 +55,9 @@ class Filter(Request):
         f"are written: {', '.join(_STATED)}.",
     )
     words: Words | None = _optional("Each is in the name, caption or tags.")
+    words_in: list[WordSource] | None = _optional(
+        "Look for `words` only in these.", min_length=1, max_length=len(WORD_SOURCES)
+    )
     rating_from: Rating | None = _optional("At least so many stars; unrated counts as 0.")
     near: Near | None = _optional("Taken within so far of this place.")
     ids: list[Id] | None = _optional("One of these.", max_length=limits.SELECTION)

@@ -15,9 +15,13 @@ from app.storage.changes import read_state
 from app.storage.database import AnyRow, Connection, Database
 from app.storage.registry import Entry
 from app.storage.schema import now
+from core.errors import InputError
 
 SIGN_IN_LASTS = timedelta(days=30)
+FACTS = ("name", "folder", "tags", "caption", "rating", "taken_at", "place", "concepts")
+"""The fields that are no metadata keys."""
 
+_METADATA = "metadata."
 _HOUR = 3600
 _IMAGE_TOKEN_HOURS = 24
 _IMAGE_TOKEN = re.compile(r"([0-9]{1,10})-([0-9]{1,11})-([a-z0-9]{1,32})-[0-9a-f]{32}")
@@ -28,6 +32,11 @@ class Caller(NamedTuple):
     can_write: bool
     collections: frozenset[str] | None = None  # The uuids of those that it may use; None for all.
     only_searches: bool = False
+    fields: frozenset[str] = frozenset()  # All that it may use, if it only searches.
+
+    @property
+    def metadata_keys(self) -> list[str]:
+        return [each.removeprefix(_METADATA) for each in self.fields if each not in FACTS]
 
     def may_use(self, collection: Entry) -> bool:
         return self.collections is None or collection.uuid in self.collections
@@ -41,6 +50,21 @@ class Caller(NamedTuple):
 LOCAL_USER = Caller(None, can_write=True)
 GUEST = Caller(None, can_write=False, only_searches=True)
 """The local user's browser, on a page of an allowed origin."""
+
+
+def metadata_field(key: str) -> str:
+    """As users write it: a shop's `name` must not be taken for the path of its photo."""
+    return _METADATA + key if key in FACTS or key.startswith(_METADATA) else key
+
+
+def _stored(fields: Iterable[str]) -> list[str]:
+    """A metadata key is marked as one, so that no fact of a later release can take its name."""
+    return sorted({f if f in FACTS else _METADATA + f.removeprefix(_METADATA) for f in fields})
+
+
+def written(stored: Iterable[str] | None) -> list[str]:
+    """A key's fields, as users write them."""
+    return [f if f in FACTS else metadata_field(f.removeprefix(_METADATA)) for f in stored or ()]
 
 
 def _digest(secret: str) -> str:
@@ -61,7 +85,7 @@ def _caller(key: AnyRow | None) -> Caller:
             f"`likethese keys resume {key.id}` makes it work again."
         )
     limited_to = None if key.collections is None else frozenset(key.collections)
-    return Caller(key.id, key.can_write, limited_to, key.only_searches)
+    return Caller(key.id, key.can_write, limited_to, key.only_searches, frozenset(key.fields or ()))
 
 
 def _image_token(connection: Connection, key: AnyRow, ends: int, collection: str) -> str:
@@ -81,6 +105,7 @@ class Keys:
         can_write: bool,
         collections: Iterable[Entry] | None = None,
         only_searches: bool = False,
+        fields: Iterable[str] = (),
     ) -> tuple[int, str]:
         """The key's id, and the key itself, which cannot be read again."""
         uuids = None if collections is None else sorted({each.uuid for each in collections})
@@ -91,6 +116,7 @@ class Keys:
                 can_write=can_write,
                 collections=uuids,
                 only_searches=only_searches,
+                fields=_stored(fields),
             )
 
     def create_first(self) -> str | None:
@@ -103,6 +129,15 @@ class Keys:
     def all(self) -> list[AnyRow]:
         with self._database.read() as connection:
             return keys.listing(connection)
+
+    def set_fields(self, key_id: int, fields: Iterable[str]) -> None:
+        with self._database.write() as connection:
+            key = keys.with_id(connection, key_id)
+            if key is None or key.revoked_at:
+                raise NotFoundError(f"There is no key with id {key_id}, or it has been revoked.")
+            if not key.only_searches:
+                raise InputError(f"Key {key_id} is not search-only, so it can use every field.")
+            keys.change_unrevoked(connection, key_id, fields=_stored(fields))
 
     def revoke(self, key_id: int) -> None:
         with self._database.write() as connection:

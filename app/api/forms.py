@@ -171,3 +171,10 @@ class UploadedSearch(UploadedJudgements, OptionFields):  # type: ignore[valid-ty
         return super().asked(
             text=self.text, without=self.without, filter=wanted, options=options, **more
         )
+
+
+class UploadedSession(UploadedSearch):
+    seeds: Listed = []
+
+    def seed_ids(self) -> list[int]:
+        return _listed("seeds", _IDS, self.seeds)

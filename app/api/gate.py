@@ -107,7 +107,7 @@ class Gate:
                 raise
             if status:
                 raise  # Too late for a reply: a broken stream must not look complete.
-            await problem_for(error)(scope, receive, send_marked)
+            await problem_for(error, request)(scope, receive, send_marked)
         finally:
             self._metrics.in_progress.dec()
             seconds = time.perf_counter() - started
@@ -134,8 +134,8 @@ class Gate:
             caller = await identify(
                 request, self._runtime.keys, key_required=self._key_required, is_guest=is_guest
             )
-            authorize(request, caller)
             request.state.caller = caller
+            authorize(request, caller)
         is_upload = (
             scope["method"] == "POST"
             and (scope["path"] == "/v1/images" or scope["path"].endswith(("/upload", "/teach")))

@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from app import errors
+from app.api import public
 from app.api.schemas import Problem
 from app.storage.failures import explained
 from core.decoding import TooLargeError
@@ -70,11 +71,15 @@ def problem(status: int, detail: str, unknown_ids: list[int] | None = None) -> J
     )
 
 
-def problem_for(error: Exception) -> JSONResponse:
+def problem_for(error: Exception, request: Request) -> JSONResponse:
     reason = explained(error)
     if reason is None:
         log.error("request failed", exc_info=error)
         return problem(500, "Something went wrong. The server's log has the details.")
+    caller = getattr(request.state, "caller", None)
+    if (caller is None or caller.only_searches) and (told := public.discreet(reason)) is not reason:
+        log.warning("request failed", reason=str(reason))
+        reason = told
     status = next((code for kind, code in _STATUSES.items() if isinstance(reason, kind)), 422)
     unknown = reason.ids if isinstance(reason, errors.UnknownPicturesError) else None
     return problem(status, str(reason), unknown)
@@ -100,11 +105,11 @@ def install(app: FastAPI) -> None:
         return problem(422, faults_text(error.errors()))
 
     @app.exception_handler(HTTPException)
-    async def refused(_: Request, error: HTTPException) -> JSONResponse:
+    async def refused(request: Request, error: HTTPException) -> JSONResponse:
         # FastAPI calls whatever interrupts the reading of a body a 400.
         cause = error.__cause__
         if isinstance(cause, Exception) and explained(cause):
-            return problem_for(cause)
+            return problem_for(cause, request)
         if isinstance(cause, RecursionError):
             return problem(422, "The JSON is nested too deep.")
         if str(error.detail).startswith(("Too many", "Part exceeded", "Field exceeded")):

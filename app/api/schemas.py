@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Annotated, Any, Literal
 
-from fastapi import Path, Query
+from fastapi import Header, Path, Query
 from pydantic import BaseModel, Field, create_model, model_validator
 
 from app import limits
@@ -37,6 +37,14 @@ IdList = Annotated[
 UpTo = Annotated[
     int | None,
     Query(ge=0, le=limits.LARGEST_ID, description="Leave out higher ids: later arrivals."),
+]
+RetryKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        max_length=limits.NAME_LENGTH,
+        description="Any unique text. The same request with the same key changes nothing again.",
+    ),
 ]
 Without = Annotated[Words | None, Field(description="Words to steer away from.")]
 GroupBy = Annotated[
@@ -120,6 +128,13 @@ class Search(Judgements, OptionFields):  # type: ignore[valid-type, misc]
 
     def asked(self, **more: Any) -> Asked:
         return super().asked(filter=self.filter, options=options_from(dict(self)), **more)
+
+
+class NewSession(Search):
+    seeds: ExampleIds = Field([], description="Examples that nobody has judged, as of a theme.")
+
+    def seed_ids(self) -> list[int]:
+        return self.seeds
 
 
 class SingleSearch(Search):

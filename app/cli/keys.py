@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from app import limits
-from app.cli.options import as_json, collection_name, with_place
+from app.cli.options import Decorator, as_json, collection_name, with_place
 from app.cli.output import printable, report
 from app.settings import Settings
 
@@ -35,9 +35,35 @@ def _standing(key: "AnyRow") -> str:
     return "read-write" if key.can_write else "read-only"
 
 
+def _fields_option(*, required: bool = False) -> Decorator:
+    def split(_context: Any, _option: Any, lists: tuple[str, ...]) -> list[str]:
+        names = (printable(name).strip() for names in lists for name in names.split(","))
+        return list(dict.fromkeys(filter(None, names)))
+
+    return click.option(
+        "--fields",
+        multiple=True,
+        required=required,
+        callback=split,
+        metavar="LIST",
+        help="All that a search-only key may read, filter or group by, or find by words, with "
+        "commas between: metadata keys, and name, folder, tags, caption, rating, taken_at, place "
+        "and concepts. Write metadata.name for a metadata key that has such a name.",
+    )
+
+
+def _granted(key_id: int, fields: list[str]) -> str:
+    """Says how each was understood, which shows up a misspelt fact."""
+    from app.keys import FACTS
+
+    facts = [f"each picture's {each}" for each in fields if each in FACTS]
+    keys = [f"the metadata key {f.removeprefix('metadata.')!r}" for f in fields if f not in FACTS]
+    return f"Key {key_id} can use {', '.join(facts + keys) or 'no fields'}."
+
+
 @click.group("keys")
 def command() -> None:
-    """Make, list and revoke access keys. A running server follows at once."""
+    """Make, list, change and revoke access keys. A running server follows at once."""
 
 
 @command.command("create")
@@ -48,6 +74,7 @@ def command() -> None:
     is_flag=True,
     help="The key can only search and show thumbnails: for a public page.",
 )
+@_fields_option()
 @click.option(
     "--collection",
     "names",
@@ -63,18 +90,35 @@ def create(
     name: str,
     read_only: bool,
     search_only: bool,
+    fields: list[str],
     names: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Print a new key. It cannot be shown again."""
+    if fields and not search_only:
+        raise click.UsageError("--fields needs --search-only. Other keys can use every field.")
     with _keys(settings, create=True) as (keys, stores):
         key_id, key = keys.create(
             printable(name),
             can_write=not (read_only or search_only),
             collections=list(map(stores.require, names)) or None,
             only_searches=search_only,
+            fields=fields,
         )
+    if fields:
+        click.echo(_granted(key_id, fields), err=True)
     report({"id": key_id, "key": key}, [key], as_json=as_json)
+
+
+@command.command("update")
+@click.argument("key_id", metavar="ID", type=click.IntRange(0, limits.LARGEST_ID))
+@_fields_option(required=True)
+@with_place()
+def update(settings: Settings, key_id: int, fields: list[str]) -> None:
+    """Replace the fields of a search-only key. `--fields ""` leaves it none."""
+    with _keys(settings) as (keys, _):
+        keys.set_fields(key_id, fields)
+    click.echo(_granted(key_id, fields))
 
 
 @command.command("list")
@@ -82,6 +126,8 @@ def create(
 @as_json
 def list_keys(settings: Settings, as_json: bool) -> None:
     """Show each key's id, rights and name."""
+    from app.keys import written
+
     with _keys(settings) as (keys, stores):
         rows, entries = keys.all(), stores.entries()
     described, lines = [], []
@@ -90,7 +136,10 @@ def list_keys(settings: Settings, as_json: bool) -> None:
         if row.collections is not None:
             names = [entry.name for entry in entries if entry.uuid in row.collections]
             limit = f"  (only {', '.join(names) or 'deleted collections'})"
-        described.append(row._asdict() | {"collections": names})
+        fields = written(row.fields) if row.only_searches else None
+        if fields is not None:
+            limit += f"  (fields: {','.join(fields) or 'none'})"
+        described.append(row._asdict() | {"collections": names, "fields": fields})
         lines.append(
             f"{row.id:>4}  {row.created_at:%Y-%m-%d}  {_standing(row):<11}  {row.name}{limit}"
         )

@@ -62,6 +62,7 @@ def command() -> None:
 @command.command(cls=WithFileLists)
 @query_options
 @_ids("--right", "Ids of pictures that show it, with commas between.")
+@_ids("--seeds", "Ids of examples that you have not judged, such as a theme's.")
 @_limit
 @with_settings(DEVICE)
 @as_json
@@ -70,13 +71,14 @@ def start(
     like: Sequence[Path],
     unlike: Sequence[Path],
     right: list[int],
+    seeds: list[int],
     as_json: bool,
     **query: Any,
 ) -> None:
     """Begin from example files, ids, words or several of those."""
     with connect(settings) as api:
-        files, ids = examples(like, unlike), ",".join(map(str, right))
-        _show(api, api.post_form("sessions/upload", files, positive_ids=ids, **query), as_json)
+        query |= {"positive_ids": ",".join(map(str, right)), "seeds": ",".join(map(str, seeds))}
+        _show(api, api.post_form("sessions/upload", examples(like, unlike), **query), as_json)
 
 
 @command.command()

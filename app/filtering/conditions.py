@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from app.fields import tag_key
-from app.filter import RANGES, Comparison, Filter, Near, comparisons
+from app.filter import RANGES, WORD_SOURCES, Comparison, Filter, Near, comparisons
 from app.filtering.columns import Mask, equality_key, text_key
 from app.filtering.metadata import Stored
 from app.filtering.ranges import Range
@@ -84,7 +84,7 @@ def _conditions(wanted: Filter, resolved: Resolved) -> Iterator[Condition]:
         yield _negated(_whole(wanted.not_, resolved))
     if wanted.words:
         pieces = [word.encode() for word in dict.fromkeys(folded(wanted.words).split())]
-        yield lambda table: table.words.holding(pieces)
+        yield lambda table: table.words.holding(pieces, wanted.words_in or WORD_SOURCES)
 
 
 def _negated(condition: Condition) -> Condition:

@@ -3,7 +3,7 @@
 import os
 import posixpath
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property, partial
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.fields import tag_key
+from app.filter import WORD_SOURCES
 from app.filtering.columns import Column, Mask, Names, equality_key, text_key
 from app.filtering.metadata import Columns, Entries, Metadata, Stored
 from app.filtering.texts import Texts, folded, words_in
@@ -209,16 +210,12 @@ class Table:
 
     @cached_property
     def _texts(self) -> tuple[Texts, Texts]:
-        said: dict[int, list[str]] = defaultdict(list)
-        for reading in ("captions", "tags"):
+        words, phrases = ({each: [""] * len(self) for each in WORD_SOURCES} for _ in range(2))
+        for source, reading in zip(WORD_SOURCES, ("names", "captions", "tags"), strict=True):
             for row, text in zip(*self._read(reading), strict=True):
-                said[row].append(text)
-        words, phrases = [""] * len(self), [""] * len(self)
-        for row, name in zip(*self._read("names"), strict=True):
-            others = said.get(row, ())
-            words[row] = folded(" ".join([name, *others]))
-            stem = posixpath.splitext(posixpath.basename(name))[0]
-            phrases[row] = EQUALS + EQUALS.join(map(phrase, [stem, *others])) + EQUALS
+                words[source][row] += folded(text) + " "
+                said = posixpath.splitext(posixpath.basename(text))[0] if source == "name" else text
+                phrases[source][row] = (phrases[source][row] or EQUALS) + phrase(said) + EQUALS
         return Texts(words), Texts(phrases)
 
     def _read(self, reading: str, columns: int = 2) -> list[list[Any]]:

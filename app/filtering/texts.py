@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from app.filter import WordSource
 from app.filtering.columns import Mask
 from core.compiled import compiled
 
@@ -32,19 +33,35 @@ def words_in(text: str) -> list[str]:
 
 
 class Texts:
+    def __init__(self, by_source: Mapping[WordSource, Sequence[str]]) -> None:
+        """Each source has a text for each row."""
+        self._rows = len(by_source["name"])
+        self._joined = {name: _Joined(texts) for name, texts in by_source.items() if any(texts)}
+
+    def holding(self, pieces: Sequence[bytes], sources: Sequence[WordSource]) -> Mask:
+        """The rows that have every piece, each in any of these sources."""
+        found = np.ones(self._rows, bool)
+        for piece in pieces:
+            lacking = found.copy()
+            for source in self._joined.keys() & sources:
+                lacking &= ~self._joined[source].holding(piece, among=lacking)
+            found &= ~lacking
+        return found
+
+
+class _Joined:
     def __init__(self, texts: Sequence[str]) -> None:
         """One for each row."""
         encoded = [text.encode() for text in texts]
         self._joined = b"".join(encoded)
         self._starts = np.cumsum([0, *map(len, encoded)]).astype(np.uint32)
 
-    def holding(self, pieces: Sequence[bytes]) -> Mask:
-        """The rows that have every piece."""
+    def holding(self, piece: bytes, among: Mask) -> Mask:
         # Python's own search is the faster, and mostly rules out all rows at once.
-        found = np.full(len(self._starts) - 1, all(piece in self._joined for piece in pieces))
-        for piece in pieces:
-            if found.any():
-                _keep_holders(_octets(self._joined), self._starts, _octets(piece), found)
+        if not (among.any() and piece in self._joined):
+            return np.zeros_like(among)
+        found = among.copy()
+        _keep_holders(_octets(self._joined), self._starts, _octets(piece), found)
         return found
 
 

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, cast
 
 from PIL import Image
 
-from app.errors import NotFoundError
+from app.errors import NotFoundError, UnreadableError
 from app.pictures.folder_file import FolderFile
 from app.pictures.originals import Originals, whole_files
 from app.storage import pictures
@@ -68,7 +68,8 @@ class LinkedOriginals(Originals):
                 version = hashlib.sha256(row.last_path + file.signature.encode()).hexdigest()
                 found = _columns(file) | {"sha256": version, "signature": file.signature}
         except InputError as error:
-            raise NotFoundError(f"Image {row.id} ({row.name}) has no picture: {error}.") from error
+            message = f"Image {row.id} ({row.name}) has no picture: {error}."
+            raise UnreadableError(row.id, message) from error
         return cast(AnyRow, _LinkedRow(**row._asdict() | found))
 
     def from_folders(self, row: AnyRow, *, trusting: bool = False) -> BinaryIO | None:

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from app.codes.current import CurrentCodes, View
 from app.fields import tag_key
-from app.filter import EVERYTHING, Filter
+from app.filter import EVERYTHING, Filter, WordSource
 from app.filtering.columns import Mask
 from app.filtering.conditions import Resolved, passing
 from app.filtering.naming import AMONG_OTHERS, EXACTLY, naming
@@ -65,9 +65,13 @@ class Listing:
         self._last_query = time.monotonic()
         return None if wanted in (None, EVERYTHING) else _packed(self._passing(view, wanted))
 
-    def named(self, view: View, text: str) -> tuple[bitarray, bitarray]:
+    def named(
+        self, view: View, text: str, sources: tuple[WordSource, ...]
+    ) -> tuple[bitarray, bitarray]:
         """Those whose name, caption or a tag is this text; and the others that have its words."""
-        grades = self._tables.for_each_id(view.state, ("named", text), naming(text))
+        grades = self._tables.for_each_id(
+            view.state, ("named", text, sources), naming(text, sources)
+        )
         return _packed(grades == EXACTLY), _packed(grades == AMONG_OTHERS)
 
     def groups(self, view: View, key: str) -> NDArray[np.uint64]:

@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from PIL import Image
 
 from app.codes.encoding import THUMBNAIL_SIDE
-from app.errors import NotFoundError
+from app.errors import NotFoundError, UnreadableError
 from app.pictures.filmstrip import DAMAGE, Filmstrip, make_filmstrip
 from app.pictures.folder_file import FolderFile
 from app.storage import attachments, files, pictures
@@ -105,9 +105,10 @@ class Originals:
         file = self._store.blobs.open(original_key(row.sha256)) if row.uploaded else None
         file = file or self.from_folders(row, trusting=True)
         if file is None:
-            raise NotFoundError(
+            raise UnreadableError(
+                row.id,
                 f"The original of image {row.id} ({row.name}) is missing or has changed. "
-                "Is its drive plugged in?"
+                "Is its drive plugged in?",
             )
         return Original(row.name, row.media_type, row.size, file)
 

@@ -1,5 +1,6 @@
 """Concepts: sessions saved under a name, as classifiers that tag the collection."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -42,6 +43,7 @@ class Concepts:
         self._current = current
         self._database = current.store.database
         self._searcher = searcher
+        self._teaching = threading.Lock()
 
     def all(self) -> list[Concept]:
         with self._database.frozen() as connection:
@@ -143,21 +145,18 @@ class Concepts:
         files: Sequence[ExampleFile],
         text: str | None = None,
         without: str | None = None,
+        retry_key: str | None = None,
     ) -> Concept:
-        """Start a session and save it; or give the concept of that name one more round."""
-        question, taught = question_of(self._current, files, text, without), Sessions(self._current)
-        with self._database.read() as connection:
-            namesakes = _namesakes(connection, name)
-        if not namesakes:
-            return self.save(name, taught.create(question, caller))
-        taught.feedback(namesakes[0].session_id, caller, question)
-        return self.save(name, namesakes[0].session_id)
+        """Start a session and save it; or teach the concept of that name what it does not know."""
+        lesson = question_of(self._current, files, text, without)
+        with self._teaching:  # A retry may come while its concept is still being made.
+            return self.save(name, Sessions(self._current).teach(name, caller, lesson, retry_key))
 
     def rename(self, concept_id: int, name: str) -> Concept:
         with self._database.write() as connection:
             old = concepts.head(connection, concept_id)
             if name != old.name:
-                if any(each.id != concept_id for each in _namesakes(connection, name)):
+                if any(each.id != concept_id for each in concepts.namesakes(connection, name)):
                     raise ConflictError(f"Another concept is named {name!r}.")
                 concepts.update(connection, concept_id, name=name)
                 _replace_in_filters(connection, old.name, name)
@@ -246,14 +245,8 @@ class Concepts:
                 log_change(connection, "concepts", chunk)
 
 
-def _namesakes(connection: Connection, name: str) -> list[AnyRow]:
-    """The same spelling first: names that differ only in case could once be saved."""
-    alike = [each for each in concepts.names(connection) if each.name.casefold() == name.casefold()]
-    return sorted(alike, key=lambda concept: concept.name != name)
-
-
 def _named(connection: Connection, name: str, session_id: int) -> AnyRow | None:
-    for concept in _namesakes(connection, name):
+    for concept in concepts.namesakes(connection, name):
         if concept.session_id != session_id:
             raise ConflictError(f"Another concept is named {concept.name!r}.")
         return concept

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from app.codes.encoding import Encoding
 from app.errors import ForbiddenError
@@ -22,6 +22,7 @@ class Session(NamedTuple):
     row: AnyRow
     question: Question
     marks: list[Mark]
+    seeds: list[Mark]
     concepts: list[Concept]
     can_change: bool
     taught: str
@@ -40,6 +41,24 @@ class Session(NamedTuple):
 def earlier_words_keys(round_number: int) -> dict[str, str]:
     """For each column of words, where `earlier_words` keeps what a round replaced."""
     return {"text": str(round_number), "without": f"{round_number} without"}
+
+
+def words_without_round(row: AnyRow, number: int) -> dict[str, Any]:
+    """The session's columns of words, had that round never been."""
+    columns: dict[str, Any] = {"earlier_words": {}}
+    earlier = row.earlier_words or {}
+    for name in ("text", "without"):
+        keys = [earlier_words_keys(each)[name] for each in range(row.round + 1)]
+        changing = [each for each, key in enumerate(keys) if key in earlier]
+        # What each of those rounds replaced, and then what is in force.
+        words = [*(earlier[keys[each]] for each in changing), getattr(row, name)]
+        if number in changing:
+            del words[changing.index(number) + 1]
+            changing.remove(number)
+        *replaced, columns[name] = words
+        for each, former in zip(changing, replaced, strict=True):
+            columns["earlier_words"][keys[each - (each > number)]] = former
+    return columns
 
 
 def subject(row: AnyRow) -> str:
@@ -68,10 +87,12 @@ def read_session(
         question = replace(
             question, saved=concepts.classifier(connection, concept.id, question.epoch)
         )
+    visible = [mark for mark in marks if mark.picture or _is_present(mark)]
     return Session(
         row,
         question,
-        [shown(mark) for mark in marks if mark.picture or _is_present(mark)],
+        [shown(mark) for mark in visible if not mark.seed],
+        [shown(mark) for mark in visible if mark.seed],
         saved,
         can_change=caller.can_write or not saved,
         taught=sessions.teaching_of(row, [mark.id for mark in marks]),
@@ -88,23 +109,23 @@ def saved_concepts(connection: Connection, session_id: int | None = None) -> lis
 def read_question(
     connection: Connection, row: AnyRow, marks: list[AnyRow], encoding: Encoding
 ) -> Question:
-    whole = [mark for mark in marks if mark.code is None and _is_present(mark)]
+    whole = [mark for mark in marks if mark.code is None and _is_present(mark) and not mark.seed]
     own_pictures = (
         Example(m.positive, m.code, m.vector, m.image_id if _is_present(m) else None)
         for m in marks
         if m.picture
     )
-    # A judgement goes on teaching while its picture is missing.
-    of_missing = (
-        Example(m.positive, m.missing_code, m.missing_vector)
+    # These teach, but judge no picture that is ranked: seeds, and the marks of missing pictures.
+    unranked = (
+        Example(m.positive, m.image_code, m.image_vector)
         for m in marks
-        if m.code is None and m.missing_code
+        if m.code is None and m.image_code
     )
     question = Question(
         str(read_state(connection).epoch),
         frozenset(mark.image_id for mark in whole if mark.positive),
         frozenset(mark.image_id for mark in whole if not mark.positive),
-        (*own_pictures, *of_missing),
+        (*own_pictures, *unranked),
         # The collection may have been re-encoded to features without words.
         row.text if row.text and encoding.text_encoder else None,
         row.filter and Filter(**row.filter),
@@ -125,7 +146,7 @@ def read_question(
 
 
 def _is_present(mark: AnyRow) -> bool:
-    return mark.image_id is not None and mark.missing_code is None
+    return mark.image_id is not None and not mark.is_missing
 
 
 def shown(mark: AnyRow) -> Mark:
@@ -136,7 +157,7 @@ def shown(mark: AnyRow) -> Mark:
         positive=mark.positive,
         round=mark.round,
         image_id=mark.image_id,
-        whole=whole,
+        whole=whole and not mark.seed,
         box=mark.box,
         time=mark.time,
         thumbnail=f"/v1/{owner}/thumbnail",

@@ -98,6 +98,7 @@ def session_round(session: Session, state: State, page: Results, **found: Any) -
     return SessionRound(
         **session.row._asdict() | dict(page) | found,
         marks=session.marks,
+        seeds=session.seeds,
         concepts=session.concepts,
         can_change=session.can_change,
         undoes=session.undoes,

@@ -16,7 +16,7 @@ from app import limits
 from app.codes.current import View
 from app.codes.encoding import THUMBNAIL_SIDE, Encoding
 from app.errors import NotFoundError, ReencodedError, UnknownPicturesError
-from app.filter import Filter
+from app.filter import WORD_SOURCES, Filter, WordSource
 from app.pictures.originals import Originals, example_picture, whole_files
 from app.search.records import Box, Crop
 from app.storage import records
@@ -73,6 +73,7 @@ class Asked:
     negative_vectors: Sequence[Sequence[float]] = ()
     positive_external_ids: Sequence[str] = ()
     negative_external_ids: Sequence[str] = ()
+    words_in: tuple[WordSource, ...] = WORD_SOURCES
 
     def __post_init__(self) -> None:
         if both := set(self.positives) & set(self.negatives):
@@ -94,13 +95,18 @@ class Question:
     options: Options = field(default_factory=Options)
     without: str | None = None
     group_by: str | None = None
+    words_in: tuple[WordSource, ...] = WORD_SOURCES
+    """Where `text` is looked for, besides in what pictures show."""
     saved: bytes | None = field(default=None, repr=False)
     """The classifier of a concept saved from this very question. Nothing is then trained."""
     encode_seconds: float = field(default=0, compare=False)
 
     def __post_init__(self) -> None:
-        if len(self.positives) + len(self.negatives) + len(self.examples) > limits.EXAMPLES:
-            raise InputError(f"A query or session takes at most {limits.EXAMPLES:,} examples.")
+        require_few(self.example_count)
+
+    @property
+    def example_count(self) -> int:
+        return len(self.positives) + len(self.negatives) + len(self.examples)
 
     @property
     def empty(self) -> bool:
@@ -113,7 +119,8 @@ class Question:
         ]
         marks = sorted(self.positives), sorted(self.negatives), examples
         wanted = self.filter and self.filter.digest
-        content = self.epoch, marks, self.text, self.without, wanted, self.options, self.group_by
+        words = self.text, self.without, self.words_in
+        content = self.epoch, marks, words, wanted, self.options, self.group_by
         return hashlib.sha256(ascii(content).encode()).hexdigest()
 
     @property
@@ -148,6 +155,11 @@ class Question:
         return Query(
             self.positives, self.negatives, side(True), side(False), cropped, text, allowed, without
         )
+
+
+def require_few(examples: int) -> None:
+    if examples > limits.EXAMPLES:
+        raise InputError(f"A query or session takes at most {limits.EXAMPLES:,} examples.")
 
 
 def options_from(values: Mapping[str, Any]) -> Options:
@@ -198,6 +210,7 @@ def encode_question(
         asked.options,
         asked.without,
         asked.group_by,
+        asked.words_in,
         encode_seconds=time.perf_counter() - started,
     )
 
@@ -231,9 +244,9 @@ def _encode_crop(
 ) -> tuple[str, Example]:
     row = originals.row(part.id)
     show = partial(originals.picture, row, min_side=encoding.min_side, time=part.time)
-    with whole_files, _naming(row.name):
+    with whole_files, _naming(name := f"Image {row.id}"):
         example = _example(encoding, show, part.box, part.positive, augment)
-    return row.name, example._replace(image_id=part.id, time=part.time)
+    return name, example._replace(image_id=part.id, time=part.time)
 
 
 def _example(

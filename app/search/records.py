@@ -38,7 +38,7 @@ class Crop(Request):
 class Result(BaseModel):
     id: int
     external_id: str | None
-    name: str
+    name: str | None = Field(description="Null for a search-only key that lacks this field.")
     score: float
     match: bool = Field(description="Whether it is above the estimated cut-off, or marked right.")
     named: bool = Field(False, description="Whether it leads for its name, caption or tags.")
@@ -162,6 +162,7 @@ class SessionRound(Results):
     fold_duplicates: bool
     rerank: bool
     marks: list[Mark] = Field(description="The examples and judgements in force.")
+    seeds: list[Mark] = Field(description="The stored examples that nobody has judged.")
     matches: int = Field(description="Estimated matches, with the pictures marked right.")
     unjudged_matches: int = Field(description="Without those. At 0, there is no sure match yet.")
     estimate: Estimate | None = Field(description="Null until an audit has been judged.")

@@ -207,7 +207,8 @@ class Searcher:
         if question.group_by is not None:
             query = replace(query, groups=self._listing.groups(view, question.group_by))
         if question.text and not cursor:
-            query = with_named(query, view, *self._listing.named(view, question.text))
+            named = self._listing.named(view, question.text, question.words_in)
+            query = with_named(query, view, *named)
 
         depth = paging.depth if paging.show == "ranking" else 0
         if earlier and paging.ranking_id:

@@ -2,15 +2,16 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from app.codes.current import CurrentCodes
 from app.errors import ConflictError, ForbiddenError, NotFoundError
 from app.keys import Caller
 from app.search import history
-from app.search.question import Example, Question, require_words
+from app.search.question import Example, Question, require_few, require_words
 from app.search.records import SessionList, SessionSummary
 from app.storage import concepts, filters, pictures, sessions
 from app.storage.changes import require_epoch
@@ -31,23 +32,19 @@ class Sessions:
         self._current = current
         self._database = current.store.database
 
-    def create(self, question: Question, caller: Caller, retry_key: str | None = None) -> int:
-        def insert(writing: Connection) -> int:
-            require_epoch(writing, question.epoch)
-            filters.concept_ids(writing, question.filter)
-            columns = {
-                "owner": caller.key_id,
-                "text": question.text or None,
-                "without": question.without or None,
-                "filter": question.filter and question.filter.model_dump(mode="json"),
-            }
-            session_id = sessions.insert(writing, columns | asdict(question.options))
-            _record_marks(writing, session_id, 0, question)
-            return session_id
-
-        question.require_something()
+    def create(
+        self,
+        question: Question,
+        caller: Caller,
+        retry_key: str | None = None,
+        seeds: Sequence[int] = (),
+    ) -> int:
+        """`seeds` are stored pictures to start from, which nobody has judged."""
+        seeds = sorted(set(seeds) - question.positives - question.negatives)
+        require_few(question.example_count + len(seeds))
         self._require_words(question.text)
-        return self._once(insert, retry_key, caller, "create", question.digest)
+        insert = partial(_insert, question=question, caller=caller, seeds=seeds)
+        return self._once(insert, retry_key, caller, "create", question.digest, seeds)
 
     def feedback(
         self,
@@ -62,39 +59,51 @@ class Sessions:
         """`judged.text` and `judged.without` replace the words, unless they are None."""
 
         def add_round(writing: Connection) -> int:
-            row = changeable(writing, session_id, caller)
-            require_epoch(writing, judged.epoch)
-            columns: dict[str, Any] = {}
-            earlier = dict(row.earlier_words or {})
-            for name, key in history.earlier_words_keys(row.round + 1).items():
-                words, former = getattr(judged, name), getattr(row, name)
-                if words is not None and (words or None) != former:
-                    earlier[key] = former
-                    columns |= {name: words or None, "earlier_words": earlier}
-            marks = judged.positives or judged.negatives or judged.examples
-            if columns or marks or forget or forget_marks:
-                _record_marks(writing, session_id, row.round + 1, judged, forget, forget_marks)
-                self._update(writing, session_id, round=row.round + 1, **columns)
-            return session_id
+            return self._add_round(writing, session_id, caller, judged, forget, forget_marks)
 
         self._require_words(judged.text)
         self._once(add_round, retry_key, caller, session_id, judged.digest, forget, forget_marks)
 
-    def undo(self, session_id: int, caller: Caller, retry_key: str | None = None) -> None:
+    def teach(self, name: str, caller: Caller, lesson: Question, retry_key: str | None) -> int:
+        """A new session, or a round for the concept of that name with whatever is new to it."""
+
+        def learn(writing: Connection) -> int:
+            for concept in concepts.namesakes(writing, name):
+                news = _unlearnt(lesson, sessions.marks_in_force(writing, concept.session_id))
+                return self._add_round(writing, concept.session_id, caller, news)
+            return _insert(writing, lesson, caller)
+
+        self._require_words(lesson.text)
+        return self._once(learn, retry_key, caller, "teach", name, lesson.digest)
+
+    def undo(
+        self,
+        session_id: int,
+        caller: Caller,
+        retry_key: str | None = None,
+        *,
+        version: int | None = None,
+        mark_id: int | None = None,
+    ) -> None:
+        """The last round, or the one that gave this mark; refused unless it is at `version`."""
+
         def take_back(writing: Connection) -> int:
             row = changeable(writing, session_id, caller)
-            if row.round == 0:
+            if version not in (None, row.version):
+                raise ConflictError("The search was changed elsewhere, so nothing was undone.")
+            number = row.round
+            if mark_id is not None:
+                number = sessions.round_of(writing, session_id, mark_id)
+                if number is None:
+                    raise ConflictError("That mark has been undone already.")
+            if number == 0:
                 raise ConflictError(f"Session {session_id} has no feedback to undo.")
-            sessions.undo_marks(writing, session_id, row.round)
-            earlier = dict(row.earlier_words or {})
-            keys = history.earlier_words_keys(row.round)
-            words = {name: earlier.pop(key) for name, key in keys.items() if key in earlier}
-            sessions.update(
-                writing, session_id, round=row.round - 1, earlier_words=earlier, **words
-            )
+            sessions.undo_marks(writing, session_id, number)
+            words = history.words_without_round(row, number)
+            sessions.update(writing, session_id, round=row.round - 1, **words)
             return session_id
 
-        self._once(take_back, retry_key, caller, session_id, "undo")
+        self._once(take_back, retry_key, caller, session_id, "undo", version, mark_id)
 
     def change(self, session_id: int, caller: Caller, given: dict[str, Any]) -> None:
         """`given` may hold `text`, `without`, a `filter` and any of the options."""
@@ -143,6 +152,29 @@ class Sessions:
             raise NotFoundError(f"Session {session_id} has no crop or upload with id {mark_id}.")
         return picture
 
+    def _add_round(
+        self,
+        writing: Connection,
+        session_id: int,
+        caller: Caller,
+        judged: Question,
+        forget: Sequence[int] = (),
+        forget_marks: Sequence[int] = (),
+    ) -> int:
+        row = changeable(writing, session_id, caller)
+        require_epoch(writing, judged.epoch)
+        columns: dict[str, Any] = {}
+        earlier = dict(row.earlier_words or {})
+        for name, key in history.earlier_words_keys(row.round + 1).items():
+            words, former = getattr(judged, name), getattr(row, name)
+            if words is not None and (words or None) != former:
+                earlier[key] = former
+                columns |= {name: words or None, "earlier_words": earlier}
+        if columns or judged.example_count or forget or forget_marks:
+            _record_marks(writing, session_id, row.round + 1, judged, forget, forget_marks)
+            self._update(writing, session_id, round=row.round + 1, **columns)
+        return session_id
+
     def _update(self, writing: Connection, session_id: int, **columns: Any) -> None:
         sessions.update(writing, session_id, **columns)
         if sessions.first_positive(writing, session_id):
@@ -179,6 +211,39 @@ def changeable(connection: Connection, session_id: int, caller: Caller) -> AnyRo
             "so a read-only key can no longer change it."
         )
     return row
+
+
+def _insert(
+    writing: Connection, question: Question, caller: Caller, seeds: Sequence[int] = ()
+) -> int:
+    if not seeds:
+        question.require_something()
+    require_epoch(writing, question.epoch)
+    filters.concept_ids(writing, question.filter)
+    pictures.require(writing, seeds)
+    columns = {
+        "owner": caller.key_id,
+        "text": question.text or None,
+        "without": question.without or None,
+        "filter": question.filter and question.filter.model_dump(mode="json"),
+    }
+    session_id = sessions.insert(writing, columns | asdict(question.options))
+    rows = [{"image_id": each, "positive": True, "seed": True} for each in seeds]
+    sessions.add_marks(writing, session_id, 0, rows)
+    _record_marks(writing, session_id, 0, question)
+    return session_id
+
+
+def _unlearnt(lesson: Question, marks: list[AnyRow]) -> Question:
+    """A file is known by its thumbnail, which outlasts a re-encoding."""
+    judged = [mark for mark in marks if mark.code is None and not mark.seed]
+    files = {(mark.positive, mark.picture) for mark in marks}
+    return replace(
+        lesson,
+        positives=lesson.positives - {mark.image_id for mark in judged if mark.positive},
+        negatives=lesson.negatives - {mark.image_id for mark in judged if not mark.positive},
+        examples=tuple(e for e in lesson.examples if (e.positive, e.picture) not in files),
+    )
 
 
 def _record_marks(

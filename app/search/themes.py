@@ -26,7 +26,7 @@ _REMEMBERED = 16
 class Theme(BaseModel):
     label: str | None = Field(description="Null where the features do not understand text.")
     count: int
-    ids: list[int] = Field(description="Typical pictures, to be a search's `positives`.")
+    ids: list[int] = Field(description="Typical pictures, to be a session's `seeds`.")
 
 
 class ThemeList(BaseModel):

@@ -10,7 +10,7 @@ from app.storage.changes import log_change
 from app.storage.database import AnyRow, Connection, in_chunks, insert_new
 from app.storage.pictures import MISSING_IDS, PRESENT
 from app.storage.schema import concepts, images, marks, members
-from app.storage.sessions import IN_FORCE, WHOLE, teaching
+from app.storage.sessions import BY_A_PERSON, IN_FORCE, WHOLE, teaching
 
 _HEADS = select(*concepts.c["id", "name", "session_id", "epoch", "saved_at", "complete", "taught"])
 
@@ -19,6 +19,12 @@ def heads(connection: Connection, *, session_id: int | None = None) -> list[AnyR
     """The rows without their classifiers, which are large."""
     own = [] if session_id is None else [concepts.c.session_id == session_id]
     return list(connection.execute(_HEADS.where(*own).order_by(concepts.c.id)))
+
+
+def namesakes(connection: Connection, name: str) -> list[AnyRow]:
+    """The same spelling first: names that differ only in case could once be saved."""
+    alike = [each for each in names(connection) if each.name.casefold() == name.casefold()]
+    return sorted(alike, key=lambda concept: concept.name != name)
 
 
 def names(connection: Connection) -> list[AnyRow]:
@@ -70,7 +76,7 @@ def versions(connection: Connection, epoch: str) -> list[AnyRow]:
 def verdicts(connection: Connection, ids: Sequence[int]) -> dict[int, dict[int, bool]]:
     """How each session judges these pictures. A right crop counts, unless the whole is wrong."""
     judged = select(*marks.c["session_id", "image_id", "positive"]).where(
-        IN_FORCE, WHOLE | marks.c.positive
+        IN_FORCE, BY_A_PERSON, WHOLE | marks.c.positive
     )
     found: dict[int, dict[int, bool]] = {}
     for chunk in in_chunks(ids):
@@ -87,6 +93,7 @@ def judgements(connection: Connection, session_id: int) -> list[AnyRow]:
         marks.c.image_id.is_not(None),
         marks.c.image_id.not_in(MISSING_IDS),
         IN_FORCE,
+        BY_A_PERSON,
     )
     return list(connection.execute(own.order_by(marks.c.id)))
 
@@ -96,7 +103,7 @@ def confirmed(connection: Connection, ids: Sequence[int]) -> set[tuple[int, str]
     judged = (
         select(marks.c.image_id, concepts.c.name, marks.c.positive)
         .join(concepts, concepts.c.session_id == marks.c.session_id)
-        .where(marks.c.image_id.in_(ids), IN_FORCE, WHOLE | marks.c.positive)
+        .where(marks.c.image_id.in_(ids), IN_FORCE, BY_A_PERSON, WHOLE | marks.c.positive)
     )
     rows = connection.execute(judged).all()
     right, wrong = ({(i, name) for i, name, said in rows if said == side} for side in (True, False))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, bindparam, case, func, select
+from sqlalchemy import ColumnElement, Select, bindparam, case, exists, func, select
 
 from app.errors import NotFoundError
 from app.storage.database import AnyRow, Connection
@@ -15,6 +15,7 @@ from app.storage.schema import concepts, draws, images, marks, now, receipts, se
 # A mark without a code of its own judges the whole of a stored picture.
 WHOLE = marks.c.code.is_(None)
 IN_FORCE = marks.c.retired.is_(None)
+BY_A_PERSON = ~marks.c.seed
 _SHOWN = marks.c.picture.is_not(None) | (
     marks.c.image_id.is_not(None) & marks.c.image_id.not_in(MISSING_IDS)
 )
@@ -31,11 +32,12 @@ _MARKS = (
         *(column for column in marks.c if column.name != "uncropped"),
         *(
             select(column)
-            .where(images.c.id == marks.c.image_id, MISSING)
+            .where(images.c.id == marks.c.image_id, MISSING | marks.c.seed)
             .scalar_subquery()
-            .label(f"missing_{column.name}")
+            .label(f"image_{column.name}")
             for column in (CODE, VECTOR)
         ),
+        exists().where(images.c.id == marks.c.image_id, MISSING).label("is_missing"),
     )
     .where(_OWN, IN_FORCE)
     .order_by(marks.c.id)
@@ -82,7 +84,9 @@ def recent(
     connection: Connection, owner: int | None, text: str | None, offset: int, limit: int
 ) -> list[AnyRow]:
     """Each with the number of its `marks`."""
-    own = select(func.count()).where(marks.c.session_id == sessions.c.id, IN_FORCE, _SHOWN)
+    own = select(func.count()).where(
+        marks.c.session_id == sessions.c.id, IN_FORCE, _SHOWN, BY_A_PERSON
+    )
     listing = select(sessions, own.scalar_subquery().label("marks")).where(*_chosen(owner, text))
     newest = listing.order_by(sessions.c.updated_at.desc(), sessions.c.id.desc())
     return list(connection.execute(newest.offset(offset).limit(limit)))
@@ -103,12 +107,12 @@ def with_filters(connection: Connection) -> list[AnyRow]:
 
 def old_lookups(connection: Connection, before: datetime, spared: int) -> list[int]:
     """Sessions of words or one example, never changed or saved, beyond each key's latest."""
-    examples = select(func.count()).where(marks.c.session_id == sessions.c.id).scalar_subquery()
+    given = select(func.count()).where(marks.c.session_id == sessions.c.id, BY_A_PERSON)
     words = sum(case((each.is_(None), 0), else_=1) for each in sessions.c["text", "without"])
     newest = func.row_number().over(partition_by=sessions.c.owner, order_by=sessions.c.id.desc())
     lookups = (
         select(sessions.c.id, sessions.c.updated_at, newest.label("place"))
-        .where(_UNTOUCHED, examples + words <= 1)
+        .where(_UNTOUCHED, given.scalar_subquery() + words <= 1)
         .subquery()
     )
     old = select(lookups.c.id).where(lookups.c.updated_at < before, lookups.c.place > spared)
@@ -116,7 +120,7 @@ def old_lookups(connection: Connection, before: datetime, spared: int) -> list[i
 
 
 def marks_in_force(connection: Connection, session_id: int) -> list[AnyRow]:
-    """The index does not hold missing pictures, so each of those brings its code and vector."""
+    """A seed, and the mark of a missing picture, brings that picture's code and vector."""
     return list(connection.execute(_MARKS, {"id": session_id}).all())
 
 
@@ -153,9 +157,23 @@ def retire_marks(
 
 
 def undo_marks(writing: Connection, session_id: int, round_number: int) -> None:
-    own = marks.c.session_id == session_id
-    writing.execute(marks.delete().where(own, marks.c.round == round_number))
-    writing.execute(marks.update().where(own, marks.c.retired == round_number).values(retired=None))
+    """As if that round had never been. Later ones move up, and what they judged stands."""
+    own, undone = marks.c.session_id == session_id, marks.c.round == round_number
+    replaced = marks.update().where(own, marks.c.retired == round_number)
+    overruled = select(*marks.c["image_id", "retired"]).where(own, undone, WHOLE, ~IN_FORCE)
+    for image_id, later in writing.execute(overruled).all():
+        writing.execute(replaced.where(marks.c.image_id == image_id).values(retired=later))
+    writing.execute(replaced.values(retired=None))
+    writing.execute(marks.delete().where(own, undone))
+    for column in marks.c["round", "retired"]:
+        writing.execute(
+            marks.update().where(own, column > round_number).values({column: column - 1})
+        )
+
+
+def round_of(connection: Connection, session_id: int, mark_id: int) -> int | None:
+    this = select(marks.c.round).where(marks.c.session_id == session_id, marks.c.id == mark_id)
+    return connection.execute(this).scalar_one_or_none()
 
 
 def add_draw(writing: Connection, session_id: int, columns: dict[str, Any]) -> None:

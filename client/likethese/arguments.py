@@ -59,6 +59,7 @@ Filter = TypedDict(
         "taken_to": date | str,
         "metadata": Mapping[str, Any],
         "words": str,
+        "words_in": Sequence[Literal["name", "caption", "tags"]],
         "rating_from": int,
         "near": Near,
         "ids": Sequence[int],

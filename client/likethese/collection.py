@@ -170,9 +170,12 @@ class Collection:
         *,
         like: Examples = (),
         unlike: Examples = (),
+        seeds: Stored | Iterable[Stored] = (),
         **options: Unpack[StartOptions],
     ) -> Session:
-        asked = request(self._http, "sessions", like, unlike, {"text": text, **options})
+        """`like` marks pictures right. `seeds`, such as a theme's `ids`, are only examples."""
+        fields = {"text": text, "seeds": ids_of(self._http, seeds) or None, **options}
+        asked = request(self._http, "sessions", like, unlike, fields)
         return Session(self._http, self._http.call("POST", **asked, repeat="keyed"))
 
     def session(self, id: int) -> Session:
@@ -208,7 +211,7 @@ class Collection:
         files = [(side, (name_of(f), read(f))) for side, given in sides for f in each_of(given)]
         form = {"name": name, "text": text, "without": without}
         reply = self._http.call(
-            "POST", "concepts/teach", form=form, files=files, repeat="unsafe", slow=True
+            "POST", "concepts/teach", form=form, files=files, repeat="keyed", slow=True
         )
         return parse(Concept, reply)
 

@@ -90,7 +90,7 @@ class Outcome:
 class Result:
     id: int
     external_id: str | None
-    name: str
+    name: str | None
     score: float
     match: bool
     named: bool
@@ -168,6 +168,7 @@ class Round(Results):
     without: str | None
     filter: dict[str, Any] | None
     marks: list[Mark]
+    seeds: list[Mark]
     matches: int
     unjudged_matches: int
     suggestions: list[Result]

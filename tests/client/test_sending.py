@@ -115,6 +115,7 @@ def test_a_change_whose_reply_is_lost_is_made_once(client, shop, link, tmp_path)
     assert lost(session.undo).round == 1
     assert lost(shop.download, 1, tmp_path / "b.png").read_bytes() == noise(0)
     lost(session.delete)
+    assert shop.session(lost(shop.teach, "cups", like=picture("coffee")).session_id).round.round == 0
     lost(shop.delete, ids=[1])
     lost(client.delete_collection, shop.name)
     assert lost(client.create_collection, shop.name).count() == 0
@@ -124,7 +125,7 @@ def test_what_may_not_be_repeated_is_not(shop, link):
     link.requests.clear()
     link.faults = [httpx.Response(429), httpx.ReadError]
     with pytest.raises(likethese.UnreachableError):
-        shop.teach("rockets", like=picture("rocket"))
+        shop.request("POST", "sessions", {"positives": [1]})
     link.faults = [httpx.ReadTimeout]
     with pytest.raises(likethese.UploadError):
         shop.upload(noise(0))
@@ -148,7 +149,7 @@ def test_pauses_grow_heed_the_server_and_end(shop, link):
         deaf.bind(("127.0.0.1", 0))
         url = "http://{}:{}".format(*deaf.getsockname())
         with Client(url, retries=3) as nowhere, pytest.raises(likethese.UnreachableError):
-            nowhere.teach("rockets", "a rocket")
+            nowhere.request("POST", "sessions", {"text": "a rocket"})
     assert len(link.pauses) == 3 and link.pauses == sorted(link.pauses)
 
 

@@ -100,10 +100,12 @@ def test_a_theme_is_one_click_from_a_search_and_keeps_the_filter(open_tab, serve
     expect_fit(page.locator("#app"))
     page.locator(".theme").first.tap()
     expect(page).to_have_url(SESSION_URL)
-    expect(examples(page, "Right")).to_have_count(len(themes[0]["ids"]))
+    expect(examples(page, "Unjudged")).to_have_count(len(themes[0]["ids"]))
+    expect(examples(page, "Right")).to_have_count(0)
     expect(tiles(page).first).to_be_attached()
     session = ask(server, "GET", f"sessions/{page.url.rpartition('/')[2]}")
-    assert {mark["image_id"] for mark in session["marks"]} == set(themes[0]["ids"])
+    assert {mark["image_id"] for mark in session["seeds"]} == set(themes[0]["ids"])
+    assert session["marks"] == []
     assert session["filter"]["tags"] == ["june"]
 
     page.go_back()

@@ -8,7 +8,7 @@ from fastapi import APIRouter, File, Response, UploadFile
 from app.api import downloads
 from app.api.context import TheCaller, TheCollection
 from app.api.forms import Files
-from app.api.schemas import ConceptChange, Concepts, IdList, NewConcept, PathId, UpTo
+from app.api.schemas import ConceptChange, Concepts, IdList, NewConcept, PathId, RetryKey, UpTo
 from app.api.strict import StrictRoute
 from app.exports.records import DatasetFormat, DatasetOptions, Format
 from app.fields import Name, Request, Words
@@ -38,16 +38,22 @@ def save_concept(concept: NewConcept, collection: TheCollection) -> Concept:
 
 @router.post("/teach")
 def teach_concept(
-    lesson: Annotated[Lesson, File()], collection: TheCollection, caller: TheCaller
+    lesson: Annotated[Lesson, File()],
+    collection: TheCollection,
+    caller: TheCaller,
+    retry_key: RetryKey = None,
 ) -> Concept:
     """Make a concept from example files, words or both; or teach more to the one of that name.
-    A file that the collection holds marks that picture."""
+    A file that the collection holds marks that picture. What it has been taught already is passed
+    over, so it is safe to retry."""
     files = [
         _example(file, positive)
         for given, positive in ((lesson.positives, True), (lesson.negatives, False))
         for file in given
     ]
-    return collection.concepts.teach(lesson.name, caller, files, lesson.text, lesson.without)
+    return collection.concepts.teach(
+        lesson.name, caller, files, lesson.text, lesson.without, retry_key
+    )
 
 
 @router.get("")

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, File
 
+from app.api import public
 from app.api.context import TheCaller, TheCollection
 from app.api.forms import UploadedSearch
 from app.api.schemas import Features, GroupBy, PathId, SingleSearch
@@ -27,8 +28,9 @@ class SingleUploadedSearch(UploadedSearch):
 def _answer(
     request: SingleSearch | SingleUploadedSearch, collection: Collection, caller: Caller
 ) -> Results:
-    question = collection.question(request.asked())
-    return collection.searcher.search(question, caller, Paging(request.limit, request.offset))
+    question = collection.question(public.narrowed(request.asked(), caller))
+    page = collection.searcher.search(question, caller, Paging(request.limit, request.offset))
+    return public.shown(page, caller)
 
 
 @router.post("/search")

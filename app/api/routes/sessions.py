@@ -2,20 +2,21 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, File, Header, Query, Response
+from fastapi import APIRouter, File, Query, Response
 
 from app import limits
 from app.api import downloads
 from app.api.context import TheCaller, TheCollection
-from app.api.forms import UploadedJudgements, UploadedSearch
+from app.api.forms import UploadedJudgements, UploadedSession
 from app.api.schemas import (
     DEFAULT_LIMIT,
     Audit,
     Feedback,
+    NewSession,
     PageOffset,
     PageSize,
     PathId,
-    Search,
+    RetryKey,
     SessionChange,
 )
 from app.api.strict import StrictRoute
@@ -29,16 +30,19 @@ from app.search.records import SessionList, SessionRound, Shown
 
 router = APIRouter(prefix="/v1/sessions", tags=["sessions"], route_class=StrictRoute)
 
-RetryKey = Annotated[
-    str | None,
-    Header(
-        alias="Idempotency-Key",
-        max_length=limits.NAME_LENGTH,
-        description="Any unique text. The same request with the same key changes nothing again.",
-    ),
-]
 RankingId = Annotated[
     str | None, Query(description="From an earlier reply: that very ranking, less what is gone.")
+]
+SeenVersion = Annotated[
+    int | None, Query(ge=0, description="Refused with 409 unless the session has this `version`.")
+]
+UndoneMark = Annotated[
+    int | None,
+    Query(
+        ge=0,
+        le=limits.LARGEST_ID,
+        description="Take back the round that gave the mark with this id. Later rounds stay.",
+    ),
 ]
 Exact = Annotated[
     bool | None, Query(description="In place of the session's own `exact`, for this call alone.")
@@ -46,22 +50,26 @@ Exact = Annotated[
 
 
 def _start(
-    request: Search | UploadedSearch, collection: Collection, caller: Caller, retry_key: str | None
+    request: NewSession | UploadedSession,
+    collection: Collection,
+    caller: Caller,
+    retry_key: str | None,
 ) -> SessionRound:
-    id = collection.sessions.create(collection.question(request.asked()), caller, retry_key)
+    question = collection.question(request.asked())
+    id = collection.sessions.create(question, caller, retry_key, request.seed_ids())
     return collection.searcher.round_after_change(id, caller, Paging(request.limit, request.offset))
 
 
 @router.post("")
 def start_session(
-    request: Search, collection: TheCollection, caller: TheCaller, retry_key: RetryKey = None
+    request: NewSession, collection: TheCollection, caller: TheCaller, retry_key: RetryKey = None
 ) -> SessionRound:
     return _start(request, collection, caller, retry_key)
 
 
 @router.post("/upload")
 def start_session_by_upload(
-    request: Annotated[UploadedSearch, File()],
+    request: Annotated[UploadedSession, File()],
     collection: TheCollection,
     caller: TheCaller,
     retry_key: RetryKey = None,
@@ -159,8 +167,11 @@ def undo_feedback(
     limit: PageSize = DEFAULT_LIMIT,
     retry_key: RetryKey = None,
     exact: Exact = None,
+    version: SeenVersion = None,
+    mark: UndoneMark = None,
 ) -> SessionRound:
-    collection.sessions.undo(id, caller, retry_key)
+    """Take back the last round."""
+    collection.sessions.undo(id, caller, retry_key, version=version, mark_id=mark)
     return collection.searcher.round_after_change(id, caller, Paging(limit, exact=exact))
 
 

@@ -61,12 +61,17 @@ export function searchByWords(typed) {
 
 export const searchByCrop = (crop) => open(create({ crops: [crop] }));
 
-export async function findSimilar(ids) {
+async function searchByStored(ids, field) {
   requireFewExamples(ids);
-  const started = onThoseLeft(ids, (positives) => create({ positives }));
+  const started = onThoseLeft(ids, (left) => create({ [field]: left }));
   await open(started.then(({ reply }) => reply));
   report(null, (await started).gone);
 }
+
+export const findSimilar = (ids) => searchByStored(ids, "positives");
+
+/** The user chose the theme, and not these pictures, so they are not marked. */
+export const searchByTheme = (ids) => searchByStored(ids, "seeds");
 
 export function searchByFiles(files, box) {
   const form = examplesForm(files, true, box);

@@ -2,7 +2,7 @@
 
 import { thumbnail } from "../api.js";
 import { shownFilter, hasPictures } from "../state/facts.js";
-import { findSimilar } from "../state/searches.js";
+import { searchByTheme } from "../state/searches.js";
 import { state } from "../state/store.js";
 import { onFirstClick, picture } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
@@ -26,7 +26,7 @@ export function themeTile({ label, count, ids }, tabindex) {
       {},
       picture(hasPictures() && thumbnail({ id }), hasPictures() ? "picture" : "code"),
     );
-  const onclick = onFirstClick(() => findSimilar(ids));
+  const onclick = onFirstClick(() => searchByTheme(ids));
   return h(
     "div",
     { class: "theme" },

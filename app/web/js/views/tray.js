@@ -44,7 +44,7 @@ function drawTray() {
     animate: suggestions.list.total > 0 && list.source !== suggestions.list.source,
   });
   $("#session-words").hidden = !state.stats.words || !canTeach();
-  render($("#marks"), round && [group(true), group(false), reasons(round.top_bits)]);
+  render($("#marks"), round && [group(true), group(false), seeds(), reasons(round.top_bits)]);
 }
 
 function group(positive) {
@@ -63,6 +63,21 @@ function group(positive) {
       canAdd && iconButton(`Add a ${kind} example from a file`, "plus", add, { class: "add" }),
       marks.map((mark, position) => example(mark, canAdd || position ? -1 : 0)),
     ),
+  );
+}
+
+/** A theme's pictures, which nobody has judged. */
+function seeds() {
+  const { seeds: all } = state.round;
+  const tiles = all.map((seed, position) => example(seed, position ? -1 : 0));
+  return (
+    all.length &&
+    h(
+      "div",
+      { class: "examples", role: "group", "aria-label": "Unjudged examples" },
+      h("h3", {}, icon("themes"), "From the theme", h("small", {}, number(all.length))),
+      h("div", { onkeydown: moveWithArrows }, tiles),
+    )
   );
 }
 
