@@ -23,6 +23,8 @@ DOUBTS: dict[Meaning, str] = {
 MEASURES = ("%", "mg", "g", "kg", "oz", "lb", "mm", "cm", "m", "km", "in", "ft", "ml", "l")
 
 _LONGEST = 48
+# The minus sign, and the full-width forms of East Asian keyboards.
+_AS_ASCII = {0x2212: ord("-")} | {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "₹": "INR", "R$": "BRL", "zł": "PLN"}
 # Not any three capitals, or ABC123 would be a price.
 _CODES = (
@@ -53,8 +55,10 @@ _TIME = (
 )
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_YEAR_FIRST = re.compile(rf"(\d{{4}})([-/.:])(\d\d?)\2(\d\d?){_TIME}", re.IGNORECASE)
-# With two digits for the year, 1.2.10 is more likely a version and 12-05-33 a code.
+# 2024.1.5 and 1.2.10 are more likely versions, and 12-05-33 a code.
+_YEAR_FIRST = re.compile(
+    rf"(\d{{4}})([-/:]|\.(?=\d\d\.\d\d))(\d\d?)[-/:.](\d\d?){_TIME}", re.IGNORECASE
+)
 _YEAR_LAST = re.compile(
     rf"(?=.{{3,5}}[-/.]\d{{4}}|\d+/|\d\d\.\d\d\.)(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d){_TIME}",
     re.IGNORECASE,
@@ -81,6 +85,11 @@ class Reading(NamedTuple):
     values: dict[Notation | None, Any]
     """Under None if the notation makes no difference; otherwise under each one that fits."""
     unit: str = ""
+    """A currency or a measure, as written."""
+
+    @property
+    def standard_unit(self) -> str:
+        return _SIGNS.get(self.unit, self.unit)
 
     @property
     def is_doubtful(self) -> bool:
@@ -101,7 +110,7 @@ def names_identifier(key: str) -> bool:
 
 
 def read(text: str) -> Reading | None:
-    return _read(text.strip()) if len(text) <= _LONGEST else None
+    return _read(text.strip().translate(_AS_ASCII)) if len(text) <= _LONGEST else None
 
 
 @lru_cache(4096)
@@ -119,7 +128,7 @@ def _number(text: str) -> Reading | None:
     if not (found := _AMOUNT.fullmatch(text)) or CODE.fullmatch(text):
         return None
     sign, before, minus, digits, power, after, closed = found.groups("")
-    unit = _SIGNS.get(after or before, after or before)
+    unit = after or before
     if (sign == "(") != bool(closed):
         return None
     if sign in ("+", "(") and not (unit or re.search("[.,]", digits)):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from app.cli.import_options import with_types
 from app.cli.options import ENCODING, EXCLUDE, RAY, UserPath, as_json, with_settings
 from app.cli.output import report
 from app.settings import Settings
@@ -32,6 +33,7 @@ def _tags(_context: click.Context, _option: click.Parameter, given: tuple[str, .
     type=UserPath(exists=True, dir_okay=False),
     help="Instead of PATHS: CSV or JSON Lines of paths with external ids, tags and metadata.",
 )
+@with_types
 @click.option(
     "--tag",
     "tags",
@@ -45,6 +47,7 @@ def command(
     settings: Settings,
     paths: tuple[Path, ...],
     manifest: Path | None,
+    types: dict[str, str],
     tags: list[str],
     as_json: bool,
 ) -> None:
@@ -56,7 +59,13 @@ def command(
         raise click.UsageError("Give either PATHS or --manifest.")
     if manifest and settings.exclude:
         raise click.UsageError("--exclude is for folders; a manifest names each of its files.")
-    done = _add_listed(settings, manifest, tags) if manifest else _add(settings, list(paths), tags)
+    if types and not manifest:
+        raise click.UsageError("--type is for the columns of a --manifest.")
+    done = (
+        _add_listed(settings, manifest, types, tags)
+        if manifest
+        else _add(settings, list(paths), tags)
+    )
     report(
         done.model_dump(exclude={"active", "found", "removed", "missing_folders"}),
         _lines(done),
@@ -86,7 +95,9 @@ def _add(settings: Settings, paths: list[Path], tags: list[str]) -> "Progress":
     return done
 
 
-def _add_listed(settings: Settings, path: Path, tags: list[str]) -> "Progress":
+def _add_listed(
+    settings: Settings, path: Path, types: dict[str, str], tags: list[str]
+) -> "Progress":
     from tqdm import tqdm
 
     from app.ingestion.listed import ManifestIndexer
@@ -98,11 +109,12 @@ def _add_listed(settings: Settings, path: Path, tags: list[str]) -> "Progress":
         if tags:
             collection.catalog.tag_remaining(ids, tags)
 
-    manifest = Manifest(path, needs_paths=True)
+    manifest = Manifest(path, needs_paths=True, types=types)
     with (
         open_collection(settings, create=True) as collection,
         tqdm(desc="Indexing", total=manifest.count, unit=" rows", disable=None) as bar,
     ):
+        manifest.keep_types_of(collection.store.database)
         done = ManifestIndexer(collection.current, manifest, bar.update, tag).run()
     done.warnings[:0] = [Trouble(name=path.name, reason=each) for each in manifest.warnings]
     return done

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from app.cli.import_options import again, run_import, with_manifest
+from app.cli.import_options import again, run_import, with_manifest, with_types
 from app.cli.options import UserPath, as_json, with_settings
 from app.settings import Settings
 
@@ -12,11 +12,17 @@ from app.settings import Settings
 @click.command("import-codes")
 @click.argument("file", type=UserPath(exists=True, dir_okay=False))
 @with_manifest
+@with_types
 @again
 @with_settings()
 @as_json
 def command(
-    settings: Settings, file: Path, manifest: Path | None, again: bool, as_json: bool
+    settings: Settings,
+    file: Path,
+    manifest: Path | None,
+    types: dict[str, str],
+    again: bool,
+    as_json: bool,
 ) -> None:
     """Load ready-made codes: a .npy of uint8[n, bits/8], in little bit order.
 
@@ -26,4 +32,13 @@ def command(
 
     codes = CodeFile(file)
     what = f"codes of {codes.bits:,} bits"
-    run_import(settings, codes, manifest, what, {"bits": codes.bits}, again=again, as_json=as_json)
+    run_import(
+        settings,
+        codes,
+        manifest,
+        what,
+        {"bits": codes.bits},
+        types=types,
+        again=again,
+        as_json=as_json,
+    )

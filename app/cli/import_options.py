@@ -22,6 +22,24 @@ with_manifest = click.option(
     help="CSV or JSON Lines with a row for each of FILE's: path, name, external_id, tags, "
     "and other columns as metadata.",
 )
+_TYPES = ("text", "number", "decimal-point", "decimal-comma", "day-first", "month-first")
+
+
+def _types(_context: click.Context, _option: click.Parameter, given: tuple[str]) -> dict[str, str]:
+    types = dict(each.rpartition("=")[::2] for each in given)
+    if "" in types or not set(types.values()) <= set(_TYPES):
+        raise click.BadParameter(f"write COLUMN=TYPE, with one of {', '.join(_TYPES)}.")
+    return types
+
+
+with_types = click.option(
+    "--type",
+    "types",
+    multiple=True,
+    metavar="COLUMN=TYPE",
+    callback=_types,
+    help=f"How to read a column of the manifest: {', '.join(_TYPES)}. Repeatable.",
+)
 again = click.option(
     "--again", is_flag=True, help="Also go over the rows that this very import has done before."
 )
@@ -34,6 +52,7 @@ def run_import(
     what: str,
     facts: dict[str, Any],
     *,
+    types: dict[str, str],
     again: bool,
     as_json: bool,
 ) -> None:
@@ -43,7 +62,9 @@ def run_import(
     from app.ingestion.manifest import Manifest
     from app.runtime import open_collection
 
-    job = Import(file, Manifest(manifest) if manifest else None, again=again)
+    if types and not manifest:
+        raise click.UsageError("--type is for the columns of a --manifest.")
+    job = Import(file, Manifest(manifest, types=types) if manifest else None, again=again)
     tally, failures = job.tally, list[dict[str, Any]]()
     with (
         open_collection(settings, create=True) as collection,

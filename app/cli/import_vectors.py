@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from app.cli.import_options import again, run_import, with_manifest
+from app.cli.import_options import again, run_import, with_manifest, with_types
 from app.cli.options import UserPath, as_json, with_settings
 from app.settings import Settings
 
@@ -12,11 +12,17 @@ from app.settings import Settings
 @click.command("import-vectors")
 @click.argument("file", type=UserPath(exists=True, dir_okay=False))
 @with_manifest
+@with_types
 @again
 @with_settings()
 @as_json
 def command(
-    settings: Settings, file: Path, manifest: Path | None, again: bool, as_json: bool
+    settings: Settings,
+    file: Path,
+    manifest: Path | None,
+    types: dict[str, str],
+    again: bool,
+    as_json: bool,
 ) -> None:
     """Load your own embeddings: a .npy of floats, with one row for each picture.
 
@@ -27,4 +33,4 @@ def command(
 
     vectors = VectorFile(file)
     what, facts = f"vectors of {vectors.width:,} numbers", {"width": vectors.width}
-    run_import(settings, vectors, manifest, what, facts, again=again, as_json=as_json)
+    run_import(settings, vectors, manifest, what, facts, types=types, again=again, as_json=as_json)

@@ -139,7 +139,7 @@ def _series_of(value: Any, role: Any = "whole") -> Iterator[tuple[Series, Any]]:
 def _derived(reading: notation.Reading) -> Iterator[tuple[Derived, Any]]:
     for written, value in reading.values.items():
         if reading.meaning == "number":
-            scales = {reading.unit: rough_number(value)}
+            scales = {reading.standard_unit: rough_number(value)}
         elif value.tzinfo:
             scales = {
                 "local clock": microseconds(value),

@@ -37,7 +37,7 @@ class Range:
         for reading in self._readings():
             self._notations[reading.meaning] = settled = self._notation(reading)
             self._values[reading.meaning] = reading.value(settled)
-            self._unit = self._unit or reading.unit
+            self._unit = self._unit or reading.standard_unit
         if "number" in self._values and not self._unit:
             self._require_one_unit(held)
         if self._values and not self._unit:

@@ -79,7 +79,8 @@ class Import:
         self.tally = Tally()
         self._file_digest = self._digest = file_digest(file.path)
         if manifest:
-            both = ascii([self._digest, file_digest(manifest.path), manifest.folder])
+            types = sorted(manifest.types.items())
+            both = ascii([self._digest, file_digest(manifest.path), manifest.folder, *types])
             self._digest = hashlib.sha256(both.encode()).hexdigest()
 
     def rows_done(self, connection: Connection) -> int:
@@ -93,6 +94,7 @@ class Import:
         size = self.file.rows_at_once
         rows: Iterator[Row | BadRow | None] = repeat(None)
         if self.manifest:
+            self.manifest.keep_types_of(store.database)
             rows, size = iter(self.manifest), min(size, _LABELLED_AT_ONCE)
         stop = 0
         for batch in self.file.batches(size):

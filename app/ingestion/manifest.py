@@ -4,7 +4,7 @@ import ast
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,25 @@ from pydantic import BaseModel, ValidationError
 
 from app import limits
 from app.fields import ExternalId, Folder, Metadata, Tags
-from app.ingestion.manifest_files import PATH_COLUMNS, Fields, is_own_export, open_table
+from app.ingestion.manifest_columns import Column, Reader
+from app.ingestion.manifest_files import (
+    OWN_COLUMNS,
+    PATH_COLUMNS,
+    Csv,
+    Fields,
+    column_name,
+    open_table,
+)
+from app.storage import filters
+from app.storage.changes import read_state
+from app.storage.database import Database
 from core.errors import InputError
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _EXPORTED = ("paths", "name", "external_id", "tags", "metadata")
+_ESCAPED_FORMULA = re.compile(r"^'(?=\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
+_HELD_VALUES = 1000  # So many of the collection's values tell the type of a key.
 
 
 class Row(BaseModel):
@@ -49,18 +62,74 @@ class Manifest:
     `warnings` say which columns may not have the type that was meant.
     """
 
-    def __init__(self, path: Path, *, needs_paths: bool = False) -> None:
+    def __init__(
+        self, path: Path, *, needs_paths: bool = False, types: Mapping[str, str] = {}
+    ) -> None:
+        """`types` are those that the user stated, by column."""
         self.path = path
         self.folder = str(path.absolute().parent.resolve())
         self._needs_paths = needs_paths
-        self._table = open_table(path)
-        self.count, self.warnings = self._table.count, self._table.warnings
-        columns = self._table.columns
-        if needs_paths and columns and not set(columns) & set(PATH_COLUMNS):
+        self._table = table = open_table(path)
+        self._remarks: list[str] = []
+        self.types = dict(types)
+        # JSON has types of its own, so only stated ones apply to it.
+        self._columns = [Column(name) for name in types if name not in OWN_COLUMNS]
+        if isinstance(table, Csv):
+            self._take_header(table)
+        self.count, unseen = 0, set(self.types)
+        for line, fields in table:
+            self.count += 1
+            if not isinstance(fields, str):
+                unseen.difference_update(c.name for c in self._columns if c.name in fields)
+                for column in self._columns:
+                    column.see(fields.get(column.name), line)
+        if unseen:
             raise InputError(
-                f"{path} has no column named path. Its first line must name the columns, "
-                f"and it has {', '.join(repr(each[:40]) for each in columns[:10])}."
+                f"--type names {min(unseen)!r}, but {path} has no such column of metadata."
             )
+        self._choose_readers({})
+
+    def keep_types_of(self, database: Database) -> None:
+        """A key that the collection has keeps its type, unless another was stated."""
+        held = {each.name: Column(each.name) for each in self._columns}
+        wanted = held.keys() - self.types.keys()
+        with database.read() as connection:
+            ids = read_state(connection).ids if wanted else ()
+            for _, metadata in filters.read_metadata(connection, ids):
+                for name in wanted.intersection(metadata):
+                    held[name].see(metadata[name])
+                    if held[name].cells == _HELD_VALUES:
+                        wanted.remove(name)
+                if not wanted:
+                    break
+        self._choose_readers(held)
+
+    def _choose_readers(self, held: Mapping[str, Column]) -> None:
+        self._readers: dict[str, Reader] = {}
+        self.warnings = list(self._remarks)
+        for column in self._columns:
+            name = column.name
+            self._readers[name], warning = column.reader(
+                self.types.get(name), held.get(name, Column(name))
+            )
+            self.warnings += [warning] if warning else []
+
+    def _take_header(self, table: Csv) -> None:
+        names = table.columns
+        if self._needs_paths and not set(names) & set(PATH_COLUMNS):
+            raise InputError(
+                f"{self.path} has no column named path. Its first line must name the columns, "
+                f"and it has {', '.join(repr(each[:40]) for each in names[:10])}."
+            )
+        # A first column without a name is the index that pandas writes.
+        if "" in names[1:]:
+            self._remarks.append(f"Column {names.index('', 1) + 1} has no name: left out.")
+        self.types = {column_name(name): stated for name, stated in self.types.items()}
+        self._columns = [
+            Column(name, between_commas=table.separator == ",")
+            for name in names
+            if name and name not in OWN_COLUMNS and not _is_own_export(names)
+        ]
 
     def __iter__(self) -> Iterator[Row | BadRow]:
         for line, fields in self._table:
@@ -75,8 +144,15 @@ class Manifest:
                 yield BadRow(line, str(error))
 
     def _row(self, line: int, fields: Fields) -> Row:
-        if is_own_export(fields):
+        if _is_own_export(fields):
             fields = {name: fields[name] for name in _EXPORTED if name in fields}
+            if isinstance(self._table, Csv):
+                fields = {name: _ESCAPED_FORMULA.sub("", t or "") for name, t in fields.items()}
+        for key, read in self._readers.items():
+            if isinstance(text := _text(fields.get(key)), str):
+                fields[key] = None
+                # A column named `price_currency` wins over the sign of a price.
+                fields.update((k, v) for k, v in read(text).items() if fields.get(k) is None)
         path = self._take_path(fields)
         name = fields.pop("name", None)
         name = _text(name.strip() if isinstance(name, str) else name)
@@ -115,6 +191,10 @@ class Manifest:
         if text.startswith("~/") or ("\\" in text and not os.path.lexists(path)):
             path = Path(self.folder, os.path.expanduser(text.replace("\\", "/")))  # noqa: PTH111
         return path.parent.resolve() / path.name if ".." in text else path
+
+
+def _is_own_export(columns: list[str] | Fields) -> bool:
+    return all(name in columns for name in ("id", "added_at", "sha256", "concepts"))
 
 
 def _text(value: Any) -> Any:

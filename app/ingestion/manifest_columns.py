@@ -1,97 +1,159 @@
-"""Which type a CSV column has. All its cells decide, so that it is the same in every row."""
+"""Which type a column of texts has. All its cells decide, so that it is the same in every row."""
 
 import json
-import math
 import re
+import shlex
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-_CODE_NAME = re.compile(
-    r"(?:^|[\W_])(?:sku|ean|upc|gtin|isbn|barcode|zip|zipcode|postcode|postal|phone)(?![a-z])"
-)
-_AMOUNT_NAME = re.compile("price|cost|amount")
-# A leading zero, or more digits than a float keeps.
-_CODE = re.compile(r"0\d+|\d{16,}")
+from app import notation
+from app.notation import DOUBTS, MEASURES, NOTATIONS, Meaning, Notation
+from core.errors import InputError
+
+Reader = Callable[[str], dict[str, Any]]
+"""From a cell to the metadata that it gives."""
+
 _NO_VALUE = re.compile(r"n/?a|nan|null|none|-|#[a-z/0]+[!?]?", re.IGNORECASE)
-_NUMBER_WITH_UNIT = re.compile(r"\W{0,2}\d[\d.,\s]*\D{0,4}")
-_NOTATIONS = {
-    mark: re.compile(
-        rf"-?(?:\d+|[1-9]\d{{0,2}}(?:[{other}\s']\d{{3}})+|(?=[{mark}]))"
-        rf"(?:[{mark}]\d+)?(?:[eE][-+]\d+|(?<=\d)[eE]\d)?"
-    )
-    for mark, other in (".,", ",.")
-}
-_GROUPING = {".": re.compile(r"[,\s']"), ",": re.compile(r"[.\s']")}
 _TRUTH = {"true": True, "false": False}
 
 
 class Column:
-    def __init__(self, name: str, *, decimal_comma: bool) -> None:
+    def __init__(self, name: str, *, between_commas: bool = False) -> None:
         self.name = name
-        self._marks = ".," if decimal_comma else "."
-        self._is_code = bool(_CODE_NAME.search(name.lower()))
-        self._cells = 0
+        self.cells = 0
+        self._between_commas = between_commas
         self._counts = Counter[str]()
         self._first: dict[str, str] = {}
+        self._units: set[str] = set()
 
-    def see(self, text: str, line: int) -> None:
-        if self._is_code or not text or _NO_VALUE.fullmatch(text):
+    def see(self, value: Any, line: int = 0) -> None:
+        if value is None or (isinstance(value, str) and _NO_VALUE.fullmatch(value)):
             return
-        self._cells += 1
-        self._is_code = bool(_CODE.fullmatch(text))
-        kinds = [m if _NOTATIONS[m].fullmatch(text) else f"not {m}" for m in self._marks]
-        if text[0] in "[{" and _nested(text) is not None:
-            kinds.append("nested")
-        elif _NUMBER_WITH_UNIT.fullmatch(text):
-            kinds.append("numeric")
-            if "." in text or "," in text:
-                kinds.append("marked")
-            if "," in text:
-                kinds.append("comma")
-        elif text.lower() in _TRUTH:
-            kinds.append("truth")
-        for kind in kinds:
+        self.cells += 1
+        for kind in self._kinds(value):
             self._counts[kind] += 1
             if kind not in self._first:
-                self._first[kind] = f"line {line:,} has {text[:40]!r}"
+                self._first[kind] = f"line {line:,} has {value!r:.40}"
 
-    def reader(self) -> tuple[Callable[[str], Any], str | None]:
-        """What turns a cell into its value, or into None; and any warning about the column."""
-        counts, cells = self._counts, self._cells
-        if self._is_code or not cells:
-            return str, None
-        if counts["truth"] == cells:
-            return lambda text: _TRUTH.get(text.lower()), None
-        if counts["nested"] == cells:
-            return _nested, None
-        mark = max(self._marks, key=counts.__getitem__)
-        as_text = f"The column {self.name!r} is kept as text, which no range of numbers matches"
-        if counts["."] == counts[","] == cells and counts["marked"]:
-            doubt = f"{self._first['marked']}, which could be thousands or decimals"
-            if counts["comma"]:
-                return str, f"{as_text}: {doubt}."
-            return partial(_number, "."), f"In the column {self.name!r}, {doubt}. Read as decimals."
-        if counts[mark] == cells:
-            return partial(_number, mark), None
-        other = self._first[f"not {mark}"]
+    def _kinds(self, value: Any) -> Iterator[str]:
+        if not isinstance(value, str):
+            yield "JSON number" if type(value) in (int, float) else "JSON"
+            return
+        yield "text"
+        reading = notation.read(value)
+        for meaning in NOTATIONS:
+            yield meaning if reading and reading.meaning == meaning else f"not {meaning}"
+        if reading:
+            self._units.add(reading.unit)
+            if reading.is_doubtful:
+                yield f"doubtful {reading.meaning}"
+            else:
+                yield from filter(None, reading.values)
+            if notation.ISO_DATE.match(value):
+                yield "ISO"
+            yield from (mark for mark in ".," if mark in value)
+        elif notation.CODE.fullmatch(value):
+            yield "code"
+        elif value.lower() in _TRUTH:
+            yield "truth"
+        elif value.startswith(("[", "{")) and _nested(value) is not None:
+            yield "nested"
+
+    def reader(self, stated: str | None, held: "Column") -> tuple[Reader, str | None]:
+        """With any warning. `held` has seen values that the collection has under this key."""
+        as_written = self._each(str)
+        if stated:
+            meaning: Meaning = "date" if stated in NOTATIONS["date"] else "number"
+            return (as_written, None) if stated == "text" else self._converter(meaning, stated)
+        if held._mostly("JSON number"):
+            return self._converter("number", insist=True)
+        if held._mostly("ISO"):
+            return self._converter("date", insist=True)
+        meaning = "date" if self._mostly("date") else "number"
+        if held._mostly("text"):
+            # Filters read such texts too, as long as all of them are written one way.
+            shown = {self._shown(meaning), held._shown(meaning)} - {None}
+            if len(shown) == 2:
+                return self._converter(meaning, insist=True)
+            return self._as_written(meaning, is_settled=bool(shown))
+        if self._counts["code"] or notation.names_identifier(self.name) or not self.cells:
+            return as_written, None
+        if self._counts["truth"] == self.cells:
+            return self._each(lambda text: _TRUTH.get(text.lower())), None
+        if self._counts["nested"] == self.cells:
+            return self._each(_nested), None
+        if self._mostly("date") or self._holds_plain_numbers():
+            return self._converter(meaning)
+        return self._as_written(meaning, is_settled=bool(self._shown(meaning)))
+
+    def _as_written(self, meaning: Meaning, *, is_settled: bool) -> tuple[Reader, str | None]:
+        doubt = not is_settled and self._mostly(meaning) and self._doubt(meaning)
+        return self._each(str), f"{doubt} Until then it is kept as text." if doubt else None
+
+    def _holds_plain_numbers(self) -> bool:
+        is_quantity, counts = notation.names_quantity(self.name), self._counts
+        if any(self._units) or not self._mostly("number"):
+            return False
+        if self._between_commas and counts["decimal-comma"] and not is_quantity:
+            return False  # "38,40" may be two sizes.
         # One "ask us" must not cost every other price its type. Sizes such as 38, 40, XL are text.
-        if 2 * counts[mark] > cells and (counts["marked"] or _AMOUNT_NAME.search(self.name)):
-            return partial(_number, mark), (
-                f"The column {self.name!r} holds numbers, but {other}. "
-                f"Such cells ({cells - counts[mark]:,}) are kept as text."
+        return is_quantity or bool(counts["."] or counts[","] or not counts["not number"])
+
+    def _converter(
+        self, meaning: Meaning, stated: str | None = None, *, insist: bool = False
+    ) -> tuple[Reader, str | None]:
+        written = stated if stated in NOTATIONS[meaning] else self._shown(meaning)
+        # Where the comma is the decimal mark, spreadsheets separate cells with semicolons.
+        if not written and self._between_commas and meaning == "number" and not self._counts["."]:
+            written = "decimal-point"
+        if not written and (doubt := self._doubt(meaning)):
+            if insist or stated:
+                raise InputError(f"{doubt} Nothing was changed.")
+            return self._as_written(meaning, is_settled=False)
+        # As bare numbers, 5 kg and 700 g would compare wrongly.
+        with_units = bool(stated) or len(self._units - {""}) == 1
+        warning = None
+        if others := self._counts[f"not {meaning}"]:
+            warning = (
+                f"The column {self.name!r} holds {meaning}s, but {self._first[f'not {meaning}']}. "
+                f"Such cells ({others:,}) are kept as text."
             )
-        return str, f"{as_text}: {other}." if 2 * counts["numeric"] > cells else None
+        return partial(self._convert, meaning, written, with_units), warning
 
+    def _convert(
+        self, meaning: Meaning, written: Notation | None, with_units: bool, text: str
+    ) -> dict[str, Any]:
+        reading = notation.read(text)
+        if reading is None or reading.meaning != meaning or (reading.unit and not with_units):
+            return {self.name: None if _NO_VALUE.fullmatch(text) else text}
+        value = reading.value(written)
+        if meaning == "date":
+            iso = (value if ":" in text else value.date()).isoformat()
+            return {self.name: text if notation.ISO_DATE.match(text) else iso}
+        beside = f"{self.name}_{'unit' if reading.unit in MEASURES else 'currency'}"
+        return {self.name: value} | ({beside: reading.unit} if reading.unit else {})
 
-def _number(mark: str, text: str) -> int | float | str | None:
-    if not _NOTATIONS[mark].fullmatch(text):
-        return None if _NO_VALUE.fullmatch(text) else text
-    plain = _GROUPING[mark].sub("", text).replace(",", ".")
-    if not math.isfinite(number := float(plain)):
-        return text
-    return int(plain) if plain.lstrip("-").isdecimal() else number
+    def _each(self, read: Callable[[str], Any]) -> Reader:
+        return lambda text: {self.name: read(text)}
+
+    def _mostly(self, kind: str) -> bool:
+        return 2 * self._counts[kind] > self.cells
+
+    def _shown(self, meaning: Meaning) -> Notation | None:
+        """By the cells that can be read in only one way, if they agree."""
+        shown = [each for each in NOTATIONS[meaning] if self._counts[each]]
+        return shown[0] if len(shown) == 1 else None
+
+    def _doubt(self, meaning: Meaning) -> str | None:
+        if not (example := self._first.get(f"doubtful {meaning}")):
+            return None
+        one, other = (shlex.quote(f"{self.name}={each}") for each in NOTATIONS[meaning])
+        return (
+            f"In the column {self.name!r}, {example}, which {DOUBTS[meaning]}. "
+            f"Say which with --type {one} or --type {other}."
+        )
 
 
 def _nested(text: str) -> Any:

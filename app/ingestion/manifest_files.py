@@ -3,27 +3,24 @@
 import csv
 import json
 import re
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections import Counter, deque
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from app.ingestion.manifest_columns import Column
+from app.notation import read
 from core.errors import InputError
 
 PATH_COLUMNS = (
     *("path", "paths", "file_path", "image_path", "img_path", "file", "image_file"),
     *("file_name", "image", "picture", "photo"),
 )
-_KNOWN = {
-    name.replace("_", ""): name
-    for name in (*PATH_COLUMNS, "name", "external_id", "tags", "metadata")
-} | {"tag": "tags"}
+OWN_COLUMNS = (*PATH_COLUMNS, "name", "external_id", "tags", "metadata")
+_KNOWN = {name.replace("_", ""): name for name in OWN_COLUMNS} | {"tag": "tags"}
 _ROW_LENGTH = 2**20
 _LINES_IN_A_ROW = 1_000
 _TITLE_LINES = 10
-_ESCAPED_FORMULA = re.compile(r"^'(?=\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
 
 Line = tuple[int, str]
 Fields = dict[str, Any]
@@ -31,12 +28,14 @@ Parsed = tuple[int, Fields | str]
 """A line's number, and its fields or what is wrong with it."""
 
 
-def known_name(column: str) -> str | None:
+def _known_name(column: str) -> str | None:
     return _KNOWN.get(re.sub(r"[\s_-]", "", column.casefold()))
 
 
-def is_own_export(columns: list[str] | Fields) -> bool:
-    return all(name in columns for name in ("id", "added_at", "sha256", "concepts"))
+def column_name(written: str) -> str:
+    """Price and PRICE are price, but productId is written so on purpose."""
+    name = written if re.search("[a-z][A-Z]", written) else written.lower()
+    return _known_name(name) or " ".join(name.split())
 
 
 def open_table(path: Path) -> "JsonLines | Csv":
@@ -54,6 +53,7 @@ def open_table(path: Path) -> "JsonLines | Csv":
 
 
 def _lines(path: Path) -> Iterator[Line]:
+    """No character set is guessed: on a few names, detectors are wrong as often as right."""
     with path.open("rb") as file:
         encoding = "utf-16" if file.read(2) in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
     # Stray bytes are kept, so that they spoil only their own row.
@@ -77,9 +77,6 @@ def _unreadable(text: str) -> str | None:
 class JsonLines:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.warnings: list[str] = []
-        self.columns: list[str] | None = None
-        self.count = sum(not text.isspace() for _, text in _lines(path))
 
     def __iter__(self) -> Iterator[Parsed]:
         for line, text in _lines(self._path):
@@ -95,77 +92,25 @@ class JsonLines:
             return f"it is not JSON ({getattr(error, 'msg', 'too large')})"
         if not isinstance(found, dict):
             return "it is not a JSON object"
-        fields = {known_name(key) or key: value for key, value in found.items()}
+        fields = {_known_name(key) or key: value for key, value in found.items()}
         return fields if len(fields) == len(found) else "two of its keys mean the same"
 
 
 class Csv:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._start, self._separator = self._find_header()
+        self.header_line, self.separator = self._find_header()
         header = next(self._cells(), (0, "it is missing"))[1]
         if isinstance(header, str):
             raise InputError(f"The header of {path} cannot be read: {header}.")
         while not header[-1]:
             header.pop()
-        self.columns = [known_name(each) or _key(each) for each in header]
-        seen = set[str]()
-        for name in filter(None, self.columns):
-            if name in seen:
+        self.columns = list(map(column_name, header))
+        for name, count in Counter(self.columns).items():
+            if name and count > 1:
                 raise InputError(f"{path} has two columns for {name!r}. Rename or remove one.")
-            seen.add(name)
-        self.count = 0
-        self.warnings: list[str] = []
-        self._readers: dict[str, Callable[[str], Any]] = {}
-        self._survey()
 
     def __iter__(self) -> Iterator[Parsed]:
-        escaped = is_own_export(self.columns)
-        for line, row in self._rows():
-            if isinstance(row, str):
-                yield line, row
-            elif escaped:
-                yield line, {name: _ESCAPED_FORMULA.sub("", text) for name, text in row.items()}
-            else:
-                read = self._readers
-                yield line, {n: read.get(n, str)(t) if t else None for n, t in row.items() if n}
-
-    def _survey(self) -> None:
-        typed = [
-            Column(name, decimal_comma=self._separator != ",")
-            for name in self.columns
-            if name and not known_name(name) and not is_own_export(self.columns)
-        ]
-        for line, row in self._rows():
-            self.count += 1
-            if not isinstance(row, str):
-                for column in typed:
-                    column.see(row[column.name], line)
-        for column in typed:
-            self._readers[column.name], warning = column.reader()
-            self.warnings += [warning] if warning else []
-        # A first column without a name is the index that pandas writes.
-        if "" in self.columns[1:]:
-            self.warnings.append(f"Column {self.columns.index('', 1) + 1} has no name: left out.")
-
-    def _find_header(self) -> tuple[int, str]:
-        """How many lines stand above it, and its separator."""
-        filled = (each for each in _lines(self._path) if each[1].strip(",; \t\n"))
-        top = list(islice(filled, _TITLE_LINES))
-        if top and (stated := re.fullmatch(r'"?sep=([,;\t|])"? *\n?', top[0][1], re.IGNORECASE)):
-            return top[0][0], stated[1]
-        for line, text in top:
-            if any(known_name(cell.strip('" \n')) for cell in re.split("[,;\t|]", text)):
-                if line != top[0][0]:
-                    raise InputError(
-                        f"In {self._path}, the columns seem to be named on line {line}. "
-                        "Remove the lines above it."
-                    )
-                break
-        unquoted = re.sub('"[^"]*"', "", top[0][1]) if top else ""
-        return 0, max("\t;,|", key=lambda each: (unquoted.count(each), each == ","))
-
-    def _rows(self) -> Iterator[tuple[int, dict[str, str] | str]]:
         width = len(self.columns)
         for line, cells in islice(self._cells(), 1, None):
             if isinstance(cells, str):
@@ -173,11 +118,30 @@ class Csv:
             elif len(cells) < width or any(cells[width:]):
                 yield line, f"it has {len(cells):,} cells, and the header has {width:,}"
             else:
-                yield line, dict(zip(self.columns, cells, strict=False))
+                yield line, {n: t or None for n, t in zip(self.columns, cells, strict=False) if n}
+
+    def _find_header(self) -> tuple[int, str]:
+        """It is the first line, unless that is a title: narrower than one that names columns."""
+        top = islice(
+            (each for each in _lines(self._path) if each[1].strip(",; \t\n")), _TITLE_LINES
+        )
+        header, width = (1, ","), 0
+        for line, text in top:
+            if stated := re.fullmatch(r'"?sep=([,;\t|])"? *\n?', text, re.IGNORECASE):
+                return line + 1, stated[1]
+            unquoted = re.sub('"[^"]*"', "", text)
+            separator = max("\t;,|", key=lambda each: (unquoted.count(each), each == ","))
+            cells = list(filter(None, (cell.strip('" \n') for cell in text.split(separator))))
+            is_named = any(map(_known_name, cells))
+            if not width or (is_named and len(cells) > width and not any(map(read, cells))):
+                header, width = (line, separator), len(cells)
+                if is_named:
+                    break
+        return header
 
     def _cells(self) -> Iterator[tuple[int, list[str] | str]]:
         """Without blank rows. A quote that is never closed spoils only the line it is on."""
-        lines = islice(_lines(self._path), self._start, None)
+        lines = islice(_lines(self._path), self.header_line - 1, None)
         again, taken = deque[Line](), list[Line]()
 
         def feed() -> Iterator[str]:
@@ -188,7 +152,7 @@ class Csv:
                 yield line[1]
 
         while True:
-            rows = csv.reader(feed(), delimiter=self._separator, skipinitialspace=True, strict=True)
+            rows = csv.reader(feed(), delimiter=self.separator, skipinitialspace=True, strict=True)
             try:
                 for row in rows:
                     if any(cells := [cell.strip() for cell in row]):
@@ -199,8 +163,3 @@ class Csv:
                 yield taken[0][0], "a quote is misplaced or never closed, or a cell is too long"
                 again.extendleft(reversed(taken[1:]))
                 taken.clear()
-
-
-def _key(column: str) -> str:
-    """Price and PRICE are price, but productId is written so on purpose."""
-    return " ".join((column if re.search("[a-z][A-Z]", column) else column.lower()).split())
