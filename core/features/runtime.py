@@ -1,9 +1,11 @@
 """Runs ONNX graphs: on the chosen device, or on the CPU when that fails."""
 
 import logging
+import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -70,6 +72,10 @@ class LoadedGraph:
         if may_saturate and products_saturate():
             # Selects a kernel for unsigned weights, which is exact everywhere but slower.
             options.add_session_config_entry("session.x64quantprecision", "1")
+        if device == "cuda":
+            # It finds the CUDA and cuDNN that pip installed, and prints what it cannot find.
+            with redirect_stdout(sys.stderr):
+                onnxruntime.preload_dlls()
         if device == "coreml":
             # A batch of changing size is reported to crash it, and no fallback survives that.
             options.add_free_dimension_override_by_name("batch", 1)

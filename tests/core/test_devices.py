@@ -66,6 +66,20 @@ def test_which_device_runs(machine, monkeypatch, tmp_path, caplog, device, insta
     assert ("runs on the CPU" in caplog.text) == warns
 
 
+@pytest.mark.parametrize("installed", [[], [CUDA]])
+def test_cudas_libraries_are_loaded_first(machine, monkeypatch, tmp_path, capsys, installed):
+    def preload_dlls():
+        machine.fault = None
+        print("Failed to load an optional library")
+
+    monkeypatch.setattr(onnxruntime, "preload_dlls", preload_dlls)
+    machine.installed, machine.fault = installed, "load"
+    features(save_model(tmp_path / "model.onnx"), PICTURES[:1])
+    assert machine.runs == [([*installed, CPU][0], 1)]
+    printed = capsys.readouterr()
+    assert not printed.out and bool(printed.err) == bool(installed)
+
+
 @pytest.mark.parametrize("fault", ["load", "start", "run", "result"])
 def test_a_failed_accelerator_leaves_the_work_to_the_cpu(machine, tmp_path, caplog, fault):
     expected = features(save_model(tmp_path / "model.onnx"), PICTURES)
