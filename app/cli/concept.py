@@ -182,9 +182,8 @@ def _dataset_lines(summary: dict[str, Any]) -> Iterator[str]:
                 f"{n['negatives']:,} judged wrong"
             )
             shown = n["confirmed"] + n["guessed"]
-            if not shown:
-                yield f"warning: {split} has no picture of it; find more, or try another --seed"
-            elif summary["format"] != "folders" and n["drawn_boxes"] + n["guessed_boxes"] < shown:
+            if summary["format"] != "folders" and n["drawn_boxes"] + n["guessed_boxes"] < shown:
                 yield "warning: some have no regions, so their box is the whole picture"
+    yield from (f"warning: {each}" for each in summary["warnings"])
     if summary["missing"]:
         yield f"warning: {summary['missing']:,} could not be read; missing.txt names them"

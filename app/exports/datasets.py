@@ -1,18 +1,18 @@
 """Concepts as a set to train on: pictures, labels, a split and a manifest."""
 
-import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import PurePosixPath
 from typing import Any
 
 from app.exports import tables
 from app.exports.archive import Entry, Spool, listed
-from app.exports.layouts import LAYOUTS, Label, Layout, Sample
+from app.exports.layouts import LAYOUTS, UNSPLIT, Label, Layout, Sample, negatives_name
 from app.exports.names import component, parts
 from app.exports.records import Class, DatasetOptions, Sighting
+from app.exports.splitting import Split
 from app.pictures.originals import Originals, whole_files
 from app.pictures.records import Image
 from core.decoding import MAX_SIDE, read_still
@@ -28,12 +28,6 @@ _LOSSLESS = ("image/png", "image/gif", "image/bmp")
 _NOWHERE = Sighting(None, None)
 
 
-def split_of(group: int, options: DatasetOptions) -> str:
-    """By nothing but the seed and the group, so that no picture moves as others come and go."""
-    digest = hashlib.sha256(f"{options.seed} {group}".encode()).digest()
-    return "val" if int.from_bytes(digest[:6]) < options.validation * 2**48 else "train"
-
-
 def wanted_ids(classes: Sequence[Class], options: DatasetOptions) -> list[int]:
     shown = {each for held in classes for each in held.found}
     wrong = {each for held in classes for each in held.wrong}
@@ -45,25 +39,43 @@ def wanted_ids(classes: Sequence[Class], options: DatasetOptions) -> list[int]:
 
 class Dataset:
     def __init__(
-        self, originals: Originals, classes: Sequence[Class], options: DatasetOptions
+        self,
+        originals: Originals,
+        classes: Sequence[Class],
+        groups: Mapping[int, int],
+        options: DatasetOptions,
     ) -> None:
+        """`groups` gives each wanted picture's group of copies."""
         self._originals = originals
         self._classes = classes
+        self._groups = groups
         self._options = options
-        self._splits = ["train", "val"] if options.validation else ["train"]
         self._counts: Counter[tuple[int, str, str]] = Counter()
+        self._filled = set[tuple[int, str]]()
+        members = [
+            held.found.keys() & (held.confirmed if options.confirmed_only else groups)
+            for held in classes
+        ]
+        self._names = [held.name for held in classes]
+        if negatives := set(groups).difference(*members):
+            members.append(negatives)
+            self._names.append(negatives_name(classes))
+        self._split = Split(members, groups, lambda i: not originals.unavailable([i]), options)
+        self._splits = self._split.sides
 
-    def entries(self, pictures: Iterable[tuple[Image, int]]) -> Iterator[Entry]:
-        """Each picture comes with its group of copies."""
+    def entries(self, pictures: Iterable[Image]) -> Iterator[Entry]:
         columns = _COLUMNS + ["place"] * self._options.place
         missing, files = [], Counter(dict.fromkeys(self._splits, 0))
         with ExitStack() as spools:
             layout = LAYOUTS[self._options.format](self._classes, self._splits, spools)
+            if "val" in self._splits:
+                layout.unsplit = set(filter(self._split.why_not, range(len(self._names))))
             manifest = spools.enter_context(Spool())
             manifest.write(tables.csv_header(columns))
-            for image, group in pictures:
+            for image in pictures:
+                group = self._groups[image.id]
                 try:
-                    samples = list(self._samples(image, split_of(group, self._options)))
+                    samples = list(self._samples(image, self._split.side_of(group)))
                 except InputError as error:
                     missing.append(f"{image.id} {image.name}: {error}")
                     continue
@@ -81,6 +93,7 @@ class Dataset:
         summary = json.dumps(self._summary(files, len(missing)), indent=1) + "\n"
         yield Entry.of("dataset.json", summary.encode())
         yield from listed("missing.txt", missing)
+        yield from listed("warnings.txt", self._warnings())
 
     def _samples(self, image: Image, split: str) -> Iterator[Sample]:
         labels = [
@@ -139,10 +152,31 @@ class Dataset:
         for number, kind in [*shown, *boxes, *((number, "negatives") for number in sample.wrong)]:
             self._counts[number, sample.split, kind] += 1
 
+        numbers = {each.number for each in sample.labels} or {len(self._classes)}
+        self._filled.update((number, sample.split) for number in numbers)
+
+    def _warnings(self) -> list[str]:
+        """Only as class folders are the negatives a class."""
+        is_folders = self._options.format == "folders"
+        wanted = ["train", "val"] if self._options.validation else ["train"]
+        found = []
+        for number, name in enumerate(
+            self._names if is_folders else self._names[: len(self._classes)]
+        ):
+            if lacking := [side for side in wanted if (number, side) not in self._filled]:
+                reason = self._split.why_not(number)
+                is_aside = is_folders and reason and "val" in self._splits and lacking != wanted
+                outcome = f"is in {UNSPLIT}/" if is_aside else f"is not in {' or '.join(lacking)}"
+                found.append(
+                    f"{name} {outcome}: {reason or 'none of its pictures there could be read'}"
+                )
+        return found
+
     def _summary(self, files: Counter[str], missing: int) -> dict[str, Any]:
         classes = [
             {"name": held.name}
             | {s: {kind: self._counts[number, s, kind] for kind in _COUNTS} for s in self._splits}
             for number, held in enumerate(self._classes)
         ]
-        return self._options._asdict() | {"pictures": files, "missing": missing, "classes": classes}
+        found = {"pictures": files, "missing": missing, "warnings": self._warnings()}
+        return self._options._asdict() | found | {"classes": classes}

@@ -64,8 +64,10 @@ class Exports:
 
     def dataset(self, classes: Sequence[Class], options: DatasetOptions) -> Iterator[bytes]:
         """A zip."""
-        pictures = self._with_groups(wanted_ids(classes, options), compare=options.validation > 0)
-        return zipped(Dataset(self._originals, classes, options).entries(pictures))
+        ids = wanted_ids(classes, options)
+        groups = self._groups(ids, compare=options.validation > 0)
+        pictures = (image for image, _ in self._each(ids))
+        return zipped(Dataset(self._originals, classes, groups, options).entries(pictures))
 
     def write_sidecars(
         self,
@@ -92,7 +94,7 @@ class Exports:
     def _each(self, ids: Sequence[int]) -> Iterable[Described]:
         return (each for page in self._pages(ids) for each in page)
 
-    def _with_groups(self, ids: list[int], *, compare: bool) -> Iterator[tuple[Image, int]]:
+    def _groups(self, ids: list[int], *, compare: bool) -> dict[int, int]:
         """A group of copies goes by its earliest picture, which later arrivals do not change."""
         if compare:
             every = self._current.store.state().ids
@@ -106,7 +108,7 @@ class Exports:
         earliest: dict[int, int] = {}
         for group in groups.values():
             earliest |= dict.fromkeys(group, min(group))
-        return ((image, earliest.get(image.id, image.id)) for image, _ in self._each(ids))
+        return {each: earliest.get(each, each) for each in ids}
 
     def _original_files(self, chosen: Exported) -> Iterator[Entry]:
         missing = []

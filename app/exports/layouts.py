@@ -13,6 +13,8 @@ from app.exports.records import Class, Sighting
 from core.decoding.picture import WHOLE, pixel_box
 from core.exports.pictures import Plain
 
+UNSPLIT = "unsplit"
+
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
 
@@ -38,6 +40,8 @@ class Layout:
     def __init__(self, classes: Sequence[Class], splits: Sequence[str], files: ExitStack) -> None:
         self.classes = classes
         self.splits = splits
+        self.unsplit = set[int]()
+        """The classes that cannot be on both sides. The negatives are numbered last."""
 
     def path(self, sample: Sample, number: int | None) -> str:
         """Of its picture as an example of that class, or of none."""
@@ -54,19 +58,21 @@ class Layout:
 class Folders(Layout):
     def __init__(self, classes: Sequence[Class], splits: Sequence[str], files: ExitStack) -> None:
         super().__init__(classes, splits, files)
-        negatives = f"not {classes[0].name}" if len(classes) == 1 else "none"
-        *names, last = _folder_names([*(each.name for each in classes), negatives])
-        self._names: dict[int | None, str] = {**dict(enumerate(names)), None: last}
-        self._used: set[int | None] = set(range(len(classes)))
+        self._names = _folder_names([*(each.name for each in classes), negatives_name(classes)])
 
     def path(self, sample: Sample, number: int | None) -> str:
-        self._used.add(number)
-        return f"{sample.split}/{self._names[number]}/{sample.stem}{sample.picture.suffix}"
+        number = len(self.classes) if number is None else number
+        # Readers number the classes by the folders that they find, so both sides need the same.
+        side = UNSPLIT if number in self.unsplit else sample.split
+        return f"{side}/{self._names[number]}/{sample.stem}{sample.picture.suffix}"
 
     def ending(self) -> Iterable[Entry]:
-        # Readers number the classes by the folders that they find, so each split has them all.
-        names = [name for number, name in self._names.items() if number in self._used]
-        return [Entry(f"{split}/{name}/") for split in self.splits for name in names]
+        """torchvision refuses an empty class folder."""
+        return ()
+
+
+def negatives_name(classes: Sequence[Class]) -> str:
+    return f"not {classes[0].name}" if len(classes) == 1 else "none"
 
 
 def _folder_names(names: list[str]) -> list[str]:

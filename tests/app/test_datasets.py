@@ -18,7 +18,7 @@ from pycocotools.coco import COCO
 from app.cli.main import likethese
 from app.storage import concepts, copies
 from core.exports.pictures import stripped
-from tests.app.api import bearer, ok, refused, upload
+from tests.app.api import bearer, names, ok, refused, upload
 from tests.app.pictures import noise, picture, write_pictures
 from tests.core.exiftool import exiftool
 from tests.core.video_files import clip
@@ -153,12 +153,55 @@ def test_class_folders(taught, tmp_path):
         return found
 
     red = "red_ _é_ 🟥_"
-    assert classes("both", concepts="1,2") == {"_CON": {4, 5}, "none": {6}, red: {1, 2, 3, 4, 5}}
+    assert classes("both", concepts="1,2") == {"_CON": {4, 5}, red: {1, 2, 3, 4, 5}}
+    assert (tmp_path / "both/unsplit/none/6-wrong.jpg").is_file()
+    assert "none is in unsplit/: it has only one" in (tmp_path / "both/warnings.txt").read_text()
     # Not saved again, but a person's word counts.
     ok(taught.post("/v1/sessions/1/feedback", json={"positives": [7], "negatives": [2]}))
     assert classes("sure", confirmed_only=True) == {f"not {red}": {2, 6}, red: {1, 3, 4, 7}}
     [counted] = json.loads((tmp_path / "sure/dataset.json").read_text())["classes"]
     assert counted["train"]["confirmed"] + counted["val"]["confirmed"] == 4
+
+
+def sides_of_classes(folder):
+    return {
+        f"{path.parent.name}/{path.name}": len(list(path.iterdir())) for path in folder.glob("*/*")
+    }
+
+
+@pytest.mark.parametrize("validation", [0.01, 0.99])
+def test_every_class_is_on_both_sides(local, tmp_path, validation):
+    (tmp_path / "in").mkdir()
+    for n in range(9):
+        (tmp_path / f"in/{n}.png").write_bytes(noise(n))
+    local.collection.add([tmp_path / "in"], lambda *_: None)
+    ids = [each for _, each in sorted(names(local).items())]
+    (tmp_path / "in/8.png").unlink()
+    # The third can be split only if the others put the pictures that it shares on different sides.
+    for name, members in {"a": [0, 1], "b": [2, 3], "c": [0, 2], "d": [4, 5, 8]}.items():
+        tagged = [ids[n] for n in members]
+        concept(local, name, tagged, positives=tagged[:1], negatives=ids[6:8])
+    for seed in range(8):
+        out = tmp_path / f"out {seed}"
+        dataset(local, out, concepts="1,2,3,4", validation=validation, seed=seed)
+        expected = {f"{side}/{name}": 1 for side in ("train", "val") for name in (*"abcd", "none")}
+        assert sides_of_classes(out) == expected and not (out / "warnings.txt").exists()
+
+
+def test_a_class_that_cannot_be_split_is_named(local, tmp_path):
+    def warnings(name, **query):
+        dataset(local, tmp_path / name, **query)
+        return json.loads((tmp_path / name / "dataset.json").read_text())["warnings"]
+
+    upload(local, {f"{n}.png": noise(n) for n in range(3)})
+    for name, tagged in {"a": [1, 2], "b": [2, 3], "c": [1, 3], "one": [1]}.items():
+        concept(local, name, tagged, positives=tagged[:1])
+    [circle] = warnings("circle", concepts="1,2,3", format="yolo")
+    assert re.fullmatch("c is not in (train|val): other classes need all its pictures.*", circle)
+    [alone] = warnings("alone", concepts="4", validation=0.99)
+    assert alone.startswith("one is not in val: it has only one picture")
+    assert sides_of_classes(tmp_path / "alone") == {"train/one": 1}
+    assert warnings("whole", concepts="4", validation=0) == []
 
 
 def test_the_split_keeps_copies_together_and_stays_as_the_set_grows(local, tmp_path):
