@@ -43,6 +43,8 @@ _VIDEO_SUFFIXES = {
     containers.MKV.media_type: _suffixes("mkv"),
     containers.WEBM.media_type: _suffixes("webm"),
     containers.AVI.media_type: _suffixes("avi"),
+    containers.TS.media_type: _suffixes("mts m2ts m2t"),
+    containers.PS.media_type: _suffixes("mpg mpeg mpe"),
 }
 SUFFIXES = _PICTURE_SUFFIXES | _VIDEO_SUFFIXES
 """What a file of each media type may be called, the usual one first."""
@@ -57,7 +59,7 @@ _SAVING = ("~", "_original", "_exiftool_tmp", *_suffixes("bak tmp temp part part
 _SIDECARS = _suffixes("xmp json aae thm pp3 dop on1 lrv lrf")
 # Never opened: closing a file drops this process's locks on it, and it may be our own database.
 _DATABASES = _suffixes("sqlite sqlite-shm sqlite-wal db db-shm db-wal")
-_UNREAD_VIDEOS = _suffixes("mpg mpeg mts m2ts vob wmv flv ogv")
+_UNREAD_VIDEOS = _suffixes("wmv flv ogv")
 # These share the containers of videos.
 _SOUND = _suffixes("m4a m4b m4p m4r 3ga aac mka weba")
 _SYSTEM_FOLDERS = frozenset(
@@ -195,7 +197,8 @@ def _skip_by_content(
         header = file.read(containers.SIGNATURE_BYTES)
     if _is_picture(header):
         return None
-    if suffix in _VIDEOS or (suffix not in _SOUND and containers.claimed_container(header)):
+    is_named_so = suffix in _VIDEOS and (suffix != ".mts" or b"\0" in header)  # Not TypeScript.
+    if is_named_so or (suffix not in _SOUND and containers.claimed_container(header)):
         return None if videos else "video"
     return "video in another format" if suffix in _UNREAD_VIDEOS else "not a picture"
 

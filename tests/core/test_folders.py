@@ -14,7 +14,9 @@ LIBRARY = {
     "2019/beach.xmp": (b"<x:xmpmeta/>", "sidecar"),
     "2019/clip.THM": (JPEG, "sidecar"),
     "2019/clip.mov": (b"\0\0\0\x14ftypqt  ", "video"),
-    "2019/film.MTS": (b"G@\0\x10", "video in another format"),
+    "2019/film.MTS": (b"G@\0\x10", "video"),
+    "2019/film.wmv": (b"0&\xb2u", "video in another format"),
+    "2019/module.mts": (b"export const a = 1;", "not a picture"),
     "2019/song.m4a": (b"\0\0\0\x14ftypisom", "not a picture"),
     "2019/unnamed": (b"\0\0\0\x08wide\0\0\0\0mdat", "video"),
     "2019/._beach.JPG": (b"\0\5\x16\7", "hidden"),
@@ -49,7 +51,7 @@ def test_a_library_is_sorted_into_pictures_and_reasons(tmp_path):
     wanted = [
         entry.path.name for entry in walk(tmp_path / "2019", videos=True) if not entry.skipped
     ]
-    assert wanted == ["beach.JPG", "clip.mov", "unnamed"]
+    assert wanted == ["beach.JPG", "clip.mov", "film.MTS", "unnamed"]
 
 
 @pytest.mark.parametrize("folder", [".git", "@eaDir", "$RECYCLE.BIN", "Catalog Previews.lrdata"])

@@ -21,8 +21,14 @@ MOV = Container("MOV", "mov", "video/quicktime")
 MKV = Container("MKV", "matroska", "video/x-matroska")
 WEBM = Container("WebM", "matroska", "video/webm")
 AVI = Container("AVI", "avi", "video/x-msvideo")
+TS = Container("MPEG-TS", "mpegts", "video/mp2t")
+PS = Container("MPEG", "mpeg", "video/mpeg")
 
-SIGNATURE_BYTES = 64
+SIGNATURE_BYTES = 1024
+
+_TS_PACKETS = ((0, 188), (4, 192))  # Where the mark lies in each, and its size. AVCHD adds a time.
+_TS_MARKS = b"GGGGG"
+_PS_PACK = b"\0\0\1\xba"
 
 _SOUND_BRANDS = (b"M4A ", b"M4B ", b"M4P ", b"F4A ", b"F4B ", b"aax ")
 _SEGMENT = b"\x18\x53\x80\x67"
@@ -46,8 +52,17 @@ def claimed_container(header: bytes) -> Container | None:
     if is_padding or first_box in (b"moov", b"mdat"):
         return MOV
     if header.startswith(b"\x1a\x45\xdf\xa3"):
-        return WEBM if b"webm" in header[:SIGNATURE_BYTES] else MKV
-    return AVI if header.startswith(b"RIFF") and header[8:12] == b"AVI " else None
+        return WEBM if b"webm" in header[:64] else MKV
+    if header.startswith(b"RIFF") and header[8:12] == b"AVI ":
+        return AVI
+    if header.startswith(_PS_PACK):
+        return PS
+    return TS if _ts_packet_size(header) else None
+
+
+def _ts_packet_size(header: bytes) -> int | None:
+    sizes = (size for at, size in _TS_PACKETS if header[at::size].startswith(_TS_MARKS))
+    return next(sizes, None) if b"\0" in header else None
 
 
 def container_of(file: BinaryIO) -> Container | None:
@@ -71,10 +86,12 @@ def is_cut_short(file: BinaryIO, container: Container) -> bool:
     if container.demuxer == "mov":
         boxes = boxes_in(file, 0, size)
         return any(end > size and kind in (b"mdat", b"moof", b"moov") for kind, _, end in boxes)
-    start = _read(file, 0, 256)
+    start = _read(file, 0, SIGNATURE_BYTES)
+    if container in (TS, PS):  # They state no length.
+        return bool(size % (_ts_packet_size(start) or 1))
     if container is AVI:
         return 8 + int.from_bytes(start[4:8], "little") > size
-    before, _, after = start.partition(_SEGMENT)
+    before, _, after = start[:256].partition(_SEGMENT)
     if not after:
         return False
     # A number whose leading zeros give its length. All ones means that it is not known.

@@ -1,6 +1,7 @@
 """From a decoded frame to upright sRGB with square pixels."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -75,6 +76,22 @@ def sketch(frame: "VideoFrame") -> Sketch:
     return _rgb(frame, SKETCH_SIDE, SKETCH_SIDE, "rgb24", "AREA").astype(np.uint8)
 
 
+def _first_field(frame: "VideoFrame") -> "VideoFrame":
+    """Every other line. The lines between show a later moment, which combs whatever moves."""
+    from av import VideoFrame
+    from av.filter import Graph
+
+    graph = Graph()
+    source = graph.add_buffer(
+        width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
+    )
+    graph.link_nodes(source, graph.add("field"), graph.add("buffersink")).configure()
+    graph.push(frame)
+    field = graph.pull()
+    assert isinstance(field, VideoFrame)
+    return field
+
+
 def _rgb(
     frame: "VideoFrame", width: int, height: int, layout: str, filter_name: str
 ) -> NDArray[np.unsignedinteger]:
@@ -86,5 +103,6 @@ def _rgb(
         is_hd = min(frame.width, frame.height) >= 720 and not frame.format.name.startswith("yuvj")
         matrix = "BT2020" if frame.color_trc in (PQ, HLG) else "ITU709" if is_hd else "ITU601"
     method = Interpolation[filter_name] | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
-    scaled = frame.reformat(width, height, layout, matrix, interpolation=method, threads=1)
+    whole = _first_field(frame) if frame.interlaced_frame else frame
+    scaled = whole.reformat(width, height, layout, matrix, interpolation=method, threads=1)
     return np.asarray(scaled.to_ndarray())

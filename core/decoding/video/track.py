@@ -7,7 +7,16 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from core.decoding import limits
-from core.decoding.video.containers import AVI, Container, check_index, container_of, size_of
+from core.decoding.video import mpeg
+from core.decoding.video.containers import (
+    AVI,
+    PS,
+    TS,
+    Container,
+    check_index,
+    container_of,
+    size_of,
+)
 from core.errors import InputError
 
 if TYPE_CHECKING:
@@ -82,8 +91,10 @@ class Track:
         self._opened = opened
         self._source = source
         self._tick = float(self.stream.time_base or 0)
-        # Sound may start before zero, where it is not played.
-        self._origin = max(0, opened.start_time or 0) / 1e6
+        self._is_mpeg = container in (TS, PS)
+        start = (opened.start_time or 0) / 1e6
+        # Sound may start before zero, where it is not played. An MPEG's clock starts anywhere.
+        self._origin = start if self._is_mpeg else max(0, start)
         decoder = self.stream.codec_context
         limits.check_video_size(decoder.width, decoder.height)
         # AVI has no times of showing, so a frame gets that of its place in the decoder's output,
@@ -111,14 +122,31 @@ class Track:
 
         # A file without an index cannot seek past its end, and then stays where it is.
         with suppress(FFmpegError):
+            if self._is_mpeg:
+                seconds -= mpeg.LEAD_SECONDS
+                if seconds <= 0 or not mpeg.has_one_clock(
+                    self._opened, self.stream, self._source.size
+                ):
+                    return
             self._opened.seek(round((seconds + self._origin) / self._tick), stream=self.stream)
 
     def packets(self, *, with_sound: bool = False) -> Iterator["Packet[Any]"]:
         """In the order of decoding, each with its `pts`, as far as the file can be read."""
+        if self._is_mpeg:
+            yield from mpeg.frames_in_time(self._demuxed([self.stream]))
+            return
+        for packet in self._demuxed(
+            [self.stream, *(self._opened.streams.audio if with_sound else ())]
+        ):
+            if packet.pts is None or self.lag:
+                packet.pts = packet.dts
+            if packet.size and packet.pts is not None:
+                yield packet
+
+    def _demuxed(self, wanted: list[Any]) -> Iterator["Packet[Any]"]:
         from av import FFmpegError
         from av.stream import Discard
 
-        wanted = [self.stream, *(self._opened.streams.audio if with_sound else ())]
         for stream in self._opened.streams:
             stream.discard = Discard.default if stream in wanted else Discard.all
         # An index can name the same bytes without end. An edit list repeats only a few.
@@ -131,10 +159,7 @@ class Track:
                 self._source.patience = _MOST_BYTES_WITHOUT_PACKET
                 if (bytes_left := bytes_left - packet.size) < 0:
                     raise InputError("the video is damaged: its index repeats itself")
-                if packet.pts is None or self.lag:
-                    packet.pts = packet.dts
-                if packet.size and packet.pts is not None:
-                    yield packet
+                yield packet
         except FFmpegError:
             self.is_damaged = True
         self._source.check()
