@@ -45,8 +45,11 @@ def analyse(encoding: Encoding, content: bytes) -> Analysis:
 
 def embedded_facts(file: BinaryIO, decoded_date: datetime | None) -> tuple[Facts, str | None]:
     """With any warning. Only the decoder knows the dates of some RAW files."""
-    found = read_embedded(file)
-    return within_limits(replace(found, taken_at=found.taken_at or decoded_date))
+    return within_limits(dated(read_embedded(file), decoded_date))
+
+
+def dated(found: Facts, fallback: datetime | None) -> Facts:
+    return found if found.taken_at or found.utc_at else replace(found, taken_at=fallback)
 
 
 def reuse_features(store: Store, encoding: Encoding, analysis: Analysis, former: AnyRow) -> bool:

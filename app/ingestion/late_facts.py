@@ -4,9 +4,9 @@ What is left to do is whatever is unread, so it can be stopped at any moment.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 from app.codes.current import CurrentCodes
+from app.ingestion.analysis import dated
 from app.ingestion.late_colour import recolour
 from app.ingestion.neighbours import Neighbours
 from app.ingestion.sidecars import update_sidecars
@@ -57,9 +57,19 @@ def _read(originals: Originals, row: AnyRow) -> Facts | None:
 def _read_sidecars(store: Store, neighbours: Neighbours, ids: list[int]) -> None:
     """No scan may ever come, as a server need not watch the folders that were added."""
     with store.database.read() as connection:
-        held = [file for each in ids for file in files.holding(connection, each)]
-    unseen = (file for file in held if file.sidecars is None)
-    beside = ((file.path, neighbours.sidecars_of(files.path_of(file))) for file in unseen)
+        held = [
+            file
+            for each in ids
+            for file in (*files.holding(connection, each), *files.companions(connection, each))
+        ]
+    beside = (
+        (
+            file.path,
+            neighbours.sidecars_of(files.path_of(file), is_companion=bool(file.companion_of)),
+        )
+        for file in held
+        if not file.sidecars
+    )
     update_sidecars(store, [(path, sidecars) for path, sidecars in beside if sidecars])
 
 
@@ -69,10 +79,11 @@ def _store(store: Store, found: list[tuple[AnyRow, Facts]]) -> None:
         for row, said in found:
             # One that was edited meanwhile has its own.
             if (now := pictures.with_id(connection, row.id)) and now.sha256 == row.sha256:
-                facts.note_upload(connection, now, row.name, facts.NO_SIDECARS)
+                if not now.named:
+                    facts.note_upload(connection, now, row.name, facts.NO_SIDECARS)
                 # Only the decoder knows the dates of some RAW files.
-                taken_at = said.taken_at or facts.embedded(connection, row.id).taken_at
-                facts.set_embedded(connection, row.id, replace(said, taken_at=taken_at))
+                known = facts.embedded(connection, row.id).taken_at
+                facts.set_embedded(connection, row.id, dated(said, known))
                 done.append(row.id)
         facts.refresh(connection, done)
         log_change(connection, "labels", done)

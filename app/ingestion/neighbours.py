@@ -65,8 +65,13 @@ class Neighbours:
         """A RAW that is the companion of a JPEG is one more of that picture's sidecars."""
         folder, name = os.path.split(path)
         sidecars = self._listing(folder).sidecars.of(name)
+        if is_companion:
+            sidecars = [
+                *(each._replace(is_the_raws=True) for each in sidecars),
+                Sidecar(name, "raw"),
+            ]
         found = []
-        for sidecar in sidecars + [Sidecar(name, "raw")] * is_companion:
+        for sidecar in sidecars:
             # As text, since a rescan does little else for each file.
             place = f"{folder}{os.sep}{sidecar.name}"
             with suppress(OSError):

@@ -95,7 +95,10 @@ def _join_raws(pictures: dict[int, Incoming], stills: dict[str, list[int]]) -> d
             picture = pictures[still]
             if _may_join(raw, picture) and are_one_shot(raw.open, picture.open):
                 own = SidecarFile(Sidecar(raw.name, "raw"), raw.open)
-                pictures[still] = replace(picture, sidecars=[*picture.sidecars, *raw.sidecars, own])
+                its = (
+                    s._replace(sidecar=s.sidecar._replace(is_the_raws=True)) for s in raw.sidecars
+                )
+                pictures[still] = replace(picture, sidecars=[*picture.sidecars, *its, own])
                 raws[at] = still
                 break
     return raws

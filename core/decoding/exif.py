@@ -26,7 +26,7 @@ _XMP_MOMENT = re.compile(r"(?:exif:DateTimeOriginal|photoshop:DateCreated)(?:=[\
 
 
 def orientation_of(image: Image.Image) -> int:
-    """The turn that is still to be made. The TIFF and HEIF readers make theirs themselves."""
+    """The turn that is still to be made. A TIFF is read upright; for a HEIF, see `heif`."""
     if image.format not in ("TIFF", "HEIF"):
         with suppress(Exception):
             orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
@@ -43,6 +43,22 @@ def stored_box(box: Box, orientation: int) -> Box:
     if orientation in (3, 4, 7, 8):
         top, bottom = 1 - bottom, 1 - top
     return (top, left, bottom, right) if orientation in SIDEWAYS else (left, top, right, bottom)
+
+
+def upright_box(box: Box, orientation: int) -> Box:
+    """The other way round."""
+    return stored_box(box, {6: 8, 8: 6}.get(orientation, orientation))
+
+
+def turn_between(before: int, after: int) -> int:
+    """The orientation that makes a picture which was turned by one look as by the other."""
+    corner = (0, 0, 0.25, 0.5)
+    now, wanted = upright_box(corner, before), upright_box(corner, after)
+    return next(turn for turn in range(1, 9) if upright_box(now, turn) == wanted)
+
+
+def upright(image: Image.Image, orientation: int) -> Image.Image:
+    return image.transpose(UPRIGHT[orientation]) if orientation in UPRIGHT else image
 
 
 def taken_at(read_tags: Callable[[], Image.Exif], xmp: object = None) -> datetime | None:

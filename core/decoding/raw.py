@@ -50,6 +50,12 @@ def read_raw(data: bytes, min_side: int | None) -> Iterator[Raster]:
             yield Raster(Image.fromarray(developed), **facts)
 
 
+def raw_orientation(data: bytes) -> int:
+    with rawpy.RawPy() as raw:
+        raw.open_buffer(io.BytesIO(data))
+        return _ORIENTATIONS[int(raw.sizes.flip) & 7]
+
+
 def _serves(preview: bytes, size: tuple[int, int], min_side: int | None) -> bool:
     width, height = open_image(preview).size
     lies_like_the_sensor = (width >= height) == (size[0] >= size[1])

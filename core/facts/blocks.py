@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, JpegImagePlugin
 
 from core.decoding import read_still
 from core.decoding.formats import HEADER_BYTES, claimed_format, open_image, tiff_tags
+from core.decoding.raw import raw_orientation
 from core.decoding.video.containers import AVI, boxes_in, container_of, size_of
 from core.errors import InputError
 
@@ -68,11 +69,12 @@ def _reader(file: BinaryIO) -> Callable[[BinaryIO, Blocks], None]:
         return _riff
     if container or header[4:8] in (b"JXL ", b"jP  ") or header[4:12] == b"ftypcrx ":
         return _boxed
-    if header.startswith((b"II", b"MM")):
+    if header.startswith((b"II", b"MM")) and header[6:14] != b"HEAPCCDR":
         return _tiff
     if header.startswith(b"FUJIFILM"):
         return _fuji
     readers = {"JPEG": _jpeg, "PNG": _png, "HEIF": _opened, "AVIF": _opened, "PSD": _photoshop}
+    readers["RAW"] = _old_raw
     return readers.get(claimed_format(header) or "", _searched)
 
 
@@ -226,6 +228,8 @@ def _opened(file: BinaryIO, blocks: Blocks) -> None:
     with open_image(read_still(file)) as image:
         blocks.xmp.append(image.info.get("xmp") or b"")
         _exif(image.info.get("exif") or b"", blocks)
+        if orientation := image.info.get("original_orientation"):  # pillow-heif resets the tag.
+            blocks.exif[0][ExifTags.Base.Orientation] = orientation
 
 
 def _photoshop(file: BinaryIO, blocks: Blocks) -> None:
@@ -234,6 +238,12 @@ def _photoshop(file: BinaryIO, blocks: Blocks) -> None:
             _exif(data, blocks)
         elif number in (1028, 1060):
             (blocks.iptc if number == 1028 else blocks.xmp).append(data)
+
+
+def _old_raw(file: BinaryIO, blocks: Blocks) -> None:
+    """Minolta's MRW and Canon's CRW."""
+    _searched(file, blocks)
+    blocks.exif[0][ExifTags.Base.Orientation] = raw_orientation(read_still(file))
 
 
 def _searched(file: BinaryIO, blocks: Blocks) -> None:

@@ -29,6 +29,7 @@ _CATALOGUE = re.compile(
 _MILLISECONDS = re.compile(r"(?:FB_IMG_|mmexport|wx_camera_)(1\d{9})\d{3}(?!\d)")
 _TELEGRAM = re.compile(r"_\d+@(\d\d)-(\d\d)-(\d{4})")
 _EPOCH = datetime(1970, 1, 1)
+_GPS_START = 1980
 
 
 def stated_date(text: str) -> datetime | None:
@@ -40,6 +41,12 @@ def stated_date(text: str) -> datetime | None:
             return moment(text)
         return parsedate_to_datetime(text).replace(tzinfo=None)
     return None
+
+
+def gps_date(text: str) -> datetime | None:
+    """A receiver without a fix gives the day on which its own or the system's clock starts."""
+    found = moment(text)
+    return found if found and _GPS_START < found.year <= datetime.now().year + 1 else None
 
 
 def from_timestamp(seconds: object) -> datetime | None:

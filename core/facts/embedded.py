@@ -12,7 +12,7 @@ from core.decoding.video import dates, is_video
 from core.decoding.video.track import open_track
 from core.errors import InputError
 from core.facts.blocks import Blocks, find_blocks
-from core.facts.dates import stated_date
+from core.facts.dates import gps_date, stated_date
 from core.facts.iptc import KEYWORD_BYTES, read_iptc
 from core.facts.record import (
     MOST_KEYWORDS,
@@ -22,6 +22,7 @@ from core.facts.record import (
     degrees,
     keywords_of,
     merged,
+    orientation_from,
     place_of,
     rating_of,
     text_of,
@@ -57,11 +58,13 @@ def read_embedded(file: BinaryIO) -> Facts:
     return merged(
         [
             Facts(
-                camera=exif.camera, taken_at=stated_date(exif_text(shot.get(Base.DateTimeOriginal)))
+                camera=exif.camera,
+                taken_at=stated_date(exif_text(shot.get(Base.DateTimeOriginal))),
+                orientation=exif.orientation,
             ),
             stated,
             replace(others, keywords=tuple(each for each in others.keywords if each not in copies)),
-            xmp.created(),
+            Facts() if others.utc_at else xmp.created(),
         ]
     )
 
@@ -102,7 +105,16 @@ def _exif(blocks: Blocks) -> Facts:
         ),
         camera=camera,
         taken_at=stated_date(exif_text(blocks.exif[IFD.Exif].get(Base.DateTimeDigitized))),
+        gps_at=gps_date(f"{exif_text(gps(GPS.GPSDateStamp))} {_clock(gps(GPS.GPSTimeStamp))}"),
+        orientation=orientation_from(main(Base.Orientation)),
     )
+
+
+def _clock(parts: object) -> str:
+    with suppress(TypeError, ValueError, ArithmeticError):
+        if isinstance(parts, tuple):
+            return ":".join(f"{int(float(part)):02}" for part in parts)
+    return ""
 
 
 def _plain_text(text: Mapping[str, bytes]) -> Facts:
@@ -133,7 +145,7 @@ def _windows_video(box: bytes) -> Facts:
 def _video(file: BinaryIO) -> Facts:
     try:
         with open_track(file, lambda: None) as track:
-            tags = track.tags
+            tags, clock = track.tags, dates.camcorder_time(track)
     except InputError:
         return Facts()
 
@@ -149,5 +161,7 @@ def _video(file: BinaryIO) -> Facts:
         rating=rating_of(tag("rating.user")),
         place=place_of(*place.groups()) if place else None,
         camera=camera_of(tag("make", "manufacturer"), tag("model")),
-        taken_at=dates.taken_at(tags),
+        # GoPro, which alone writes its firmware, stamps the time on its own clock.
+        taken_at=clock or (dates.taken_at if "firmware" in tags else dates.camera_time)(tags),
+        utc_at=dates.utc_time(tags),
     )

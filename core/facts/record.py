@@ -15,6 +15,7 @@ _MOST_LISTED_LETTERS = 3 * MOST_KEYWORDS * LONGEST_KEYWORD
 Place = tuple[float, float]
 """Degrees north and east."""
 
+_DATES = ("taken_at", "utc_at", "gps_at")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufeff]")
 # What cameras and programs write where nobody has written a caption.
 _PLACEHOLDER = re.compile(
@@ -39,12 +40,20 @@ class Facts:
     place: Place | None = None
     camera: str | None = None
     taken_at: datetime | None = None
+    utc_at: datetime | None = None
+    """When a video was taken, in UTC."""
+    gps_at: datetime | None = None
+    """When the place was found, in UTC. That can be long before the picture was taken."""
+    orientation: int | None = field(default=None, compare=False)
+    """As in EXIF. A sidecar's stands in for the file's own."""
+    raw_orientation: int | None = field(default=None, compare=False)
+    """The same, in a sidecar that describes the RAW beside this picture."""
     lists: dict[str, list[str]] | None = field(default=None, compare=False)
     """A sidecar's keywords as they are written, in whichever of the lists `flat`, `lightroom` and
     `digikam` it has."""
 
     def as_json(self) -> dict[str, Any]:
-        stated = vars(self) | {"taken_at": self.taken_at and self.taken_at.isoformat()}
+        stated = vars(self) | {name: at.isoformat() for name in _DATES if (at := vars(self)[name])}
         return {name: value for name, value in stated.items() if value not in (None, ())}
 
     @classmethod
@@ -52,7 +61,7 @@ class Facts:
         readers: dict[str, Any] = {
             "keywords": tuple,
             "place": tuple,
-            "taken_at": datetime.fromisoformat,
+            **dict.fromkeys(_DATES, datetime.fromisoformat),
         }
         return cls(**{k: readers[k](v) if k in readers else v for k, v in stored.items()})
 
@@ -120,6 +129,10 @@ def rating_of(stars: Any, percent: Any = None) -> int | None:
     if 0 < (number := _number(percent)) <= 100:
         return round(number / 25) + 1
     return None
+
+
+def orientation_from(value: Any) -> int | None:
+    return int(number) if (number := _number(value)) in range(1, 9) else None
 
 
 def place_of(latitude: Any, longitude: Any) -> Place | None:

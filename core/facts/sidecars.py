@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 from typing import BinaryIO, Literal, NamedTuple
 
 from core.errors import InputError
@@ -19,7 +20,6 @@ Kind = Literal["own", "shared", "takeout", "raw"]
 TWIN_SUFFIXES = (".heic", ".heif", ".hif", ".jpg", ".jpeg")
 """Of the stills that cameras write beside a RAW or a clip."""
 
-_SHOT_WITH_RAW = RAW_SUFFIXES + TWIN_SUFFIXES
 _MOST_JSON_BYTES = 2**20  # Takeout's are a thousandth of it.
 
 
@@ -28,6 +28,8 @@ class Sidecar(NamedTuple):
     kind: Kind
     stem: str | None = None
     """Where its name is cut short: how the title inside it must start."""
+    is_the_raws: bool = False
+    """It was written for the RAW beside the picture, whose pixels may lie otherwise."""
 
 
 def is_sidecar(name: str) -> bool:
@@ -58,12 +60,14 @@ class Sidecars:
         stem, suffix = _split(picture)
         found = []
         habits: tuple[tuple[Kind, str], ...] = (("own", picture), ("shared", stem))
-        is_the_raws = suffix.lower() not in _SHOT_WITH_RAW and folded(stem) in self._raws
-        for kind, base in habits if suffix and not is_the_raws else habits[:1]:
+        has_raw = suffix.lower() not in RAW_SUFFIXES and folded(stem) in self._raws
+        is_foreign = has_raw and suffix.lower() not in TWIN_SUFFIXES
+        for kind, base in habits if suffix and not is_foreign else habits[:1]:
             if names := self._xmp.get(folded(base)):
                 # Where names differ only in case, each has its own.
                 same_case = (name for name in names if name.startswith(stem))
-                found.append(Sidecar(next(same_case, names[0]), kind))
+                name = next(same_case, names[0])
+                found.append(Sidecar(name, kind, is_the_raws=has_raw and kind == "shared"))
         return found + (self._takeout(folded(stem), folded(suffix)) if self._json else [])
 
     def _takeout(self, stem: str, suffix: str) -> list[Sidecar]:
@@ -102,4 +106,9 @@ def read_sidecar(sidecar: Sidecar, file: BinaryIO) -> Facts | None:
         raise InputError(f"it is past the limit of {MOST_BYTES // 2**20} MiB")
     xmp = Xmp()
     xmp.add(content)
-    return merged([xmp.as_sidecar()])
+    said = merged([xmp.as_sidecar()])
+    return (
+        replace(said, orientation=None, raw_orientation=said.orientation)
+        if sidecar.is_the_raws
+        else said
+    )

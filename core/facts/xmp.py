@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
@@ -10,13 +11,14 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml.ElementTree import fromstring
 
 from core.errors import InputError
-from core.facts.dates import stated_date
+from core.facts.dates import gps_date, stated_date
 from core.facts.record import (
     Facts,
     camera_of,
     caption_of,
     degrees,
     keywords_of,
+    orientation_from,
     place_of,
     rating_of,
     text_of,
@@ -39,6 +41,12 @@ _PREFIXES = {
     "{http://ns.adobe.com/lightroom/1.0": "lr",
     "{http://www.digikam.org/ns/1.0": "digiKam",
     "{http://ns.microsoft.com/photo/1.0": "MicrosoftPhoto",
+    "{http://iptc.org/std/Iptc4xmpExt/2008-02-29": "Iptc4xmpExt",
+    "{http://www.metadataworkinggroup.com/schemas/regions": "region",
+    "{http://ns.acdsee.com/regions": "region",
+    "{http://ns.microsoft.com/photo/1.2/t/Region#": "MPReg",
+    "{http://ns.iview-multimedia.com/mediapro/1.0": "mediapro",
+    "{http://ns.microsoft.com/expressionmedia/1.0": "mediapro",
     "{urn:likethese:xmp:1": CONCEPTS,
 }
 
@@ -48,11 +56,16 @@ _LISTS = {
     "digikam": "digiKam:TagsList",
 }
 
+_PEOPLE = ("Iptc4xmpExt:PersonInImage", "mediapro:People")
+_NAMES_IN_STRUCTURES = ("region:Name", "MPReg:PersonDisplayName", "Iptc4xmpExt:PersonName")
+_NAMED_REGIONS = ("", "face", "pet")  # Others are a barcode, or where the camera focused.
+
 
 class Xmp:
     def __init__(self) -> None:
         self._values: dict[str, list[str]] = defaultdict(list)
         self._keywords: tuple[str, ...] = ()
+        self._people: list[str] = []
         self.guesses: set[str] = set()
         """Keywords that no person gave: exported concepts, and darktable's own."""
 
@@ -63,19 +76,23 @@ class Xmp:
                 self._values[_prefixed(tag)].append(value)
             for child in description:
                 self._values[_prefixed(child.tag)] += _items(child)
+            self._people += _names_within(description)
         self._keywords, self.guesses = self._sorted_keywords()
 
     def facts(self) -> Facts:
         first = self._first
         dates = map(stated_date, map(first, ("exif:DateTimeOriginal", "photoshop:DateCreated")))
+        listed = (person for name in _PEOPLE for person in self._values[name])
         return Facts(
-            keywords=self._keywords,
+            keywords=self._keywords + keywords_of([*listed, *self._people]),
             caption=caption_of(*self._values["dc:description"], first("tiff:ImageDescription")),
             title=caption_of(*self._values["dc:title"], first("photoshop:Headline")),
             rating=rating_of(first("xmp:Rating"), first("MicrosoftPhoto:Rating")),
             place=place_of(self._degrees("exif:GPSLatitude"), self._degrees("exif:GPSLongitude")),
             camera=camera_of(first("tiff:Make"), first("tiff:Model")),
             taken_at=next(filter(None, dates), None),
+            gps_at=gps_date(first("exif:GPSTimeStamp") or first("exif:GPSDateTime")),
+            orientation=orientation_from(first("tiff:Orientation")),
         )
 
     def as_sidecar(self) -> Facts:
@@ -144,6 +161,15 @@ def _descriptions(packet: bytes) -> list[Element]:
         raise InputError("it is not XMP")
     # Those further down describe other things, such as the files that went into this one.
     return [description for graph in graphs for description in graph]
+
+
+def _names_within(description: Element) -> Iterator[str]:
+    """Of the people whose faces are marked. A structure's fields are attributes or elements."""
+    for structure in description.iter():
+        fields = {_prefixed(tag): value for tag, value in structure.attrib.items()}
+        fields |= {_prefixed(child.tag): _items(child)[0] for child in structure}
+        if fields.get("region:Type", "").strip().lower() in _NAMED_REGIONS:
+            yield from (fields[name] for name in _NAMES_IN_STRUCTURES if name in fields)
 
 
 def _prefixed(tag: str) -> str:
