@@ -9,6 +9,8 @@ from typing import Any
 
 from app.codes.current import CurrentCodes
 from app.errors import ConflictError, ForbiddenError, NotFoundError
+from app.filter import Filter
+from app.filtering.ranges import ranges_of
 from app.keys import Caller
 from app.search import history
 from app.search.question import Example, Question, require_few, require_words
@@ -43,6 +45,7 @@ class Sessions:
         seeds = sorted(set(seeds) - question.positives - question.negatives)
         require_few(question.example_count + len(seeds))
         self._require_words(question.text)
+        self._require_one_meaning(question.filter)
         insert = partial(_insert, question=question, caller=caller, seeds=seeds)
         return self._once(insert, retry_key, caller, "create", question.digest, seeds)
 
@@ -112,6 +115,7 @@ class Sessions:
             columns |= {name: given[name] or None, "earlier_words": None}
             self._require_words(given[name])
         if wanted := given.get("filter"):
+            self._require_one_meaning(wanted)
             columns["filter"] = wanted.model_dump(mode="json")
         self._current.require_available()
         with self._database.write() as connection:
@@ -182,6 +186,11 @@ class Sessions:
         row = sessions.with_id(writing, session_id)
         marks = sessions.marks_in_force(writing, session_id)
         history.read_question(writing, row, marks, self._current.encoding()).require_something()
+
+    def _require_one_meaning(self, wanted: Filter | None) -> None:
+        """Once saved, a filter that is refused would leave the session without a ranking."""
+        if wanted:
+            ranges_of(wanted, self._current.tables, self._current.store.state())
 
     def _require_words(self, text: str | None) -> None:
         if text:

@@ -112,6 +112,16 @@ def test_how_a_key_is_written_follows_its_pictures(shop):
     assert ok(ask(shop, march))["ids"] == [1]
 
 
+def test_a_session_is_not_given_a_filter_that_is_refused(shop):
+    holding(shop, ["1.400"])
+    doubtful = {"filter": {"metadata": {"x": {"$lt": 60}}}}
+    refused(shop.post("/v1/sessions", json={"positives": [2], **doubtful}), 422, "1.400")
+    session = ok(shop.post("/v1/sessions", json={"positives": [2]}))
+    assert session["id"] == 1
+    refused(shop.patch("/v1/sessions/1", json=doubtful), 422, "1.400")
+    assert ids_of(ok(shop.get("/v1/sessions/1"))) == ids_of(session)
+
+
 def test_dots_reach_nested_keys(shop):
     entries = [
         {"dims": {"w": 10, "h": {"cm": 5}}},
