@@ -11,15 +11,40 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetCoreSchemaHandler,
     StringConstraints,
+    model_validator,
 )
 
 from app import limits
+
+_MOST_FIELDS = 100
+
+
+def _stopping_at_first_fault(schema: Any) -> Any:
+    if isinstance(schema, dict) and schema.get("type") == "list":
+        schema["fail_fast"] = True
+    if isinstance(schema, dict | list):
+        for inner in schema.values() if isinstance(schema, dict) else schema:
+            _stopping_at_first_fault(inner)
+    return schema
 
 
 class Request(BaseModel):
     # A misspelt field must not silently widen a search.
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    # Each fault that pydantic reports takes a kilobyte, and a megabyte of JSON can hold 500,000.
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        return _stopping_at_first_fault(handler(source))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, given: Any) -> Any:
+        if isinstance(given, dict) and len(given) > _MOST_FIELDS:
+            raise ValueError(f"this has {len(given):,} fields, most of which are unknown")
+        return given
 
 
 def _storable(text: str) -> str:

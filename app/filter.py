@@ -17,6 +17,7 @@ _MEANT_AS_OPERATORS = {name[1:] for name in (*OPERATORS, "$nin")}
 
 WordSource = Literal["name", "caption", "tags"]
 WORD_SOURCES: tuple[WordSource, ...] = get_args(WordSource)
+_TOO_MANY = f"a filter takes at most {limits.CONDITIONS:,} conditions"
 _STATED = (*get_args(Notation), "text")
 
 
@@ -65,6 +66,19 @@ class Filter(Request):
     any: "list[Filter] | None" = _optional("One of these holds.", max_length=limits.CONDITIONS)
     not_: "Filter | None" = _optional("This does not hold.", alias="not")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _few_parts(cls, given: Any) -> Any:
+        """Counted before any of them is made."""
+        parts = [given]
+        for part in parts:
+            if isinstance(part, dict):
+                parts += part["any"] if isinstance(part.get("any"), list) else []
+                parts += [part["not"]] if part.get("not") else []
+            if len(parts) > limits.CONDITIONS:
+                raise ValueError(_TOO_MANY)
+        return given
+
     @field_validator("metadata")
     @classmethod
     def _known_operators(cls, metadata: dict[str, Any]) -> dict[str, Any]:
@@ -87,7 +101,7 @@ class Filter(Request):
         parts = list(self.parts())
         conditions = sum(1 + len(p.tags) + len(p.concepts) + len(p.metadata) for p in parts)
         if conditions > limits.CONDITIONS:
-            raise ValueError(f"a filter takes at most {limits.CONDITIONS:,} conditions")
+            raise ValueError(_TOO_MANY)
         if sum(bool(p.words or p.near or p.folder) for p in parts) > limits.COSTLY_CONDITIONS:
             raise ValueError(
                 f"at most {limits.COSTLY_CONDITIONS} parts of a filter may have `words`, `near` "

@@ -4,6 +4,7 @@ FILES_PER_REQUEST = 1_000
 FORM_FIELDS = 300
 FORM_FIELD_BYTES = 256 * 2**10
 ITEMS_BYTES = 16 * 2**20  # Of the one field that describes each file of an upload.
+ITEM_LENGTH = 2**20  # Of each file's part of that, in characters.
 SILENT_SECONDS = 120  # In the middle of a body, after which the sender is taken to be gone.
 UPLOAD_BYTES = 2 * 2**30
 JSON_BYTES = 2**20

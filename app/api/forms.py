@@ -1,8 +1,9 @@
 """Multipart requests: files, with the other fields as text."""
 
+import json
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from typing import Annotated, Any, TypeVar
 
@@ -36,11 +37,13 @@ class Item(Request):
 _CONTROLS = re.compile(r"[\x00\ud800-\udfff]")
 _METADATA: TypeAdapter[dict[str, Any]] = TypeAdapter(Metadata)
 _TAGS: TypeAdapter[list[str]] = TypeAdapter(Tags)
-_ITEMS: TypeAdapter[list[Item | None]] = TypeAdapter(
-    Annotated[list[Item | None], Field(max_length=limits.FILES_PER_REQUEST)]
+_ITEM: TypeAdapter[Item | None] = TypeAdapter(Item | None)
+_Id = Annotated[int, Field(ge=0, le=limits.LARGEST_ID)]
+_IDS: TypeAdapter[list[int]] = TypeAdapter(Annotated[list[_Id], Field(max_length=limits.EXAMPLES)])
+_BOXES: TypeAdapter[list[Box | None]] = TypeAdapter(
+    Annotated[list[Box | None], Field(max_length=limits.FILES_PER_REQUEST)]
 )
-_IDS = TypeAdapter(list[Annotated[int, Field(ge=0, le=limits.LARGEST_ID)]])
-_BOXES: TypeAdapter[list[Box | None]] = TypeAdapter(list[Box | None])
+_PUNCTUATION = re.compile(r"[ \t\n\r]*([\[,\]]?)[ \t\n\r]*")
 _FILTER = TypeAdapter(Filter)
 
 
@@ -68,7 +71,42 @@ def _listed(field: str, adapter: TypeAdapter[list[T]], values: list[str]) -> lis
             items += _checked(field, adapter.validate_json, value)
         else:
             items += filter(str.strip, value.split(","))
-    return _checked(field, adapter.validate_python, items)
+        # After each, so that hundreds of long fields are refused at the first.
+        items = _checked(field, adapter.validate_python, items)
+    return items
+
+
+def _items(text: str, files: int) -> list[Item | None]:
+    """Parsed whole, JSON takes up to fifty times its size. So none is kept until all are sound."""
+    entries: list[str] = []
+    for entry in _entries(text):
+        if len(entries) == files:
+            raise InputError(f"items has more entries than there are files ({files}).")
+        _checked(f"items.{len(entries)}", _ITEM.validate_json, entry)
+        entries.append(entry)
+    if len(entries) != files:
+        raise InputError(f"items has {len(entries)} entries for {files} files.")
+    return list(map(_ITEM.validate_json, entries))
+
+
+def _entries(text: str) -> Iterator[str]:
+    """The text of each member of a JSON list."""
+    before, at, decoder = "[", 0, json.JSONDecoder()
+    while (found := _PUNCTUATION.match(text, at)) and found[1] == before:
+        before, at = ",", found.end()
+        if found[1] == "[" and text.startswith("]", at):
+            continue
+        try:
+            length = decoder.raw_decode(text[at : at + limits.ITEM_LENGTH])[1]
+        except (ValueError, RecursionError) as error:
+            raise InputError(
+                f"items has no JSON at character {at + 1:,}, or an entry of more than "
+                f"{limits.ITEM_LENGTH:,} characters ({getattr(error, 'msg', 'too large')})."
+            ) from error
+        yield text[at : at + length]
+        at += length
+    if not (at and found and found[1] == "]" and found.end() == len(text)):
+        raise InputError(f"items must be a JSON list, and is not at character {at + 1:,}.")
 
 
 def parse_filter(text: str | None) -> Filter | None:
@@ -102,11 +140,7 @@ class Upload(Request):
             if self.metadata
             else None,
         )
-        items: list[Item | None] = [None] * len(self.files)
-        if self.items:
-            items = _checked("items", _ITEMS.validate_json, self.items)
-        if len(items) != len(self.files):
-            raise InputError(f"items has {len(items)} entries for {len(self.files)} files.")
+        items = _items(self.items, len(self.files)) if self.items else [None] * len(self.files)
         return [
             Incoming(_name(file), _opener(file), file.size or 0, **dict(_joined(at, common, item)))
             for at, (file, item) in enumerate(zip(self.files, items, strict=True))

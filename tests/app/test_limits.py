@@ -128,6 +128,43 @@ def test_metadata(capped, metadata, phrase):
     refused(capped.patch("/v1/images/1", content=change, headers=headers), 422, phrase)
 
 
+def many(member, size):
+    return "[" + ",".join([member] * ((size - 100) // (len(member) + 1))) + "]"
+
+
+def test_json_of_many_small_parts(capped):
+    """Parsed whole, or with every fault listed, each of these takes hundreds of megabytes."""
+    field, body = limits.FORM_FIELD_BYTES, limits.JSON_BYTES
+    sound = f'{{"metadata": {{"a": {many("{}", 16_000)}}}}}'
+    for path, files, fields, phrase in [
+        ("images", 1, {"items": many("{}", limits.ITEMS_BYTES)}, "more entries than"),
+        ("images", 1, {"items": f"[{many('{}', limits.ITEMS_BYTES)}]"}, "1,048,576 characters"),
+        ("images", 1000, {"items": f"[{(sound + ',') * 999} 3]"}, "items.999"),
+        ("images", 1, {"tags": ["ab," * (field // 3)] * 100}, "at most 256"),
+        ("search/upload", 1, {"positive_ids": [many("999", field)] * 100}, "at most 2000"),
+        ("search/upload", 1, {"boxes": many("[]", field)}, "at most 1000"),
+    ]:
+        parts = [("files" if path == "images" else "positives", ("a.jpg", b"x"))] * files
+        refused(capped.post(f"/v1/{path}", files=parts, data=fields), 422, phrase)
+    part = f'{{"any": {many("0", 1900)}}}'
+    for call, content, phrase in [
+        ("POST search", f'{{"vectors": [{many("[]", body)}]}}', "vectors.0.0"),
+        ("POST search", f'{{"filter": {{"any": {many(part, body)}}}}}', "1,000 conditions"),
+        ("POST search", json.dumps(dict.fromkeys(range(70_000), 0)), "70,000 fields"),
+        ("PATCH images/1", f'{{"reset": {many("0", body)}}}', "reset.0"),
+    ]:
+        method, path = call.split()
+        headers = {"Content-Type": "application/json"}
+        refused(
+            capped.request(method, f"/v1/{path}", content=content, headers=headers), 422, phrase
+        )
+
+
+@pytest.mark.parametrize("items", ["{}", "[", "[null", "[null,]", "[null] x", "[,]", "]", "[ ]"])
+def test_items_must_be_a_list_with_an_entry_for_each_file(capped, items):
+    refused(capped.post("/v1/images", files={"files": b"x"}, data={"items": items}), 422, "items")
+
+
 def test_work_queued(server, capped):
     def status(path, **body):
         return capped.post(path, **body).status_code
