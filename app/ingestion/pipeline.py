@@ -113,20 +113,24 @@ class _Stage:
         self._thread.join()
 
     def _run(self, size: int, work: Callable[[list[Job]], None]) -> None:
-        taken: list[Job | None] = []
-        while None not in taken:
-            taken = [self.jobs.get()]
-            while len(taken) < size and not self.jobs.empty():
-                taken.append(self.jobs.get())
-            jobs = [job for job in taken if job]
-            for destination in {job.destination for job in jobs}:
-                batch = [job for job in jobs if job.destination == destination]
-                try:
-                    work(batch)
-                except Exception as error:
-                    for job in batch:
-                        if not job.done.done():
-                            job.done.set_exception(error)
+        while self._take(size, work):
+            pass
+
+    def _take(self, size: int, work: Callable[[list[Job]], None]) -> bool:
+        """False once closed. Its jobs, which hold their model, are let go before the next wait."""
+        taken = [self.jobs.get()]
+        while len(taken) < size and not self.jobs.empty():
+            taken.append(self.jobs.get())
+        jobs = [job for job in taken if job]
+        for destination in {job.destination for job in jobs}:
+            batch = [job for job in jobs if job.destination == destination]
+            try:
+                work(batch)
+            except Exception as error:
+                for job in batch:
+                    if not job.done.done():
+                        job.done.set_exception(error)
+        return None not in taken
 
 
 class Pipeline:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Any
 
 from bitarray import bitarray
@@ -36,7 +35,6 @@ from core.query.question import Query
 from core.query.vectors import Scored, among
 
 _SUGGESTIONS = 12
-_TEXTS = 256
 
 
 @dataclass
@@ -65,8 +63,6 @@ class Searcher:
         self._listing = listing
         self._rankings = Rankings()
         self._copies = ExampleCopies(current)
-        # Every round of a session asks for the same words.
-        self._text_vector = lru_cache(_TEXTS)(text_vector)
 
     def search(self, question: Question, caller: Caller, paging: Paging) -> Results:
         started = time.perf_counter() - question.encode_seconds
@@ -198,7 +194,7 @@ class Searcher:
         if question.saved and not earlier:
             cursor = engine.Cursor(Classifier.from_bytes(question.saved), Scored.nothing())
         text, without = (
-            None if cursor else self._text_vector(view.encoding, words)
+            None if cursor else text_vector(view.encoding, words)
             for words in (question.text, question.without)
         )
         seconds = {"encode": question.encode_seconds + time.perf_counter() - began}

@@ -1,6 +1,7 @@
 """One network of a pretrained model, whose graph is built from its weights on first use."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,11 +26,9 @@ class Tower:
 
     def __init__(self, checkpoint: Checkpoint, tower: str, models: Path) -> None:
         self._checkpoint = checkpoint
-        self._tower = tower
-        self._models = models
-        self._network = Network(
-            self._graph_file, "delete it to have it built again", may_saturate=False
-        )
+        # Not a method: a server freezes its objects, and a frozen cycle is never freed.
+        file_for = partial(_graph_file, checkpoint, tower, models)
+        self._network = Network(file_for, "delete it to have it built again", may_saturate=False)
 
     def vectors(self, items: Sequence[NDArray[Any]]) -> Features:
         if not items:
@@ -50,35 +49,37 @@ class Tower:
         [output] = self.each([item], np.asarray)
         return output
 
-    def _graph_file(self, device: str) -> Path:
-        precision = "float32"
-        if device == "cpu":
-            precision = "int8-paired" if products_saturate() else "int8"
-        name = f"{self._tower}-{self._checkpoint.sha256[:16]}-{precision}-v{_GRAPH_VERSION}.onnx"
-        path = self._models / "graphs" / name
-        try:
-            with made_once(path) as partial:
-                if partial is not None:
-                    partial.write_bytes(self._build(precision))
-        except OSError as error:
-            raise InputError(
-                f"cannot write to {path.parent} ({error.strerror}); "
-                "set LIKETHESE_MODELS to a folder with room"
-            ) from error
-        return path
 
-    def _build(self, precision: str) -> bytes:
-        from safetensors import SafetensorError
+def _graph_file(checkpoint: Checkpoint, tower: str, models: Path, device: str) -> Path:
+    precision = "float32"
+    if device == "cpu":
+        precision = "int8-paired" if products_saturate() else "int8"
+    name = f"{tower}-{checkpoint.sha256[:16]}-{precision}-v{_GRAPH_VERSION}.onnx"
+    path = models / "graphs" / name
+    try:
+        with made_once(path) as unfinished:
+            if unfinished is not None:
+                unfinished.write_bytes(_build(checkpoint, tower, models, precision))
+    except OSError as error:
+        raise InputError(
+            f"cannot write to {path.parent} ({error.strerror}); "
+            "set LIKETHESE_MODELS to a folder with room"
+        ) from error
+    return path
 
-        from core.features.towers import build
 
-        file = self._checkpoint.file(TENSORS, self._models)
-        if remembered_hash(file, self._models) != self._checkpoint.sha256:
-            raise InputError(
-                f"{file.resolve()} is damaged or is not the {self._checkpoint.name} model; "
-                "delete it and try again"
-            )
-        try:
-            return bytes(build(self._tower, file, precision).SerializeToString())
-        except (SafetensorError, TypeError, ValueError) as error:
-            raise InputError(f"{file} does not hold the expected weights: {error}") from error
+def _build(checkpoint: Checkpoint, tower: str, models: Path, precision: str) -> bytes:
+    from safetensors import SafetensorError
+
+    from core.features.towers import build
+
+    file = checkpoint.file(TENSORS, models)
+    if remembered_hash(file, models) != checkpoint.sha256:
+        raise InputError(
+            f"{file.resolve()} is damaged or is not the {checkpoint.name} model; "
+            "delete it and try again"
+        )
+    try:
+        return bytes(build(tower, file, precision).SerializeToString())
+    except (SafetensorError, TypeError, ValueError) as error:
+        raise InputError(f"{file} does not hold the expected weights: {error}") from error

@@ -3,11 +3,12 @@
 The text tower would take a minute over them, so the published model's are recorded.
 """
 
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from cachetools import cached
 
 from core.features.extractor import Features
 from core.features.text import TextEncoder
@@ -31,7 +32,7 @@ def encode_words(encoder: TextEncoder, words: list[str]) -> Features:
     return np.asarray(vectors - vectors.mean(axis=0))
 
 
-@cache
+@cached(WeakKeyDictionary(), key=lambda encoder: encoder)  # Or it would keep an old model loaded.
 def names_for(encoder: TextEncoder) -> Names:
     words = listed_words()
     with np.load(RECORDED) as recorded:

@@ -1,5 +1,6 @@
 """Words to vectors in the space of siglip2's pictures."""
 
+import math
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,18 +8,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 from safetensors import SafetensorError, safe_open
 from tokenizers import Tokenizer
 
 from core.errors import InputError
 from core.features.built import Tower
 from core.features.extractor import Features
+from core.features.runtime import unit_rows
 from core.features.weights import TENSORS, TEXT_TOKENS, TOKENIZER, Checkpoint
 
 _VOCABULARY = "text_model.embeddings.token_embedding.weight"
 _PADDING, _END = 0, 1
-# Far more than the tower's 64 tokens can hold; it only bounds the tokenizer's work.
 _MOST_CHARACTERS = 4096
+_REMEMBERED = 256  # Every round of a session asks for the same words.
 
 
 class TextEncoder:
@@ -34,13 +37,25 @@ class TextEncoder:
         self._lock = threading.Lock()
         self._tokenizer: Any = None
         self._vocabulary: Any = None
+        self._remembered: LRUCache[str, Features] = LRUCache(_REMEMBERED)
 
     def encode(self, texts: Sequence[str]) -> Features:
-        """`float32[n, D]` unit vectors. The tower reads a text's first 63 tokens."""
+        """`float32[n, D]` unit vectors.
+
+        The tower reads 63 tokens at once. A longer text is read in equal parts, and is their mean.
+        """
         self._load()
         with self._lock:
-            embedded = [self._embed(text) for text in texts]
-        return self._tower.vectors(embedded)
+            known = {text: self._remembered[text] for text in texts if text in self._remembered}
+            new = {text: self._parts(text) for text in texts if text not in known}
+            embedded = [self._embed(part) for parts in new.values() for part in parts]
+        rows = iter(self._tower.vectors(embedded))
+        for text, parts in new.items():
+            its = np.stack([next(rows) for _ in parts])
+            known[text] = its[0] if len(parts) == 1 else unit_rows(its.mean(axis=0))
+        with self._lock:
+            self._remembered.update(known)
+        return np.array([known[text] for text in texts], np.float32).reshape(-1, len(self.mean))
 
     def start_loading(self) -> None:
         """Build the tokenizer on another core: that takes seconds, and does not hold the GIL."""
@@ -55,13 +70,19 @@ class TextEncoder:
     def warm_up(self) -> None:
         self.encode(["a photo"])
 
-    def _embed(self, text: str) -> Features:
+    def _parts(self, text: str) -> list[list[int]]:
+        if len(text) > _MOST_CHARACTERS:
+            raise InputError(f"a text has at most {_MOST_CHARACTERS:,} characters")
         # The model was trained on lower case, padded to full length, with no attention mask.
-        words = " ".join(text[:_MOST_CHARACTERS].lower().split())
+        words = " ".join(text.lower().split())
         words = words.encode(errors="replace").decode()  # JSON can carry half a surrogate pair.
         tokens = self._tokenizer.encode(
             words, add_special_tokens=False, encode_special_tokens=True, padding=None
-        ).ids[: TEXT_TOKENS - 1]
+        ).ids
+        count = max(1, math.ceil(len(tokens) / (TEXT_TOKENS - 1)))
+        return [part.tolist() for part in np.array_split(tokens, count)]
+
+    def _embed(self, tokens: list[int]) -> Features:
         tokens = [*tokens, _END, *[_PADDING] * (TEXT_TOKENS - 1 - len(tokens))]
         rows = [self._vocabulary[token : token + 1] for token in tokens]
         return np.concatenate(rows, dtype=np.float32)

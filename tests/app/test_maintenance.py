@@ -1,9 +1,11 @@
 import errno
+import gc
 import hashlib
 import os
 import signal
 import sqlite3
 import threading
+import weakref
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -416,3 +418,24 @@ def test_an_old_sqlite_is_named_at_the_start(embedded, monkeypatch):
     with pytest.raises(InputError, match=r"SQLite 3\.35 or later"):
         Store(embedded)
     assert not embedded.data.exists()
+
+
+@pytest.mark.parametrize("features", ["dinov2", pytest.param("siglip2", marks=pytest.mark.siglip2)])
+def test_a_server_lets_the_old_model_go(embedded, features):
+    settings = replace(embedded, features=features, regions=0)
+    gc.disable()  # A server freezes what it has loaded, so no cycle in that is ever collected.
+    try:
+        with running(settings) as client:
+            upload_subjects(client, 1)
+            words = {"text": "a rocket"} if features == "siglip2" else {}
+            ok(client.post("/v1/sessions", json={"positives": [1], **words}))
+            ok(client.get("/v1/themes"))
+            encoder = client.collection.current.encoding().encoder
+            towers = [each._tower for each in (encoder.extractor, encoder.text_encoder) if each]
+            graphs = [weakref.ref(tower._network.graph) for tower in towers]
+            del encoder, towers
+            reencode(replace(embedded, features=None), features="hog")
+            assert search(client, positives=[1])["results"]
+            wait_until(lambda: not any(graph() for graph in graphs), 20)
+    finally:
+        gc.enable()

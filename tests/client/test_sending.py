@@ -115,7 +115,9 @@ def test_a_change_whose_reply_is_lost_is_made_once(client, shop, link, tmp_path)
     assert lost(session.undo).round == 1
     assert lost(shop.download, 1, tmp_path / "b.png").read_bytes() == noise(0)
     lost(session.delete)
-    assert shop.session(lost(shop.teach, "cups", like=picture("coffee")).session_id).round.round == 0
+    assert (
+        shop.session(lost(shop.teach, "cups", like=picture("coffee")).session_id).round.round == 0
+    )
     lost(shop.delete, ids=[1])
     lost(client.delete_collection, shop.name)
     assert lost(client.create_collection, shop.name).count() == 0

@@ -119,7 +119,15 @@ def test_words_agree_with_transformers_and_find_their_photos():
     best = ((vectors[: len(PHOTOS)] - encoder.mean) @ recorded["siglip2"].T).argmax(axis=1)
     assert best.tolist() == list(range(len(PHOTOS)))
     assert np.array_equal(*encoder.encode(["a cat", "  A\tCAT\n"]))
-    assert np.isfinite(encoder.encode(["", "\ud83d", "\0", "<eos>", "x" * 10**6])).all()
+    assert np.isfinite(encoder.encode(["", "\ud83d", "\0", "<eos>", "x" * 1000])).all()
+    with pytest.raises(InputError, match="4,096 characters"):
+        encoder.encode(["x" * 10**6])
+
+    # What comes after the tower's 63 tokens counts too.
+    long = encoder.encode(["a photo of " * 21 + f"{subject}, " * 20 for subject in PHOTOS])
+    assert np.allclose(np.linalg.norm(long, axis=1), 1)
+    towards = (long - long.mean(axis=0)) @ recorded["siglip2"].T
+    assert towards.argmax(axis=1).tolist() == list(range(len(PHOTOS)))
 
 
 def test_a_text_model_that_fails_in_the_background_is_reported_by_its_first_use(tmp_path):

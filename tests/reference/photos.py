@@ -20,7 +20,7 @@ PHOTOS = {
     "a Chinese temple": "sklearn/datasets/images/china.jpg",
     "an orange flower": "sklearn/datasets/images/flower.jpg",
 }
-TEXTS = [*PHOTOS, "ein Hund im Schnee", "赤い車", "very " * 100 + "long"]
+TEXTS = [*PHOTOS, "ein Hund im Schnee", "赤い車", "very " * 63]
 
 
 def photo_paths():
