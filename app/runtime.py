@@ -34,6 +34,7 @@ class Runtime:
             own = replace(settings.without_encoding(), collection=DEFAULT.name)
         with ExitStack() as stack:
             store = stack.enter_context(closing(Store(own, create=create)))
+            store.keep_ballast()
             pipeline = stack.enter_context(closing(Pipeline()))
             self.keys = Keys(store.database)
             self.collections = Collections(store, Models(settings.models), pipeline)

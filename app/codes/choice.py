@@ -1,11 +1,12 @@
 """Which encoding --features, --descriptor and --regions ask for."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from app.codes.encoding import Encoding
 from app.codes.models import Models
-from app.errors import ConflictError
+from app.errors import ConflictError, DiskFullError
 from app.settings import Settings
 from app.storage import codes, frames
 from app.storage.changes import read_state
@@ -68,7 +69,8 @@ def _settle_regions(store: Store, encoding: Encoding) -> bool:
     with store.database.read() as connection:
         if encoding.descriptor is None or codes.read_encoding(connection).regions is not None:
             return False
-    with store.database.write() as connection:
+    # On a full disk it is served with the usual number, and settled at a later start.
+    with suppress(DiskFullError), store.database.write() as connection:
         encoding.require_current(connection)
         asked = None if frames.any_stored(connection) else store.settings.regions
         codes.settle_regions(connection, regions_for(encoding.descriptor, asked))

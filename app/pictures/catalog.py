@@ -169,6 +169,7 @@ class Catalog:
             forgotten += len(ids)
 
     def _delete(self, ids: Iterable[int]) -> None:
+        self._store.drop_ballast_if_full()
         for chunk in in_chunks(sorted(set(ids)), _DELETED_AT_ONCE):
             with self._database.write() as connection:
                 pictures.delete(connection, chunk)

@@ -1,33 +1,34 @@
 """Connections, transactions and migrations, for SQLite and PostgreSQL alike."""
 
+import shutil
 import sqlite3
+import tempfile
 import threading
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from uuid import UUID
 
 import sqlalchemy
 from filelock import FileLock, Timeout
-from sqlalchemy import Engine, QueuePool, Row, create_engine, event, exc, inspect, make_url, text
+from sqlalchemy import Engine, Row, create_engine, event, exc, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
 
-from app.errors import ConflictError, UnavailableError
+from app.errors import ConflictError, DiskFullError, UnavailableError
+from app.storage.sqlite_files import LOCK_SECONDS, is_disk_full, new_pool
 from core.errors import InputError
 
 FILE_NAME = "collection.sqlite"
 FORMAT = "0013"  # The newest migration.
 
-_OLDEST_SQLITE = (3, 35)  # For RETURNING.
-_LOCK_SECONDS = 60
 _POSTGRES_WRITE_LOCK = 0x6C696B65
 _PARAMETERS_PER_STATEMENT = 10_000
 _ROWS_AT_ONCE = 1000
 _BUSY = "The collection is busy with a long change. Try again shortly."
-_SQLITE_POOL: dict[str, Any] = {"pool_size": 8, "max_overflow": -1}
+_TOTAL_CHANGES = text("SELECT total_changes()")
 _migrating = threading.Lock()  # Alembic keeps its connection in a global.
 
 T = TypeVar("T")
@@ -57,17 +58,9 @@ def in_chunks(items: Sequence[T], size: int = _PARAMETERS_PER_STATEMENT) -> Iter
         yield items[start : start + size]
 
 
-def _require_recent_sqlite() -> None:
-    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-        raise InputError(
-            f"likethese needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or later, but this "
-            f"Python has {sqlite3.sqlite_version}. Use a newer Python, or PostgreSQL (--database)."
-        )
-
-
 @contextmanager
 def _holding(lock: "threading.Lock") -> Iterator[None]:
-    if not lock.acquire(timeout=_LOCK_SECONDS):
+    if not lock.acquire(timeout=LOCK_SECONDS):
         raise UnavailableError(_BUSY)
     try:
         yield
@@ -75,25 +68,9 @@ def _holding(lock: "threading.Lock") -> Iterator[None]:
         lock.release()
 
 
-def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None  # The driver's own BEGIN leaves migrations out.
-    for pragma in (
-        "synchronous = FULL",
-        "fullfsync = ON",
-        "foreign_keys = ON",
-        "secure_delete = ON",
-        "temp_store = MEMORY",  # Reading must work on a full disk.
-        f"journal_size_limit = {64 * 2**20}",
-    ):
-        connection.execute(f"PRAGMA {pragma}")
-
-
 def _new_engine(url: URL) -> Engine:
     if url.get_backend_name() == "sqlite":
-        _require_recent_sqlite()
-        engine = create_engine(url, connect_args={"timeout": _LOCK_SECONDS}, **_SQLITE_POOL)
-        event.listen(engine, "connect", _configure_sqlite)
-        return engine
+        return create_engine(url, pool=new_pool(Path(str(url.database))))
     return create_engine(
         url, pool_size=10, max_overflow=10, pool_pre_ping=True, connect_args={"connect_timeout": 10}
     )
@@ -101,15 +78,9 @@ def _new_engine(url: URL) -> Engine:
 
 def _beside(engine: Engine, url: URL) -> Engine:
     """For another SQLite file. It shares the compiled statements, which are large."""
-
-    def connect() -> Any:
-        connection = sqlite3.connect(str(url.database), _LOCK_SECONDS, check_same_thread=False)
-        if add_functions := engine.dialect.on_connect():
-            add_functions(connection)
-        _configure_sqlite(connection, None)
-        return connection
-
-    pool = QueuePool(connect, **_SQLITE_POOL)
+    pool = new_pool(Path(str(url.database)))
+    if add_functions := engine.dialect.on_connect():
+        event.listen(pool, "connect", lambda connection, _: add_functions(connection))
     shared = {"compiled_cache": engine._compiled_cache}
     return Engine(pool, engine.dialect, url, query_cache_size=0, execution_options=shared)
 
@@ -145,8 +116,9 @@ class Database:
         self._writer = threading.Lock()
         self._engine: Engine = parent._engine if parent else _new_engine(url)
         self._write_lock = _POSTGRES_WRITE_LOCK
+        self._stand_in: _StandIn | None = None
         if self.embedded:
-            self._next_process = FileLock(f"{url.database}.lock", _LOCK_SECONDS)
+            self._next_process = FileLock(f"{url.database}.lock", LOCK_SECONDS)
             if parent:
                 self._engine = _beside(self._engine, url)
         elif schema:
@@ -165,7 +137,7 @@ class Database:
 
     def read(self) -> Connection:
         """A connection on which each statement sees all that was committed before it."""
-        return self._engine.connect()
+        return self._in_use()._engine.connect()
 
     def in_key_order(
         self, listing: sqlalchemy.Select[Any], *key: sqlalchemy.Column[Any]
@@ -184,7 +156,7 @@ class Database:
     @contextmanager
     def frozen(self) -> Iterator[Connection]:
         """A connection that sees one moment throughout, while writers go on."""
-        with self._engine.connect() as connection:
+        with self.read() as connection:
             if self.embedded:
                 connection.exec_driver_sql("BEGIN")
             else:
@@ -198,6 +170,13 @@ class Database:
         Keep it short, and do long work as many. Whoever is next in line holds a second lock while
         waiting, or a writer that comes straight back for more would win every time.
         """
+        if (in_use := self._in_use()) is not self:
+            with in_use.write() as connection:
+                before = connection.scalar(_TOTAL_CHANGES)
+                yield connection
+                if connection.scalar(_TOTAL_CHANGES) != before:
+                    raise DiskFullError
+            return
         with ExitStack() as held:
             # Threads queue here, where they hold no connection and are woken at once.
             with _holding(self._next_writer):
@@ -232,7 +211,22 @@ class Database:
             return found
 
     def migrate(self) -> None:
-        """Reach the current format in one transaction; refuse a newer one untouched."""
+        """Reach the current format in one transaction; refuse a newer one untouched.
+
+        Until its disk has room for that, a copy in the temporary folder is read in its place.
+        """
+        try:
+            self._migrate()
+        except exc.OperationalError as error:
+            if not (is_disk_full(error.orig) and self.format()):
+                raise
+            self._stand_in = _StandIn(self)
+
+    def _in_use(self) -> "Database":
+        stand_in = self._stand_in
+        return stand_in.copy if stand_in and stand_in.is_needed() else self
+
+    def _migrate(self) -> None:
         found = self.format()
         if found == FORMAT:
             return
@@ -271,10 +265,48 @@ class Database:
             self._engine.pool.dispose()
 
     def close(self) -> None:
+        if self._stand_in:
+            self._stand_in.close()
         if self.embedded or self._parent is None:
             self._engine.dispose()
             if "second_pool" in vars(self):
                 self.second_pool.close()
+
+
+class _StandIn:
+    """A migrated copy of an SQLite database whose disk is too full to migrate it."""
+
+    def __init__(self, real: Database) -> None:
+        self._url, self._lock, self._is_needed = real.url, threading.Lock(), True
+        self._too_little = self._free_bytes()
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="likethese-")))
+            self.copy = stack.enter_context(closing(Database(database_url(None, folder))))
+            try:
+                with real.read() as source, closing(sqlite3.connect(folder / FILE_NAME)) as target:
+                    cast("Any", source.connection.driver_connection).backup(target)
+                self.copy._migrate()
+            except (sqlite3.OperationalError, exc.OperationalError) as error:
+                if not is_disk_full(getattr(error, "orig", error)):
+                    raise
+                raise UnavailableError(
+                    "The disk is too full to upgrade this collection, and so is the temporary "
+                    "folder. Free some space, or set TMPDIR to a folder on another disk."
+                ) from error
+            self.close = stack.pop_all().close
+
+    def is_needed(self) -> bool:
+        """Whenever the disk has more room than it had, the real one is tried again."""
+        with self._lock:
+            if self._is_needed and (free := self._free_bytes()) > self._too_little:
+                self._too_little = free
+                with suppress(exc.OperationalError), closing(Database(self._url)) as real:
+                    real._migrate()
+                    self._is_needed = False
+            return self._is_needed
+
+    def _free_bytes(self) -> int:
+        return shutil.disk_usage(str(self._url.database)).free
 
 
 def insert_new(writing: Connection, table: sqlalchemy.Table) -> postgresql.Insert | sqlite.Insert:

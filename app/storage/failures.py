@@ -1,17 +1,16 @@
 """Failures of the disk, the database, the object storage or a shard, as the user sees them."""
 
 import errno
-import sqlite3
 
 from obstore.exceptions import BaseError as ObjectStoreError
 from sqlalchemy import exc
 
 from app.errors import DiskFullError, UnavailableError
+from app.storage.sqlite_files import is_disk_full
 from core.errors import InputError
 from index.interface import IndexUnavailableError
 
 _POSTGRES_DISK_FULL = "53100"
-_SQLITE_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
 def explained(error: BaseException) -> InputError | None:
@@ -21,10 +20,7 @@ def explained(error: BaseException) -> InputError | None:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return DiskFullError()
     if isinstance(error, exc.DBAPIError):
-        if (
-            getattr(error.orig, "sqlite_errorcode", None) in _SQLITE_DISK_FULL
-            or getattr(error.orig, "sqlstate", None) == _POSTGRES_DISK_FULL
-        ):
+        if is_disk_full(error.orig) or getattr(error.orig, "sqlstate", None) == _POSTGRES_DISK_FULL:
             return DiskFullError()
         if isinstance(error, exc.OperationalError) or type(error) is exc.DatabaseError:
             return UnavailableError(f"The database cannot be used: {_first_line(error.orig)}")

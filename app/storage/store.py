@@ -1,8 +1,10 @@
 """Everything durable about a collection: its database and its stored files."""
 
+import os
 import shutil
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import select
@@ -19,6 +21,7 @@ from app.storage.schema import collection, images, trash
 from core.durable import make_folder
 
 _RESERVED_BYTES = 64 * 2**20
+_BALLAST_BYTES = 2**20
 _REMOVED_AT_ONCE = 8  # Under the write lock, and each may be two calls to object storage.
 
 
@@ -37,6 +40,7 @@ class Store:
         self._within = within
         self._shared_folder: Path = default.settings.data
         try:
+            self.drop_ballast_if_full()
             if not create and self.database.format() is None:
                 place = settings.data if settings.database is None else "that database"
                 raise NotFoundError(
@@ -68,6 +72,17 @@ class Store:
             if disk.free < min(_RESERVED_BYTES, disk.total // 20):
                 raise DiskFullError
 
+    def keep_ballast(self) -> None:
+        """Other programs can fill the disk too, and even a deletion needs some room at first."""
+        if self.database.embedded and self._free_bytes() > 4 * _BALLAST_BYTES:
+            with suppress(OSError), self._ballast.open("xb") as file:
+                file.write(os.urandom(_BALLAST_BYTES))  # A disk may compress zeros.
+
+    def drop_ballast_if_full(self) -> None:
+        with suppress(OSError):
+            if self._free_bytes() < _BALLAST_BYTES // 4:
+                self._ballast.unlink()
+
     def empty_trash(self) -> None:
         """Remove the stored files of deleted, edited and missing pictures."""
         waiting = select(trash.c.sha256).limit(_REMOVED_AT_ONCE)
@@ -92,6 +107,13 @@ class Store:
 
     def close(self) -> None:
         self.database.close()
+
+    @property
+    def _ballast(self) -> Path:
+        return self._shared_folder / "ballast"
+
+    def _free_bytes(self) -> int:
+        return shutil.disk_usage(self._shared_folder).free
 
     def _initial_state(self, identity: str) -> State:
         with self.database.read() as connection:

@@ -13,9 +13,9 @@ from datetime import timedelta
 from pathlib import Path
 
 import structlog
-from sqlalchemy import exc
+from sqlalchemy import exc, select
 
-from app.errors import ConflictError, NotFoundError, UnknownCollectionError
+from app.errors import ConflictError, DiskFullError, NotFoundError, UnknownCollectionError
 from app.settings import COLLECTIONS_FOLDER, Settings, is_collection_name
 from app.storage import registry
 from app.storage.blobs import erase_blobs
@@ -23,7 +23,7 @@ from app.storage.changes import read_state
 from app.storage.database import AnyRow
 from app.storage.failures import explained
 from app.storage.registry import DEFAULT, Entry
-from app.storage.schema import now
+from app.storage.schema import collection, now
 from app.storage.store import Store
 
 # Longer than a restore or a move takes.
@@ -115,9 +115,15 @@ class Stores:
             closing(self._database.of_collection(entry.uuid, self._folder(entry.uuid))) as database,
             database.read() as connection,
         ):
-            storage = read_state(connection).storage
-        with self._database.write() as connection:
-            registry.delete(connection, entry.uuid, storage)
+            storage = connection.scalar(select(collection.c.storage))  # In any format.
+        try:
+            self._unlist(entry, storage)
+        except (DiskFullError, exc.OperationalError) as error:
+            if not (self._database.embedded and isinstance(explained(error), DiskFullError)):
+                raise
+            # Its own files make the room. A kill here leaves a name, which can be deleted again.
+            shutil.rmtree(self._folder(entry.uuid), ignore_errors=True)
+            self._unlist(entry, storage)
         self.sweep(entry.uuid)
 
     def abandon_unfinished(self, older_than: timedelta = _MAKING_LASTS) -> None:
@@ -138,6 +144,10 @@ class Stores:
             except Exception as error:
                 reason = explained(error) or error
                 log.warning("a deleted collection will be erased later", reason=str(reason))
+
+    def _unlist(self, entry: Entry, storage: str | None) -> None:
+        with self._database.write() as connection:
+            registry.delete(connection, entry.uuid, storage)
 
     def _erase(self, row: AnyRow) -> None:
         folder = self._folder(row.uuid)

@@ -1,3 +1,4 @@
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -64,3 +65,15 @@ def by_id_or_from_tables(request, monkeypatch):
     if request.param == "from tables":
         monkeypatch.setattr("app.filtering.tables._FEW", 0)
         monkeypatch.setattr("app.filtering.tables.Tables._unread", lambda *_: 0)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A real file system of 20 MB."""
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", disk]
+    if subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("mounting a small file system needs root on Linux")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)

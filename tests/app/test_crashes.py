@@ -5,7 +5,6 @@ import itertools
 import os
 import random
 import signal
-import subprocess
 import threading
 import time
 from collections import Counter
@@ -152,18 +151,6 @@ def test_a_killed_migration_leaves_nothing_half_made(settings):
     with running(settings) as client:
         upload_subjects(client, 1)
         assert len(search(client, positives=[1])["results"]) == 3
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    """A real file system of 20 MB."""
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", disk]
-    if subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("mounting a small file system needs root on Linux")
-    yield disk
-    subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 @pytest.mark.trial
