@@ -1,5 +1,7 @@
 """The models that a process has loaded, for all its collections."""
 
+import ctypes
+import sys
 import threading
 from pathlib import Path
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -18,6 +20,7 @@ class Models:
         self._encoders: WeakValueDictionary[str, Encoder] = WeakValueDictionary()
         self._descriptors: WeakValueDictionary[bytes, Descriptor] = WeakValueDictionary()
         self._uses: WeakKeyDictionary[Encoder, set[bool]] = WeakKeyDictionary()
+        self._loaded: set[str] = set()
 
     def descriptor(self, stored: bytes) -> Descriptor:
         """Most collections store the same few megabytes."""
@@ -29,7 +32,16 @@ class Models:
         with self._lock:
             encoder = self._encoders.get(descriptor.digest) or self._new_encoder(descriptor)
             self._encoders[descriptor.digest] = encoder
+            self._loaded.add(descriptor.digest)
             return encoder
+
+    def return_memory(self) -> None:
+        """Of models that have been let go. glibc would keep it for the process's later use."""
+        with self._lock:
+            gone = self._loaded.difference(self._encoders)
+            self._loaded -= gone
+        if gone and sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+            libc.malloc_trim(0)
 
     def is_first_use(self, encoder: Encoder, *, with_regions: bool) -> bool:
         """True once, so that a hundred collections do not each warm one model up."""

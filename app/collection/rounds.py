@@ -63,6 +63,7 @@ class Rounds:
         while not self._stopping.is_set():
             attempt(self._list)
             self._round(Upkeep.follow, turns)
+            self._collections.default.current.models.return_memory()
             if time.monotonic() >= next_sweep:
                 next_sweep = time.monotonic() + TIDY_SECONDS
                 attempt(self._collections.stores.abandon_unfinished)

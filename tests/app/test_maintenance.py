@@ -4,6 +4,7 @@ import hashlib
 import os
 import signal
 import sqlite3
+import sys
 import threading
 import weakref
 import zipfile
@@ -13,6 +14,7 @@ from dataclasses import replace
 from itertools import count, takewhile
 from types import SimpleNamespace
 
+import psutil
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -47,7 +49,7 @@ from tests.app.api import (
 )
 from tests.app.forked import call
 from tests.app.pictures import picture
-from tests.app.processes import wait_until
+from tests.app.processes import Server, wait_until
 from tests.core.test_models import save_model
 
 
@@ -439,3 +441,15 @@ def test_a_server_lets_the_old_model_go(embedded, features):
             wait_until(lambda: not any(graph() for graph in graphs), 20)
     finally:
         gc.enable()
+
+
+@pytest.mark.siglip2
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems choose when to take it back")
+def test_the_old_models_memory_goes_back_to_the_system(tmp_path):
+    with Server(tmp_path / "data") as server:
+        upload(server.client, {"a.jpg": picture("rocket")})
+        search(server.client, text="a rocket")
+        memory = psutil.Process(server.process.pid).memory_info
+        before = memory().rss
+        reencode(Settings(tmp_path / "data"), features="hog")
+        wait_until(lambda: memory().rss < before - 400 * 2**20, 60)
