@@ -1,4 +1,4 @@
-"""What is passed over for where it lies: by the user's patterns, or inside a photo library."""
+"""What is passed over for where it lies: by the user's patterns, or as a program's own."""
 
 import os
 import re
@@ -16,11 +16,29 @@ from core.errors import InputError
 _LIBRARIES = re.compile(r".*\.(photos|(migrated)?(photo|ap))library", re.IGNORECASE)
 _ORIGINALS = ("originals", "masters")
 
-DERIVATIVE = "not an original of its photo library"
+# The bins, snapshots, thumbnails and resource forks of systems and network drives.
+_SYSTEM_FOLDERS = re.compile(
+    r"""@(eadir | __\w+ | recycle | recently-snapshot | transcode | thumbnails? | sharebin
+        | sharesnap | syno\w+ | tmp | database | appstore)
+    | \#(recycle | snapshot | synoversion) | ~snapshot | \$?recycle[. ]bin | recycler | trashbox
+    | network\ (trash\ folder | recycle\ bin( \ ?\d+)?) | temporary\ items | resource\.frk
+    | the(volumesettings | findbycontent)folder | system\ volume\ information | lost\+found
+    | __macosx | .*\.lrdata""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+_DERIVATIVE = "not an original of its photo library"
+_SYSTEM = "thumbnail or system folder"
 
 
-def is_derivative(parts: Sequence[str]) -> bool:
-    """For the parts of a path."""
+def kept_for_itself(parts: Sequence[str]) -> str | None:
+    """Why a file is some program's own, and no picture of the user's. For the parts of its path."""
+    if any(map(_SYSTEM_FOLDERS.fullmatch, parts[:-1])):
+        return f"in a {_SYSTEM}"
+    return _DERIVATIVE if _is_derivative(parts) else None
+
+
+def _is_derivative(parts: Sequence[str]) -> bool:
     return any(
         _LIBRARIES.fullmatch(folder) and name.lower() not in _ORIGINALS
         for folder, name in pairwise(parts)
@@ -40,8 +58,10 @@ class Exclusions:
         names = path.parts[self._depth :]
         if not names and not _is_folder(path):
             return None
-        if is_derivative(self._real_root + names):
-            return DERIVATIVE
+        if names and _SYSTEM_FOLDERS.fullmatch(names[-1]):
+            return _SYSTEM
+        if _is_derivative(self._real_root + names):
+            return _DERIVATIVE
         if not (names and self._rules):
             return None
         relative = _composed("/".join(names)) + "/" * _is_folder(path)

@@ -62,20 +62,6 @@ _DATABASES = _suffixes("sqlite sqlite-shm sqlite-wal db db-shm db-wal")
 _UNREAD_VIDEOS = _suffixes("wmv flv ogv")
 # These share the containers of videos.
 _SOUND = _suffixes("m4a m4b m4p m4r 3ga aac mka weba")
-_SYSTEM_FOLDERS = frozenset(
-    {
-        "@eadir",
-        "@__thumb",
-        "@recycle",
-        "@recently-snapshot",
-        "#recycle",
-        "#snapshot",
-        "$recycle.bin",
-        "system volume information",
-        "lost+found",
-        "__macosx",
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -172,11 +158,7 @@ def _is_linked_folder(child: os.DirEntry[str]) -> bool:
 
 
 def _skip_by_name(name: str) -> str | None:
-    if name.startswith("."):
-        return "hidden"
-    if name.lower() in _SYSTEM_FOLDERS or name.lower().endswith(".lrdata"):
-        return "thumbnail or system folder"
-    return None
+    return "hidden" if name.startswith(".") else None
 
 
 def _skip_by_content(

@@ -28,10 +28,10 @@ async def smaller_copy(
     def at_hand() -> Response | AnyRow:
         row = originals.row(image_id)
         check_time(row, time)
-        if reply := downloads.unchanged(request, row.sha256):
+        if reply := downloads.unchanged(request, _version(row)):
             return reply
         if side == THUMBNAIL_SIDE and (stored := originals.stored_thumbnail(row, time)):
-            return downloads.rendering(stored, row.sha256, version)
+            return downloads.rendering(stored, _version(row), version)
         if holds_video(row):
             return row
         with whole_files:
@@ -39,7 +39,7 @@ async def smaller_copy(
 
     def from_original(row: AnyRow) -> Response:
         try:
-            return downloads.rendering(originals.render(row, side, time), row.sha256, version)
+            return downloads.rendering(originals.render(row, side, time), _version(row), version)
         except InputError:
             if stored := originals.stored_thumbnail(row, time, or_earlier=True):
                 # Without an ETag, or the browser would keep it once the original is back.
@@ -50,3 +50,8 @@ async def smaller_copy(
     if isinstance(found, Response):
         return found
     return await asyncio.wrap_future(_FRAME_DECODERS.submit(from_original, found))
+
+
+def _version(row: AnyRow) -> str:
+    """Changes whenever the picture looks different."""
+    return row.sha256 if row.turn is None else f"{row.turn}-{row.sha256}"

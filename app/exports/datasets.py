@@ -113,7 +113,7 @@ class Dataset:
         row, side = self._originals.row(image.id), min(self._options.max_side or MAX_SIDE, MAX_SIDE)
         with whole_files:
             fits = max(row.width, row.height) <= side
-            if row.media_type == "image/jpeg" and fits and not row.warning:
+            if row.media_type == "image/jpeg" and fits and not (row.warning or row.turn):
                 with self._originals.original(row).file as file:
                     if plain := stripped(read_still(file)):
                         return plain

@@ -12,6 +12,7 @@ from app.storage.blobs import read_blob, thumbnail_key
 from app.storage.database import AnyRow
 from app.storage.store import Store
 from core.decoding import decode, thumbnail
+from core.decoding.exif import SIDEWAYS
 from core.descriptors.encoder import Prepared
 from core.descriptors.frames import FrameFeatures
 from core.facts.embedded import read_embedded
@@ -54,17 +55,23 @@ def dated(found: Facts, fallback: datetime | None) -> Facts:
 
 def reuse_features(store: Store, encoding: Encoding, analysis: Analysis, former: AnyRow) -> bool:
     """Spares the model a file of which only the metadata has changed since it held `former`."""
-    shape = ("width", "height", "duration")
-    if any(analysis.columns[name] != getattr(former, name) for name in shape):
+    shape = {name: getattr(former, name) for name in ("width", "height", "duration", "turn")}
+    size = (
+        (former.height, former.width) if former.turn in SIDEWAYS else (former.width, former.height)
+    )
+    if (*size, former.duration) != tuple(
+        analysis.columns[name] for name in ("width", "height", "duration")
+    ):
         return False
     if analysis.thumbnail != read_blob(store.blobs, thumbnail_key(former.sha256)):
         return False
     with store.database.frozen() as connection:
         row = pictures.with_id(connection, former.id)
-        if row is None or row.sha256 != former.sha256:
+        if row is None or (row.sha256, row.turn) != (former.sha256, former.turn):
             return False
         encoding.require_current(connection)
         analysis.frames = unpacked(encoding, codes.encoded(connection, encoding.epoch, row))
+    analysis.columns |= shape
     return True
 
 

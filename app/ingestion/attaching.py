@@ -8,13 +8,15 @@ from app.storage import attachments, pictures
 from app.storage.blobs import original_key
 from app.storage.changes import log_change
 from app.storage.store import Store
+from core.decoding.video.containers import MP4
 from core.folders import SUFFIXES
 
 
 def attach(store: Store, image_id: int, incoming: Incoming) -> bool:
     """False if the picture has gone meanwhile. A record's replaces its earlier one of that kind."""
     suffix = _suffix(incoming.name)
-    media_type = next(kind for kind, suffixes in SUFFIXES.items() if suffix in suffixes)
+    kinds = (kind for kind, suffixes in SUFFIXES.items() if suffix in suffixes)
+    media_type = next(kinds, MP4.media_type)  # As a Pixel's `.MP` is.
     with incoming.open() as file:
         sha256 = file_hash(file)
         key = original_key(sha256)

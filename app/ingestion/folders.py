@@ -17,18 +17,20 @@ from pathlib import Path
 from app.codes.copy_finder import PICTURES_AT_ONCE
 from app.codes.current import CurrentCodes
 from app.ingestion import live_photos, raw_pairs
+from app.ingestion.companions import raw_key
 from app.ingestion.late_facts import read_late
 from app.ingestion.moves import follow_moved_files, follow_renamed_folders
-from app.ingestion.neighbours import Neighbours, Place, raw_key
+from app.ingestion.neighbours import Neighbours, Place
 from app.ingestion.pipeline import VIDEO, Pipeline
 from app.ingestion.raw_pairs import RawPairs
 from app.ingestion.records import Incoming, Outcome
 from app.ingestion.survey import DELETED, Found, Survey, is_own
 from app.ingestion.tally import Tally
+from app.ingestion.turning import turn_pictures
 from app.ingestion.vanished import is_present, now_excluded, unlink, was_deleted
 from app.ingestion.video_queue import Started, VideoQueue, Waiting
 from app.pictures.folder_file import FolderFile
-from app.storage import facts, files, pictures
+from app.storage import facts, files, merging, pictures
 from app.storage.database import AnyRow
 from app.storage.files import File, path_of, signature
 from app.storage.store import Store
@@ -123,6 +125,7 @@ class FolderIndexer:
             with self._database.read() as connection:
                 unread = facts.unread_ids(connection)
             sum(read_late(self._current, unread, go_on))
+        turn_pictures(self._store, self._current.encoding(), go_on=go_on)
         self._store.empty_trash()
 
     def advance_videos(self) -> set[Path]:
@@ -161,10 +164,10 @@ class FolderIndexer:
         incoming, file = waiting.incoming, waiting.incoming.file
         assert file
         row, mark = self._row(incoming), live_photos.mark_for(waiting.stills)
-        if any(self._is_clip_of(incoming, still) for still in waiting.stills):
-            # If it came before its still, its picture goes missing, and so keeps its labels.
-            with self._database.write() as connection:
-                files.link(connection, file, mark, None)
+        if still := next(
+            (each for each in waiting.stills if self._is_clip_of(incoming, each)), None
+        ):
+            self._join_clip(incoming, still, mark)
             self.tally.skip(live_photos.SKIPPED)
         elif row and row.image_id and row.signature == file.signature:
             self.tally.unchanged += 1
@@ -176,13 +179,23 @@ class FolderIndexer:
             return
         self.tally.found -= self._videos.drop(file)
 
+    def _join_clip(self, clip: Incoming, still: Path, mark: str) -> None:
+        """If it was a picture, that goes missing with its marks, and the still gets its labels."""
+        assert clip.file
+        with self._database.write() as writing:
+            own, held = clip.overwritten(writing), files.at(writing, os.fsencode(still))
+            files.link(writing, clip.file, mark, None)
+            if own and held and held.image_id:
+                merging.inherit_labels(writing, held.image_id, own)
+                files.relabel(writing, [held.image_id])
+
     def _is_clip_of(self, incoming: Incoming, still: Path) -> bool:
         with self._database.read() as connection:
             is_indexed = files.at(connection, os.fsencode(still))
             own = incoming.overwritten(connection)
         if not is_indexed or (own and own.external_id):
             return False
-        return live_photos.are_one_photo(incoming.open, partial(FolderFile, still))
+        return live_photos.are_one_photo(incoming, partial(FolderFile, still))
 
     def _to_index(self, found: Iterable[Found]) -> Iterator[Incoming]:
         for incoming, is_indexed in found:

@@ -8,7 +8,7 @@ from app.codes.current import CurrentCodes
 from app.codes.encoded import encode_picture
 from app.pictures.originals import Originals
 from app.storage import codes, contents, copies
-from app.storage.blobs import thumbnail_key
+from app.storage.blobs import read_blob, thumbnail_key
 from app.storage.changes import log_change
 from app.storage.database import AnyRow
 from core.decoding import decode, read_still
@@ -25,7 +25,9 @@ def recolour(current: CurrentCodes, originals: Originals, row: AnyRow) -> None:
     if row.media_type not in _MEDIA_TYPES or not encoding.has_model:
         return
     with suppress(InputError):
-        if thumbnail := _other_thumbnail(originals, row):
+        if thumbnail := _other_thumbnail(
+            originals, row, read_blob(store.blobs, thumbnail_key(row.sha256))
+        ):
             encoded = encode_picture(encoding, originals.frames(row, min_side=encoding.min_side))
             store.require_room()
             with store.database.write() as writing:
@@ -38,11 +40,11 @@ def recolour(current: CurrentCodes, originals: Originals, row: AnyRow) -> None:
                     store.blobs.put(thumbnail_key(row.sha256), thumbnail)
 
 
-def _other_thumbnail(originals: Originals, row: AnyRow) -> bytes | None:
+def _other_thumbnail(originals: Originals, row: AnyRow, stored: bytes) -> bytes | None:
     with originals.original(row).file as file:
         if has_plain_colour(read_still(file)):
             return None
     thumbnail = originals.make_thumbnail(row)
-    now, before = decode(thumbnail).image, decode(originals.stored_thumbnail(row)).image
+    now, before = decode(thumbnail).image, decode(stored).image
     apart = ImageStat.Stat(ImageChops.difference(now, before.resize(now.size))).mean
     return thumbnail if max(apart) > _UNNOTICED else None

@@ -10,6 +10,7 @@ from app.ingestion.analysis import dated
 from app.ingestion.late_colour import recolour
 from app.ingestion.neighbours import Neighbours
 from app.ingestion.sidecars import update_sidecars
+from app.ingestion.turning import turn_pictures
 from app.pictures.originals import Originals
 from app.storage import codes, facts, files, pictures
 from app.storage.changes import log_change
@@ -41,6 +42,7 @@ def read_late(
             store.require_room()
             _read_sidecars(store, neighbours, [row.id for row, _ in found])
             _store(store, found)
+            turn_pictures(store, current.encoding(), chunk, go_on)
         yield len(found)
         if not go_on():
             return

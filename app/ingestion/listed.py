@@ -20,6 +20,7 @@ from app.ingestion.pipeline import VIDEO, Pipeline
 from app.ingestion.records import Incoming, Outcome, Progress, Trouble
 from app.ingestion.sidecars import signature_of
 from app.ingestion.survey import is_own
+from app.ingestion.turning import turn_pictures
 from app.pictures.folder_file import FolderFile
 from app.storage import files, labels, pictures, records
 from app.storage.database import AnyRow, Connection
@@ -72,6 +73,7 @@ class ManifestIndexer:
                     outcome = pipeline.start_video(store, encoding, incoming).done.result()
                 assert outcome
                 self._note(outcome, *self._waiting.pop(0))
+        turn_pictures(store, encoding)
         self._pass_on()
         return self._progress
 

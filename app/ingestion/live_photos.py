@@ -1,38 +1,24 @@
-"""Which files could be the two halves of a Live Photo, going by their names."""
+"""Whether a video is the clip of a Live Photo, and remembering that it is."""
 
 import hashlib
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from app.ingestion.records import Opener
+from app.ingestion.companions import is_named_as_companion
+from app.ingestion.records import Incoming, Opener
 from app.storage.files import signature
 from core.decoding.video import is_live_clip
 from core.errors import InputError
-from core.facts.sidecars import TWIN_SUFFIXES
 
 SKIPPED = "Live Photo clip"
 
-_CLIPS = (".mov", ".mp4")
 _MARK = "live:"
 
 
-def still_key(name: str) -> str | None:
-    """A still and its clip have the same key."""
-    stem, suffix = os.path.splitext(name.casefold())  # noqa: PTH122 (keeps the folder as given)
-    return stem if suffix in TWIN_SUFFIXES else None
-
-
-def clip_key(name: str) -> str | None:
-    stem, suffix = os.path.splitext(name.casefold())  # noqa: PTH122
-    # Downloads from iCloud name the clip after its codec.
-    return stem.removesuffix("_hevc") if suffix in _CLIPS else None
-
-
-def are_one_photo(open_clip: Opener, open_still: Opener) -> bool:
-    with suppress(InputError), open_clip() as clip, open_still() as still:
-        return is_live_clip(clip, still)
+def are_one_photo(video: Incoming, open_still: Opener) -> bool:
+    with suppress(InputError), video.open() as clip, open_still() as still:
+        return is_live_clip(clip, still, is_named_as_companion(video.name))
     return False
 
 

@@ -70,7 +70,7 @@ def follow_moved_files(
         for new in now
         if old.path in erased and new.path in arrived
     ]
-    originals = {}
+    originals: dict[bytes, str] = {}
     for move, held, _ in _moved_folders(store, copied):
         known = {row.path: row for row in held if row.path in erased}
         rest = (row for row in held if row.path not in known)

@@ -8,22 +8,15 @@ from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
-from app.ingestion.live_photos import clip_key, still_key
+from app.ingestion.companions import clip_key, raw_key, still_key
 from app.ingestion.records import SidecarFile
 from app.pictures.folder_file import FolderFile
 from app.storage.files import signature
 from core.facts.sidecars import Sidecar, Sidecars, is_sidecar
-from core.folders import RAW_SUFFIXES
 
 Place = tuple[Path, Path]  # An indexed folder, and a path at or below it.
 
 _FOLDERS_KEPT = 256
-
-
-def raw_key(name: str) -> str | None:
-    """The same as its JPEG's `still_key`."""
-    stem, suffix = os.path.splitext(name.casefold())  # noqa: PTH122 (keeps the folder as given)
-    return stem if suffix in RAW_SUFFIXES else None
 
 
 def _partner_key(name: str) -> str | None:

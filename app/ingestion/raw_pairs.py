@@ -8,8 +8,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from app.ingestion.companions import is_named_as_companion, raw_key
 from app.ingestion.live_photos import mark_for
-from app.ingestion.neighbours import Neighbours, raw_key
+from app.ingestion.neighbours import Neighbours
 from app.ingestion.records import Incoming, Opener
 from app.ingestion.sidecars import read_sidecars
 from app.ingestion.vanished import was_deleted
@@ -23,7 +24,9 @@ from core.facts.pairs import is_one_shot
 SKIPPED = "RAW beside its JPEG"
 
 
-def are_one_shot(open_raw: Opener, open_still: Opener) -> bool:
+def are_one_shot(raw_name: str, open_raw: Opener, open_still: Opener) -> bool:
+    if is_named_as_companion(raw_name):
+        return True
     try:
         with open_raw() as raw, open_still() as still:
             return is_one_shot(raw, still)
@@ -51,7 +54,7 @@ class RawPairs:
             return replace(incoming, succeeds=self._abandoned(row.companion_of))
         for path in self._neighbours.partners_of(path_of(incoming.file)):
             content = raw_key(path.name) and self._held_only_by(path)
-            if content and are_one_shot(partial(FolderFile, path), incoming.open):
+            if content and are_one_shot(path.name, partial(FolderFile, path), incoming.open):
                 return replace(incoming, succeeds=content)
         return incoming
 
@@ -62,7 +65,9 @@ class RawPairs:
         for still in stills:
             with self._database.read() as connection:
                 is_indexed = files.at(connection, os.fsencode(still))
-            if is_indexed and are_one_shot(partial(FolderFile, path), partial(FolderFile, still)):
+            if is_indexed and are_one_shot(
+                path.name, partial(FolderFile, path), partial(FolderFile, still)
+            ):
                 return self._link(raw, still, mark_for(stills))
         return False
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from app.ingestion import live_photos, raw_pairs
-from app.ingestion.neighbours import Neighbours, raw_key
+from app.ingestion.companions import raw_key
+from app.ingestion.neighbours import Neighbours
 from app.ingestion.records import Incoming, SidecarFile
 from app.ingestion.sidecars import signature_of, update_sidecars
 from app.ingestion.tally import Tally

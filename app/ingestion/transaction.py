@@ -10,13 +10,14 @@ from app.fields import within_limits
 from app.ingestion.analysis import Analysis
 from app.ingestion.records import Incoming, Outcome, Status
 from app.ingestion.tagging import tag_pictures
-from app.storage import contents, copies, covering, facts, files, labels, pictures
+from app.storage import contents, copies, covering, facts, files, labels, pictures, turns
 from app.storage.blobs import Blobs, original_key, thumbnail_key
 from app.storage.changes import claim_ids, log_change
 from app.storage.codes import Encoded, unpack_codes
 from app.storage.contents import Content
 from app.storage.database import AnyRow, Connection
 from app.storage.facts import Beside
+from core.decoding.exif import turn_between
 from core.errors import InputError
 
 AGAIN = Outcome(name="", status="failed")
@@ -66,6 +67,7 @@ class Transaction:
         self._labelled: set[int] = set()
         self._twins: dict[int, int] = {}  # Each of those, and a picture that has its bytes.
         self._paired: set[int] = set()
+        self._unturned: set[int] = set()  # Their new content has not had their turn.
 
     def content(self, arrival: Arrival) -> Content | None:
         """From the model, or from any picture with these bytes. None if it must be analysed."""
@@ -91,6 +93,8 @@ class Transaction:
     def replace(self, picture: AnyRow, content: Content, *, unlike: bool = False) -> None:
         """Only if the content is `unlike` what it had can the picture lose a concept."""
         contents.replace(self.writing, self.encoding.epoch, picture.id, content)
+        if picture.turn != content.columns.get("turn"):
+            self._unturned.add(picture.id)
         if unlike:
             self._replaced.add(picture.id)
         self._note(picture.id, content)
@@ -150,6 +154,10 @@ class Transaction:
     def finish(self) -> None:
         writing = self.writing
         facts.refresh(writing, self._labelled | self._encoded.keys())
+        for image_id in self._unturned & self._encoded.keys():
+            # Its boxes already lie as they will once it has been turned again.
+            if (row := pictures.present(writing, image_id)).turn_due:
+                turns.turn_boxes(writing, image_id, turn_between(row.turn_due, row.turn or 1))
         if self._encoded:
             ids, encoded = list(self._encoded), list(self._encoded.values())
             tag_pictures(

@@ -5,15 +5,16 @@ from dataclasses import replace
 
 from app.codes.encoding import Encoding
 from app.ingestion.attaching import attach
-from app.ingestion.live_photos import are_one_photo, clip_key, still_key
-from app.ingestion.neighbours import raw_key
+from app.ingestion.companions import clip_key, raw_key, still_key
+from app.ingestion.live_photos import are_one_photo
 from app.ingestion.pipeline import VIDEO, Pipeline
 from app.ingestion.raw_pairs import are_one_shot
 from app.ingestion.records import Incoming, Outcome, SidecarFile, Status
 from app.ingestion.sidecars import read_sidecars
+from app.ingestion.turning import turn_pictures
 from app.storage.store import Store
 from core.errors import InputError
-from core.exclusions import DERIVATIVE, is_derivative
+from core.exclusions import kept_for_itself
 from core.facts.sidecars import Sidecar, Sidecars, is_sidecar
 
 _ALONE = "a sidecar must be sent in the same request as its picture"
@@ -24,9 +25,9 @@ def add_uploads(
 ) -> list[Outcome]:
     """An outcome for each, in the order given."""
     outcomes: dict[int, Outcome | None] = {
-        at: file.failed(DERIVATIVE)
+        at: file.failed(reason)
         for at, file in enumerate(files)
-        if is_derivative(file.name.split("/")) and not file.external_id
+        if (reason := kept_for_itself(file.name.split("/"))) and not file.external_id
     }
     pictures = {at: file for at, file in _with_sidecars(files).items() if at not in outcomes}
     stills = defaultdict(list)
@@ -53,7 +54,7 @@ def add_uploads(
     def add_video(at: int) -> Outcome | None:
         for still in filter(added, stills.get(clip_key(files[at].name) or "", ())):
             is_clip = _may_join(files[at], files[still]) and are_one_photo(
-                files[at].open, files[still].open
+                files[at], files[still].open
             )
             if is_clip and (outcome := attached(at, still, "clip of the Live Photo")):
                 return outcome
@@ -64,6 +65,7 @@ def add_uploads(
     outcomes |= {at: attached(at, still, "RAW of") for at, still in raws.items()}
     add([at for at in raws if not outcomes[at]])
     outcomes |= {at: add_video(at) for at, outcome in outcomes.items() if outcome is VIDEO}
+    turn_pictures(store, encoding, [each.id for each in outcomes.values() if each and each.id])
     owners = {
         each.sidecar.name: (each, picture)
         for at in reversed(pictures)
@@ -93,7 +95,7 @@ def _join_raws(pictures: dict[int, Incoming], stills: dict[str, list[int]]) -> d
     for at, raw in list(pictures.items()):
         for still in stills.get(raw_key(raw.name) or "", ()):
             picture = pictures[still]
-            if _may_join(raw, picture) and are_one_shot(raw.open, picture.open):
+            if _may_join(raw, picture) and are_one_shot(raw.name, raw.open, picture.open):
                 own = SidecarFile(Sidecar(raw.name, "raw"), raw.open)
                 its = (
                     s._replace(sidecar=s.sidecar._replace(is_the_raws=True)) for s in raw.sidecars

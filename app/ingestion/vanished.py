@@ -44,7 +44,7 @@ def was_deleted(file: AnyRow) -> bool:
 def now_excluded(store: Store, rows: Iterable[AnyRow], roots: Iterable[Path]) -> Iterator[AnyRow]:
     """Those that every root above them passes over, for where they lie.
 
-    The user did not ask for the rule on photo libraries, so that spares what a person labelled.
+    The rules on programs' own folders are not the user's, so they spare what a person labelled.
     """
     own = {root: Exclusions(root) for root in roots}
     asked = {root: Exclusions(root, store.settings.exclude) for root in own}

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from app.codes.current import CurrentCodes
 from app.ingestion.late_facts import read_late
+from app.ingestion.turning import turn_pictures
 from app.storage import facts
 
 _LEAST_REST_SECONDS = 10
@@ -28,6 +29,7 @@ class FactFiller:
         self.waiting = len(ids)
         for count in read_late(self._current, ids, go_on):
             self.waiting -= count
+        self.waiting += turn_pictures(self._current.store, self._current.encoding(), go_on=go_on)
         now = time.monotonic()
         rest = max(_LEAST_REST_SECONDS, _REST_BETWEEN_TRIES * (now - started))
         self._next_try = now + min(rest, _MOST_REST_SECONDS) if self.waiting else math.inf

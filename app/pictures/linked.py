@@ -17,6 +17,7 @@ from app.storage.database import AnyRow
 from core.decoding import decode, read_still
 from core.decoding.exif import SIDEWAYS, orientation_of
 from core.decoding.formats import FORMATS, HEADER_BYTES, claimed_format, format_of
+from core.decoding.heif import exif_orientation
 from core.errors import InputError
 
 _PLAIN_HEADERS = ("JPEG", "PNG", "WEBP", "GIF", "AVIF", "HEIF")
@@ -43,6 +44,8 @@ def _columns(file: FolderFile) -> dict[str, Any]:
         with suppress(Exception), Image.open(file, formats=[kind]) as image:
             # A PNG would be decoded in search of an orientation.
             turned = (kind != "PNG" or "exif" in image.info) and orientation_of(image) in SIDEWAYS
+            if image.info.get("original_orientation") in SIDEWAYS:
+                turned = exif_orientation(image, read_still(file)) in SIDEWAYS
             width, height = image.size[::-1] if turned else image.size
             media_type = FORMATS[format_of(image)].media_type
             return {"width": width, "height": height, "size": size, "media_type": media_type}

@@ -20,7 +20,7 @@ from app.storage.blobs import original_key, read_blob, read_chunks, thumbnail_ke
 from app.storage.database import AnyRow
 from app.storage.store import Store
 from core.decoding import crop, decode, read_still, thumbnail
-from core.decoding.exif import Box
+from core.decoding.exif import UPRIGHT, Box, upright
 from core.decoding.formats import RAW_MEDIA_TYPE
 from core.decoding.picture import WHOLE
 from core.decoding.video import TIME_TOLERANCE, Frame, cover_time, frame_at, is_video, read_video
@@ -145,7 +145,9 @@ class Originals:
         """As ingestion saw them, the cover first. Any error is raised by this call itself."""
         with self.original(row).file as file:
             if not holds_video(row):
-                return iter([(None, decode(read_still(file), min_side=min_side).image)])
+                return iter(
+                    [(None, upright(decode(read_still(file), min_side=min_side).image, row.turn))]
+                )
             return _decoded(read_video(file, min_side=min_side).frames)
 
     def thumbnail_frames(self, row: AnyRow) -> Iterator[TimedImage] | None:
@@ -155,7 +157,7 @@ class Originals:
             return _decoded(frames) if frames else None
         with suppress(InputError):
             picture = decode(read_blob(self._store.blobs, thumbnail_key(row.sha256)))
-            return None if picture.warning else iter([(None, picture.image)])
+            return None if picture.warning else iter([(None, upright(picture.image, row.turn))])
         return None
 
     def picture(
@@ -166,6 +168,8 @@ class Originals:
         if time is None and holds_video(row):
             time = next((each.time for each in self._stored_frames(row, _cover)), None)
         with self.original(row).file as file:
+            if not holds_video(row):
+                return crop(read_still(file), box or WHOLE, min_side=min_side, turn=row.turn or 1)
             if time is None:
                 return example_picture(file, min_side=min_side, box=box)
             return frame_at(file, time, min_side=min_side, box=box or WHOLE)
@@ -176,9 +180,11 @@ class Originals:
 
     def make_thumbnail(self, row: AnyRow) -> bytes:
         """What is stored under its `thumbnail_key`."""
-        if not holds_video(row):
-            return self.render(row, THUMBNAIL_SIDE)
         with self.original(row).file as file:
+            if not holds_video(row):
+                return thumbnail(
+                    decode(read_still(file), min_side=THUMBNAIL_SIDE).image, THUMBNAIL_SIDE
+                )
             return make_filmstrip(read_video(file, min_side=THUMBNAIL_SIDE).frames)
 
     def stored_thumbnail(
@@ -186,7 +192,11 @@ class Originals:
     ) -> bytes:
         """Empty if there is none. A video has one for each time that a search can give."""
         if not holds_video(row):
-            return read_blob(self._store.blobs, thumbnail_key(row.sha256))
+            stored = read_blob(self._store.blobs, thumbnail_key(row.sha256))
+            if row.turn in UPRIGHT:
+                with suppress(InputError):
+                    return thumbnail(upright(decode(stored).image, row.turn), THUMBNAIL_SIDE)
+            return stored
 
         def chosen(times: list[float]) -> list[float]:
             if time is None:

@@ -13,7 +13,7 @@ from app.storage.pictures import PRESENT, ROWS
 from app.storage.schema import attachments, images
 from core.facts.record import Facts
 
-_COLUMNS = ("sha256", "media_type", "size", "width", "height", "duration", "warning")
+_COLUMNS = ("sha256", "media_type", "size", "width", "height", "duration", "warning", "turn")
 _SAME = images.c.sha256 == bindparam("sha256")
 _PRESENT = ROWS.where(_SAME, PRESENT).order_by(images.c.id).limit(1)
 _ANY = ROWS.where(_SAME).order_by(images.c.id).limit(1)
@@ -73,7 +73,7 @@ def replace(writing: Connection, epoch: str, image_id: int, new: Content) -> Non
     # Another picture, or one that was stripped of all its metadata, withdraws no keyword.
     if not is_alike or new.embedded == Facts():
         facts.forget_unlisted(writing, image_id, new.embedded)
-    pictures.update(writing, image_id, **new.columns)
+    pictures.update(writing, image_id, **{"turn": None} | new.columns)
     pictures.set_present(writing, image_id)
     facts.set_embedded(writing, image_id, new.embedded, is_read=new.is_read)
     copies.unsign(writing, image_id)

@@ -17,15 +17,15 @@ from app.storage.pictures import PRESENT
 from app.storage.schema import facts, files, images, removed_tags, tags
 from app.storage.sharing import HOLDER
 from core.facts.dates import date_in_name
-from core.facts.order import in_force
+from core.facts.order import in_force, turn_in_force
 from core.facts.record import Facts, keywords_of
 from core.facts.sidecars import Kind
 from core.facts.withdrawal import Withdrawal, withdrawn
 
-_COLUMNS = ("caption", "rating", "latitude", "longitude", "camera", "taken_at")
+_COLUMNS = ("caption", "rating", "latitude", "longitude", "camera", "taken_at", "turn_due")
 _IDS: BindParameter[list[int]] = bindparam("ids", expanding=True)
 _SOURCES = (
-    select(*images.c["id", "name", *_COLUMNS], HOLDER, facts)
+    select(*images.c["id", "name", "duration", "turn", *_COLUMNS], HOLDER, facts)
     .outerjoin(facts)
     .where(images.c.id.in_(_IDS))
 )
@@ -186,9 +186,10 @@ def refresh(writing: Connection, ids: Collection[int]) -> None:
                 rows[row.image_id].append(row)
         changed, come, gone = [], list[dict[str, Any]](), list[dict[str, Any]]()
         for row in sources:
-            found = _in_force(writing, row, held[row.holder])
+            found, turn = _in_force(writing, row, held[row.holder])
             latitude, longitude = found.place or (None, None)
             stated = vars(found) | {"latitude": latitude, "longitude": longitude}
+            stated["turn_due"] = None if turn == (1 if row.turn is None else row.turn) else turn
             if any(stated[name] != getattr(row, name) for name in _COLUMNS):
                 changed.append({name: stated[name] for name in _COLUMNS} | {"of": row.id})
             had = {each.tag for each in tagged[row.id] if each.from_file}
@@ -204,7 +205,8 @@ def refresh(writing: Connection, ids: Collection[int]) -> None:
                 writing.execute(statement, values)
 
 
-def _in_force(writing: Connection, row: AnyRow, held: Sequence[AnyRow]) -> Facts:
+def _in_force(writing: Connection, row: AnyRow, held: Sequence[AnyRow]) -> tuple[Facts, int]:
+    """With the turn that its sidecars give it."""
     own = row if row.image_id else _row(writing, row.id)
     # A date outlasts the name that held it.
     dates = (date_in_name(file.name) for file in held)
@@ -213,10 +215,12 @@ def _in_force(writing: Connection, row: AnyRow, held: Sequence[AnyRow]) -> Facts
     gone, listed_by = _withdrawal(own, beside)
     if (named, listed_by or None) != (own.name_date, own.listed_by):
         writing.execute(_SET, {"of": row.id, "name_date": named, "listed_by": listed_by or None})
-    found = in_force(Facts.from_json(own.embedded), beside, named, gone)
+    inside = Facts.from_json(own.embedded)
+    found = in_force(inside, beside, named, gone)
+    turn = turn_in_force(inside, beside) if beside and row.duration is None else 1
     chosen = own.chosen or {}
     given = Facts.from_json({name: value for name, value in chosen.items() if value is not None})
-    return replace(found, **{name: getattr(given, name) for name in chosen})
+    return replace(found, **{name: getattr(given, name) for name in chosen}), turn
 
 
 def _beside(own: AnyRow, held: Sequence[AnyRow]) -> list[tuple[Kind, Facts]]:

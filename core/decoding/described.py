@@ -2,7 +2,6 @@
 
 import io
 import struct
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -12,7 +11,7 @@ import pillow_heif
 from numpy.typing import NDArray
 from PIL import ImageFile
 
-from core.decoding import png
+from core.decoding import heif, png
 from core.decoding.jxl import JxlImageFile
 from core.decoding.light import ColourSpace, to_srgb_matrix
 
@@ -87,42 +86,7 @@ def _hdr_of_profile(profile: bytes) -> ColourSpace | None:
 
 
 def _nclx(data: bytes) -> ColourSpace | None:
-    for kind, body in _properties(data):
+    for kind, body in heif.properties(data):
         if kind == b"colr" and bytes(body[:4]) == b"nclx":
             return ColourSpace.of(*struct.unpack_from(">HH", body, 4))
     return None
-
-
-def _properties(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
-    """Those of a HEIF's or an AVIF's primary image, then of its first tile if it is a grid.
-
-    Thumbnails, alpha and gain maps have their own.
-    """
-    meta = dict(_boxes(dict(_boxes(memoryview(data)))[b"meta"][4:]))
-    items = [int.from_bytes(meta[b"pitm"][4:])]
-    if references := meta.get(b"iref"):
-        layout = ">IHI" if references[0] else ">HHH"
-        sources = (struct.unpack_from(layout, b) for k, b in _boxes(references[4:]) if k == b"dimg")
-        items += [first for item, _, first in sources if item == items[0]]
-    boxes = dict(_boxes(meta[b"iprp"]))
-    properties, links = list(_boxes(boxes[b"ipco"])), boxes[b"ipma"]
-    entry = struct.Struct(">IB" if links[0] else ">HB")
-    code, mask = ("H", 0x7FFF) if links[3] & 1 else ("B", 0x7F)
-    numbers, at = {}, 8
-    while at < len(links):
-        item, count = entry.unpack_from(links, at)
-        numbers[item] = struct.unpack_from(f">{count}{code}", links, at + entry.size)
-        at += entry.size + count * struct.calcsize(code)
-    for item in items:
-        yield from (properties[(n & mask) - 1] for n in numbers.get(item, ()) if n & mask)
-
-
-def _boxes(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
-    at = 0
-    while at + 8 <= len(data):
-        (size, kind), header = struct.unpack_from(">I4s", data, at), 8
-        if size == 1:
-            size, header = int.from_bytes(data[at + 8 : at + 16]), 16
-        end = at + size if size >= header else len(data)
-        yield kind, data[at + header : end]
-        at = end

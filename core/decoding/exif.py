@@ -57,7 +57,7 @@ def turn_between(before: int, after: int) -> int:
     return next(turn for turn in range(1, 9) if upright_box(now, turn) == wanted)
 
 
-def upright(image: Image.Image, orientation: int) -> Image.Image:
+def upright(image: Image.Image, orientation: int | None) -> Image.Image:
     return image.transpose(UPRIGHT[orientation]) if orientation in UPRIGHT else image
 
 

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from PIL import Image
 
 from core.decoding.colour import shrink, to_srgb
-from core.decoding.exif import SIDEWAYS, UPRIGHT, Box, stored_box
+from core.decoding.exif import SIDEWAYS, Box, stored_box, upright
 from core.decoding.formats import claimed_format, is_raw
 from core.decoding.limits import MAX_PIXELS, TooLargeError, check_bytes
 from core.decoding.raw import read_raw
@@ -37,10 +37,13 @@ def decode(source: bytes | Path, *, min_side: int | None = None) -> Picture:
     return _decode(_read(source), WHOLE, min_side)
 
 
-def crop(source: bytes | Path, box: Box, *, min_side: int | None) -> Image.Image:
-    """`box` is (left, top, right, bottom), as fractions of the upright picture."""
+def crop(source: bytes | Path, box: Box, *, min_side: int | None, turn: int = 1) -> Image.Image:
+    """`box` is (left, top, right, bottom), as fractions of the upright picture.
+
+    `turn` is an orientation beyond the file's own, as a sidecar may give.
+    """
     check_box(box)
-    return _decode(_read(source), box, min_side).image
+    return upright(_decode(_read(source), stored_box(box, turn), min_side).image, turn)
 
 
 def read_still(file: BinaryIO) -> bytes:
@@ -122,8 +125,7 @@ def _render(stored: Raster, box: Box, min_side: int | None) -> Picture:
     left, top, right, bottom = region
     factor = max(1, min(right - left, bottom - top) // min_side) if min_side else 1
     image, warning = to_srgb(shrink(stored.pixels, region, factor), stored.profile)
-    if stored.orientation in UPRIGHT:
-        image = image.transpose(UPRIGHT[stored.orientation])
+    image = upright(image, stored.orientation)
     width, height = stored.size[::-1] if stored.orientation in SIDEWAYS else stored.size
     return Picture(
         image, width, height, stored.media_type, stored.taken_at, stored.warning or warning

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from core.decoding import described, exif, frames, jpeg, light, png, samples, tiff
+from core.decoding import described, exif, frames, heif, jpeg, light, png, samples, tiff
 from core.decoding.formats import FORMATS, claimed_format, format_of, open_image, tiff_tags
 from core.decoding.limits import BUDGET, check_size
 
@@ -85,7 +85,7 @@ def _load(
         pixels,
         size,
         FORMATS[kind].media_type,
-        exif.orientation_of(image),
+        heif.exif_orientation(image, data) if kind == "HEIF" else exif.orientation_of(image),
         None if space else image.info.get("icc_profile"),
         exif.taken_at(image.getexif, image.info.get("xmp")),
         warning,

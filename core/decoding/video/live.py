@@ -25,13 +25,15 @@ _SAME_MOMENT = 0.8
 _SAME_SCENE = 0.5
 
 
-def is_live_clip(clip: BinaryIO, still: BinaryIO) -> bool:
+def is_live_clip(clip: BinaryIO, still: BinaryIO, is_named_so: bool = False) -> bool:
     """For two files of one name. In doubt it is not, as a double is better than a loss."""
     with suppress(InputError):
         with open_track(clip, lambda: None) as track:
             identifier, seconds = track.tags.get(_IDENTIFIER, ""), track.stated_seconds
         if not seconds or seconds > _LONGEST_SECONDS:
             return False
+        if is_named_so:
+            return True
         picture = read_still(still)
         if len(identifier) >= _SHORTEST_IDENTIFIER and identifier.encode() in picture:
             return True

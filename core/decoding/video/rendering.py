@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from core.decoding.exif import SIDEWAYS, UPRIGHT
+from core.decoding.exif import SIDEWAYS, upright
 from core.decoding.light import BT2020, DISPLAY_P3, HLG, PQ, ColourSpace, srgb_pixels
 from core.decoding.limits import check_video_size
 from core.decoding.video.scenes import SKETCH_SIDE, Sketch
@@ -62,8 +62,7 @@ class Renderer:
             pixels = srgb_pixels(_rgb(frame, width, height, "rgb48le", "BICUBIC"), space)
         else:
             pixels = _rgb(frame, width, height, "rgb24", "BICUBIC")
-        image = Image.fromarray(pixels)
-        return image.transpose(UPRIGHT[self.orientation]) if self.orientation > 1 else image
+        return upright(Image.fromarray(pixels), self.orientation)
 
     def _stretched(self, frame: "VideoFrame") -> tuple[int, int]:
         width = round(frame.width * max(1, self.stretch))
