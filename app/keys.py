@@ -97,6 +97,16 @@ def _image_token(connection: Connection, key: AnyRow, ends: int, collection: str
 class Keys:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.launch_token: str | None = None
+
+    def create_launch_token(self) -> str:
+        """Whoever has it is taken for the local user, until this process ends."""
+        self.launch_token = secrets.token_hex(24)
+        return self.launch_token
+
+    def is_launch_token(self, secret: str) -> bool:
+        own = self.launch_token
+        return own is not None and hmac.compare_digest(_digest(secret), _digest(own))
 
     def create(
         self,
@@ -150,6 +160,8 @@ class Keys:
                 raise NotFoundError(f"There is no key with id {key_id}, or it has been revoked.")
 
     def caller(self, key: str) -> Caller:
+        if self.is_launch_token(key):
+            return LOCAL_USER
         with self._database.read() as connection:
             return _caller(keys.with_digest(connection, _digest(key)))
 
@@ -176,16 +188,22 @@ class Keys:
     def sign_in(self, key: str) -> str:
         """A token for a browser to keep in the key's place."""
         caller, token = self.caller(key), secrets.token_hex(32)
-        assert caller.key_id is not None
+        if caller.key_id is None:
+            return key.strip()
         with self._database.write() as connection:
             keys.sign_in(connection, _digest(token), caller.key_id, now() + SIGN_IN_LASTS)
         return token
 
     def signed_in_caller(self, token: str) -> Caller:
+        if self.is_launch_token(token):
+            return LOCAL_USER
         with self._database.read() as connection:
             key = keys.signed_in_as(connection, _digest(token))
         if key is None:
-            raise UnauthorizedError("That sign-in has ended. Sign in again.")
+            link = "Open the link that `likethese serve` printed when it last started."
+            raise UnauthorizedError(
+                f"That sign-in has ended. {link if self.launch_token else 'Sign in again.'}"
+            )
         return _caller(key)
 
     def sign_out(self, token: str) -> None:

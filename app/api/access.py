@@ -8,11 +8,12 @@ from urllib.parse import urlencode
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.api.peer import is_another_account
+from app.api.peer import is_own_account
 from app.errors import ForbiddenError, UnauthorizedError
-from app.keys import GUEST, LOCAL_USER, Caller, Keys
+from app.keys import GUEST, LOCAL_USER, SIGN_IN_LASTS, Caller, Keys
 
 _PROXY_HEADERS = (
     "forwarded",
@@ -23,7 +24,7 @@ _PROXY_HEADERS = (
     "cf-connecting-ip",
 )
 # All that a read-only key may POST to. Sessions check whose they are.
-_READING_PATHS = ("/v1/search", "/v1/sessions", "/v1/export")
+_READING_PATHS = ("/v1/search", "/v1/sessions", "/v1/export", "/v1/images/ids")
 _SEARCHING_PATHS = ("/v1/search", "/v1/search/upload", "/v1/image-token")
 _SHOWING_PATH = re.compile(r"/v1/images/[^/]+/(thumbnail|preview)")
 
@@ -49,6 +50,28 @@ def cookie_name(request: Request) -> str:
     return f"likethese-{port}" if port.isascii() and port.isdigit() else "likethese"
 
 
+def keep_signed_in(request: Request, response: Response, token: str) -> None:
+    response.set_cookie(
+        cookie_name(request),
+        token,
+        int(SIGN_IN_LASTS.total_seconds()),
+        httponly=True,
+        samesite="strict",
+        secure=request.headers.get("origin", "").startswith("https:"),
+    )
+
+
+def follow_link(request: Request, keys: Keys) -> Response | None:
+    """The link that `serve` prints signs the browser in, and its token leaves the address bar."""
+    token = request.query_params.get("token")
+    if request.scope["path"] != "/" or token is None:
+        return None
+    response = RedirectResponse("./", 303)
+    if keys.is_launch_token(token):
+        keep_signed_in(request, response, token)
+    return response
+
+
 def _host_name(request: Request) -> str:
     host = request.headers.get("host", "")
     name, _, port = host.rpartition(":")
@@ -68,8 +91,10 @@ def _sign_of_a_stranger(request: Request, *, is_guest: bool) -> str | None:
         return " from a page at another address"
     if not page and "sec-fetch-site" in headers:
         return " from a browser, outside this server's own pages"
-    if is_another_account(request.scope.get("client"), request.scope.get("server")):
-        return " from another account on this machine"
+    client, server = request.scope.get("client"), request.scope.get("server")
+    # Any other caller is in this very process.
+    if client and server and is_loopback(client[0]) and not is_own_account(client, server):
+        return " unless the caller is known to be the server's own account"
     return None
 
 
@@ -98,6 +123,11 @@ async def identify(request: Request, keys: Keys, *, key_required: bool, is_guest
     if reason is not None:
         if not is_guest and (token := request.cookies.get(cookie_name(request))):
             return await run_in_threadpool(keys.signed_in_caller, token)
+        if keys.launch_token:
+            raise UnauthorizedError(
+                "Open the link that `likethese serve` printed, or send its token or a key as "
+                "`Authorization: Bearer KEY`."
+            )
         raise UnauthorizedError(
             f"A key is required{reason}. Send it as `Authorization: Bearer KEY`; "
             "`likethese keys create` makes one."

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import limits
 from app.api import addresses, origins
-from app.api.access import authorize, identify
+from app.api.access import authorize, follow_link, identify
 from app.api.addresses import SIGNING_PATHS
 from app.api.metrics import Metrics
 from app.api.problems import problem_for
@@ -101,7 +101,8 @@ class Gate:
             if is_data:
                 await self._admit(request, receive, send_marked, is_guest=guest is not None)
             else:
-                await self._app(scope, receive, send_marked)
+                reply = follow_link(request, self._runtime.keys) or self._app
+                await reply(scope, receive, send_marked)
         except Exception as error:
             if in_command and not isinstance(error, InputError):
                 raise

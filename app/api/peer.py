@@ -18,14 +18,24 @@ _SOCKET = struct.Struct("!HH16s16s4x8s")  # Both ports, both addresses, no cooki
 _OWNER = struct.Struct("=80xII")  # In the reply: user id and inode.
 
 
-def is_another_account(client: Address | None, server: Address | None) -> bool:
-    """Whether the caller is known to be neither this process's user nor root."""
-    if sys.platform == "linux" and client and server:
-        with suppress(OSError, ValueError):
+def is_own_account(client: Address, server: Address) -> bool | None:
+    """Whether the caller is this process's user or root. None if the system will not say."""
+    if sys.platform == "linux":
+        with suppress(OSError):
             user, inode = _owner(client, server)
             # A socket that its owner has closed passes for root's.
-            return not inode or user not in (os.geteuid(), 0)
-    return False
+            return bool(inode) and user in (os.geteuid(), 0)
+    return None
+
+
+def tells_accounts(host: str) -> bool:
+    """Found by trying, since some sandboxes look like Linux and do not."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with (
+        socket.create_server((host, 0), family=family) as listener,
+        socket.create_connection(server := listener.getsockname()[:2]) as caller,
+    ):
+        return bool(is_own_account(caller.getsockname()[:2], server))
 
 
 def _owner(client: Address, server: Address) -> tuple[int, int]:

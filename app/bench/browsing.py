@@ -41,7 +41,7 @@ def browsing(setup: Setup) -> Figures:
     with (
         serving(data := _library(setup)) as server,
         server.client() as client,
-        httpx.Client(base_url=f"http://127.0.0.1:{server.port}/v1", trust_env=False) as writer,
+        server.http() as writer,
     ):
         await_snapshot(data)
         await_idle(server)

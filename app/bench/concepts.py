@@ -5,6 +5,7 @@ import statistics
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -42,10 +43,9 @@ def concepts(setup: Setup) -> Figures:
         servers = [stack.enter_context(serving(data)) for data in (without, with_them)]
         for server in servers:
             await_idle(server)
-        http = stack.enter_context(httpx.Client(timeout=None, trust_env=False))
-        urls = [f"http://127.0.0.1:{server.port}/v1/images" for server in servers]
-        table = [_race(http, urls, sent[:rounds], 1), _race(http, urls, sent[rounds:], _BATCH)]
-        latest = http.get(urls[1], params={"newest_first": True, "limit": K}).json()["items"]
+        clients = [stack.enter_context(server.http()) for server in servers]
+        table = [_race(clients, sent[:rounds], 1), _race(clients, sent[rounds:], _BATCH)]
+        latest = clients[1].get("images", params={"newest_first": True, "limit": K}).json()["items"]
     return {
         "images": len(held),
         "concepts": _CONCEPTS,
@@ -64,14 +64,18 @@ def _collection(setup: Setup, paths: list[Path]) -> Path:
     return data
 
 
-def _race(http: httpx.Client, urls: list[str], paths: list[Path], size: int) -> Figures:
+def _send(http: httpx.Client, request: httpx.Request) -> None:
+    http.send(request).raise_for_status()
+
+
+def _race(clients: list[httpx.Client], paths: list[Path], size: int) -> Figures:
     times: list[list[float]] = [[], []]
     for batch in in_chunks(paths, size):
         files = [("files", (path.name, path.read_bytes())) for path in batch]
-        for url, own in zip(urls, times, strict=True):
-            request = http.build_request("POST", url, files=files)
+        for http, own in zip(clients, times, strict=True):
+            request = http.build_request("POST", "images", files=files)
             time.sleep(_PAUSE_SECONDS)
-            own.append(milliseconds(lambda each: http.send(each).raise_for_status(), request))
+            own.append(milliseconds(partial(_send, http), request))
     without, with_them = (statistics.median(each[1:]) for each in times)
     return {
         "files": size,

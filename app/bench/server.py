@@ -14,6 +14,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
+import httpx
 import numpy as np
 
 from app.bench.codes import CodeGenerator, chunks
@@ -84,11 +85,16 @@ class Server:
     port: int
     seconds_to_ready: float
     peak: PeakMemory
+    headers: dict[str, str]
+
+    def http(self) -> httpx.Client:
+        url = f"http://127.0.0.1:{self.port}/v1"
+        return httpx.Client(base_url=url, headers=self.headers, timeout=None, trust_env=False)
 
     @contextmanager
     def client(self) -> Iterator["Client"]:
         with closing(HTTPConnection("127.0.0.1", self.port)) as connection:
-            yield Client(connection)
+            yield Client(connection, self.headers)
 
 
 @dataclass(frozen=True)
@@ -96,10 +102,13 @@ class Client:
     """As light as a client can be, since it shares the server's cores."""
 
     connection: HTTPConnection
+    headers: dict[str, str]
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         sent = None if body is None else json.dumps(body).encode()
-        self.connection.request(method, path, sent, {"Content-Type": "application/json"})
+        self.connection.request(
+            method, path, sent, self.headers | {"Content-Type": "application/json"}
+        )
         reply = self.connection.getresponse()
         text = reply.read()
         if reply.status != 200:
@@ -138,8 +147,9 @@ def serving(data: Path, checkout: Path | None = None) -> Iterator[Server]:
         PeakMemory(process.pid) as peak,
     ):
         for line in process.stdout or ():
-            if ready := re.match(r"Ready\. Open \S+:(\d+)", line):
-                yield Server(process.pid, int(ready[1]), time.perf_counter() - began, peak)
+            if ready := re.match(r"Ready\. Open \S+:(\d+)(?:/\?token=(\w+))?", line):
+                headers = {"Authorization": f"Bearer {ready[2]}"} if ready[2] else {}
+                yield Server(process.pid, int(ready[1]), time.perf_counter() - began, peak, headers)
                 return
         process.wait()
     raise InputError("`likethese serve` ended before it was ready")

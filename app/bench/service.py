@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import httpx
 import numpy as np
 import psutil
 
@@ -203,8 +202,8 @@ def _watch(
 
 
 def _upload(server: Server, paths: list[Path]) -> None:
-    with httpx.Client(timeout=None, trust_env=False) as client:
+    with server.http() as client:
         for start in range(0, len(paths), _UPLOAD_BATCH):
             batch = paths[start : start + _UPLOAD_BATCH]
             files = [("files", (f"{start}-{n}", path.read_bytes())) for n, path in enumerate(batch)]
-            client.post(f"http://127.0.0.1:{server.port}/v1/images", files=files).raise_for_status()
+            client.post("images", files=files).raise_for_status()

@@ -3,7 +3,7 @@
 import gc
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import click
@@ -82,13 +82,18 @@ def command(
     with _collector_paused():
         import structlog
 
-        from app import server
+        from app import launch_token, server
         from app.api.access import is_loopback
+        from app.api.peer import tells_accounts
         from app.logs import configure_logs
         from app.runtime import Runtime
 
     configure_logs(log_level)
-    with server.listen(host, port) as listener, closing(Runtime(settings)) as runtime:
+    with (
+        server.listen(host, port) as listener,
+        closing(Runtime(settings)) as runtime,
+        ExitStack() as stack,
+    ):
         roots = runtime.collection.indexable(list(folders))
         address, port = listener.getsockname()[:2]
         key_required = require_key or not is_loopback(address)
@@ -97,12 +102,17 @@ def command(
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
         url = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
         click.echo(printable(f"Starting at {url} with the collection in {settings.data}"))
+        link = url
+        if not (key_required or tells_accounts(address)):
+            token = runtime.keys.create_launch_token()
+            stack.enter_context(launch_token.published(token, port))
+            link = f"{url}/?token={token}"
         server.run(
             runtime,
             roots,
             listener,
             key_required=key_required,
             allowed_origins=allow_origin,
-            on_ready=lambda: click.echo(f"Ready. Open {url}"),
+            on_ready=lambda: click.echo(f"Ready. Open {link}"),
         )
     structlog.get_logger().info("stopped")

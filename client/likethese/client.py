@@ -3,6 +3,7 @@
 import ipaddress
 import os
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -20,6 +21,14 @@ def _is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
     return host == "localhost"
+
+
+def _with_launch_token(request: httpx.Request) -> httpx.Request:
+    """A server that cannot tell accounts apart leaves its own a token, anew at each start."""
+    with suppress(OSError, RuntimeError):
+        path = Path.home() / ".likethese-tokens" / str(request.url.port or 80)
+        request.headers["Authorization"] = f"Bearer {path.read_text()}"
+    return request
 
 
 def _path(name: str) -> str:
@@ -48,12 +57,14 @@ class Client(Collection):
         if not url.lower().startswith(("http://", "https://")):
             raise ValueError("the url must start with http:// or https://")
         # A proxy cannot reach this machine's loopback, and would see the key.
-        options.setdefault("trust_env", not _is_loopback(httpx.URL(url).host))
+        options.setdefault("trust_env", not (is_local := _is_loopback(httpx.URL(url).host)))
         self._client = httpx.Client(
             base_url=url, timeout=httpx.Timeout(timeout, connect=_CONNECT_SECONDS), **options
         )
         if key := (os.environ.get("LIKETHESE_KEY", "") if key is None else key).strip():
             self._client.headers["Authorization"] = f"Bearer {key}"
+        elif is_local and not (self._client.auth or "Authorization" in self._client.headers):
+            self._client.auth = _with_launch_token
         super().__init__(Http(self._client, retries), "default")
 
     def __enter__(self) -> Self:

@@ -12,6 +12,12 @@ from pathlib import Path
 import httpx
 
 COMMAND = os.environ.get("TEST_COMMAND", str(Path(sys.executable).with_name("likethese")))
+# A `Server`'s prefix for a system that does not say which account is calling.
+AS_ON_MACOS = (
+    *(sys.executable, "-c"),
+    "import sys, types, app.api.peer, app.cli.main; del sys.argv[0]; "
+    "app.api.peer.sys = types.SimpleNamespace(platform='darwin'); app.cli.main.main()",
+)
 
 
 def environment(**extra):
@@ -73,17 +79,18 @@ class Server:
     def wait(self):
         def ready():
             assert self.process.poll() is None, self.output()
-            return re.search(r"Ready\. Open (\S+)\n", self.output())
+            return re.search(r"Ready\. Open ([^\s?]+?)(?:/\?token=(\w+))?\n", self.output())
 
         try:
             # The first start may download a model.
-            self.url = wait_until(ready, 900)[1]
+            self.url, self.token = wait_until(ready, 900).groups()
         except BaseException:
             self.process.kill()
             raise
         if shown := re.search(r"lt_[0-9a-f]{48}", self.output()):
             self.key = shown[0]
-        headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        secret = self.key or self.token
+        headers = {"Authorization": f"Bearer {secret}"} if secret else {}
         self.client = httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
         return self
 

@@ -4,15 +4,17 @@ import sqlite3
 import subprocess
 import sys
 
+import httpx
 import pytest
 
 from app.api.application import build_routes
 from app.maintenance.archive import backup, restore
 from app.settings import Settings
+from likethese import Client
 from tests.app.api import bearer, ok, refused, running, upload_subjects
 from tests.app.forked import ForkedServer
 from tests.app.pictures import picture
-from tests.app.processes import run
+from tests.app.processes import AS_ON_MACOS, Server, run
 
 OPEN_TO_ALL = ("/healthz", "/readyz", "/v1/sign-in", "/v1/sign-out")
 FROM_A_PAGE = {"Sec-Fetch-Site": "same-origin"}
@@ -90,6 +92,30 @@ def test_a_silent_proxy_lets_no_one_in_and_curl_still_works(embedded):
         assert status("--http1.0", "--oauth2-bearer", key, user="nobody") == "200"
 
 
+def test_where_accounts_cannot_be_told_apart_the_printed_link_lets_you_in(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    shop, data = "https://shop.example", tmp_path / "data"
+    options = "--features", "hog", "--allow-origin", shop
+    with (
+        Server(data, *options, prefix=AS_ON_MACOS) as server,
+        httpx.Client(base_url=server.url, trust_env=False) as browser,
+    ):
+        refused(browser.get("/v1/stats"), 401, "Open the link")
+        refused(browser.post("/v1/search", json={}, headers={"Origin": shop}), 401)
+        browser.get("/?token=guessed")
+        refused(browser.get("/v1/stats"), 401)
+        assert browser.get(f"/?token={server.token}").next_request.url == f"{server.url}/"
+        assert ok(browser.get("/v1/stats"))["access"] == "write"
+
+        [kept] = (tmp_path / ".likethese-tokens").iterdir()
+        assert (kept.read_text(), kept.stat().st_mode & 0o077) == (server.token, 0)
+        with Client(server.url) as client:
+            assert client.upload(picture("rocket"))[0].id == 1
+        assert "Session 1" in run("session", "start", "--seeds", 1, "--data", data).stdout
+        assert server.output().count(server.token) == 1
+    assert not kept.exists()
+
+
 def test_every_call_needs_a_key(guarded):
     for method, path in CALLS:
         refused(guarded.request(method, path), 401, "key is required")
@@ -113,6 +139,7 @@ def test_a_read_only_key_searches_and_changes_only_its_own_sessions(guarded):
         "/v1/search/upload",
         "/v1/export",
         "/v1/export/check",
+        "/v1/images/ids",
         "/v1/sessions",
         "/v1/sessions/upload",
     )

@@ -3,7 +3,9 @@
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
+from app.search.history import words_without_round
 from tests.app.api import ids_of, ok, refused, upload_subjects
 from tests.app.pictures import picture
 
@@ -89,3 +91,14 @@ def test_undo_takes_back_only_the_round_that_is_meant(client):
     latest = ok(client.post(f"{path}/feedback", json={"negatives": [5]}))
     refused(client.post(f"{path}/undo", params={"version": session["version"]}), 409, "elsewhere")
     assert judged(ok(client.post(f"{path}/undo?version={latest['version']}"))) == expected
+
+
+def test_later_words_stand_when_an_earlier_round_is_undone():
+    earlier = {"1": "a", "3": "b", "3 without": None}
+    row = SimpleNamespace(round=3, text="c", without="x", earlier_words=earlier)
+    undone = [words_without_round(row, number) for number in (1, 2, 3)]
+    assert [(each["text"], each["without"], each["earlier_words"]) for each in undone] == [
+        ("c", "x", {"2": "a", "2 without": None}),
+        ("c", "x", {"1": "a", "2": "b", "2 without": None}),
+        ("b", None, {"1": "a"}),
+    ]

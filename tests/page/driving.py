@@ -230,6 +230,14 @@ def wait_for_polls(page, count=2):
         page.wait_for_event("requestfinished", lambda request: "/v1/changes" in request.url)
 
 
+def stop_following(page, server):
+    """As in the second before the page next asks what has changed. Returns what ends that."""
+    unchanged = ask(server, "GET", "changes") | {"images": [], "concepts": False}
+    page.route("**/v1/changes*", lambda route: route.fulfill(json=unchanged))
+    wait_for_polls(page, 1)
+    return lambda: page.unroute("**/v1/changes*")
+
+
 def scroll_to(page, share):
     """As a drag of the scrollbar does. Returns the id of the first picture then in view."""
     page.evaluate("share => scrollTo(0, share * document.documentElement.scrollHeight)", share)

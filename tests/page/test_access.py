@@ -2,18 +2,60 @@
 
 from playwright.sync_api import expect
 
-from tests.app.processes import Server, run
+from tests.app.processes import AS_ON_MACOS, Server, run
 from tests.page.driving import (
     SESSION_URL,
+    ask,
     button,
     examples,
     import_codes,
+    open_session,
     press,
     select,
+    sheet,
     sign_in,
     tile,
     tiles,
+    wait_for_polls,
 )
+
+
+def test_the_printed_link_signs_in_where_accounts_cannot_be_told_apart(page, tmp_path):
+    data = import_codes(tmp_path, 30)
+    with Server(data, prefix=AS_ON_MACOS, env={"HOME": str(tmp_path)}) as server:
+        page.goto(server.url)
+        expect(page.locator("#sign-in")).to_contain_text("prints a link")
+        page.goto(f"{server.url}/?token={server.token}")
+        expect(page.locator("#summary")).to_contain_text("30 pictures")
+        expect(page).to_have_url(f"{server.url}/")
+
+
+def test_sign_out_asks_about_unsaved_marks_while_they_can_still_be_saved(page, routing, tmp_path):
+    with Server(import_codes(tmp_path, 30), "--require-key") as server:
+        page.goto(server.url)
+        sign_in(page, server.key)
+        expect(tiles(page).first).to_be_visible()
+        session = open_session(page, server, positives=[1])
+
+        def mark_and_sign_out():
+            page.route("**/feedback", lambda route: route.abort())
+            press(tiles(page).first, "Wrong")
+            page.get_by_role("button", name="Sign out").click()
+            expect(sheet(page)).to_contain_text("1 mark not saved yet")
+
+        mark_and_sign_out()
+        press(sheet(page), "Cancel")
+        page.unroute("**/feedback")
+        expect(examples(page, "Wrong")).to_have_count(1)
+
+        mark_and_sign_out()
+        press(sheet(page), "Sign out")
+        expect(page.get_by_label("Access key")).to_be_visible()
+        page.unroute("**/feedback")
+        sign_in(page, server.key)
+        expect(page.locator("#summary")).to_contain_text("30 pictures")
+        wait_for_polls(page)
+        assert len(ask(server, "GET", session)["marks"]) == 2
 
 
 def expect_none_of(page, *names):

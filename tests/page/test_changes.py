@@ -21,6 +21,7 @@ from tests.page.driving import (
     select,
     sheet,
     shown_ids,
+    stop_following,
     tile,
     tiles,
     wait_for_polls,
@@ -30,7 +31,7 @@ GONE = "1 picture is no longer in the library"
 
 
 def test_pictures_deleted_in_a_second_tab_are_left_out_of_what_a_selection_does(
-    page, open_tab, server
+    page, routing, open_tab, server
 ):
     ids = add_noise(server, 12)
     other = open_tab()
@@ -40,10 +41,10 @@ def test_pictures_deleted_in_a_second_tab_are_left_out_of_what_a_selection_does(
         press(select(other, image_id), "Delete")
         press(sheet(other), "Delete")
         expect(tile(other, image_id)).to_have_count(0)
-        expect(tile(page, image_id)).to_have_count(0)
 
     session = open_session(page, server, positives=[ids[0]])
     bar = select(page, *ids[1:6])
+    stop_following(page, server)
 
     delete_elsewhere(ids[1])
     rows = exported_rows(page, bar)
@@ -54,7 +55,7 @@ def test_pictures_deleted_in_a_second_tab_are_left_out_of_what_a_selection_does(
     press(bar, "Tag")
     sheet(page).get_by_label("Tag", exact=True).fill("kept")
     press(sheet(page), "Add tag")
-    expect_message(page, f"Tagged 3 pictures “kept”. {GONE}")
+    expect_message(page, "Tagged 3 pictures “kept”. Left out 1 picture")
     assert ask(server, "GET", f"images/{ids[3]}")["tags"] == ["kept"]
 
     delete_elsewhere(ids[3])

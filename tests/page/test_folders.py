@@ -77,6 +77,32 @@ def test_files_that_move_change_go_and_return(page, watching, folder):
     assert ask(watching, "GET", "stats")["missing"] == 0
 
 
+def test_forgetting_takes_only_the_missing_pictures_that_were_asked_about(page, watching, folder):
+    ids = {each["name"]: each["id"] for each in ask(watching, "GET", "images")["items"]}
+    ask(watching, "POST", "tags", ids=list(ids.values()), add=["dear"])
+
+    def wait_for_missing(*names):
+        def missing():
+            return {each["name"] for each in ask(watching, "GET", "missing")["items"]}
+
+        wait_until(lambda: missing() == set(names))
+
+    back = (folder / "1.png").read_bytes()
+    for name in ("1.png", "2.png"):
+        (folder / name).unlink()
+    wait_for_missing("1.png", "2.png")
+    page.goto(f"{watching.url}/missing")
+    press(page, "Forget all")
+    expect(sheet(page)).to_contain_text("Forget 2 missing pictures?")
+    (folder / "1.png").write_bytes(back)
+    (folder / "3.png").unlink()
+    wait_for_missing("2.png", "3.png")
+    press(sheet(page), "Forget")
+    expect_message(page, "1 picture is no longer missing")
+    wait_for_missing("3.png")
+    assert ask(watching, "GET", f"images/{ids['1.png']}")["tags"] == ["dear"]
+
+
 def test_files_with_problems_are_those_that_have_them_now(page, watching, folder):
     for name in ("a.jpg", "b.jpg"):
         (folder / name).write_text("<html>404</html>")

@@ -34,6 +34,24 @@ def test_a_selection_is_untagged_and_deleted(page, server):
     assert sorted(ask(server, "GET", "images/ids")["ids"]) == ids[2:]
 
 
+def test_untag_takes_only_that_tag_and_says_how_many_had_it(page, server):
+    ids = add_noise(server, 4)
+    ask(server, "POST", "tags", ids=ids, add=["cathedral"])
+    page.goto(server.url)
+    press(select(page, *ids[:3]), "Untag")
+    sheet(page).get_by_label("Tag", exact=True).fill("cat")
+    for tagged in (ids[3:], ids[:1]):
+        press(sheet(page), "Remove tag")
+        expect(sheet(page).get_by_role("alert")).to_have_text(
+            "None of those pictures has the tag “cat”."
+        )
+        ask(server, "POST", "tags", ids=tagged, add=["cat"])
+    press(sheet(page), "Remove tag")
+    expect_message(page, "Took “cat” off 1 picture")
+    left = {each["name"]: each["images"] for each in ask(server, "GET", "facets")["tags"]}
+    assert left == {"cat": 1, "cathedral": 4}
+
+
 def test_a_range_takes_in_pictures_that_were_never_on_screen(page, server):
     ids = add_noise(server, 330)
     page.goto(server.url)

@@ -9,7 +9,8 @@ from app.api.context import TheCollection
 from app.api.forms import parse_filter
 from app.api.schemas import FilterText, PageOffset, PageSize, UpTo
 from app.api.strict import StrictRoute
-from app.fields import Words
+from app.fields import Request, Words
+from app.filter import Filter
 from app.pictures.listing import Order, Sort, Years
 from app.pictures.records import Facets, ImagePage, Selected
 
@@ -17,6 +18,10 @@ router = APIRouter(prefix="/v1", tags=["images"], route_class=StrictRoute)
 
 SortBy = Annotated[Sort, Query(description="By date `taken`, the undated come last.")]
 PageCursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,10}(\.[0-9]{1,12})?$")]
+
+
+class Filtering(Request):
+    filter: Filter | None = None
 
 
 @router.get("/images")
@@ -47,6 +52,12 @@ def list_image_ids(
     """How many the listing holds, and the first 100,000 of its ids."""
     wanted, order = parse_filter(filter), Order(sort, newest_first)
     return collection.listing.select(wanted, order, up_to=up_to, limit=limits.SELECTION)
+
+
+@router.post("/images/ids")
+def find_image_ids(asked: Filtering, collection: TheCollection) -> Selected:
+    """The same, for a filter that is too long for an address. It changes nothing."""
+    return collection.listing.select(asked.filter, Order(), up_to=None, limit=limits.SELECTION)
 
 
 @router.get("/images/years")

@@ -7,12 +7,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from app.api.access import cookie_name
+from app.api.access import cookie_name, keep_signed_in
 from app.api.context import TheCaller, TheCollection, TheRuntime
 from app.api.schemas import SignIn, Stats
 from app.api.strict import StrictRoute
 from app.collection.records import Changes
-from app.keys import SIGN_IN_LASTS
 
 VERSION = version("likethese")
 
@@ -57,14 +56,7 @@ def get_image_token(request: Request, runtime: TheRuntime, caller: TheCaller) ->
 @router.post("/sign-in", status_code=204, response_class=Response)
 def sign_in(given: SignIn, request: Request, response: Response, runtime: TheRuntime) -> None:
     """For the web page: exchanges the key for a token, in a cookie that scripts cannot read."""
-    response.set_cookie(
-        cookie_name(request),
-        runtime.keys.sign_in(given.key),
-        int(SIGN_IN_LASTS.total_seconds()),
-        httponly=True,
-        samesite="strict",
-        secure=request.headers.get("origin", "").startswith("https:"),
-    )
+    keep_signed_in(request, response, runtime.keys.sign_in(given.key))
 
 
 @router.post("/sign-out", status_code=204, response_class=Response)

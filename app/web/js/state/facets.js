@@ -8,6 +8,12 @@ export async function findFacets(kind, text) {
   return facets[kind].sort((a, b) => b.images - a.images);
 }
 
+/** As the library spells a tag that is known to exist. */
+export async function spellingOf(tag) {
+  const isSame = ({ name }) => name.toLowerCase() === tag.toLowerCase();
+  return (await findFacets("tags", tag)).find(isSame)?.name ?? tag;
+}
+
 /** The path as far as the folder that `typed` names: Holiday/Italy of Holiday/Italy/Rome. */
 function upToFolder(path, typed) {
   const name = typed.replace(/\/+$/, "").toLowerCase();
@@ -18,12 +24,10 @@ function upToFolder(path, typed) {
 /** The one tag or folder that `typed` can mean: Tuscany for "tuscany". */
 export async function resolveFacet(kind, typed) {
   const filter = kind === "tags" ? { tags: [typed] } : { folder: typed };
-  if ((await get("/v1/images", { filter, limit: 1 })).total) return typed;
+  const { total } = await get("/v1/images", { filter, limit: 1 });
+  if (total) return kind === "tags" ? spellingOf(typed) : typed;
   const names = (await findFacets(kind, typed.replace(/(.)\/+$/, "$1"))).map(({ name }) => name);
-  const whole = names.flatMap((name) => {
-    if (kind === "folders") return upToFolder(name, typed) ?? [];
-    return name.toLowerCase() === typed.toLowerCase() ? name : [];
-  });
+  const whole = kind === "folders" ? names.flatMap((name) => upToFolder(name, typed) ?? []) : [];
   const candidates = [...new Set(whole.length ? whole : names)];
   if (candidates.length === 1) return candidates[0];
   if (candidates.length) throw new Problem(`Several ${kind} contain “${typed}”. Choose one.`);

@@ -1,6 +1,6 @@
 // A long list on the server, any part of which is fetched when it is wanted.
 
-import { LARGEST_PAGE, get } from "../api.js";
+import { LARGEST_PAGE, call, get } from "../api.js";
 
 export const PAGE = 100;
 
@@ -11,6 +11,13 @@ export async function anyNewer(filter, newestId) {
   if (filter?.ids) return false;
   const { items } = await get("/v1/images", { filter, newest_first: true, limit: 1 });
   return items[0]?.id > newestId;
+}
+
+/** Those of `ids` that are in the library now, and pass the filter. */
+export async function passing(ids, filter) {
+  const named = filter?.ids && new Set(filter.ids);
+  const among = named ? ids.filter((id) => named.has(id)) : ids;
+  return (await call("POST", "/v1/images/ids", { filter: { ...filter, ids: among } })).ids;
 }
 
 /**
@@ -70,6 +77,11 @@ export class Listing {
   /** Where the item that was at `index` is now. */
   async locate(id, index) {
     return index;
+  }
+
+  /** Those of the `ids`, which were chosen in the listing `before`, that this one holds too. */
+  async stillHolds(ids) {
+    return passing(ids, this.filter);
   }
 
   async hasArrivals() {

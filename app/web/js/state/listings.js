@@ -90,6 +90,18 @@ class Ranking extends Listing {
     return (await get(`${this.path}/matches`, this.same)).ids;
   }
 
+  async stillHolds(ids, before) {
+    const earlier = new Set(before.round.marks.map(({ id }) => id));
+    const isGone = ({ id, positive, whole }) =>
+      !earlier.has(id) && (positive ? this.show === "ranking" : whole);
+    // A picture that has been judged since leaves the list, with the copies folded into it.
+    const judged = this.round.marks.filter(isGone).map(({ image_id }) => image_id);
+    const copies = judged.flatMap((id) => before.at(before.indexOf(id))?.duplicates ?? []);
+    const gone = new Set([...judged, ...copies]);
+    const matches = this.show !== "ranking" && new Set(await this.allIds());
+    return super.stillHolds(ids.filter((id) => !gone.has(id) && (!matches || matches.has(id))));
+  }
+
   findSections() {
     const { unjudged_matches } = this.round;
     if (this.show === "matches") return super.findSections();

@@ -17,7 +17,7 @@ function readUrl(firstPage = null) {
   if (visit !== state.visit) {
     const sameSession = route.screen === "session" && route.id === state.round?.id;
     update({ visit, firstPage, round: sameSession ? state.round : null, selected: new Set() });
-    update({ listing: null, failure: null, gap: null, arrivals: false, corrections: 0 });
+    update({ listing: null, failure: null, gap: null, arrivals: false });
   }
   update({ route });
 }

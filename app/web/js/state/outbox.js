@@ -36,7 +36,7 @@ function setOutbox(outbox) {
  */
 export function enqueue(change) {
   const key = uniqueKey();
-  setOutbox([...state.outbox, { ...change, key }]);
+  setOutbox([...state.outbox, { ...change, key, visit: state.visit }]);
   sendAll();
   return new Promise((resolve, reject) => callers.set(key, { resolve, reject }));
 }
@@ -45,6 +45,9 @@ export function enqueue(change) {
 export function settle(change, { saved = false, error } = {}) {
   const caller = callers.get(change.key);
   callers.delete(change.key);
+  // Taken or refused, an Undo is not meant for the same round again.
+  const undone = change.kind === "undo" && change.meant && ownRounds(change.visit).at(-1);
+  if (undone) update({ ownRounds: state.ownRounds.filter((round) => round !== undone) });
   setOutbox(state.outbox.filter((each) => each !== change));
   if (!error) caller?.resolve(saved);
   else if (caller) caller.reject(error);
@@ -78,6 +81,7 @@ async function deliver(change) {
     if (state.gate) await until(() => !state.gate);
     try {
       await send(change, seconds);
+      if (isWanted()) noteRound(change, lastReply);
       update({ stalled: null });
       settle(change, { saved: true });
     } catch (error) {
@@ -100,15 +104,42 @@ function refuse(change, error) {
   settle(change, { error });
 }
 
+/** The latest that this tab knows of the session, if it is open. */
+function knownRound(session) {
+  const isAhead = lastReply?.id === session && lastReply.version > state.round?.version;
+  return state.round?.id === session && (isAhead ? lastReply : state.round);
+}
+
+export const ownRounds = (visit) => state.ownRounds.filter((round) => round.visit === visit);
+
+/** Notes what Undo can take back, once the server has taken a change. */
+function noteRound({ kind, visit, ids, field, body }, { marks, round }) {
+  const isMarking = body?.crops || body instanceof FormData || (ids && field !== "forget");
+  const isOwn = (mark) => (ids ? ids.includes(mark.image_id) : mark.round === round);
+  const mark = isMarking ? marks.findLast(isOwn)?.id : undefined;
+  if (kind === "feedback") update({ ownRounds: [...state.ownRounds, { visit, mark }] });
+}
+
+/**
+ * Others may have marked meanwhile, so Undo names the round that it means: the last that was given
+ * on this screen, or else the last of the session, provided that the screen shows it.
+ */
+function nameUndoneRound(change) {
+  const { mark } = ownRounds(change.visit).at(-1) ?? {};
+  const { version } = knownRound(change.session) || {};
+  if (mark === undefined && version === undefined) throw new Problem("Nothing was undone.");
+  change.meant = mark === undefined ? { version } : { mark };
+  setOutbox([...state.outbox]);
+}
+
 /**
  * A box has no id until the server has it, so this waits for the change's turn. It is done once:
  * under one idempotency key, every attempt must be the same request.
  */
 async function nameDroppedBoxes(change, seconds) {
   const { session } = change;
-  const isAhead = lastReply?.id === session && lastReply.version > state.round?.version;
-  const known = state.round?.id === session && (isAhead ? lastReply : state.round);
-  const { marks } = known || (await get(`/v1/sessions/${session}`, { limit: 1 }, { seconds }));
+  const { marks } =
+    knownRound(session) || (await get(`/v1/sessions/${session}`, { limit: 1 }, { seconds }));
   const ids = new Set(change.ids);
   const boxes = marks.filter((mark) => isOwnBox(mark) && ids.has(mark.image_id));
   change.body = { ...change.body, forget_marks: boxes.map(({ id }) => id) };
@@ -118,6 +149,7 @@ async function nameDroppedBoxes(change, seconds) {
 
 async function send(change, seconds) {
   if (change.dropsBoxes) await nameDroppedBoxes(change, seconds);
+  if (change.kind === "undo" && !change.meant) nameUndoneRound(change);
   // It may have been discarded meanwhile.
   if (!state.outbox.includes(change)) return;
   const { session, kind, concept, ids = [] } = change;
@@ -148,7 +180,9 @@ function callFor(change, ids, exact, seconds) {
   if (kind === "options") return call("PATCH", path(""), { ...body, limit: PAGE }, options);
   // With fewer pictures it is another request.
   options.key = `${key}-${ids.length}`;
-  if (kind === "undo") return call("POST", path("/undo", { limit: PAGE }), undefined, options);
+  if (kind === "undo") {
+    return call("POST", path("/undo", { limit: PAGE, ...change.meant }), undefined, options);
+  }
   if (body instanceof FormData) return call("POST", path("/feedback/upload"), body, options);
   const fields = { ...body, ...Object.groupBy(ids, (id) => fieldOf(change, id)), limit: PAGE };
   return call("POST", path("/feedback"), fields, options);

@@ -44,6 +44,8 @@ export class Copies extends Overview {
   #pictures = [];
   #cursor = undefined;
   #reading = null;
+  /** How far down the list anything has been selected. */
+  #reach = 0;
 
   get isComplete() {
     return this.#cursor === null;
@@ -76,6 +78,14 @@ export class Copies extends Overview {
     // This list grows as it is read.
     this.total = this.#pictures.length;
     super.put(offset, limit, { ...page, total: this.total });
+  }
+
+  /** A picture whose copies have all gone is in no group, and so is not here. */
+  async stillHolds(ids, before) {
+    this.#reach = ids.reduce((most, id) => Math.max(most, before.indexOf(id)), before.#reach);
+    await this.fetch(0, this.#reach + PAGE);
+    const held = new Set(this.#pictures.map(({ id }) => id));
+    return ids.filter((id) => held.has(id));
   }
 
   findSections() {

@@ -28,9 +28,16 @@ let failedSpan = null;
 export function reload({ hold = false, round = null, fromTop = false, exact } = {}) {
   const { route, visit, listing: shown } = state;
   const isLatest = () => loading === attempt && state.visit === visit;
-  const attempt = load(route, hold ? shown : null, round, fromTop, exact).then(
-    ({ listing, anchor, moved }) => {
+  const loadAll = async () => {
+    const found = await load(route, hold ? shown : null, round, fromTop, exact);
+    return { ...found, departed: await departedFrom(found.listing, shown) };
+  };
+  const attempt = loadAll().then(
+    ({ listing, anchor, moved, departed }) => {
       if (!isLatest()) return;
+      // Nothing stays selected that the screen no longer holds.
+      const selected = new Set([...state.selected].filter((id) => !departed.has(id)));
+      if (selected.size < state.selected.size) update({ selected });
       // How the grid is to get from the last listing to this one.
       listing.entrance = shown && !fromTop ? { moved, ranked: !hold } : { anchor };
       update({ listing, round: listing.round ?? null, failure: null, gap: null });
@@ -42,6 +49,7 @@ export function reload({ hold = false, round = null, fromTop = false, exact } = 
       // The server no longer has that ranking.
       if (hold && error.status === 409) return reload();
       if (!shown || !error.isTemporary) {
+        update({ selected: new Set() });
         return update({ listing: null, round: null, failure: error, gap: null, arrivals: false });
       }
       noteChanges({ ...ANYTHING, revision: Infinity });
@@ -63,6 +71,14 @@ async function load(route, held, round, fromTop, exact) {
   const [from, to] = span;
   await listing.load(Math.min(from + moved, listing.total - (to - from)), to + moved);
   return { listing, moved, anchor: anchor && { ...anchor, index: anchor.index + moved } };
+}
+
+/** The selected pictures that `listing` does not hold. */
+async function departedFrom(listing, before) {
+  const departed = new Set(state.selected);
+  if (!departed.size) return departed;
+  for (const id of await listing.stillHolds([...departed], before ?? listing)) departed.delete(id);
+  return departed;
 }
 
 function placeOfYear(listing, year) {
@@ -117,7 +133,7 @@ export async function rankExactly() {
   throw state.gap ?? new Problem("The matches have changed. Look at them, and then try again.");
 }
 
-async function loaded() {
+export async function loaded() {
   for (let awaited; awaited !== loading;) await (awaited = loading);
 }
 

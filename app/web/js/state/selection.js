@@ -3,7 +3,7 @@
 import { MOST_IDS, Problem } from "../api.js";
 import { number } from "../wording.js";
 import { busy } from "./messages.js";
-import { rankAgain, rankExactly } from "./results.js";
+import { loaded, rankAgain, rankExactly, reload } from "./results.js";
 import { state, update } from "./store.js";
 
 let lastToggled = null;
@@ -23,6 +23,18 @@ export function select(ids, wanted = true) {
 
 export function clearSelection() {
   if (state.selected.size) update({ selected: new Set() });
+}
+
+/** Those of `ids` that are still selected, now that the screen has caught up with the server. */
+export async function stillSelected(ids) {
+  await reload({ hold: true });
+  await loaded();
+  const trouble = state.failure ?? state.gap;
+  if (trouble) throw trouble;
+  const left = ids.filter((id) => state.selected.has(id));
+  if (left.length) return left;
+  const those = ids.length === 1 ? "That picture is" : "Those pictures are";
+  throw new Problem(`${those} no longer on this screen, so nothing was changed.`);
 }
 
 const withDuplicates = (item) => (item ? [item.id, ...(item.duplicates ?? [])] : []);

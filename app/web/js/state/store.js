@@ -34,8 +34,8 @@ export const state = {
   selected: new Set(),
   /** Whether the next export is to say where its pictures were taken. */
   exportsPlaces: false,
-  /** How many corrections on this concept's page Undo can take back. */
-  corrections: 0,
+  /** The rounds that this tab has given, for Undo: `{visit, mark}`, with one of its marks' ids. */
+  ownRounds: [],
   /** The open picture: `{id, image, frames}`, or `{id, problem}`. */
   details: null,
   /** While the open picture is being cropped: `{box, working}`. */

@@ -61,7 +61,7 @@ function onTrouble({ status, message }) {
   // A key that can only search is of no use here, and another must be asked for.
   if (status === 401 || (status === 403 && message.startsWith("This key"))) {
     // That a key is required goes without saying on the form.
-    const reason = /required/.test(message) ? "" : message;
+    const reason = /required|Bearer/.test(message) ? "" : message;
     updateChanged({ gate: { signIn: true, message: reason }, offline: null });
   } else updateChanged(seen ? { offline: message } : { gate: { signIn: false, message } });
 }
@@ -118,5 +118,8 @@ export async function signIn(key) {
 
 export async function signOut() {
   await call("POST", "/v1/sign-out");
+  update({ gate: { isFinal: true, message: "Signing out…" } });
+  // What is unsaved must not be sent under the next user's key.
+  sessionStorage.clear();
   location.assign("/");
 }

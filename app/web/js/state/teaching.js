@@ -6,9 +6,9 @@ import { FILTERED } from "./address.js";
 import { canTeach, canWrite, inSession, isOwnBox, openConcept } from "./facts.js";
 import { PAGE } from "./listing.js";
 import { navigate } from "./navigation.js";
-import { enqueue, fieldOf, settle } from "./outbox.js";
+import { enqueue, fieldOf, ownRounds, settle } from "./outbox.js";
 import { clearSelection } from "./selection.js";
-import { state, update } from "./store.js";
+import { state } from "./store.js";
 
 const VERDICTS = { positives: true, negatives: false, forget: undefined };
 
@@ -66,12 +66,8 @@ export function requireFewExamples(ids) {
   throw new Problem(`At most ${number(MOST_EXAMPLES)} pictures can be used as examples at once.`);
 }
 
-async function judge(ids, field) {
-  const { visit } = state;
-  const saved = await send({ kind: "feedback", ids, field, dropsBoxes: field !== "positives" });
-  if (saved && state.visit === visit && openConcept())
-    update({ corrections: state.corrections + 1 });
-}
+const judge = (ids, field) =>
+  send({ kind: "feedback", ids, field, dropsBoxes: field !== "positives" });
 
 /** Gives the verdict, or withdraws it if it has been given. */
 export async function toggleVerdict(id, positive) {
@@ -132,7 +128,7 @@ export const setShow = (show) => navigate({ ...state.route, show }, { replace: t
 
 export function canUndo() {
   const steps = unsaved().map(({ kind }) => ({ feedback: 1, undo: -1, options: 0 })[kind]);
-  const saved = canTeach() ? state.round.round : state.corrections;
+  const saved = canTeach() ? state.round.round : ownRounds(state.visit).length;
   return steps.reduce((sum, step) => sum + step, saved) > 0;
 }
 
@@ -141,8 +137,5 @@ export async function undo() {
   const last = unsaved().at(-1);
   // Only the first in the outbox can have reached the server.
   if (last?.kind === "feedback" && last !== state.outbox[0]) return settle(last);
-  const { visit } = state;
-  const saved = await send({ kind: "undo" });
-  if (saved && state.visit === visit && openConcept())
-    update({ corrections: state.corrections - 1 });
+  await send({ kind: "undo" });
 }

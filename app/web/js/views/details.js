@@ -126,7 +126,7 @@ function tagEditor({ id, tags }) {
   const add = async (tag) => {
     const input = $("#viewer-facts input");
     const typed = input.value;
-    await addTag([id], tag, { quietly: true });
+    await addTag([id], tag);
     // Only now: after a failure it is still there to send again.
     if (input.value.startsWith(typed)) input.value = input.value.slice(typed.length);
     knownTags.lookUp(input.value);
@@ -136,7 +136,7 @@ function tagEditor({ id, tags }) {
     const tag = event.target.elements.tag.value.trim();
     return tag ? add(tag) : undefined;
   };
-  const remover = (tag) => canWrite() && (() => removeTag([id], tag, { quietly: true }));
+  const remover = (tag) => canWrite() && (() => removeTag([id], tag));
   const input = h("input", {
     name: "tag",
     placeholder: "Add a tag",

@@ -3,11 +3,12 @@
 import { COLLECTION } from "../api.js";
 import { lacksDefault } from "../state/collections.js";
 import { state, watch } from "../state/store.js";
-import { signIn, signOut } from "../state/sync.js";
+import { signIn } from "../state/sync.js";
 import { button } from "../ui/controls.js";
 import { closeSheets } from "../ui/dialogs.js";
 import { $, render } from "../ui/dom.js";
 import { collectionLinks } from "./collections.js";
+import { askToSignOut } from "./leaving.js";
 
 function drawGate() {
   const { gate } = state;
@@ -31,7 +32,10 @@ function drawElsewhere() {
   $("#elsewhere").hidden = !isShown;
   render(
     $("#elsewhere"),
-    isShown && [collectionLinks(collections), lacksDefault() && button("Sign out", "out", signOut)],
+    isShown && [
+      collectionLinks(collections),
+      lacksDefault() && button("Sign out", "out", askToSignOut),
+    ],
   );
 }
 

@@ -2,7 +2,7 @@
 
 import { COLLECTION, IS_DEFAULT } from "../api.js";
 import { urlOf } from "../state/address.js";
-import { forgetMissing } from "../state/editing.js";
+import { forgetMissing, missingIds } from "../state/editing.js";
 import { prepareCounted, prepareOneOfEach } from "../state/exports.js";
 import {
   canTeach,
@@ -12,6 +12,7 @@ import {
   shownFilter,
   showsWhatIsSaved,
 } from "../state/facts.js";
+import { busy } from "../state/messages.js";
 import { state } from "../state/store.js";
 import { button, iconButton } from "../ui/controls.js";
 import { confirm } from "../ui/dialogs.js";
@@ -103,15 +104,19 @@ const searches = ({ total }) => ({
   summary: [count(counted(total, "search", "searches")), total && hint("latest first")],
 });
 
+async function forgetAll() {
+  const ids = await busy(missingIds());
+  if (!ids.length) return;
+  confirm({
+    title: `Forget ${counted(ids.length, "missing picture")}?`,
+    text: "Their tags and marks are erased for good. A file that returns is a new picture.",
+    verb: "Forget",
+    danger: true,
+    act: () => forgetMissing(ids),
+  });
+}
+
 function missing({ total }) {
-  const forgetAll = () =>
-    confirm({
-      title: `Forget ${counted(total, "missing picture")}?`,
-      text: "Their tags and marks are erased for good. A file that returns is a new picture.",
-      verb: "Forget",
-      danger: true,
-      act: () => forgetMissing(),
-    });
   return {
     title: "Missing pictures",
     summary: [

@@ -1,6 +1,5 @@
 // What the page has to say: that the server is away, what is unsaved, how indexing goes.
 
-import { pickedIds } from "../state/audit.js";
 import { discardUnsaved } from "../state/outbox.js";
 import { state, update, watch } from "../state/store.js";
 import { button, retryPictures } from "../ui/controls.js";
@@ -9,6 +8,7 @@ import { $, h, render } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { counted, number } from "../wording.js";
 import { draw } from "./draw.js";
+import { unsavedText } from "./leaving.js";
 
 const trouble = (id, text, action) =>
   h(
@@ -18,16 +18,6 @@ const trouble = (id, text, action) =>
     h("span", {}, text),
     action,
   );
-
-function unsavedText() {
-  const marks = state.outbox.reduce((sum, { ids = [] }) => sum + ids.length, 0);
-  const others = state.outbox.filter(({ ids }) => !ids).length;
-  const parts = [
-    marks && counted(marks, "mark"),
-    others && counted(others, marks ? "other change" : "change"),
-  ];
-  return `${parts.filter(Boolean).join(" and ")} not saved yet.`;
-}
 
 function unsaved() {
   const { outbox, stalled, offline } = state;
@@ -133,8 +123,4 @@ export function setUpNotices() {
     () => state.offline || retryPictures(),
     () => [state.offline],
   );
-  addEventListener("beforeunload", (event) => {
-    if (state.gate?.isFinal) return;
-    if (state.outbox.length || state.uploads?.senders || pickedIds().length) event.preventDefault();
-  });
 }

@@ -52,7 +52,7 @@ export function missingRow({ id, name, tags, concepts }, tabindex) {
       text: "Its tags and marks are erased for good. If the file returns, it is a new picture.",
       verb: "Forget",
       danger: true,
-      act: () => forgetMissing(id),
+      act: () => forgetMissing([id]),
     });
   const labels = [...concepts, ...tags];
   return h(

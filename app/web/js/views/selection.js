@@ -1,9 +1,8 @@
 // The bar that acts on the selected pictures.
 
 import { Problem } from "../api.js";
-import { addTag, deletePictures, removeTag } from "../state/editing.js";
+import { addTag, deletePictures, editSelection, removeTag } from "../state/editing.js";
 import { prepareSelection } from "../state/exports.js";
-import { resolveFacet } from "../state/facets.js";
 import { canTeach, canWrite, shownFilter } from "../state/facts.js";
 import { findSimilar } from "../state/searches.js";
 import { clearSelection } from "../state/selection.js";
@@ -24,7 +23,8 @@ function askForTag({ title, verb, value = "", act }) {
   const tags = new Suggester("tags", TAGS_OFFERED);
   const submit = ({ elements: { tag } }) => {
     if (!tag.value.trim()) throw new Problem("Type a tag.");
-    return act(ids, tag.value.trim());
+    const typed = tag.value.trim();
+    return editSelection(ids, (left) => act(left, typed));
   };
   const choose = (name) => Object.assign($("input", dialog), { value: name }).focus();
   const oninput = ({ target }) => tags.lookUp(target.value);
@@ -44,7 +44,7 @@ const askToUntag = () =>
     title: "Untag",
     verb: "Remove tag",
     value: shownFilter()?.tags?.[0],
-    act: async (ids, tag) => removeTag(ids, await resolveFacet("tags", tag)),
+    act: removeTag,
   });
 
 function askToDelete() {
@@ -56,7 +56,7 @@ function askToDelete() {
       "uploaded files are erased for good.",
     verb: "Delete",
     danger: true,
-    act: () => deletePictures(ids),
+    act: () => editSelection(ids, deletePictures),
   });
 }
 

@@ -4,7 +4,6 @@ import { COLLECTION, IS_DEFAULT, thumbnail } from "../api.js";
 import { urlOf } from "../state/address.js";
 import { conceptOf, inAudit, hasPictures } from "../state/facts.js";
 import { state } from "../state/store.js";
-import { signOut } from "../state/sync.js";
 import { button, picture, troubles } from "../ui/controls.js";
 import { sheet } from "../ui/dialogs.js";
 import { $, h, render } from "../ui/dom.js";
@@ -12,6 +11,7 @@ import { icon } from "../ui/icons.js";
 import { counted, number, phrase, timeOrDay } from "../wording.js";
 import { canCreate, openCollections } from "./collections.js";
 import { draw } from "./draw.js";
+import { askToSignOut } from "./leaving.js";
 
 const RECENT = 8;
 
@@ -93,7 +93,7 @@ function drawSidebar() {
         act(
           "sign-out",
           "out",
-          signOut,
+          askToSignOut,
           "Sign out",
           stats.access === "read" && h("small", {}, "read-only"),
         ),

@@ -44,7 +44,7 @@ function drawTray() {
     animate: suggestions.list.total > 0 && list.source !== suggestions.list.source,
   });
   $("#session-words").hidden = !state.stats.words || !canTeach();
-  render($("#marks"), round && [group(true), group(false), seeds(), reasons(round.top_bits)]);
+  render($("#marks"), round && [seeds(), group(true), group(false), reasons(round.top_bits)]);
 }
 
 function group(positive) {
@@ -75,7 +75,7 @@ function seeds() {
     h(
       "div",
       { class: "examples", role: "group", "aria-label": "Unjudged examples" },
-      h("h3", {}, icon("themes"), "From the theme", h("small", {}, number(all.length))),
+      h("h3", {}, icon("themes"), "Theme", h("small", {}, number(all.length))),
       h("div", { onkeydown: moveWithArrows }, tiles),
     )
   );

@@ -1,7 +1,7 @@
 // The large view of the picture that the URL names.
 
 import { isPicked, togglePick } from "../state/audit.js";
-import { deletePictures } from "../state/editing.js";
+import { deletePicture } from "../state/editing.js";
 import { canTeach, inAudit } from "../state/facts.js";
 import { momentOf, regionsAt, stepFrom } from "../state/moment.js";
 import { closePicture, setMoment } from "../state/navigation.js";
@@ -82,7 +82,7 @@ function askToDelete({ id, name, paths, duration }) {
       : "It leaves the library and every search, and its stored file is erased for good.",
     verb: "Delete",
     danger: true,
-    act: () => carryOn(() => deletePictures([id], name), { deletes: true }),
+    act: () => carryOn(() => deletePicture(id, name), { deletes: true }),
   });
 }
 
