@@ -1,6 +1,7 @@
 """likethese import-codes"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,14 +17,7 @@ from app.settings import Settings
 @again
 @with_settings()
 @as_json
-def command(
-    settings: Settings,
-    file: Path,
-    manifest: Path | None,
-    types: dict[str, str],
-    again: bool,
-    as_json: bool,
-) -> None:
+def command(settings: Settings, file: Path, manifest: Path | None, **options: Any) -> None:
     """Load ready-made codes: a .npy of uint8[n, bits/8], in little bit order.
 
     Without a manifest, row i gets the name "i". Run it again to resume; no row is added twice.
@@ -32,13 +26,4 @@ def command(
 
     codes = CodeFile(file)
     what = f"codes of {codes.bits:,} bits"
-    run_import(
-        settings,
-        codes,
-        manifest,
-        what,
-        {"bits": codes.bits},
-        types=types,
-        again=again,
-        as_json=as_json,
-    )
+    run_import(settings, codes, manifest, what, {"bits": codes.bits}, **options)

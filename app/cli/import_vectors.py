@@ -1,6 +1,7 @@
 """likethese import-vectors"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,14 +17,7 @@ from app.settings import Settings
 @again
 @with_settings()
 @as_json
-def command(
-    settings: Settings,
-    file: Path,
-    manifest: Path | None,
-    types: dict[str, str],
-    again: bool,
-    as_json: bool,
-) -> None:
+def command(settings: Settings, file: Path, manifest: Path | None, **options: Any) -> None:
     """Load your own embeddings: a .npy of floats, with one row for each picture.
 
     Run it again to resume; no row is added twice. A row whose external_id is known replaces that
@@ -33,4 +27,4 @@ def command(
 
     vectors = VectorFile(file)
     what, facts = f"vectors of {vectors.width:,} numbers", {"width": vectors.width}
-    run_import(settings, vectors, manifest, what, facts, types=types, again=again, as_json=as_json)
+    run_import(settings, vectors, manifest, what, facts, **options)
