@@ -35,6 +35,8 @@ class Item(Request):
 
 
 _CONTROLS = re.compile(r"[\x00\ud800-\udfff]")
+# A form writes a quote as %22. A name that holds just that is sent with %2522, and so on.
+_QUOTE = re.compile(r"%((?:25)*)22")
 _METADATA: TypeAdapter[dict[str, Any]] = TypeAdapter(Metadata)
 _TAGS: TypeAdapter[list[str]] = TypeAdapter(Tags)
 _ITEM: TypeAdapter[Item | None] = TypeAdapter(Item | None)
@@ -115,6 +117,7 @@ def parse_filter(text: str | None) -> Filter | None:
 
 def _name(file: UploadFile) -> str:
     name = unicodedata.normalize("NFC", _CONTROLS.sub("\ufffd", file.filename or "unnamed"))
+    name = _QUOTE.sub(lambda found: f"%{found[1][2:]}22" if found[1] else '"', name)
     return name[-limits.PATH_LENGTH :]
 
 

@@ -5,37 +5,35 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import groupby, islice
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
 from tqdm.auto import tqdm
 
+from likethese._companions import Named, groups, is_sidecar, runs
 from likethese._examples import as_text, each_of, name_of, read
 from likethese._http import Http, as_json
-from likethese.arguments import Upload
+from likethese.arguments import Content, Upload
 from likethese.errors import Error, InvalidError, UploadError
 from likethese.replies import Outcome, parse
 
 _BATCH_BYTES = 64 * 2**20
 _ITEMS_BYTES = 4 * 2**20
-_MOST_COMPANIONS = 16
-_SUFFIXES = re.compile(r"(\.[a-z][\w-]*)+$")
+# A form writes a quote as %22, so a name that holds just that needs one more 25.
+_LIKE_A_QUOTE = re.compile(r"%(?=(25)*22)")
 
 
 @dataclass
 class _File:
+    place: int
     name: str
+    folder: str
     external_id: str | None
     content: Path | bytes = b""
     size: int = 0
     item: str = "{}"
-    folder: str = ""
     error: str | None = None
-
-    @property
-    def is_sidecar(self) -> bool:
-        return self.name.lower().endswith((".xmp", ".json"))
 
     def failure(self, reason: str) -> Outcome:
         return Outcome(self.name, "failed", external_id=self.external_id, error=reason)
@@ -44,23 +42,31 @@ class _File:
 def upload(
     http: Http, given: Any, shared: Mapping[str, Any], batch_size: int, progress: bool | None
 ) -> list[Outcome]:
-    uploads: Iterable[Upload] = (each for one in each_of(given) for each in _expanded(one))
-    if isinstance(given, Sized | os.PathLike):
-        uploads = list(uploads)
-    outcomes: list[Outcome] = []
-    failed, total = 0, len(uploads) if isinstance(uploads, list) else None
-    hidden = None if progress is None else not progress
-    with tqdm(desc="Uploading", total=total, unit=" files", disable=hidden) as bar:
-        for batch in _batches(map(_prepared, uploads), batch_size):
+    uploads = (each for one in each_of(given) for each in _expanded(one))
+    named = (_named(place, each) for place, each in enumerate(uploads))
+    whole = list(named) if isinstance(given, Sized | os.PathLike | str) else None
+    together = (group for run in ([whole] if whole else runs(named)) for group in groups(run))
+    outcomes: dict[int, Outcome] = {}
+    failed, hidden = 0, None if progress is None else not progress
+    with tqdm(
+        desc="Uploading", total=len(whole or ()) or None, unit=" files", disable=hidden
+    ) as bar:
+        for batch in _batches((list(map(_prepared, group)) for group in together), batch_size):
+            places = [file.place for group in batch for file in group]
             try:
-                for outcome in _send(http, batch, shared):
-                    outcomes.append(outcome)
+                for place, outcome in zip(places, _send(http, batch, shared), strict=True):
+                    outcomes[place] = outcome
                     failed += outcome.status == "failed"
             except (Error, OSError) as error:
-                raise UploadError(str(error), outcomes) from error
+                raise UploadError(str(error), _in_order(outcomes)) from error
             bar.set_postfix(failed=failed, refresh=False)
-            bar.update(sum(map(len, batch)))
-    return outcomes
+            bar.update(len(places))
+    return _in_order(outcomes)
+
+
+def _in_order(outcomes: Mapping[int, Outcome]) -> list[Outcome]:
+    """Up to the first file that has none."""
+    return [outcomes[place] for place in takewhile(outcomes.__contains__, count())]
 
 
 def _expanded(given: Any) -> Iterator[Upload]:
@@ -78,9 +84,19 @@ def _expanded(given: Any) -> Iterator[Upload]:
         yield Upload(given)
 
 
-def _prepared(given: Upload) -> _File:
-    content = Path(given.file) if isinstance(given.file, str) else given.file
-    file = _File(as_text(given.name) if given.name else name_of(content), given.external_id)
+def _content(given: Upload) -> Content:
+    return Path(given.file) if isinstance(given.file, str) else given.file
+
+
+def _named(place: int, given: Upload) -> Named:
+    content = _content(given)
+    folder = str(Path(content).parent) if isinstance(content, os.PathLike) else ""
+    return Named(place, given, as_text(given.name) if given.name else name_of(content), folder)
+
+
+def _prepared(named: Named) -> _File:
+    given, content = named.upload, _content(named.upload)
+    file = _File(named.place, named.name, named.folder, given.external_id)
     item = {"external_id": given.external_id, "tags": given.tags, "metadata": given.metadata}
     try:
         file.item = as_json({name: value for name, value in item.items() if value is not None})
@@ -88,26 +104,16 @@ def _prepared(given: Upload) -> _File:
             path = Path(content)
             if path.exists() and not path.is_file():
                 return replace(file, error="not a file that can be read")
-            return replace(file, content=path, size=path.stat().st_size, folder=str(path.parent))
+            return replace(file, content=path, size=path.stat().st_size)
         data = read(content)
         return replace(file, content=data, size=len(data))
     except (OSError, TypeError, ValueError) as error:
         return replace(file, error=str(error))
 
 
-def _companions(files: Iterable[_File]) -> Iterator[list[_File]]:
-    """A picture with its sidecars, RAW or Live Photo clip, which the server must get together."""
-    for _, alike in groupby(files, lambda f: (f.folder, _SUFFIXES.sub("", f.name.lower()))):
-        while some := list(islice(alike, _MOST_COMPANIONS)):
-            if len({file.name for file in some}) == len(some):
-                yield some
-            else:
-                yield from ([file] for file in some)  # Namesakes, such as unnamed bytes.
-
-
-def _batches(files: Iterable[_File], most: int) -> Iterator[list[list[_File]]]:
+def _batches(together: Iterable[list[_File]], most: int) -> Iterator[list[list[_File]]]:
     batch: list[list[_File]] = []
-    for group in _companions(files):
+    for group in together:
         if batch and not _fit([file for each in (*batch, group) for file in each], most):
             yield batch
             batch = []
@@ -124,7 +130,7 @@ def _fit(files: list[_File], most: int) -> bool:
         and sum(len(file.item) + 1 for file in files) <= _ITEMS_BYTES
         and len(set(map(str, external_ids))) == len(external_ids)
         # A sidecar must not meet its picture's namesake from another folder.
-        and not (any(f.is_sidecar for f in files) and len({f.folder for f in files}) > 1)
+        and not (any(is_sidecar(f.name) for f in files) and len({f.folder for f in files}) > 1)
     )
 
 
@@ -139,8 +145,8 @@ def _send(http: Http, batch: list[list[_File]], shared: Mapping[str, Any]) -> It
         if len(files) == 1:
             yield files[0].failure(str(error))
             return
-        groups = batch if len(batch) > 1 else [[file] for file in files]
-        for half in (groups[: len(groups) // 2], groups[len(groups) // 2 :]):
+        parts = batch if len(batch) > 1 else [[file] for file in files]
+        for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :]):
             yield from _send(http, half, shared)
 
 
@@ -155,7 +161,7 @@ def _post(http: Http, files: list[_File], shared: Mapping[str, Any]) -> list[Out
             except OSError as error:
                 file.error = str(error)
                 continue
-            parts.append(("files", (file.name, content)))
+            parts.append(("files", (_LIKE_A_QUOTE.sub("%25", file.name), content)))
             items.append(file.item)
         form = {**shared, "items": f"[{','.join(items)}]"}
         reply = parts and http.call("POST", "images", form=form, files=parts, slow=True)["items"]

@@ -2,16 +2,25 @@
 
 import { isSidecar, sidecarFinder } from "./sidecars.js";
 
-const HIDDEN = /(^|\/)(\.|(@eaDir|@__thumb|#recycle|\$RECYCLE\.BIN|__MACOSX|[^/]*\.lrdata)\/)/i;
+const SYSTEM_FOLDERS = [
+  "@(eaDir|__\\w+|recycle|recently-snapshot|transcode|thumbnails?|share(bin|snap)|syno\\w+)",
+  "@(tmp|database|appstore)|#(recycle|snapshot|synoversion)|~snapshot|\\$?recycle[. ]bin",
+  "recycler|trashbox|network (trash folder|recycle bin( ?\\d+)?)|temporary items|resource\\.frk",
+  "the(volumesettings|findbycontent)folder|system volume information|lost\\+found",
+  "__MACOSX|[^/]*\\.lrdata",
+];
+const HIDDEN = new RegExp(`(^|/)(\\.|(${SYSTEM_FOLDERS.join("|")})/)`, "i");
 const DERIVATIVE = /\.(photos|(migrated)?(photo|ap))library\/(?!(originals|masters)\/)/i;
 const NOT_READ = /\.(xmp|json|aae|thm|pp3|dop|on1|lrv|lrf|db|ini|svg|ico)$/i;
 const BEING_SAVED = /(~|_original|_exiftool_tmp|\.(bak|tmp|temp|part|partial|crdownload))$/i;
-const UNREAD_VIDEO = /\.(mpe?g|mts|m2ts|vob|wmv|flv|ogv)$/i;
+const UNREAD_VIDEO = /\.(wmv|flv|ogv)$/i;
 const OTHER_MEDIA = /^(video|audio|text|font)\/|^application\/(pdf|json|xml|zip|vnd\.|msword)/;
-const VIDEO = /\.(mp4|m4v|3gp|3g2|mov|qt|mkv|webm|avi)$/i;
+const VIDEO = /\.(mp4|m4v|3gp|3g2|mov|qt|mkv|webm|avi|mts|m2ts?|mpe?g|mpe|vob|m[pv](~\d+)?)$/i;
 const RAW = /\.(raw|dng|cr[23w]|nef|nrw|arw|sr[2fw]|orf|rw[2l]|raf|pef|mrw|3fr|iiq|erf)$/i;
+// What Apple Photos and Pixel phones put in the names of a shot's files.
+const MARKS = /(?<=-[0-9a-f]{12})_[34](?=\.\w+$)|\.m[pv](?=[.~(][^/]*$|$)/gi;
 // Downloads from iCloud name a Live Photo's clip after its codec.
-const SUFFIX = /_hevc\.(mov|mp4)$|\.[a-z0-9]{2,4}$/i;
+const SUFFIX = /(_hevc|\.raw-\d\d\.(cover|original))?\.[a-z0-9]{2,4}$/i;
 
 /** Where each file that came with a folder lies in it. */
 export const folderPaths = new WeakMap();
@@ -31,7 +40,7 @@ export function isPassedOver(file) {
 }
 
 /** A still has the same one as its RAW and its Live Photo clip. */
-const shotOf = (file) => nameOf(file).replace(SUFFIX, "").toLowerCase();
+const shotOf = (file) => nameOf(file).replace(MARKS, "").replace(SUFFIX, "").toLowerCase();
 
 /**
  * Sorts files into `parcels`, `{files, sidecars}`, that must each go in one request for the server to

@@ -44,6 +44,9 @@ const NO_JOB = {
 
 const failure = (file, error) => ({ name: nameOf(file), status: "failed", error });
 
+// A form writes a quote as %22, so a name that holds just that needs one more 25.
+const sentAs = (file) => nameOf(file).replace(/%(?=(25)*22)/g, "%25");
+
 const job = () => state.uploads;
 const change = (fields) => update({ uploads: { ...job(), ...fields } });
 
@@ -114,7 +117,7 @@ async function sender() {
 async function sendBatch(parcels) {
   const files = filesOf(parcels);
   const form = new FormData();
-  for (const file of files) form.append("files", file, nameOf(file));
+  for (const file of files) form.append("files", file, sentAs(file));
   const work = BATCH_SECONDS + VIDEO_SECONDS * files.filter(isVideo).length;
   const seconds = work + sizeOf(files) / SLOWEST_BYTES_A_SECOND;
   try {
