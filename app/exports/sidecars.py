@@ -24,7 +24,7 @@ from core.exports.embedded import Embedded
 from core.exports.naming import Naming, Neighbours, Target
 from core.exports.packet import Packet
 from core.exports.sidecar import Subject, Writer
-from core.facts.record import Facts
+from core.facts.record import Facts, merged
 from core.facts.sidecars import folded
 from core.folders import display_name
 
@@ -221,7 +221,8 @@ class Sidecars:
         with self._database.read() as connection:
             sent = facts.uploaded_sidecars(connection, image.id)
         lists = [keywords.Lists(**each.lists) for each in sent if each.lists]
-        subject = self._subject(picture, read_originals)._replace(uploaded=lists)
+        subject = self._subject(picture, read_originals)
+        subject = subject._replace(uploaded=lists, orientation=merged(sent).orientation)
         [target] = Neighbours([]).targets(name or "picture", self._naming, lambda _: False)
         return PurePosixPath(*folders, target.name), self._writer.updated(
             None, subject, always=True

@@ -285,12 +285,16 @@ class FolderIndexer:
                     done.append(incoming.file)
                     arrived += [outcome.id] if outcome and outcome.id else []
                 if len(arrived) == PICTURES_AT_ONCE:
-                    self._current.copies.arrived(arrived)
+                    self._finish(arrived)
                     arrived = []
-        self._current.copies.arrived(arrived)
+        self._finish(arrived)
         return done + [
             each.file for each in maybe_moved if go_on() and self._place_known_video(each, go_on)
         ]
+
+    def _finish(self, arrived: list[int]) -> None:
+        turn_pictures(self._store, self._current.encoding(), arrived)
+        self._current.copies.arrived(arrived)
 
     def _place_known_video(self, incoming: Incoming, go_on: Callable[[], bool]) -> bool:
         """At once, or a video that has only moved would be missing until its turn."""

@@ -8,6 +8,7 @@ from core.exports.claims import Claims
 from core.exports.embedded import Embedded
 from core.exports.keywords import Labels, Lists, Merge
 from core.exports.packet import Packet
+from core.exports.properties import named
 from core.facts.record import Facts, merged
 
 
@@ -23,6 +24,8 @@ class Subject(NamedTuple):
     """Most of a library has nothing new, and its originals are then not read."""
     uploaded: Sequence[Lists] | None = None
     """For a picture that lies in no folder, the keywords of the sidecars that came with it."""
+    orientation: int | None = None
+    """What those said of it."""
 
     def inside(self) -> Facts:
         return merged(each.facts for each in self.originals())
@@ -62,6 +65,8 @@ def _start(packet: Packet, subject: Subject) -> None:
     repeats.agree(packet, subject.facts, subject.inside(), dated=subject.uploaded is not None)
     if subject.uploaded is None:
         repeats.mark(packet, subject.inside())
+    if subject.orientation:
+        packet.set_text(named("tiff:Orientation"), str(subject.orientation))
 
 
 def _hidden(subject: Subject) -> Lists:

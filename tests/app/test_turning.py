@@ -113,6 +113,14 @@ def test_a_raws_sidecar_turns_its_jpeg_only_as_far_as_it_turns_the_raw(local, fo
     assert_lies(local, 6)
 
 
+def test_an_uploads_exported_sidecar_still_turns_it(local):
+    upload(local, {"a.jpg": JPEG, "a.xmp": turning(8)})
+    exported = ok(local.post("/v1/export", json={"ids": [1], "format": "xmp"})).content
+    sidecar = zipfile.ZipFile(io.BytesIO(exported)).read("a.jpg.xmp")
+    upload(local, {"b.jpg": JPEG + b"\0", "b.xmp": sidecar})
+    assert_lies(local, 8, id=2)
+
+
 def test_the_watcher_turns_a_picture(embedded, folder):
     write(folder, {"a.jpg": JPEG})
     with running(embedded, [folder]) as client:

@@ -8,7 +8,9 @@ from playwright.sync_api import expect
 
 from tests.app.pictures import noise, picture
 from tests.core.metadata import takeout, xmp
+from tests.core.mpeg_files import stream
 from tests.core.picture_files import SCENE, dng, saved
+from tests.core.video_files import clip
 from tests.page.driving import (
     add,
     add_photos,
@@ -160,3 +162,20 @@ def test_sidecars_and_datasets_go_out_and_places_only_when_asked(page, server):
     assert all(name in dataset.read("data.yaml") for name in (b"cats", b"cups"))
     assert not [name for name in dataset.namelist() if "/val/" in name]
     assert b"48.85" not in dataset.read("manifest.csv")
+
+
+def test_a_folder_is_sent_by_the_servers_rules_and_under_its_own_names(page, server, tmp_path):
+    shot, moving = "A1B2C3D4-0000-4000-8000-000000000001", clip(("rocket", 1))
+    kept = {f"{shot}.jpeg": picture("coffee"), "PXL_1.MP.jpg": picture("rocket")}
+    kept |= {'12" a.png': noise(1), "12%22 b.png": noise(2), "1.MTS": stream(("coffee", 1))}
+    others = {f"{shot}_3.mov": moving, "PXL_1.MP": moving, "Network Trash Folder/a.png": noise(3)}
+    for name, content in (kept | others).items():
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "in" / name).write_bytes(content)
+    page.goto(server.url)
+    expect(button(page, "Choose a folder")).to_be_visible()
+    page.locator("#folder").set_input_files(tmp_path / "in")
+    expect(page.get_by_role("region", name="Uploads")).to_contain_text(
+        "Added 4 pictures and 1 video"
+    )
+    assert {each["name"][3:] for each in ask(server, "GET", "images")["items"]} == kept.keys()
