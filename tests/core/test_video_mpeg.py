@@ -1,4 +1,5 @@
 import io
+from contextlib import suppress
 from datetime import datetime
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 
 from core.decoding.video import frame_at, is_video, read_video
 from core.decoding.video.reading import CUT_SHORT
+from core.errors import InputError
 from core.facts.embedded import read_embedded
 from tests.core.mpeg_files import camcorder, stream
 from tests.core.video_files import distance, scene
@@ -46,6 +48,18 @@ def test_a_cut_stream_says_so_and_a_text_is_none():
     cut = io.BytesIO(stream(*STORY, **AVCHD)[:-1000])
     assert read_video(cut, min_side=96).warning == CUT_SHORT
     assert not is_video(io.BytesIO(b"G" * 2000))
+
+
+@pytest.mark.parametrize("kind", ["AVCHD", "DVD"])
+def test_no_corruption_gives_anything_but_frames_or_a_reason(kind):
+    whole, chance, read = np.frombuffer(STREAMS[kind](), np.uint8), np.random.default_rng(0), 0
+    for count in [3, 30, 300] * 10:
+        damaged = whole.copy()
+        damaged[chance.integers(8, len(whole), count)] = chance.integers(256, size=count)
+        with suppress(InputError):
+            read += bool(read_video(file := io.BytesIO(damaged.tobytes()), min_side=8).frames)
+            frame_at(file, 4, min_side=8)
+    assert read > 15
 
 
 def test_a_camcorders_fields_give_frames_without_combs_and_its_clock():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import dropwhile, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,12 @@ _H264_PARAMETERS = re.compile(rb"\0\0\x01[\x27\x47\x67]")
 
 LEAD_SECONDS = 2
 """How much too early to seek, as the first frames after a seek can get their neighbours' times."""
+
+
+def demux(opened: "InputContainer", streams: list[Any]) -> Iterator["Packet[Any]"]:
+    # At the end of the file, PyAV may look for a stream that began after it had listed them.
+    with suppress(IndexError):
+        yield from opened.demux(streams)
 
 
 def frames_in_time(packets: Iterable["Packet[Any]"]) -> Iterator["Packet[Any]"]:
@@ -45,7 +52,7 @@ def has_one_clock(opened: "InputContainer", stream: "VideoStream", size: int) ->
     times = []
     for probe in range(_PROBES):
         opened.seek(size * probe // _PROBES, unsupported_byte_offset=True)
-        timed = (packet.dts for packet in opened.demux(stream) if packet.dts is not None)
+        timed = (packet.dts for packet in demux(opened, [stream]) if packet.dts is not None)
         if (time := next(timed, None)) is not None:
             times.append(time)
     opened.seek(0, unsupported_byte_offset=True)

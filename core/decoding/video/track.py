@@ -152,7 +152,7 @@ class Track:
         # An index can name the same bytes without end. An edit list repeats only a few.
         bytes_left = 4 * self._source.size
         try:
-            for count, packet in enumerate(self._opened.demux(wanted)):
+            for count, packet in enumerate(mpeg.demux(self._opened, wanted)):
                 self._source.check()
                 limits.check_video_packets(count)
                 self.is_damaged |= self._source.patience < 0
