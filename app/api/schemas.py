@@ -55,6 +55,12 @@ GroupBy = Annotated[
         description="A metadata key. Only the best result of each value is listed.",
     ),
 ]
+MinSimilarity = Annotated[
+    float | None, Field(ge=-1, le=1, description="Leaves out what is less like the examples.")
+]
+MinProbability = Annotated[
+    float | None, Field(ge=0, le=1, description="Where its matches begin; by default as it was.")
+]
 DEFAULT_LIMIT = 50
 
 _ASKED_AS_GIVEN = (
@@ -139,9 +145,10 @@ class NewSession(Search):
 
 class SingleSearch(Search):
     group_by: GroupBy = None
+    min_similarity: MinSimilarity = None
 
     def asked(self, **more: Any) -> Asked:
-        return super().asked(group_by=self.group_by, **more)
+        return super().asked(group_by=self.group_by, min_similarity=self.min_similarity, **more)
 
 
 class Feedback(Judgements):
@@ -171,11 +178,16 @@ class Audit(Request):
 
 
 class ConceptChange(Request):
+    """A `min_probability` becomes its session's too, and the concept is saved again."""
+
+    name: Name | None = None
+    min_probability: MinProbability = None
+
+
+class NewConcept(Request):
     name: Name
-
-
-class NewConcept(ConceptChange):
     session_id: Id
+    min_probability: MinProbability = None
 
 
 class Concepts(BaseModel):

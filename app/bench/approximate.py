@@ -20,7 +20,7 @@ from app.bench.measuring import (
     require_memory,
 )
 from core.query.corpus import Corpus
-from core.query.engine import answer, warm_up
+from core.query.engine import rank, warm_up
 from core.query.question import Options, Query
 from index.interface import BitWeights, Ids
 from index.local import LocalIndex
@@ -98,7 +98,7 @@ def _trade_off(
 
 
 def _round(corpus: Corpus, exact: bool, query: Query) -> Ids:
-    return answer(query, corpus, Options(exact=exact), depth=K).ranking.ids
+    return rank(query, corpus, Options(exact=exact), depth=K).page(K).results.ids
 
 
 def huge(setup: Setup) -> Figures:

@@ -10,7 +10,7 @@ import numpy as np
 
 from core.errors import InputError
 from core.query.corpus import Corpus
-from core.query.engine import answer
+from core.query.engine import rank
 from core.query.question import Options, Query
 from core.query.vectors import Examples, Vectors, signs
 from index.interface import BitWeights, Codes, Ids
@@ -46,7 +46,7 @@ def queries(generator: CodeGenerator, count: int) -> list[BitWeights]:
         index.add(np.arange(_BACKGROUND) + 1, generator.draw(_BACKGROUND, random))
         corpus, options = Corpus(index), Options(rerank=False)
         asked = [example_query(generator, random) for _ in range(count)]
-        return [answer(query, corpus, options).classifier.weights for query in asked]
+        return [rank(query, corpus, options).model.weights for query in asked]
 
 
 def example_query(generator: CodeGenerator, random: np.random.Generator) -> Query:
@@ -96,6 +96,9 @@ class RealCodes:
         self.bits = 8 * codes.shape[1]
         classes = [np.flatnonzero(labels == label) for label in np.unique(labels)]
         self.classes = [rows for rows in classes if len(rows) >= _EXAMPLES]
+        self.labels = np.full(len(codes), -1)
+        for label, rows in enumerate(self.classes):
+            self.labels[rows] = label
         if not self.classes or not self.bits:
             raise InputError(f"{path} has no label with {_EXAMPLES} codes or more")
 
@@ -131,12 +134,16 @@ class RealisticCodes:
         self._shares = sizes / sizes.sum()
 
     def draw(self, count: int, random: np.random.Generator) -> Codes:
+        codes = self.of_classes(random.multinomial(count, self._shares), random)
+        return codes.take(random.permutation(count), axis=0)
+
+    def of_classes(self, sizes: Ids, random: np.random.Generator) -> Codes:
+        """So many of each class in turn."""
         parts = []
-        for thirds, size in zip(self._thirds, random.multinomial(count, self._shares), strict=True):
+        for thirds, size in zip(self._thirds, sizes, strict=True):
             first, second, third = random.integers(len(thirds), size=(3, size))
             values = thirds[first]
             values += thirds[second]
             values += thirds[third]
             parts.append(np.packbits(values > 0, axis=1, bitorder="little"))
-        shuffled: Codes = np.concatenate(parts).take(random.permutation(count), axis=0)
-        return shuffled
+        return np.concatenate(parts)

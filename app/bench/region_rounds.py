@@ -17,10 +17,10 @@ from app.bench.measuring import Figures, K, MissingInputError, Setup, race, reca
 from app.runtime import open_collection
 from app.settings import Settings
 from core.query.corpus import Corpus
-from core.query.engine import Answer, answer, warm_up
+from core.query.engine import rank, warm_up
 from core.query.question import Options, Query
 from core.query.vectors import Examples, signs
-from index.interface import Codes
+from index.interface import Codes, Ids
 from index.local import LocalIndex
 from index.snapshot import SnapshotError
 
@@ -38,7 +38,11 @@ def region_rounds(setup: Setup) -> Figures:
     random = np.random.default_rng(6)
     with setup.index(generator) as small, closing(_index(setup, real)) as large:
         warm_up()
-        plain, regions, rows = Corpus(small), Corpus(large), large.contents.row_count
+        plain, regions, rows = (
+            Corpus(small),
+            Corpus(large, regions=real.shape[1] - 1),
+            large.contents.row_count,
+        )
         crops = random.choice(np.concatenate(real), (setup.queries, 1))
         asked = [
             (
@@ -54,7 +58,7 @@ def region_rounds(setup: Setup) -> Figures:
             "regions_approximate_ms": lambda pair: rough(pair[1]),
         }
         times = race(contenders, asked)
-        found = [recall([exact(q).ranking.ids[:K]], [rough(q).ranking.ids[:K]]) for _, q in asked]
+        found = [recall([exact(q)[0][:K]], [rough(q)[0][:K]]) for _, q in asked]
     ratio = times["regions_approximate_ms"] / times["plain_exact_ms"]
     return {
         "pictures": setup.size // 10,
@@ -66,16 +70,18 @@ def region_rounds(setup: Setup) -> Figures:
     }
 
 
-def _round(corpus: Corpus, query: Query, *, exact: bool) -> Answer:
-    options = Options(exact=exact)
-    return answer(query, corpus, options, depth=K + 1, matches=True, suggestions=_SUGGESTIONS)
+def _round(corpus: Corpus, query: Query, *, exact: bool) -> tuple[Ids, Ids]:
+    """The first page and the suggestions. The matches are counted too."""
+    ranking = rank(query, corpus, Options(exact=exact), depth=K + 1, matches=True)
+    ranking.matches()
+    return ranking.page(K + 1).results.ids, ranking.suggestions(_SUGGESTIONS).ids
 
 
 def _judged(corpus: Corpus, query: Query) -> Query:
     """With results from all over the first page marked right, and suggestions wrong."""
-    first = _round(corpus, query, exact=True)
-    right = first.ranking.ids[: K : K // _EACH_WAY].tolist()
-    wrong = [each for each in first.suggestions.ids.tolist() if each not in right]
+    results, suggestions = _round(corpus, query, exact=True)
+    right = results[: K : K // _EACH_WAY].tolist()
+    wrong = [each for each in suggestions.tolist() if each not in right]
     return replace(query, positives=right, negatives=wrong[-_EACH_WAY:])
 
 
@@ -93,7 +99,7 @@ def _real_codes(setup: Setup) -> Codes:
                 counts = corpus.index.counts(ids)
                 if (usual := int(np.median(counts))) < 2:
                     raise MissingInputError(f"{setup.features} features have no regions")
-                bags = corpus.bags(ids[counts == usual])
+                bags = corpus.pictures.bags(ids[counts == usual])
         np.save(file, bags.codes.reshape(len(bags), usual, -1))
     return np.asarray(np.load(file))
 

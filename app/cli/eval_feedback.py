@@ -38,8 +38,9 @@ def command(
     confirmed  the share of the class that has been judged right
     f1         of those judged right together with the estimated matches
     """
-    from core.evaluation.feedback import ROUND, save_plot, simulate
+    from core.evaluation.feedback import save_plot, simulate
     from core.evaluation.search import draw_trials
+    from core.evaluation.things import ROUND
     from core.folders import display_name
 
     if plot:

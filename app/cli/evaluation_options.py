@@ -12,15 +12,29 @@ from app.cli.options import DEVICE, REGIONS, REGIONS_HELP, as_json
 
 if TYPE_CHECKING:
     from core.datasets import Dataset
+    from core.decoding.exif import Box
     from core.descriptors.encoder import Encoder
     from core.evaluation.labelled import Labelled
+    from core.evaluation.things import Thing
     from core.features.extractor import Extractor, Features
     from core.query.vectors import Examples, Ids
 
+_LEAST_PICTURES = 5
+_VOC_LABELS = {
+    "diningtable": "dining table",
+    "pottedplant": "potted plant",
+    "tvmonitor": "tv monitor",
+}
 _CLASS_FOLDERS = (
     click.argument("folder", type=training_options.FOLDER),
     click.option("--classes", type=click.IntRange(2), help="Use only the first classes, by name."),
     training_options.per_class_option,
+)
+tune_option = click.option(
+    "--tune",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Try another value of a constant in core/query/tuning.py.",
 )
 _MODEL = (
     click.option("--features", help="As for serve. [default: siglip2]"),
@@ -30,12 +44,7 @@ _MODEL = (
         help="A descriptor from `train`, instead of the default 1,024 bits.",
     ),
     click.option("--regions", type=REGIONS, help=REGIONS_HELP),
-    click.option(
-        "--tune",
-        multiple=True,
-        metavar="NAME=VALUE",
-        help="Try another value of a constant in core/query/tuning.py.",
-    ),
+    tune_option,
     training_options.seed_option,
     DEVICE,
     as_json,
@@ -98,8 +107,31 @@ class EncodedFolder:
         """A vector for each class's name, and the mean of all texts; None without a text tower."""
         if (encoder := self.encoder.text_encoder) is None:
             return None
-        names = [name.replace("_", " ") for name in self.dataset.classes]
-        return encoder.encode(names), encoder.mean
+        return encoder.encode(list(map(_spoken, self.dataset.classes))), encoder.mean
+
+    def things(self) -> "list[Thing]":
+        """Its classes."""
+        from core.evaluation.things import Thing
+
+        classes = enumerate(self.dataset.classes)
+        return self.with_words([Thing(name, self.pictures.members(n)) for n, name in classes])
+
+    def with_words(self, things: "Sequence[Thing]") -> "list[Thing]":
+        if (encoder := self.encoder.text_encoder) is None:
+            return list(things)
+        vectors = encoder.encode([_spoken(thing.name) for thing in things]) - encoder.mean
+        return [replace(thing, words=words) for thing, words in zip(things, vectors, strict=True)]
+
+    def cropped(self, image_id: int, box: "Box") -> "Examples":
+        from core.decoding import crop, decode
+        from core.query.vectors import Examples
+
+        encoder, path = self.encoder, self.dataset.paths[image_id - 1]
+        side = 2 * encoder.min_side
+        stored = encoder.extract([encoder.prepare(crop(path, box, min_side=side))])
+        if self.pictures.regions:
+            stored = encoder.in_place(stored, decode(path, min_side=side).image, box)
+        return Examples(encoder.codes(stored), encoder.query_features(stored))
 
     def variants(self, extractor: "Extractor", ids: "Ids", *, pooled: bool) -> "Examples":
         """What `extractor`, which gives several vectors a picture, makes of these pictures."""
@@ -116,6 +148,10 @@ class EncodedFolder:
         return Examples(codes, None if self.pictures.features is None else rows)
 
 
+def _spoken(label: str) -> str:
+    return _VOC_LABELS.get(label) or label.replace("_", " ")
+
+
 def encode_folder(
     least_per_class: int, folder: Path, classes: int | None, per_class: int | None, **model: Any
 ) -> EncodedFolder:
@@ -128,10 +164,46 @@ def encode_folder(
     return encode_dataset(dataset, **model)
 
 
+def encode_objects(
+    folder: Path, labels: Path | None, **model: Any
+) -> "tuple[EncodedFolder, list[Thing]]":
+    """Pictures that each hold several things, and every thing that five or more of them hold."""
+    import unicodedata
+
+    import numpy as np
+
+    from core.datasets import Dataset
+    from core.errors import InputError
+    from core.evaluation.object_list import read_objects
+    from core.evaluation.things import Thing
+    from core.features.cache import unreadable
+    from core.folders import display_name, walk
+
+    objects = read_objects(labels or folder / "labels.csv")
+    paths = [entry.path for entry in walk(folder) if not (entry.skipped or entry.error)]
+    paths = sorted(set(paths) - unreadable(paths))
+    names = (unicodedata.normalize("NFC", path.relative_to(folder).as_posix()) for path in paths)
+    ids = {name: image_id for image_id, name in enumerate(names, 1)}
+    if unknown := {name for files in objects.values() for name in files} - ids.keys():
+        raise InputError(f"{min(unknown)} is labelled, but is no picture in {display_name(folder)}")
+    things = []
+    for name, files in sorted(objects.items()):
+        boxes = {ids[file]: each for file, each in files.items() if each is not None}
+        unclear = np.array([ids[file] for file, each in files.items() if each is None], np.int64)
+        if len(boxes) >= _LEAST_PICTURES:
+            things.append(Thing(name, np.array(sorted(boxes)), None, boxes, unclear))
+    if not things:
+        raise InputError(f"there is no label that {_LEAST_PICTURES} pictures or more hold")
+    classes = tuple(thing.name for thing in things)
+    dataset = Dataset(folder, classes, tuple(paths), np.zeros(len(paths), np.intp))
+    encoded = encode_dataset(dataset, **model)
+    return encoded, encoded.with_words(things)
+
+
 def encode_dataset(
     dataset: "Dataset",
-    features: str | None,
-    descriptor: Path | None,
+    features: str | None = None,
+    descriptor: Path | None = None,
     regions: int | None = None,
     tune: Sequence[str] = (),
 ) -> EncodedFolder:
@@ -142,6 +214,7 @@ def encode_dataset(
     from core.evaluation.frames import cached_frames
     from core.evaluation.labelled import Labelled
     from core.features.cache import cached_features
+    from core.features.names import recorded_names
     from core.query.engine import warm_up
     from core.query.tuning import parse_tuning
     from index.local import LocalIndex
@@ -162,7 +235,8 @@ def encode_dataset(
     pictures = pictures.with_regions(frames) if frames else pictures
     whole = np.ascontiguousarray(stored[:, : encoder.descriptor.dimensions])
     warm_up()
-    return EncodedFolder(dataset, encoder, replace(pictures, tuning=tuning), whole)
+    names = recorded_names(encoder.descriptor.fingerprint)
+    return EncodedFolder(dataset, encoder, replace(pictures, tuning=tuning, names=names), whole)
 
 
 def headline(heading: Mapping[str, Any]) -> str:

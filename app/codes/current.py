@@ -21,6 +21,8 @@ from core.features.extractor import Features
 from core.query.corpus import Corpus, SearchIndex
 from index.interface import Ids, Index, Integers
 
+_SAMPLED_FEATURES = 128
+
 
 @dataclass(frozen=True)
 class View:
@@ -42,6 +44,10 @@ class View:
     def size(self) -> int:
         return len(self.index)
 
+    @cached_property
+    def sample_features(self) -> Features | None:
+        return self.corpus.examples(self.corpus.sample.thinned(_SAMPLED_FEATURES).ids).features
+
 
 def _corpus(index: SearchIndex, encoding: Encoding, database: Database, tables: Tables) -> Corpus:
     def features(ids: Ids, vectors: Integers) -> Features | None:
@@ -56,7 +62,9 @@ def _corpus(index: SearchIndex, encoding: Encoding, database: Database, tables: 
         numbers = tables.for_ids("copies", Table.copy_groups, ids)
         return dict(zip(ids[numbers > 0].tolist(), numbers[numbers > 0].tolist(), strict=True))
 
-    return Corpus(index, encoding.descriptor, features, groups)
+    return Corpus(
+        index, encoding.descriptor, features, groups, regions=encoding.regions, names=encoding.names
+    )
 
 
 class CurrentCodes:

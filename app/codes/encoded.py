@@ -4,7 +4,7 @@ They are numbered frame by frame: a frame's whole, and then its regions. Every f
 has as many, but a still that is waiting for its regions has only its whole.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -18,9 +18,9 @@ from app.storage.database import Connection
 from app.storage.frames import StoredFrame
 from core.descriptors.frames import FrameFeatures, Rounded, in_context, region_record
 from core.features.extractor import Features
-from core.query.bags import Bags
-from core.query.classifier import Classifier
-from core.query.vectors import Examples, Ids, Numbers
+from core.query.bags import Bags, Pictures
+from core.query.model import Model
+from core.query.vectors import Flags, Ids, Numbers
 
 _BOX = np.dtype("<f2")
 _FRAMES_AT_ONCE = 8
@@ -94,23 +94,24 @@ def read_features(
     return _features(encoding, found, within)
 
 
-def accepted(
-    encoding: Encoding, pictures: Sequence[Encoded], classifier: Classifier
-) -> NDArray[np.bool_]:
-    """Which of these a ranking by this classifier would count as matches."""
+def accepted(encoding: Encoding, pictures: Sequence[Encoded]) -> Callable[[Model], Flags]:
+    """Says which of these a ranking by a model would count as matches."""
     joined = [picture.all_codes for picture in pictures]
     counts = np.array([len(each) // len(pictures[0].code) for each in joined])
     bags = Bags(np.arange(len(pictures)), unpack_codes(joined, encoding.bits), counts)
-    vectors = classifier.telling_vectors(bags)
-    numbers, within = np.divmod(vectors, encoding.regions + 1)
-    found = [
-        (each.frames[number].whole or each.vector, each.frames[number].regions)
-        if each.frames
-        else (each.vector, b"")
-        for each, number in zip(pictures, numbers, strict=True)
-    ]
-    examples = Examples(bags.codes_of(vectors), _features(encoding, found, within))
-    return classifier.accepts(examples) & ~classifier.avoids(bags)
+
+    def features(rows: Ids, vectors: Numbers) -> Features | None:
+        numbers, within = np.divmod(vectors, encoding.regions + 1)
+        found = [
+            (each.frames[number].whole or each.vector, each.frames[number].regions)
+            if each.frames
+            else (each.vector, b"")
+            for each, number in zip((pictures[row] for row in rows), numbers, strict=True)
+        ]
+        return _features(encoding, found, within)
+
+    arriving = Pictures.of(bags, features, encoding.regions + 1)
+    return lambda model: model.accepts(bags.ids, arriving)
 
 
 def _features(

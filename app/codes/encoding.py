@@ -24,6 +24,7 @@ from core.descriptors.encoder import Encoder, regions_for
 from core.descriptors.frames import Stored
 from core.errors import InputError
 from core.features.extractor import Features
+from core.features.names import Names, recorded_names
 from core.features.text import TextEncoder
 from core.query.augmenting import augment, pool_copies
 from core.query.vectors import Codes, Examples
@@ -113,6 +114,11 @@ class Encoding:
     @property
     def text_encoder(self) -> TextEncoder | None:
         return self.encoder.text_encoder if self.has_model else None
+
+    @property
+    def names(self) -> Names | None:
+        """Words for what pictures show. They need no model, which may not be at hand."""
+        return recorded_names(self.descriptor.fingerprint) if self.descriptor else None
 
     @property
     def width(self) -> int:

@@ -40,8 +40,6 @@ from app.settings import Settings
 from app.storage import pictures, sessions
 from app.storage.changes import changed_since, merged, read_state
 from app.storage.store import Store
-from core.query.question import sorted_ids
-from core.query.tuning import TUNED
 
 _CHANGES_NAMED = 1000
 
@@ -86,8 +84,7 @@ class Collection:
         if not (asked.vectors or asked.negative_vectors):
             return encode_question(asked, self.current.encoding_for_pictures(), self.originals)
         view = self.current.view()
-        sample = view.corpus.background(TUNED.rescoring_background, sorted_ids(()), features=True)
-        return encode_question(asked, view.encoding, self.originals, sample.features)
+        return encode_question(asked, view.encoding, self.originals, view.sample_features)
 
     def features(self, image_id: int) -> list[float]:
         encoding = self.current.encoding()
@@ -100,6 +97,7 @@ class Collection:
 
     def upload(self, files: list[Incoming]) -> list[Outcome]:
         encoding = self.current.encoding_for_pictures()
+        self.concepts.refit_outdated()
         outcomes = add_uploads(self._pipeline, self.store, encoding, files)
         self.current.copies.arrived([each.id for each in outcomes if each.id], in_haste=True)
         self.store.empty_trash()
@@ -110,6 +108,7 @@ class Collection:
         self.current.choose_encoding()
         encoding, settings = self.current.encoding(), self.store.settings
         encoding.load_model()
+        self.concepts.refit_outdated()
         with ExitStack() as stack:
             pipeline = self._pipeline
             if settings.ray:
@@ -129,6 +128,7 @@ class Collection:
 
     def run_import(self, job: Import) -> Iterator[int]:
         """Yields how many records each batch added."""
+        self.concepts.refit_outdated()
         if isinstance(job.file, CodeFile):
             return job.run(self.store, encoding_for_codes(self.current, job.file))
         assert isinstance(job.file, VectorFile)

@@ -13,7 +13,7 @@ from app.ingestion.screening import Screen, Screens
 from app.storage import concepts
 from app.storage.changes import changed_since, read_state, stamp_of
 from app.storage.database import Connection
-from core.query.classifier import Classifier
+from core.query.model import Model
 from core.query.vectors import Codes
 
 _KEPT_BYTES = 256 * 2**20  # For all collections together.
@@ -28,7 +28,7 @@ class Version(NamedTuple):
     saved_at: datetime
 
 
-_kept: LRUCache[tuple[object, Version], Classifier] = LRUCache(_KEPT_BYTES, lambda each: each.size)
+_kept: LRUCache[tuple[object, Version], Model] = LRUCache(_KEPT_BYTES, lambda each: each.size)
 _kept_lock = threading.Lock()
 
 
@@ -42,7 +42,7 @@ class _Classifiers:
 
     def might_accept(
         self, writing: Connection, epoch: str, codes: Codes | None
-    ) -> Iterator[tuple[Version, Classifier | None]]:
+    ) -> Iterator[tuple[Version, Model | None]]:
         self._catch_up(writing, epoch)
         hopeful = repeat(True) if codes is None else self._stacked.passed_by(codes).tolist()
         for version, is_hopeful in zip(self._screens, hopeful, strict=False):
@@ -70,13 +70,13 @@ class _Classifiers:
         is_same_history = self._seen == (epoch, revision, stamp_of(writing, revision))
         return is_same_history and changed_since(writing, revision, "concepts") == []
 
-    def _classifier(self, writing: Connection, version: Version) -> Classifier:
+    def _classifier(self, writing: Connection, version: Version) -> Model:
         with _kept_lock:
             classifier = _kept.get((self, version))
         if classifier is None:
             saved = concepts.classifier(writing, version.id, version.epoch)
             assert saved is not None
-            classifier = Classifier.from_bytes(saved)
+            classifier = Model.from_bytes(saved)
             if classifier.size <= _KEPT_BYTES:
                 with _kept_lock:
                     _kept[self, version] = classifier
@@ -88,7 +88,7 @@ _of_database: WeakKeyDictionary[object, _Classifiers] = WeakKeyDictionary()
 
 def might_accept(
     writing: Connection, epoch: str, codes: Codes | None
-) -> Iterator[tuple[Version, Classifier | None]]:
+) -> Iterator[tuple[Version, Model | None]]:
     """Each concept with its classifier, or with None if that would refuse all of these vectors."""
     own = _of_database.setdefault(writing.engine, _Classifiers())
     return own.might_accept(writing, epoch, codes)

@@ -5,26 +5,26 @@ import os
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import islice, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from app.codes.encoded import accepted
 from app.codes.encoding import Encoding
 from app.ingestion.arrays import ArrayFile, CodeFile, file_digest
 from app.ingestion.manifest import BadRow, Manifest, Row
 from app.ingestion.tagging import tag_pictures
 from app.pictures.linked import picture_columns
 from app.storage import imports
+from app.storage.codes import Encoded
 from app.storage.database import Connection
 from app.storage.records import with_external_ids
 from app.storage.store import Store
 from core.descriptors.imported import as_floats
 from core.errors import InputError
 from core.folders import display_name
-from core.query.classifier import Classifier
 
 _LABELLED_AT_ONCE = 2048
 _NO_PICTURE = dict.fromkeys(("width", "height", "size", "media_type"))
@@ -185,11 +185,8 @@ class Import:
         imports.set_tags(writing, {i: row.tags for i, row in rows if row.tags is not None})
         imports.set_folders(writing, {i: _text(row.path.parent) for i, row in rows if row.path})
         if stored:
-            examples = encoding.examples(
-                [each.columns["code"] for each in stored.values()],
-                [each.vector for each in stored.values()],
-            )
-            accepts = partial(Classifier.accepts, examples=examples)
+            encoded = [Encoded(each.columns["code"], each.vector, []) for each in stored.values()]
+            accepts = accepted(encoding, encoded)
             tag_pictures(
                 writing, encoding, list(stored), accepts, judged_before=list(old), replaced=old
             )

@@ -10,7 +10,7 @@ from app.codes.encoding import Encoding
 from app.ingestion.classifiers import might_accept
 from app.storage import concepts
 from app.storage.database import Connection
-from core.query.classifier import Classifier
+from core.query.model import Model
 from core.query.vectors import Codes
 
 
@@ -18,7 +18,7 @@ def tag_pictures(
     writing: Connection,
     encoding: Encoding,
     ids: Sequence[int],
-    accepted_by: Callable[[Classifier], NDArray[np.bool_]],
+    accepted_by: Callable[[Model], NDArray[np.bool_]],
     *,
     codes: Codes | None = None,
     judged_before: Sequence[int] = (),

@@ -1,7 +1,6 @@
 """The steps by which a batch of arrivals is written, whichever pictures they turn out to be."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from app.codes.encoded import accepted
@@ -164,7 +163,7 @@ class Transaction:
                 writing,
                 self.encoding,
                 ids,
-                partial(accepted, self.encoding, encoded),
+                accepted(self.encoding, encoded),
                 codes=unpack_codes([each.all_codes for each in encoded], self.encoding.bits),
                 judged_before=[each for each in ids if each not in self._new],
                 replaced=self._replaced,

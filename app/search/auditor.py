@@ -1,7 +1,5 @@
 """Drawing pictures by chance, for a person to judge."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from app.codes.current import CurrentCodes
@@ -14,9 +12,8 @@ from app.search.searcher import Searcher
 from app.search.sessions import changeable
 from app.storage import sessions
 from core.errors import InputError
-from core.query import audit, engine
+from core.query import audit
 from core.query.tuning import TUNED
-from core.query.vectors import Scored
 
 
 class Auditor:
@@ -28,41 +25,33 @@ class Auditor:
         """Those that are waiting come first, so nobody can draw again until the pictures suit."""
         with self._database.read() as connection:
             changeable(connection, session_id, caller)
-        every_match = Paging(limit=0, show="matches")
+        every_match = Paging(limit=0, show="matches", exact=True)
         session, ranked = self._searcher.rank_session(session_id, caller, every_match)
         if ranked is None:
             raise InputError(f"Session {session_id} has no positive example left.")
-        tally, standing = self._searcher.standing(session, ranked)
-        ranking = engine.answer(
-            ranked.query,
-            ranked.view.corpus,
-            replace(session.question.options, exact=True, fold_duplicates=False),
-            depth=audit.DEEPEST,
-            cursor=engine.Cursor(ranked.ranking.cursor.classifier, Scored.nothing()),
-        ).ranking
-        waiting = np.flatnonzero(np.isin(ranking.ids, standing.pending))
+        standing = self._searcher.standing(session, ranked)
+        unjudged, part = ranked.ranking.unjudged(audit.DEEPEST), standing.next_part
         order = {image_id: place for place, image_id in enumerate(standing.pending)}
-        waiting = waiting[np.argsort([order[each] for each in ranking.ids[waiting].tolist()])][
-            :size
-        ]
+        waiting = unjudged.take(np.isin(unjudged.ids, standing.pending))
+        waiting = waiting.take(np.argsort([order[each] for each in waiting.ids.tolist()])[:size])
 
-        expected = len(tally.matches) - tally.known
-        if standing.estimate:
-            expected = audit.likely_left(standing.estimate.total, tally.known)
+        within = unjudged.within(part.ids)
+        fresh = within.without(np.array(standing.pending, np.int64))
         random = np.random.default_rng()
-        ranks = audit.draw_ranks(len(ranking.ids), size, expected, random, TUNED)
-        ranks = ranks[~np.isin(ranks, waiting)][: size - len(waiting)]
-        if len(ranks):
+        drawn = fresh.take(audit.draw(fresh.probabilities, size - len(waiting.ids), random, TUNED))
+        if len(drawn.ids):
+            logits = audit.logits_of(drawn.probabilities).tolist()
             columns = {
                 "subject": history.subject(session.row),
-                "pictures": np.c_[ranking.ids[ranks], ranks].tolist(),
-                "next_id": ranked.view.state.next_id,
-                "among": tally.among,
-                "known": tally.known,
-                "marks": tally.marks,
+                "pictures": list(zip(drawn.ids.tolist(), logits, strict=True)),
+                "unjudged": np.add(*ranked.ranking.histograms(part.ids, part.unjudged)).tolist(),
+                "first_id": part.ids.start,
+                "next_id": part.ids.stop,
+                "among": part.size,
+                "known": part.known,
             }
             with self._database.write() as connection:
                 if changeable(connection, session_id, caller).version != session.row.version:
                     raise ConflictError(f"Session {session_id} changed meanwhile. Ask again.")
                 sessions.add_draw(connection, session_id, columns)
-        return Shown(items=self._searcher.results(ranked, ranking.take(np.r_[waiting, ranks])))
+        return Shown(items=self._searcher.results(ranked, waiting.joined(drawn)))

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -14,28 +13,29 @@ from app.errors import ConflictError
 from app.exports.records import Class, Exported, Sighting
 from app.filter import Filter
 from app.keys import LOCAL_USER, Caller
-from app.search.history import Session, saved_concepts
+from app.search.history import Session, saved_concepts, saved_question
 from app.search.judged import Judged
 from app.search.pages import Paging
 from app.search.positions import Position, positions
 from app.search.question import ExampleFile
+from app.search.rankings import Ranked
 from app.search.records import Concept, Shown
-from app.search.searcher import Ranked, Searcher
+from app.search.searcher import Searcher
 from app.search.sessions import Sessions
 from app.search.teaching import question_of
 from app.storage import codes, concepts, sessions
-from app.storage.changes import codes_changed_since, log_change
+from app.storage.changes import codes_changed_since, log_change, read_state
 from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.schema import now
 from core.errors import InputError
 from core.query import engine
-from core.query.classifier import Classifier
-from core.query.vectors import Scored
+from core.query.model import Model
 
 _MEMBERS_AT_ONCE = 5000
 _LOCATED_AT_ONCE = 200
 _DOUBTS_CONSIDERED = 100
 _DOUBTS = 12
+_DOUBTFUL = 0.1  # Of its `min_probability`.
 
 
 class Concepts:
@@ -43,7 +43,8 @@ class Concepts:
         self._current = current
         self._database = current.store.database
         self._searcher = searcher
-        self._teaching = threading.Lock()
+        self._teaching, self._refitting = threading.Lock(), threading.Lock()
+        self._has_refitted = False
 
     def all(self) -> list[Concept]:
         with self._database.frozen() as connection:
@@ -61,18 +62,17 @@ class Concepts:
 
     def positions(self, concept_id: int, ids: Sequence[int]) -> dict[int, Position]:
         """Where each of these pictures is most like the concept."""
+        self.refit_outdated()
         view = self._current.view()
         with self._database.read() as connection:
             saved = concepts.classifier(connection, concept_id, view.encoding.epoch)
             found = dict.fromkeys(ids, Position())
             if saved is None or view.encoding.descriptor is None:
                 return found
-            classifier = Classifier.from_bytes(saved)
+            weights = Model.from_bytes(saved).weights
             for chunk in in_chunks(ids, _LOCATED_AT_ONCE):
-                bags = view.corpus.bags(np.array(chunk, np.int64))
-                where = positions(
-                    connection, view.encoding, bags.ids, classifier.telling_vectors(bags)
-                )
+                best = view.corpus.pictures.bags(np.array(chunk, np.int64)).scanned(weights)
+                where = positions(connection, view.encoding, best.ids, best.vectors)
                 found.update(zip(chunk, where, strict=True))
         return found
 
@@ -113,6 +113,7 @@ class Concepts:
 
     def doubts(self, concept_id: int) -> Shown:
         """Unjudged pictures that fall just short. A new one in an empty gap is among them."""
+        self.refit_outdated()
         with self._database.read() as connection:
             head = concepts.head(connection, concept_id)
         _, ranked = self._rank(head.session_id)
@@ -120,18 +121,23 @@ class Concepts:
             saved = ranked and concepts.classifier(
                 connection, concept_id, ranked.view.encoding.epoch
             )
+            tagged = np.array(concepts.member_ids(connection, concept_id), np.int64)
         if not (ranked and saved):
             return Shown(items=[])
-        classifier = Classifier.from_bytes(saved)
-        cursor = engine.Cursor(replace(classifier, cutoff=classifier.doubt), Scored.nothing())
-        near = engine.answer(ranked.query, ranked.view.corpus, matches=True, cursor=cursor).matches
-        unjudged = near.take(~np.isin(near.ids, [*ranked.query.marked, *ranked.query.own_copies]))
-        best = unjudged.take(unjudged.scores <= classifier.cutoff).first(_DOUBTS_CONSIDERED)
+        model = Model.from_bytes(saved)
+        ranking = engine.rank(ranked.query, ranked.view.corpus, cursor=engine.Cursor(model))
+        near = ranking.likely(_DOUBTFUL * model.min_probability).without(tagged)
+        best = near.first(_DOUBTS_CONSIDERED)
         items = self._searcher.results(ranked, best.take(np.argsort(-best.ids)).first(_DOUBTS))
         return Shown(items=[each.model_copy(update={"match": False}) for each in items])
 
-    def save(self, name: str, session_id: int) -> Concept:
+    def save(self, name: str, session_id: int, min_probability: float | None = None) -> Concept:
         """Create the concept, or bring it up to date with its session."""
+        if min_probability is not None:
+            with self._database.write() as connection:
+                _named(connection, name, session_id)
+                if sessions.with_id(connection, session_id).min_probability != min_probability:
+                    sessions.update(connection, session_id, min_probability=min_probability)
         session, ranked = self._rank(session_id)
         if ranked is None:
             raise InputError(f"Session {session_id} has no positive example left.")
@@ -146,11 +152,13 @@ class Concepts:
         text: str | None = None,
         without: str | None = None,
         retry_key: str | None = None,
+        min_probability: float | None = None,
     ) -> Concept:
         """Start a session and save it; or teach the concept of that name what it does not know."""
         lesson = question_of(self._current, files, text, without)
         with self._teaching:  # A retry may come while its concept is still being made.
-            return self.save(name, Sessions(self._current).teach(name, caller, lesson, retry_key))
+            session_id = Sessions(self._current).teach(name, caller, lesson, retry_key)
+            return self.save(name, session_id, min_probability)
 
     def rename(self, concept_id: int, name: str) -> Concept:
         with self._database.write() as connection:
@@ -186,6 +194,36 @@ class Concepts:
                 session, ranked = self._rank(head.session_id)
                 if ranked:
                     self._save(ranked, session, partial(concepts.head, concept_id=head.id))
+        self.refit_outdated()
+
+    def refit_outdated(self) -> None:
+        """Those that an earlier release saved keep their tags, and go on tagging what arrives."""
+        with self._refitting:
+            if not self._has_refitted:
+                with self._database.read() as connection:
+                    heads = concepts.heads(connection)
+                for head in heads:
+                    if head.refit and head.epoch == self._current.encoding().epoch:
+                        self._refit(head)
+                self._has_refitted = True
+
+    def _refit(self, head: AnyRow) -> None:
+        with self._database.frozen() as connection:
+            question = saved_question(connection, head, self._current.encoding())
+        if question.empty:
+            return
+        ranked = self._searcher.rank_once(question)
+        with self._database.write() as connection:
+            if head.id in (each.id for each in concepts.heads(connection) if each.refit):
+                classifier = ranked.ranking.model.to_bytes()
+                concepts.update(connection, head.id, classifier=classifier, refit=None)
+                since = range(head.refit["next_id"], read_state(connection).next_id)
+                late = [
+                    each for each, does in _verdicts(connection, ranked, [since]).items() if does
+                ]
+                for chunk in in_chunks(late, _MEMBERS_AT_ONCE):
+                    concepts.add_members(connection, head.id, chunk)
+                    log_change(connection, "concepts", chunk)
 
     def _rank(self, session_id: int) -> tuple[Session, Ranked | None]:
         # A filter narrows what a session shows; the concept is for the whole collection.
@@ -206,7 +244,9 @@ class Concepts:
         columns = {
             "taught": session.taught,
             "epoch": ranked.view.encoding.epoch,
-            "classifier": ranked.ranking.cursor.classifier.to_bytes(),
+            "classifier": ranked.ranking.model.to_bytes(),
+            "min_probability": session.row.min_probability,
+            "refit": None,
             "saved_at": began,
             "complete": False,
         }
@@ -263,14 +303,19 @@ def _replace_in_filters(writing: Connection, old: str, new: str | None) -> None:
 
 def _matching_now(connection: Connection, ranked: Ranked) -> set[int]:
     """The matches, with the pictures that were added, edited or found since the scan."""
-    encoding, classifier = ranked.view.encoding, ranked.ranking.cursor.classifier
+    late = _verdicts(
+        connection, ranked, codes_changed_since(connection, ranked.view.state.revision)
+    )
+    matching = {*ranked.remembered.matches.ids.tolist(), *late}
+    return {each for each in matching if late.get(each, True)}
+
+
+def _verdicts(connection: Connection, ranked: Ranked, spans: Sequence[range]) -> dict[int, bool]:
+    """Whether each unjudged picture with these ids matches, by its codes as they are now."""
+    encoding, verdicts = ranked.view.encoding, dict[int, bool]()
     encoding.require_current(connection)
-    matching = set(ranked.ranking.matches.ids.tolist())
+    for batch in codes.read_encoded(connection, encoding.epoch, spans):
+        each = accepted(encoding, list(batch.values()))(ranked.ranking.model)
+        verdicts |= zip(batch, each.tolist(), strict=True)
     judged = set(ranked.query.marked.tolist())
-    late = codes_changed_since(connection, ranked.view.state.revision)
-    for batch in codes.read_encoded(connection, encoding.epoch, late):
-        verdicts = accepted(encoding, list(batch.values()), classifier)
-        for image_id, is_match in zip(batch, verdicts, strict=True):
-            if image_id not in judged:
-                (matching.add if is_match else matching.discard)(image_id)
-    return matching
+    return {each: matches for each, matches in verdicts.items() if each not in judged}

@@ -10,10 +10,11 @@ from app.errors import ForbiddenError
 from app.filter import Filter
 from app.keys import Caller
 from app.search.question import Example, Question, options_from
-from app.search.records import Concept, Mark
+from app.search.records import Box, Concept, Mark
 from app.storage import concepts, sessions
 from app.storage.changes import read_state
 from app.storage.database import AnyRow, Connection
+from core.query.question import Options
 
 _STAND_INS = 32
 
@@ -96,7 +97,7 @@ def read_session(
         saved,
         can_change=caller.can_write or not saved,
         taught=sessions.teaching_of(row, [mark.id for mark in marks]),
-        draws=sessions.draws_about(connection, session_id, subject(row)),
+        draws=sessions.draws_of(connection, session_id),
     )
 
 
@@ -111,7 +112,7 @@ def read_question(
 ) -> Question:
     whole = [mark for mark in marks if mark.code is None and _is_present(mark) and not mark.seed]
     own_pictures = (
-        Example(m.positive, m.code, m.vector, m.image_id if _is_present(m) else None)
+        Example(m.positive, m.code, m.vector, m.image_id if _is_present(m) else None, box=_box(m))
         for m in marks
         if m.picture
     )
@@ -143,6 +144,27 @@ def read_question(
         stand_ins = sorted(tagged - question.negatives)[:_STAND_INS]
         question = replace(question, positives=frozenset(stand_ins))
     return question
+
+
+def saved_question(connection: Connection, concept: AnyRow, encoding: Encoding) -> Question:
+    """What a concept was saved with, by its `refit`, whatever its session was taught since."""
+    lesson, row = concept.refit, sessions.with_id(connection, concept.session_id)
+    marks = sessions.marks_ever(connection, row.id)
+    if lesson["marks"] is not None:
+        marks = [mark for mark in marks if mark.id in set(lesson["marks"])]
+        question = read_question(connection, row, marks, encoding)
+        text, without = (lesson[k] if encoding.text_encoder else None for k in ("text", "without"))
+        options = Options(rerank=lesson["rerank"], fold_duplicates=lesson["fold_duplicates"])
+        return replace(question, filter=None, options=options, text=text, without=without)
+    # That is lost. Some of its pictures stand in, against those that it was told to leave out.
+    tagged = concepts.member_ids(connection, concept.id)
+    wrong = {m.image_id for m in marks if not m.positive and m.code is None and _is_present(m)}
+    stand_ins = tagged[:: len(tagged) // _STAND_INS + 1]
+    return Question(encoding.epoch, frozenset(stand_ins), frozenset(wrong.difference(tagged)))
+
+
+def _box(mark: AnyRow) -> Box | None:
+    return tuple(mark.box) if mark.box else None
 
 
 def _is_present(mark: AnyRow) -> bool:

@@ -23,6 +23,6 @@ def with_named(query: Query, view: View, exact: bitarray, others: bitarray) -> Q
     found = np.array(list(islice((exact if exact.any() else others).search(1), _STAND_INS)), int)
     if not len(found := found[view.index.contains(found)]):
         require_words(view.encoding, "No name, caption or tag has these words. ")
-    if query.positives or query.positive_examples:
+    if query.positives or query.positive_examples or query.positive_crops:
         return query
-    return replace(query, positive_examples=view.corpus.examples(found, np.zeros_like(found)))
+    return replace(query, positive_examples=view.corpus.examples(found))

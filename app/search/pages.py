@@ -9,14 +9,13 @@ from app.codes.encoding import Encoding
 from app.pictures.listing import Listing
 from app.search.history import Session
 from app.search.positions import positions
+from app.search.rankings import Ranked
 from app.search.records import Bit, Result, Results, SessionRound, Timings
 from app.storage import pictures
 from app.storage.changes import State
 from app.storage.database import Database
-from core.query.classifier import Classifier
-from core.query.duplicates import Duplicates
-from core.query.engine import Cursor
-from core.query.vectors import Ids, Scored
+from core.query.model import Model
+from core.query.vectors import Scored
 
 Show = Literal["ranking", "matches", "newest", "oldest"]
 
@@ -38,17 +37,12 @@ class Paging:
         return self.offset + self.limit + 1
 
 
-def results(
-    database: Database,
-    encoding: Encoding,
-    scored: Scored,
-    cursor: Cursor,
-    marked_right: Ids,
-    duplicates: Duplicates,
-) -> list[Result]:
+def results(database: Database, ranked: Ranked, scored: Scored) -> list[Result]:
     """In the order given, leaving out any picture that has gone since the scan."""
-    ids, right = scored.ids.tolist(), set(marked_right.tolist())
-    named = dict(zip(cursor.named.ids.tolist(), cursor.named.scores.tolist(), strict=True))
+    ids, encoding, cursor = scored.ids.tolist(), ranked.view.encoding, ranked.remembered.cursor
+    named, least = set(cursor.named.ids.tolist()), cursor.model.min_probability
+    has_examples = ranked.remembered.question.has_examples
+    similarities = ranked.similarity.of(scored).tolist() if has_examples else [None] * len(ids)
     with database.read() as connection:
         rows = pictures.tiles(connection, ids)
         tags = pictures.tags_of(connection, ids)
@@ -59,7 +53,9 @@ def results(
             external_id=row.external_id,
             name=row.name,
             score=score,
-            match=named.get(row.id, score) > cursor.classifier.cutoff or row.id in right,
+            probability=probability,
+            match=probability >= least and probability > 0,
+            similarity=similarity,
             named=row.id in named,
             box=position.box,
             time=position.time,
@@ -68,12 +64,17 @@ def results(
             duration=row.duration,
             taken_at=row.taken_at and row.taken_at.isoformat(),
             sha256=row.sha256,
-            duplicates=duplicates.get(row.id, []),
+            duplicates=ranked.duplicates.get(row.id, []),
             tags=tags[row.id],
             metadata=row.metadata or {},
         )
-        for row, score, position in zip(
-            map(rows.get, ids), scored.scores.tolist(), where, strict=True
+        for row, score, probability, similarity, position in zip(
+            map(rows.get, ids),
+            scored.scores.tolist(),
+            scored.probabilities.tolist(),
+            similarities,
+            where,
+            strict=True,
         )
         if row
     ]
@@ -86,10 +87,10 @@ def ordered(listing: Listing, matches: Scored, show: Show) -> Scored:
     return matches.take(listing.order_by_date(matches.ids, newest_first=show == "newest"))
 
 
-def top_bits(encoding: Encoding, classifier: Classifier) -> list[Bit]:
+def top_bits(encoding: Encoding, model: Model) -> list[Bit]:
     if encoding.descriptor is None or (names := encoding.descriptor.names) is None:
         return []
-    weights = classifier.weights
+    weights = model.weights
     heaviest = np.argsort(-np.abs(weights), kind="stable")[:_BITS_REPORTED]
     return [Bit(name=names[bit], weight=float(weights[bit])) for bit in heaviest]
 
@@ -110,7 +111,14 @@ def session_round(session: Session, state: State, page: Results, **found: Any) -
 def empty_round(session: Session, state: State) -> SessionRound:
     """A session whose examples were all deleted and then re-encoded away waits for new ones."""
     nothing = Results(
-        results=[], next_offset=None, exact=True, ranked=0, top_bits=[], timings_ms=Timings.of({})
+        results=[],
+        next_offset=None,
+        exact=True,
+        ranked=0,
+        min_probability=session.row.min_probability,
+        looks_like=[],
+        top_bits=[],
+        timings_ms=Timings.of({}),
     )
     return session_round(
         session,
@@ -121,6 +129,8 @@ def empty_round(session: Session, state: State) -> SessionRound:
         matches=0,
         unjudged_matches=0,
         estimate=None,
+        estimate_lapsed=None,
+        audit_needs=None,
         audit_pending=0,
         advice="teach",
         suggestions=[],

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property, partial
@@ -69,6 +69,7 @@ class Asked:
     filter: Filter | None = None
     options: Options = field(default_factory=Options)
     group_by: str | None = None
+    min_similarity: float | None = None
     vectors: Sequence[Sequence[float]] = ()
     negative_vectors: Sequence[Sequence[float]] = ()
     positive_external_ids: Sequence[str] = ()
@@ -97,6 +98,7 @@ class Question:
     group_by: str | None = None
     words_in: tuple[WordSource, ...] = WORD_SOURCES
     """Where `text` is looked for, besides in what pictures show."""
+    min_similarity: float | None = None
     saved: bytes | None = field(default=None, repr=False)
     """The classifier of a concept saved from this very question. Nothing is then trained."""
     encode_seconds: float = field(default=0, compare=False)
@@ -110,17 +112,20 @@ class Question:
 
     @property
     def empty(self) -> bool:
-        return not (self.positives or self.text or any(e.positive for e in self.examples))
+        return not (self.has_examples or self.text)
+
+    @property
+    def has_examples(self) -> bool:
+        return bool(self.positives) or any(each.positive for each in self.examples)
 
     @cached_property
     def digest(self) -> str:
-        examples = [
-            (each.positive, each.code, each.image_id, each.vector) for each in self.examples
-        ]
+        examples = [(e.positive, e.code, e.image_id, e.vector, e.box) for e in self.examples]
         marks = sorted(self.positives), sorted(self.negatives), examples
         wanted = self.filter and self.filter.digest
         words = self.text, self.without, self.words_in
-        content = self.epoch, marks, words, wanted, self.options, self.group_by
+        listing = self.options, self.group_by, self.min_similarity
+        content = self.epoch, marks, words, wanted, listing
         return hashlib.sha256(ascii(content).encode()).hexdigest()
 
     @property
@@ -133,6 +138,8 @@ class Question:
     def require_something(self) -> None:
         if self.empty:
             raise InputError("The query is empty: it needs a positive example or some words.")
+        if self.min_similarity is not None and not self.has_examples:
+            raise InputError("min_similarity needs a positive example to be similar to.")
 
     def query(
         self, view: View, text: Vectors | None, without: Vectors | None, allowed: bitarray | None
@@ -144,16 +151,24 @@ class Question:
         if len(unknown := judged[~view.index.contains(judged)]):
             raise UnknownPicturesError(unknown.tolist())
 
-        def side(positive: bool) -> Examples | None:
-            own = (each for each in self.examples if each.positive == positive)
+        def encoded(own: Iterable[Example]) -> Examples | None:
             pairs = [
                 (e.code, e.vector) for e in sorted(own, key=lambda e: (e.code, e.vector or b""))
             ]
             return view.encoding.examples(*zip(*pairs, strict=True)) if pairs else None
 
-        cropped = {each.image_id for each in self.examples if each.positive and each.image_id}
+        right = [each for each in self.examples if each.positive]
         return Query(
-            self.positives, self.negatives, side(True), side(False), cropped, text, allowed, without
+            self.positives,
+            self.negatives,
+            encoded(each for each in right if each.box in (None, WHOLE)),
+            encoded(each for each in self.examples if not each.positive),
+            encoded(each for each in right if each.box not in (None, WHOLE)),
+            {each.image_id for each in right if each.image_id},
+            text,
+            allowed,
+            without,
+            min_similarity=self.min_similarity,
         )
 
 
@@ -211,6 +226,7 @@ def encode_question(
         asked.without,
         asked.group_by,
         asked.words_in,
+        asked.min_similarity,
         encode_seconds=time.perf_counter() - started,
     )
 

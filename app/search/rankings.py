@@ -8,16 +8,20 @@ import secrets
 import threading
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import xxhash
 from cachetools import LRUCache, TTLCache
 
+from app.codes.current import View
 from app.errors import ConflictError
 from app.search.question import Question
 from app.storage.changes import State
-from core.query.engine import Answer, Cursor
+from core.query.duplicates import Duplicates
+from core.query.engine import Cursor, Ranking
 from core.query.question import Query
+from core.query.similarity import Similarity
 from core.query.vectors import Scored
 
 _SECONDS = 1800
@@ -45,19 +49,45 @@ class Remembered:
     exact: bool
     id: str
 
-    @classmethod
-    def of(
-        cls, question: Question, state: State, query: Query, answer: Answer, with_matches: bool
-    ) -> "Remembered":
-        made_from = _seal(question, state, with_matches), _fingerprint(query, answer)
-        id = "-".join(map(str, (state.revision, state.next_id, *made_from, secrets.token_hex(6))))
-        found = answer.cursor, answer.matches, answer.suggestions, answer.exact
-        return cls(question, state, *found, id)
-
     @property
     def size(self) -> int:
         """About how many bytes it holds."""
         return 2**16 + self.cursor.size + self.matches.size + self.question.size
+
+
+@dataclass(eq=False)
+class Ranked:
+    """A ranking, as far as one request has taken it."""
+
+    view: View
+    query: Query
+    ranking: Ranking
+    remembered: Remembered
+    listed: Scored
+    duplicates: Duplicates
+    seconds: dict[str, float]
+
+    @cached_property
+    def matches(self) -> Scored:
+        """Less any that have gone since the ranking was made."""
+        if self.remembered.state == self.view.state:
+            return self.remembered.matches
+        return still_there(self.view, self.remembered.matches)
+
+    @cached_property
+    def similarity(self) -> Similarity:
+        return Similarity(self.query, self.view.corpus)
+
+
+def still_there(view: View, scored: Scored) -> Scored:
+    return scored.take(view.index.contains(scored.ids))
+
+
+def new_id(
+    question: Question, state: State, query: Query, cursor: Cursor, with_matches: bool
+) -> str:
+    made_from = _seal(question, state, with_matches), _fingerprint(query, cursor)
+    return "-".join(map(str, (state.revision, state.next_id, *made_from, secrets.token_hex(6))))
 
 
 class Origin(NamedTuple):
@@ -89,10 +119,9 @@ class Origin(NamedTuple):
             wrong_copies=[each for each in query.wrong_copies if each < stop],
         )
 
-    def adopt(self, remade: Remembered, query: Query, answer: Answer) -> Remembered:
-        if self.fingerprint not in (None, _fingerprint(query, answer)):
+    def require_same(self, query: Query, remade: Cursor) -> None:
+        if self.fingerprint not in (None, _fingerprint(query, remade)):
             raise LostRankingError
-        return replace(remade, id=self.id)
 
 
 def _seal(question: Question, state: State, with_matches: bool) -> str:
@@ -100,12 +129,12 @@ def _seal(question: Question, state: State, with_matches: bool) -> str:
     return xxhash.xxh32_hexdigest(ascii(named).encode())
 
 
-def _fingerprint(query: Query, answer: Answer) -> str:
+def _fingerprint(query: Query, cursor: Cursor) -> str:
     """Of all that decides the order besides the question and the codes: labels and training."""
-    digest = xxhash.xxh3_64(answer.classifier.weights.tobytes())
+    digest = xxhash.xxh3_64(cursor.model.weights.tobytes())
     copies = list(query.own_copies), sorted(query.right_copies), sorted(query.wrong_copies)
     digest.update(ascii(copies).encode())
-    digest.update(answer.cursor.named.ids.tobytes())
+    digest.update(cursor.named.ids.tobytes())
     if query.allowed is not None:
         digest.update(query.allowed.tobytes().rstrip(b"\0"))
     return digest.hexdigest()

@@ -40,7 +40,9 @@ class Result(BaseModel):
     external_id: str | None
     name: str | None = Field(description="Null for a search-only key that lacks this field.")
     score: float
-    match: bool = Field(description="Whether it is above the estimated cut-off, or marked right.")
+    probability: float = Field(description="That it is wanted. Comparable between queries.")
+    match: bool = Field(description="Whether its probability reaches `min_probability`.")
+    similarity: float | None = Field(description="The cosine to its nearest example, if any.")
     named: bool = Field(False, description="Whether it leads for its name, caption or tags.")
     box: Box | None = Field(description="The part that matched; null where there are no regions.")
     time: Seconds | None = Field(description="When a video matched; null for a still.")
@@ -124,6 +126,7 @@ class Concept(BaseModel):
     images: int = Field(description="How many images it tags.")
     cover_id: int | None = Field(description="A picture that shows it.")
     saved_at: Moment
+    min_probability: float = Field(description="It tags the pictures that have this probability.")
     up_to_date: bool = Field(description="Whether its session shows what it tags. If not, save it.")
 
 
@@ -137,6 +140,8 @@ class Results(BaseModel):
     next_offset: int | None = Field(description="Null on the last page.")
     exact: bool
     ranked: int = Field(description="How many images were ranked.")
+    min_probability: float = Field(description="Where `match` begins.")
+    looks_like: list[str] = Field(description="Up to three words for what the examples share.")
     timings_ms: Timings
     top_bits: list[Bit] = Field(description="The bits that weigh most, where bits have names.")
 
@@ -151,6 +156,7 @@ class Estimate(BaseModel):
 
 
 Advice = Literal["teach", "audit", "audit_more", "prune", "stalled", "done"]
+Lapse = Literal["question", "arrivals", "departures"]
 
 
 class SessionRound(Results):
@@ -166,6 +172,8 @@ class SessionRound(Results):
     matches: int = Field(description="Estimated matches, with the pictures marked right.")
     unjudged_matches: int = Field(description="Without those. At 0, there is no sure match yet.")
     estimate: Estimate | None = Field(description="Null until an audit has been judged.")
+    estimate_lapsed: Lapse | None = Field(description="Why an audit's estimate no longer holds.")
+    audit_needs: int | None = Field(description="About how many more judgements; null before one.")
     audit_pending: int = Field(description="Pictures that an audit drew, and are yet to be judged.")
     advice: Advice = Field(description="What would help most now.")
     suggestions: list[Result] = Field(description="The pictures that would teach it most.")

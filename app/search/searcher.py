@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from bitarray import bitarray
@@ -23,37 +24,26 @@ from app.search.named import with_named
 from app.search.pages import Paging
 from app.search.positions import positions
 from app.search.question import Question, text_vector
-from app.search.rankings import LostRankingError, Origin, Rankings, Remembered
+from app.search.rankings import (
+    LostRankingError,
+    Origin,
+    Ranked,
+    Rankings,
+    Remembered,
+    new_id,
+    still_there,
+)
 from app.search.records import Result, Results, SessionRound, Timings
-from app.search.standing import Standing, Tally, standing
+from app.search.standing import Standing, standing
 from app.storage.failures import explained
 from core.query import engine
-from core.query.classifier import Classifier
 from core.query.corpus import Corpus
-from core.query.duplicates import Duplicates, fold
+from core.query.duplicates import fold
+from core.query.model import Model
 from core.query.question import Query
 from core.query.vectors import Scored, among
 
 _SUGGESTIONS = 12
-
-
-@dataclass
-class Ranked:
-    """A ranking, as far as one request has taken it."""
-
-    view: View
-    query: Query
-    ranking: Remembered
-    listed: Scored
-    duplicates: Duplicates = field(default_factory=Duplicates)
-    seconds: dict[str, float] = field(default_factory=dict)
-
-    @property
-    def matches(self) -> Scored:
-        """Less any that have gone since the ranking was made."""
-        if self.ranking.state == self.view.state:
-            return self.ranking.matches
-        return _still_there(self.view, self.ranking.matches)
 
 
 class Searcher:
@@ -75,48 +65,42 @@ class Searcher:
         session, ranked = self.rank_session(session_id, caller, paging)
         if ranked is None:
             return pages.empty_round(session, self._current.view().state)
-        ranking = ranked.ranking
-        matches = ranked.matches
+        remembered, matches = ranked.remembered, ranked.matches
         if paging.show != "ranking":
             # Without an id, a deleted match keeps its place, or the next page would skip one.
-            shown = matches if paging.ranking_id else ranking.matches
+            shown = matches if paging.ranking_id else remembered.matches
             ranked.listed = pages.ordered(self._listing, shown, paging.show)
-            if ranking.question.options.fold_duplicates:
+            if remembered.question.options.fold_duplicates:
                 ranked.listed, ranked.duplicates = fold(ranked.listed, ranked.view.corpus)
-        suggested = ranking.suggestions.first(0 if paging.offset else _SUGGESTIONS)
+        suggested = remembered.suggestions.first(0 if paging.offset else _SUGGESTIONS)
         suggestions = self.results(ranked, suggested)
         page = self._page(ranked, paging, started)
-        tally, audited = self.standing(session, ranked)
-        unjudged = page.ranked - tally.marks
+        query, audited = ranked.query, self.standing(session, ranked)
+        unjudged = page.ranked - int(query.allows(query.marked).sum())
         return pages.session_round(
             session,
-            ranking.state,
+            remembered.state,
             page,
-            ranking_id=ranking.id,
+            ranking_id=remembered.id,
             total=unjudged if paging.show == "ranking" else len(ranked.listed.ids),
             matches=len(matches.ids),
-            unjudged_matches=len(matches.ids) - tally.known,
+            unjudged_matches=len(matches.ids) - int(among(matches.ids, query.marked_right).sum()),
             estimate=audited.estimate,
+            estimate_lapsed=audited.lapsed,
+            audit_needs=audited.needed,
             audit_pending=len(audited.pending),
             advice=audited.advice,
             suggestions=suggestions,
         )
 
-    def standing(self, session: history.Session, ranked: Ranked) -> tuple[Tally, Standing]:
-        view, query = ranked.view, ranked.query
-
-        def count_before(stop: int) -> int:
-            return self._listing.count(view, session.question.filter, range(1, stop))
-
-        matches = ranked.matches.ids
-        known = int(among(matches, query.marked_right).sum())
-        tally = Tally(count_before(view.state.next_id), known, _count_allowed(query), matches)
-        return tally, standing(session, view, query, tally, count_before)
+    def standing(self, session: history.Session, ranked: Ranked) -> Standing:
+        count = partial(self._listing.count, ranked.view, session.question.filter)
+        return standing(session, ranked, count)
 
     def pending(self, session_id: int, caller: Caller) -> list[int]:
         """The pictures that an audit drew, and are yet to be judged."""
         session, ranked = self.rank_session(session_id, caller, Paging(limit=0, show="matches"))
-        return self.standing(session, ranked)[1].pending if ranked else []
+        return self.standing(session, ranked).pending if ranked else []
 
     def round_after_change(self, session_id: int, caller: Caller, paging: Paging) -> SessionRound:
         try:
@@ -178,68 +162,72 @@ class Searcher:
                     raise
                 tried = question
 
+    def rank_once(self, question: Question) -> Ranked:
+        """For a question that is no session's, and will not be paged."""
+        return self._rank(question, None, Paging(limit=0, show="matches"), with_matches=False)
+
     def _rank(
         self, question: Question, reader: Hashable, paging: Paging, *, with_matches: bool
     ) -> Ranked:
-        """A first page trains a classifier; later ones go on with it."""
-        view = self._current.view()
-        earlier = self._earlier(question, reader, paging)
-        origin, corpus = None, view.corpus
+        """A first page fits a model; later ones go on with it."""
+        view, earlier = self._current.view(), self._earlier(question, reader, paging)
+        origin = None
         if paging.ranking_id is not None:
             origin = Origin.of(paging.ranking_id, question, view.state, with_matches)
-        if origin and not earlier:
-            corpus = self._corpus_at(view, origin)
-        began = time.perf_counter()
+        corpus = self._corpus_at(view, origin) if origin and not earlier else view.corpus
         cursor = earlier.cursor if earlier else None
         if question.saved and not earlier:
-            cursor = engine.Cursor(Classifier.from_bytes(question.saved), Scored.nothing())
+            cursor = engine.Cursor(Model.from_bytes(question.saved))
+        query, encode_seconds = self._query(question, view, is_fitted=cursor is not None)
+        depth = paging.depth if paging.show == "ranking" else 0
+        if earlier and origin:
+            # Exactly that ranking: nothing that has arrived since, and no gaps.
+            query = replace(query, allowed=_before(earlier.state.next_id, query.allowed, view))
+            depth += depth and int((~view.index.contains(earlier.cursor.listed.ids)).sum())
+        elif origin:
+            query = origin.narrow(query)
+
+        began, counts = time.perf_counter(), with_matches and not earlier
+        ranking = engine.rank(
+            query, corpus, question.options, depth=depth, matches=counts, cursor=cursor
+        )
+        matches = ranking.matches() if counts else Scored.nothing()
+        asked = ranking.suggestions(_SUGGESTIONS) if counts and paging.limit else Scored.nothing()
+        page = ranking.page(depth)
+        if earlier:
+            remembered = replace(earlier, cursor=page.cursor, exact=earlier.exact and ranking.exact)
+        else:
+            state = origin.state if origin else view.state
+            if origin:
+                origin.require_same(query, page.cursor)
+            id = origin.id if origin else new_id(question, state, query, page.cursor, with_matches)
+            found = page.cursor, matches, asked, ranking.exact
+            remembered = Remembered(question, state, *found, id)
+        if paging.limit:
+            self._rankings.keep(remembered)
+            if not origin:
+                self._rankings.bookmark(reader, remembered, paging.offset + paging.limit)
+        fitting = time.perf_counter() - began - ranking.scan_seconds
+        seconds = {"encode": encode_seconds, "train": fitting, "scan": ranking.scan_seconds}
+        listed = still_there(view, page.results) if origin else page.results
+        return Ranked(view, query, ranking, remembered, listed, page.duplicates, seconds)
+
+    def _query(self, question: Question, view: View, *, is_fitted: bool) -> tuple[Query, float]:
+        """With the seconds that encoding its examples and words took."""
+        began = time.perf_counter()
         text, without = (
-            None if cursor else text_vector(view.encoding, words)
+            None if is_fitted else text_vector(view.encoding, words)
             for words in (question.text, question.without)
         )
-        seconds = {"encode": question.encode_seconds + time.perf_counter() - began}
+        seconds = question.encode_seconds + time.perf_counter() - began
         query = question.query(view, text, without, self._listing.mask(view, question.filter))
         query = self._copies.added_to(query, question, view)
         if question.group_by is not None:
             query = replace(query, groups=self._listing.groups(view, question.group_by))
-        if question.text and not cursor:
+        if question.text and not is_fitted:
             named = self._listing.named(view, question.text, question.words_in)
             query = with_named(query, view, *named)
-
-        depth = paging.depth if paging.show == "ranking" else 0
-        if earlier and paging.ranking_id:
-            # Exactly that ranking: nothing that has arrived since, and no gaps.
-            query = replace(query, allowed=_before(earlier.state.next_id, query.allowed, view))
-            depth += depth and int((~view.index.contains(earlier.cursor.ranking.ids)).sum())
-        elif origin:
-            query = origin.narrow(query)
-        if earlier and not depth:
-            ranked = Ranked(view, query, earlier, earlier.matches, seconds=seconds)
-        else:
-            first_round = with_matches and not earlier
-            answer = engine.answer(
-                query,
-                corpus,
-                question.options,
-                depth=depth,
-                matches=first_round,
-                suggestions=_SUGGESTIONS if first_round and paging.limit else 0,
-                cursor=cursor,
-            )
-            if earlier:
-                ranking = replace(earlier, cursor=answer.cursor, exact=answer.exact)
-            else:
-                state = origin.state if origin else view.state
-                ranking = Remembered.of(question, state, query, answer, with_matches)
-                ranking = origin.adopt(ranking, query, answer) if origin else ranking
-            listed = _still_there(view, answer.ranking) if paging.ranking_id else answer.ranking
-            seconds |= {"train": answer.train_seconds, "scan": answer.scan_seconds}
-            ranked = Ranked(view, query, ranking, listed, answer.duplicates, seconds)
-        if paging.limit:
-            self._rankings.keep(ranked.ranking)
-            if not paging.ranking_id:
-                self._rankings.bookmark(reader, ranked.ranking, paging.offset + paging.limit)
-        return ranked
+        return query, seconds
 
     def _earlier(self, question: Question, reader: Hashable, paging: Paging) -> Remembered | None:
         if paging.ranking_id is None:
@@ -261,35 +249,26 @@ class Searcher:
         return corpus
 
     def _page(self, ranked: Ranked, paging: Paging, started: float) -> Results:
-        view, ranking, stop = ranked.view, ranked.ranking, paging.offset + paging.limit
+        view, ranking, stop = ranked.view, ranked.remembered, paging.offset + paging.limit
         ids = (ranking.state if paging.ranking_id else view.state).ids
         return Results(
             results=self.results(ranked, ranked.listed.take(slice(paging.offset, stop))),
             next_offset=stop if len(ranked.listed.ids) > stop else None,
             exact=ranking.exact,
             ranked=self._listing.count(view, ranking.question.filter, ids),
-            top_bits=pages.top_bits(view.encoding, ranking.cursor.classifier),
+            min_probability=ranking.cursor.model.min_probability,
+            looks_like=list(
+                ranking.cursor.model.looks_like if ranking.question.has_examples else ()
+            ),
+            top_bits=pages.top_bits(view.encoding, ranking.cursor.model),
             timings_ms=Timings.of(ranked.seconds | {"total": time.perf_counter() - started}),
         )
 
     def results(self, ranked: Ranked, scored: Scored) -> list[Result]:
-        cursor, right = ranked.ranking.cursor, ranked.query.marked_right
-        return pages.results(
-            self._database, ranked.view.encoding, scored, cursor, right, ranked.duplicates
-        )
-
-
-def _still_there(view: View, scored: Scored) -> Scored:
-    return scored.take(view.index.contains(scored.ids))
+        return pages.results(self._database, ranked, scored)
 
 
 def _before(stop: int, allowed: bitarray | None, view: View) -> bitarray | None:
     if stop >= view.state.next_id:
         return allowed
     return ones(stop, "little") if allowed is None else allowed[:stop]
-
-
-def _count_allowed(query: Query) -> int:
-    """Of the pictures that are judged already."""
-    allowed, marked = query.allowed, query.marked.tolist()
-    return len(marked) if allowed is None else sum(allowed[i] for i in marked if i < len(allowed))

@@ -45,7 +45,7 @@ class Themes:
     def find(self, wanted: Filter | None, limit: int) -> ThemeList:
         view = self._current.view()
         sample, total = self._sample(view, wanted)
-        codes = view.corpus.codes(sample)
+        codes = view.corpus.pictures.codes(sample, np.zeros_like(sample))
         key = view.encoding.epoch, hash(codes.tobytes())
         with self._lock:
             if (clusters := self._clusters.get(key)) is None:

@@ -12,7 +12,11 @@ from app.storage.pictures import MISSING_IDS, PRESENT
 from app.storage.schema import concepts, images, marks, members
 from app.storage.sessions import BY_A_PERSON, IN_FORCE, WHOLE, teaching
 
-_HEADS = select(*concepts.c["id", "name", "session_id", "epoch", "saved_at", "complete", "taught"])
+_HEADS = select(
+    *concepts.c["id", "name", "session_id", "epoch", "saved_at", "complete"],
+    *concepts.c["taught", "refit", "min_probability"],
+)
+_FITTED = concepts.c.refit.is_(None)
 
 
 def heads(connection: Connection, *, session_id: int | None = None) -> list[AnyRow]:
@@ -59,10 +63,10 @@ def summary(connection: Connection, concept: AnyRow) -> dict[str, Any]:
 
 
 def classifier(connection: Connection, concept_id: int, epoch: str) -> bytes | None:
-    """None if a re-encoding has outdated it."""
+    """None if a re-encoding or an upgrade has outdated it."""
     head(connection, concept_id)
     own = select(concepts.c.classifier).where(
-        concepts.c.id == concept_id, concepts.c.epoch == epoch
+        concepts.c.id == concept_id, concepts.c.epoch == epoch, _FITTED
     )
     return connection.execute(own).scalar_one_or_none()
 
@@ -70,7 +74,7 @@ def classifier(connection: Connection, concept_id: int, epoch: str) -> bytes | N
 def versions(connection: Connection, epoch: str) -> list[AnyRow]:
     """A concept of another encoding is waiting to be trained again, and will then tag all."""
     columns = select(*concepts.c["id", "session_id", "epoch", "saved_at"])
-    return list(connection.execute(columns.where(concepts.c.epoch == epoch)))
+    return list(connection.execute(columns.where(concepts.c.epoch == epoch, _FITTED)))
 
 
 def verdicts(connection: Connection, ids: Sequence[int]) -> dict[int, dict[int, bool]]:

@@ -302,6 +302,7 @@ sessions = Table(
     Column("version", Integer, nullable=False, server_default="0"),  # Counts its changes.
     Column("earlier_words", Json),  # For each round that changed the words, those before it.
     Column("without", Text),
+    Column("min_probability", Double, nullable=False, server_default="0.4"),
     Index("sessions_updated_at", "updated_at"),
     sqlite_autoincrement=True,
 )
@@ -341,18 +342,19 @@ marks = Table(
     sqlite_autoincrement=True,
 )
 
-# Pictures that an audit drew by chance, and how the session then stood within its filter.
+# Pictures that an audit drew by chance from a range of ids, and how the session then stood there.
 draws = Table(
     "draws",
     schema,
     Column("session_id", Id, ForeignKey("sessions.id", ondelete="CASCADE"), primary_key=True),
     Column("number", Integer, primary_key=True),
     Column("subject", Text, nullable=False),  # A digest of the words and the filter.
-    Column("pictures", Json, nullable=False),  # Each one's id and rank, in the order shown.
+    Column("pictures", Json, nullable=False),  # Each one's id and logit, in the order shown.
     Column("next_id", BigInteger, nullable=False),
     Column("among", BigInteger, nullable=False),
     Column("known", Integer, nullable=False),
-    Column("marks", Integer, nullable=False),
+    Column("first_id", BigInteger, nullable=False, server_default="1"),
+    Column("unjudged", Json),  # A histogram of the logits of all that they were drawn from.
 )
 
 concepts = Table(
@@ -366,6 +368,9 @@ concepts = Table(
     Column("saved_at", DateTime, nullable=False),
     Column("complete", Boolean, nullable=False, server_default=true()),  # All members are written.
     Column("taught", Text),  # A digest of the session's marks and words, as it was saved.
+    # What it was taught, while it has no classifier because an earlier release saved it.
+    Column("refit", Json),
+    Column("min_probability", Double, nullable=False, server_default="0.4"),  # As it was saved.
     sqlite_autoincrement=True,
 )
 

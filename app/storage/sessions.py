@@ -39,14 +39,11 @@ _MARKS = (
         ),
         exists().where(images.c.id == marks.c.image_id, MISSING).label("is_missing"),
     )
-    .where(_OWN, IN_FORCE)
+    .where(_OWN)
     .order_by(marks.c.id)
 )
-_DRAWS = (
-    select(draws)
-    .where(draws.c.session_id == bindparam("id"), draws.c.subject == bindparam("subject"))
-    .order_by(draws.c.number)
-)
+_MARKS_IN_FORCE = _MARKS.where(IN_FORCE)
+_DRAWS = select(draws).where(draws.c.session_id == bindparam("id")).order_by(draws.c.number)
 
 
 def with_id(connection: Connection, session_id: int) -> AnyRow:
@@ -121,6 +118,11 @@ def old_lookups(connection: Connection, before: datetime, spared: int) -> list[i
 
 def marks_in_force(connection: Connection, session_id: int) -> list[AnyRow]:
     """A seed, and the mark of a missing picture, brings that picture's code and vector."""
+    return list(connection.execute(_MARKS_IN_FORCE, {"id": session_id}).all())
+
+
+def marks_ever(connection: Connection, session_id: int) -> list[AnyRow]:
+    """Likewise, with those that later rounds have replaced."""
     return list(connection.execute(_MARKS, {"id": session_id}).all())
 
 
@@ -182,8 +184,8 @@ def add_draw(writing: Connection, session_id: int, columns: dict[str, Any]) -> N
     update(writing, session_id)
 
 
-def draws_about(connection: Connection, session_id: int, subject: str) -> list[AnyRow]:
-    return list(connection.execute(_DRAWS, {"id": session_id, "subject": subject}))
+def draws_of(connection: Connection, session_id: int) -> list[AnyRow]:
+    return list(connection.execute(_DRAWS, {"id": session_id}))
 
 
 def teaching(connection: Connection, session_id: int) -> str:
@@ -193,7 +195,7 @@ def teaching(connection: Connection, session_id: int) -> str:
 
 def teaching_of(row: AnyRow, mark_ids: list[int]) -> str:
     """A digest of all that a session's matches follow from. Marks' ids are never reused."""
-    content = row.text, row.without, row.rerank, row.fold_duplicates, mark_ids
+    content = row.text, row.without, row.rerank, row.fold_duplicates, row.min_probability, mark_ids
     return hashlib.sha256(ascii(content).encode()).hexdigest()[:32]
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from core.evaluation.labelled import Labelled
+from core.query.training import BACKGROUND
 from core.query.vectors import Ids, Vectors, unit
 
 SVM_WEIGHTS = (1, 4, 16, 64)
@@ -30,7 +31,7 @@ class FloatSearch:
         """Against the same background that likethese has, with as much weight on each side."""
         from sklearn.svm import SVC
 
-        sample = self._pictures.index.sample(self._pictures.tuning.background)
+        sample = self._pictures.corpus.sample.thinned(BACKGROUND).ids
         background = sample[~np.isin(sample, positives)]
         rows = self._features[np.concatenate([positives, background]) - 1]
         labels = np.arange(len(rows)) < len(positives)

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from core.datasets import Labels, places_in_class
 from core.descriptors.learners.lp_beta import fit_lp_beta
-from core.descriptors.learners.svm import (
+from core.kernel_ridge import grid_search, one_against_all
+from core.svm import (
     Array,
     one_against_rest,
     standardise,
     unstandardise,
     with_bias,
 )
-from core.kernel_ridge import grid_search, one_against_all
 
 Members = NDArray[np.bool_]
 """`[n, classes]`; a picture may be in several classes."""

@@ -1,4 +1,4 @@
-"""How well the cut-off finds where the matches end, as a concept goes from absent to common."""
+"""Which results a first query takes for matches, as a concept goes from absent to common."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from core.evaluation.labelled import Labelled, filter_of
 from core.evaluation.search import Table, Trial
-from core.query.engine import answer
+from core.query.engine import rank
 from core.query.question import Query
 
 RARE = 5
@@ -22,7 +22,7 @@ def cutoff_quality(pictures: Labelled, trials: Sequence[Trial], seed: int) -> Ta
     outcomes: dict[str, list[tuple[int, int, int]]] = {}
     for trial in tqdm(trials, "cut-off", leave=False, disable=None):
         for name, present, part, query in _situations(pictures, trial, random):
-            matches = answer(query, part.corpus, matches=True, tuning=part.tuning).matches
+            matches = rank(query, part.corpus, matches=True, tuning=part.tuning).matches()
             ids = np.setdiff1d(matches.ids, query.marked_right)
             right = (part.labels[ids - 1] == trial.label).sum()
             outcomes.setdefault(name, []).append((right, len(ids), present))

@@ -17,7 +17,7 @@ from core.evaluation.edits import EDITS
 from core.evaluation.labelled import Labelled
 from core.evaluation.search import Table
 from core.features.extractor import Extractor, Features, extract_groups
-from core.query.engine import answer
+from core.query.engine import rank
 from core.query.question import Query
 from core.query.vectors import Examples, Ids
 
@@ -108,7 +108,7 @@ def copy_quality(
             example = edited.take(np.array([row * len(EDITS) + column]))
             queries = (Query(positive_examples=example, own_copies=each) for each in (found, []))
             firsts = (
-                answer(query, pictures.corpus, depth=1, tuning=pictures.tuning).ranking.ids[0]
+                rank(query, pictures.corpus, depth=1, tuning=pictures.tuning).page(1).results.ids[0]
                 for query in queries
             )
             is_astray = not set(found) <= set(own)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -10,12 +10,14 @@ from tqdm import tqdm
 from core.errors import InputError
 from core.evaluation.baselines import FloatSearch, ranking
 from core.evaluation.labelled import Labelled
-from core.evaluation.search import OURS, Trial, rescored_by_svm
-from core.query.engine import answer
+from core.evaluation.search import OURS, Trial
+from core.evaluation.things import ROUND
+from core.query.engine import rank
 from core.query.question import Query
 from core.query.vectors import Ids, Vectors
 
-ROUND = 10
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Curves = dict[str, dict[str, list[float]]]
 
@@ -40,17 +42,11 @@ def simulate(pictures: Labelled, features: Vectors, trials: Sequence[Trial], rou
 
     def ours(searched: Labelled, suggestions: int) -> Tool:
         def tool(positives: Ids, negatives: Ids) -> Screen:
-            found = answer(
-                Query(positives, negatives),
-                searched.corpus,
-                depth=depth,
-                matches=True,
-                suggestions=suggestions,
-                tuning=searched.tuning,
-            )
-            best, asked = found.ranking.ids, found.suggestions.ids
+            query, corpus = Query(positives, negatives), searched.corpus
+            found = rank(query, corpus, depth=depth, matches=True, tuning=searched.tuning)
+            best, asked = found.page(depth).results.ids, found.suggestions(suggestions).ids
             to_judge = np.concatenate([asked, best[~np.isin(best, asked)]])[:ROUND]
-            return Screen(best, to_judge, found.matches.ids)
+            return Screen(best, to_judge, found.matches().ids)
 
         return tool
 
@@ -67,7 +63,6 @@ def simulate(pictures: Labelled, features: Vectors, trials: Sequence[Trial], rou
     tools = {
         f"{OURS}, suggestions": ours(pictures, ROUND),
         f"{OURS}, best results": ours(pictures, 0),
-        f"{OURS}, best results, rescored by an SVM": ours(rescored_by_svm(pictures), 0),
         "float Rocchio": rocchio(centred=False),
         "float Rocchio, centred": rocchio(centred=True),
     }
@@ -116,6 +111,10 @@ def save_plot(curves: Mapping[str, Mapping[str, list[float]]], title: str, path:
     axes.set_title(title, parse_math=False)
     axes.grid(alpha=0.3)
     axes.legend(frameon=False, loc="lower right")
+    save_figure(figure, path)
+
+
+def save_figure(figure: "Figure", path: Path) -> None:
     try:
         figure.savefig(path, dpi=80)
     except (OSError, ValueError) as error:

@@ -1,151 +1,222 @@
-"""Finding all of a concept: how good the matches are, and whether the audit tells the truth."""
+"""Finding all of a thing: how good the matches are, and whether the numbers tell the truth."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
-from core.evaluation.feedback import ROUND
+from core.evaluation.feedback import save_figure
 from core.evaluation.labelled import Labelled
 from core.evaluation.search import Figures, Table
+from core.evaluation.things import ROUND, Thing
 from core.query import audit
-from core.query.engine import Answer, answer
+from core.query.corpus import Corpus
+from core.query.engine import Cursor, Ranking, rank
 from core.query.question import Query
-from core.query.vectors import Ids
+from core.query.vectors import Flags, Ids, Scores
 
 EXAMPLES = 5
 _RARE = 25
 _MADE_RARE_AT_ONCE = 20
-_MARKS = 40, 100
-_DRAWS = 4
-_DRAWN = 50
+_MARKS = 0, 10, 40, 100
+_TAUGHT = 40
+_DRAWN = 25
+_JUDGED = 100
+_MOST_JUDGED = 300
+_EDGES = 0.02, 0.1, 0.2, 0.4, 0.6, 0.8, 0.9, 0.98
+
+
+class Counts(NamedTuple):
+    """Without the first examples."""
+
+    right: int
+    found: int
+    there: int
 
 
 class _User:
-    """Starts from five examples of one class, and judges without error."""
+    """Starts from words or from five examples, and judges without error."""
 
-    def __init__(self, pictures: Labelled, label: int, random: np.random.Generator) -> None:
-        self._pictures, self._random = pictures, random
-        self.truth = np.r_[False, pictures.labels == label]
-        self.right = random.choice(pictures.members(label), EXAMPLES, replace=False).tolist()
-        self.wrong = list[int]()
-        self._draws = list[audit.Draw]()
-        self.found = self._ask()
+    def __init__(
+        self, pictures: Labelled, corpus: Corpus, thing: Thing, by_words: bool, seed: int
+    ) -> None:
+        self._tuning, self._corpus, self._random = pictures.tuning, corpus, thing.random(seed)
+        self.thing, self.draws = thing, list[audit.Draw]()
+        self._there = thing.ids[corpus.index.counts(thing.ids) > 0]
+        self._given = 0 if by_words else EXAMPLES
+        examples = self._random.choice(self._there, self._given, replace=False).tolist()
+        self._ask(Query(examples, text=thing.words if by_words else None))
 
     def teach(self, marks: int) -> None:
         for _ in range(marks // ROUND):
-            self._judge(self.found.suggestions.ids)
+            self._ask(self.thing.judged(self._query, self.ranking.suggestions(ROUND).ids))
 
     def check(self) -> None:
-        ranking, tuning = self._ask(audit.DEEPEST).ranking.ids, self._pictures.tuning
-        unjudged, known, marks, expected = self._tally
-        if self._draws:
-            expected = audit.likely_left(self.estimate.total, known)
-        ranks = audit.draw_ranks(len(ranking), _DRAWN, expected, self._random, tuning)
-        verdicts = self.truth[ranking[ranks]].tolist()
-        if verdicts:
-            draw = audit.Draw(tuple(ranks.tolist()), tuple(verdicts), unjudged, known, marks)
-            self._draws.append(draw)
-            self._judge(ranking[ranks])
+        unjudged, stratum = self.ranking.unjudged(audit.DEEPEST), self._stratum
+        drawn = unjudged.take(
+            audit.draw(unjudged.probabilities, _DRAWN, self._random, self._tuning)
+        )
+        logits, verdicts = audit.logits_of(drawn.probabilities), self.thing.is_in(drawn.ids)
+        among = tuple(np.add(stratum.matches, stratum.others))
+        self.draws.append(audit.Draw(tuple(logits), tuple(verdicts), among, stratum.known))
+        self._ask(self.thing.judged(self._query, drawn.ids))
 
     @property
     def estimate(self) -> audit.Estimate:
-        return audit.estimate(self._draws, *self._tally, self._pictures.tuning)
+        return audit.estimate((self._stratum,), self._tuning)
 
     @property
-    def counts(self) -> tuple[int, int, int]:
-        """Without the first examples: the right matches, all matches, and all true pictures."""
-        matches = self.found.matches.ids
-        counts = self.truth[matches].sum(), len(matches), self.truth.sum()
-        right, found, there = (int(count) - EXAMPLES for count in counts)
-        return right, found, there
+    def counts(self) -> Counts:
+        ids = self.ranking.matches().ids
+        counts = self.thing.is_in(ids).sum(), self.thing.clear(ids).sum(), len(self._there)
+        return Counts(*(int(count) - self._given for count in counts))
 
     @property
-    def _tally(self) -> tuple[int, int, int, int]:
-        known, marks = len(self.right), len(self.right) + len(self.wrong)
-        return len(self._pictures.labels) - marks, known, marks, len(self.found.matches.ids) - known
+    def truths(self) -> Figures:
+        right, found, there = (count + self._given for count in self.counts)
+        return {"total": there, "precision": right / max(found, 1), "recall": right / there}
 
-    def _judge(self, ids: Ids) -> None:
-        self.right += ids[self.truth[ids]].tolist()
-        self.wrong += ids[~self.truth[ids]].tolist()
-        self.found = self._ask()
+    @property
+    def _stratum(self) -> audit.Stratum:
+        unjudged = len(self._corpus.index) - len(self._query.marked)
+        sides = self.ranking.histograms(range(2**32), unjudged)
+        return audit.Stratum(*sides, len(self._query.marked_right), tuple(self.draws))
 
-    def _ask(self, depth: int = 0) -> Answer:
-        query, pictures = Query(self.right, self.wrong), self._pictures
-        return answer(
-            query,
-            pictures.corpus,
-            depth=depth,
-            matches=True,
-            suggestions=ROUND,
-            tuning=pictures.tuning,
-        )
+    def _ask(self, query: Query) -> None:
+        self._query = query
+        self.ranking = rank(query, self._corpus, matches=True, tuning=self._tuning)
 
 
-def measure(pictures: Labelled, labels: Sequence[int], seed: int) -> dict[str, Table]:
-    """For whole classes, and for classes cut down to 25 pictures where that is under half."""
-    random = np.random.default_rng(seed)
-    counts: dict[str, list[tuple[int, int, int]]] = defaultdict(list)
+def measure(
+    pictures: Labelled, things: Sequence[Thing], seed: int, *, by_words: bool = False
+) -> dict[str, Table]:
+    """For whole classes, and for classes cut down to 25 pictures where they have 300 or more."""
+    counts: dict[str, list[Counts]] = defaultdict(list)
     audits: dict[str, list[Figures]] = defaultdict(list)
-    situations = tqdm(_situations(pictures, labels), "concepts", leave=False, disable=None)
-    for number, (kind, part, label) in enumerate(situations):
-        user, done = _User(part, label, random), 0
-        for marks in (0, *_MARKS):
-            user.teach(marks - done)
+    guesses: dict[str, list[tuple[Scores, Flags]]] = defaultdict(list)
+    every = np.arange(len(pictures.labels)) + 1
+    earlier, later = (pictures.among(every[start::2]) for start in (0, 1))
+    for kind, corpus, thing in tqdm(_situations(pictures, things), leave=False, disable=None):
+        user = _User(pictures, corpus, thing, by_words, seed)
+        for marks, before in zip(_MARKS, (0, *_MARKS), strict=False):
+            user.teach(marks - before)
             counts[f"{kind}, {marks} marks"].append(user.counts)
-            done = marks
-        user = _User(part, label, random)
-        user.teach(_MARKS[0] * (number % 2))  # Some audit at once, and some teach first.
-        for draws in range(1, _DRAWS + 1):
-            user.check()
-            if draws % 2 == 0:
-                audits[f"{kind}, {draws * _DRAWN} judged"].append(_honesty(user))
-        user.teach(_MARKS[0])
-        audits[f"{kind}, then {_MARKS[0]} more marks"].append(_honesty(user))
+            guesses["taught" if marks else "at once"].append(_guesses(user.ranking, thing))
+        if kind == "whole" and (thing.ids % 2).sum() > EXAMPLES and (thing.ids % 2 == 0).any():
+            user = _User(pictures, earlier, thing, by_words, seed)
+            user.teach(_TAUGHT)
+            saved = rank(Query(), later, cursor=Cursor(user.ranking.model))
+            counts[f"later pictures, {_TAUGHT} marks"].append(_tagged(saved, thing))
+            guesses["later pictures"].append(_guesses(saved, thing))
+        # An audit has no answer for an unclear picture.
+        if len(thing.unclear):
+            corpus = pictures.among(every[thing.clear(every) & (corpus.index.counts(every) > 0)])
+        for marks in (0, _TAUGHT):
+            user = _User(pictures, corpus, thing, by_words, seed)
+            user.teach(marks)
+            audits[f"{kind}, {marks} marks"].append(_audited(user))
     return {
         "matches": {name: _quality(rows) for name, rows in counts.items()},
-        "audit": {
-            name: {
-                key: float((np.median if "/" in key else np.mean)([row[key] for row in rows]))
-                for key in rows[0]
-            }
-            for name, rows in audits.items()
-        },
+        "probability": {name: _reliability(rows) for name, rows in guesses.items()},
+        "audit": {name: _summary(rows) for name, rows in audits.items()},
     }
 
 
-def _situations(pictures: Labelled, labels: Sequence[int]) -> Iterator[tuple[str, Labelled, int]]:
-    yield from (("whole", pictures, label) for label in labels)
-    kept = _RARE + EXAMPLES
-    large = [label for label in labels if len(pictures.members(label)) >= 2 * kept]
+def absent(pictures: Labelled, things: Sequence[Thing]) -> Table:
+    """How many pictures match words for things that are not there."""
+    rankings = (rank(Query(text=t.words), pictures.corpus, tuning=pictures.tuning) for t in things)
+    found = [len(ranking.matches().ids) for ranking in rankings]
+    none = float(np.mean(np.equal(found, 0)))
+    return {"absent words": {"matches": round(np.median(found)), "none": none}}
+
+
+def _situations(pictures: Labelled, things: Sequence[Thing]) -> Iterator[tuple[str, Corpus, Thing]]:
+    yield from (("whole", pictures.corpus, thing) for thing in things)
+    kept, every = _RARE + EXAMPLES, np.arange(len(pictures.labels)) + 1
+    large = [thing for thing in things if len(thing.ids) >= 10 * kept and not thing.boxes]
     for start in range(0, len(large), _MADE_RARE_AT_ONCE):
         group = large[start : start + _MADE_RARE_AT_ONCE]
-        dropped = np.concatenate([pictures.members(label)[kept:] for label in group])
-        part = pictures.part(np.setdiff1d(np.arange(len(pictures.labels)) + 1, dropped))
-        yield from (("rare", part, label) for label in group)
+        dropped = np.concatenate([thing.ids[kept:] for thing in group])
+        corpus = pictures.among(np.setdiff1d(every, dropped))
+        yield from (("rare", corpus, thing) for thing in group)
 
 
-def _quality(rows: list[tuple[int, int, int]]) -> Figures:
+def _guesses(ranking: Ranking, thing: Thing) -> tuple[Scores, Flags]:
+    found = ranking.likely(_EDGES[0])
+    found = found.take(thing.clear(found.ids))
+    return found.probabilities, thing.is_in(found.ids)
+
+
+def _tagged(saved: Ranking, thing: Thing) -> Counts:
+    ids: Ids = saved.matches().ids
+    counts = thing.is_in(ids).sum(), thing.clear(ids).sum(), (thing.ids % 2 == 0).sum()
+    return Counts(*map(int, counts))
+
+
+def _audited(user: _User) -> Figures:
+    """It goes on while the advice would be to audit more."""
+    figures: Figures = {}
+    for judged in range(_DRAWN, _MOST_JUDGED + 1, _DRAWN):
+        user.check()
+        estimate, truths = user.estimate, user.truths
+        if judged == _JUDGED:
+            intervals = {name: getattr(estimate, name) for name in truths}
+            figures |= {f"{n}_held": float(a <= truths[n] <= b) for n, (a, b) in intervals.items()}
+            figures["high / low"] = estimate.total[1] / max(estimate.total[0], 1)
+        if "done" not in figures and (estimate.is_enough or judged == _MOST_JUDGED):
+            figures["done"] = float(estimate.is_enough)
+            if estimate.is_enough:
+                enough = audit.ENOUGH_PRECISION, audit.ENOUGH_RECALL
+                is_true = truths["precision"] >= enough[0] and truths["recall"] >= enough[1]
+                figures |= {"done_truly": float(is_true), "done_after": judged}
+        if judged >= _JUDGED and ("done" in figures or estimate.recall[1] < audit.ENOUGH_RECALL):
+            break
+    return {"done": 0.0} | figures
+
+
+def _summary(rows: list[Figures]) -> Figures:
+    columns = {key: [row[key] for row in rows if key in row] for row in rows for key in row}
+    medians = "high / low", "done_after"
+    return {k: float((np.median if k in medians else np.mean)(v)) for k, v in columns.items()}
+
+
+def _quality(rows: list[Counts]) -> Figures:
     """Precision is over the sessions that have a match at all."""
     right, found, there = np.array(rows).T
     figures = (
         {"precision": float(np.mean(right[found > 0] / found[found > 0]))} if any(found) else {}
     )
+    f1 = 2 * right / (found + there)
     return figures | {
         "recall": float(np.mean(right / there)),
-        "f1": float(np.mean(2 * right / (found + there))),
+        "f1": float(f1.mean()),
+        "worst_f1": float(f1.min()),
         "matches": round(np.median(found)),
         "none": float(np.mean(found == 0)),
     }
 
 
-def _honesty(user: _User) -> Figures:
-    right, found, there = (count + EXAMPLES for count in user.counts)
-    estimate = user.estimate
-    truths = {"total": there, "precision": right / found, "recall": right / there}
-    held = {
-        f"{name}_held": float(low <= truths[name] <= high)
-        for name, (low, high) in estimate._asdict().items()
-    }
-    return held | {"high / low": estimate.total[1] / estimate.total[0]}
+def _reliability(rows: list[tuple[Scores, Flags]]) -> Figures:
+    """For each band of probability, named by its mean: the share that is right."""
+    probabilities, truths = map(np.concatenate, zip(*rows, strict=True))
+    bands = np.digitize(probabilities, _EDGES)
+    middles = np.convolve([*_EDGES, 1], [0.5, 0.5], "valid")
+    return {f"{middles[b - 1]:.2f}": float(truths[bands == b].mean()) for b in np.unique(bands)}
+
+
+def save_plot(reliability: Table, title: str, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((5, 4.6), layout="constrained")
+    axes = figure.subplots()
+    axes.plot([0, 1], [0, 1], ":", color="grey")
+    for name, shares in reliability.items():
+        axes.plot(list(map(float, shares)), list(shares.values()), "o-", label=name, ms=4)
+    axes.set(xlabel="probability", ylabel="share of those pictures that is right")
+    axes.set_title(title, parse_math=False)
+    axes.grid(alpha=0.3)
+    axes.legend(frameon=False, loc="upper left")
+    save_figure(figure, path)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from core.datasets import Labels
 from core.descriptors.descriptor import Descriptor
 from core.descriptors.frames import FrameFeatures, Rounded, in_context, restored
+from core.features.names import Names
 from core.query.corpus import Corpus, SearchIndex
 from core.query.tuning import TUNED, Tuning
 from core.query.vectors import Codes, Ids, Numbers, Vectors
@@ -43,6 +44,7 @@ class Labelled:
     descriptor: Descriptor | None = None
     tuning: Tuning = TUNED
     regions: _Regions | None = None
+    names: Names | None = None
 
     @classmethod
     def of(
@@ -65,27 +67,25 @@ class Labelled:
         return replace(self, regions=_Regions(codes, np.stack(rounded), np.stack(boxes)))
 
     @cached_property
-    def index(self) -> FillableIndex:
-        index, ids = self.new_index(self.bits), np.arange(1, len(self.codes) + 1)
-        if self.regions:
-            codes = np.concatenate([self.codes[:, None], self.regions.codes], axis=1)
-            index.add(ids, np.concatenate(codes), np.full(len(ids), codes.shape[1]))
-        else:
-            index.add(ids, self.codes)
-        return index
-
-    @cached_property
     def corpus(self) -> Corpus:
-        wholes, regions = self.features, self.regions
+        return self.among(np.arange(1, len(self.codes) + 1))
 
-        def features(ids: Ids, vectors: Numbers) -> Vectors | None:
-            rows, parts = _rows(wholes, ids), vectors > 0
-            if regions and rows is not None:
-                own = regions.rounded[ids[parts] - 1, vectors[parts] - 1]
-                rows[parts] = in_context(own, rows[parts])
-            return rows
+    def among(self, ids: Ids) -> Corpus:
+        """A collection of these pictures alone, which keep their ids."""
+        index, regions = self.new_index(self.bits), self.regions
+        codes = self.codes[ids - 1, None]
+        if regions:
+            codes = np.concatenate([codes, regions.codes[ids - 1]], axis=1)
+        index.add(ids, codes.reshape(-1, codes.shape[2]), np.full(len(ids), codes.shape[1]))
+        count = codes.shape[1] - 1
+        return Corpus(index, self.descriptor, self._features, regions=count, names=self.names)
 
-        return Corpus(self.index, self.descriptor, features)
+    def _features(self, ids: Ids, vectors: Numbers) -> Vectors | None:
+        rows, parts = _rows(self.features, ids), vectors > 0
+        if self.regions and rows is not None:
+            own = self.regions.rounded[ids[parts] - 1, vectors[parts] - 1]
+            rows[parts] = in_context(own, rows[parts])
+        return rows
 
     def box(self, image_id: int, vector: int) -> Vectors:
         box = self.regions.boxes[image_id - 1, vector - 1] if self.regions and vector else None

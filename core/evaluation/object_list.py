@@ -11,12 +11,15 @@ from core.folders import display_name
 _EDGES = ("left", "top", "right", "bottom")
 _ROUNDING = 0.01  # By which a box may overstep its picture.
 
-Objects = dict[str, dict[str, list[Box]]]
-"""For each label, the names of the files that hold it, with any boxes."""
+Objects = dict[str, dict[str, list[Box] | None]]
+"""For each label, the files that hold it, with any boxes; None where all its objects are hard."""
 
 
 def read_objects(path: Path) -> Objects:
-    """Its columns are `file` and `label`, and for boxes all four edges as fractions."""
+    """Its columns are `file` and `label`, and for boxes all four edges as fractions.
+
+    A `difficult` of 1 marks an object that counts neither way, as in PASCAL VOC.
+    """
     name = display_name(path)
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
@@ -47,7 +50,11 @@ def read_objects(path: Path) -> Objects:
                 raise ValueError("it has more cells than there are columns")
             if not (cells.get("file") and cells.get("label")):
                 raise ValueError("it needs a file and a label")
-            boxes = objects.setdefault(cells["label"].lower(), {}).setdefault(cells["file"], [])
+            files = objects.setdefault(cells["label"].lower(), {})
+            boxes = files.setdefault(cells["file"], None) or []
+            if cells.get("difficult") == "1":
+                continue
+            files[cells["file"]] = boxes
             if any(edges := [cells.get(edge, "") for edge in _EDGES]):
                 boxes.append(_box(edges))
         except ValueError as error:

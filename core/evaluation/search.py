@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from core.evaluation.baselines import SVM_WEIGHTS, FloatSearch, ranking
 from core.evaluation.labelled import Labelled
-from core.query.engine import answer
+from core.query.engine import rank
 from core.query.question import Options, Query
 from core.query.vectors import Examples, Ids, Vectors
 
@@ -63,9 +63,7 @@ def by_example(pictures: Labelled, features: Vectors, trials: Sequence[Trial]) -
         trials,
         {
             OURS: _ours(pictures),
-            f"{OURS}, rescored by an SVM": _ours(rescored_by_svm(pictures)),
             f"{OURS}, scan only": _ours(pictures, rerank=False),
-            f"{OURS}, codes only": _ours(replace(pictures, features=None)),
             "mean of examples": baseline(plain.mean_of),
             "mean of examples, centred": baseline(centred.mean_of),
         },
@@ -102,10 +100,6 @@ def augmented(pictures: Labelled, trials: Sequence[Trial], pooled: Examples) -> 
     return _table(pictures, trials, {f"{OURS}, augmented examples": ranker})
 
 
-def rescored_by_svm(pictures: Labelled) -> Labelled:
-    return replace(pictures, tuning=replace(pictures.tuning, rescorer="svm"))
-
-
 def average_precision(right: NDArray[np.bool_]) -> float:
     return float((np.cumsum(right) / np.arange(1, len(right) + 1))[right].mean())
 
@@ -116,7 +110,8 @@ def _ours(pictures: Labelled, *, rerank: bool = True) -> Ranker:
 
 def _whole_ranking(pictures: Labelled, query: Query, rerank: bool = True) -> Ids:
     options, depth = Options(rerank=rerank), len(pictures.labels)
-    return answer(query, pictures.corpus, options, depth=depth, tuning=pictures.tuning).ranking.ids
+    found = rank(query, pictures.corpus, options, depth=depth, tuning=pictures.tuning)
+    return found.page(depth).results.ids
 
 
 def _table(pictures: Labelled, trials: Sequence[Trial], rankers: Mapping[str, Ranker]) -> Table:

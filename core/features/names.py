@@ -3,6 +3,7 @@
 The text tower would take a minute over them, so the published model's are recorded.
 """
 
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -32,10 +33,19 @@ def encode_words(encoder: TextEncoder, words: list[str]) -> Features:
     return np.asarray(vectors - vectors.mean(axis=0))
 
 
+@cache
+def recorded_names(fingerprint: str) -> Names | None:
+    """By the weights' checksum, or a fingerprint of features. None but for the published ones."""
+    with np.load(RECORDED) as recorded:
+        found = (key for key in recorded if key != "words" and key[:16] in fingerprint)
+        return next((_names(recorded[key]) for key in found), None)
+
+
 @cached(WeakKeyDictionary(), key=lambda encoder: encoder)  # Or it would keep an old model loaded.
 def names_for(encoder: TextEncoder) -> Names:
-    words = listed_words()
-    with np.load(RECORDED) as recorded:
-        found = recorded.get(encoder.sha256)
-    vectors = (encode_words(encoder, words) if found is None else found).astype(np.float32)
-    return Names(words, vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    return recorded_names(encoder.sha256) or _names(encode_words(encoder, listed_words()))
+
+
+def _names(vectors: Features) -> Names:
+    vectors = vectors.astype(np.float32)
+    return Names(listed_words(), vectors / np.linalg.norm(vectors, axis=1, keepdims=True))

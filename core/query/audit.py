@@ -1,49 +1,57 @@
 """How many pictures show the thing, from judgements of pictures that were drawn by chance.
 
-Marks that a user chose say nothing reliable about what was missed. An audit draws from the whole
-ranking, more often near its top. The chance of being right is taken to fall along a logistic curve
-in the logit of the rank, and the sum of that curve is the number of true pictures still unjudged.
+The model's probabilities already add up to an estimate, and the audit checks and corrects them.
+The true logits are taken to be the model's times a slope, plus an offset, and the judgements give
+a posterior over both.
 
-Each draw keeps the ranks that its pictures had before anyone judged them. So the classifier may
-go on learning, from them too: draws differ in their rankings, and share the one total.
+A draw keeps the logits that its pictures had before anyone judged them. So the model may go on
+learning, from them too: the draws differ in their logits, and share the one total.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import expit, logit
 
 from core.query.tuning import Tuning
-from core.query.vectors import Numbers
+from core.query.vectors import Numbers, Scores
 
 DEEPEST = 1_000_000
-"""Lower ranks are never drawn; the curve is carried on over them."""
+"""Lower ranks are never drawn."""
 LEAST_JUDGED = 20
+ENOUGH_RECALL = 0.9
+ENOUGH_PRECISION = 0.8
 
 _JUDGED_SHARE = 0.9
-_SLOPES = np.r_[0.05, 0.15, 0.25, np.geomspace(0.35, 24, 22)]
-_LEVELS = 160
-_RANK_GROUPS = 120
-_TOTALS = 400
+_LOGITS = np.arange(-14, 7.1, 0.5)
+_SLOPES = np.geomspace(0.03, 4, 36)
+_OFFSETS = np.sinh(np.linspace(-3.4, 3.4, 101))
 _SAMPLES = 4000
-_INTERVAL = 0.05, 0.95
 
-Floats = NDArray[np.float64]
+Histogram = tuple[float, ...]
+"""How many pictures have each of `_LOGITS`."""
 
 
 class Draw(NamedTuple):
     """The judged pictures of one draw."""
 
-    ranks: tuple[int, ...]
-    """From 0, among the pictures that were then unjudged."""
+    logits: tuple[float, ...]
     verdicts: tuple[bool, ...]
-    unjudged: int
+    unjudged: Histogram
+    """Of all that it was drawn from."""
     known: int
     """How many pictures had been marked right by then."""
-    marks: int
-    """And how many either way."""
+
+
+class Stratum(NamedTuple):
+    """Pictures that are audited together, as they stand now."""
+
+    matches: Histogram
+    """The unjudged ones."""
+    others: Histogram
+    known: int
+    draws: tuple[Draw, ...] = ()
 
 
 class Estimate(NamedTuple):
@@ -52,30 +60,33 @@ class Estimate(NamedTuple):
     total: tuple[int, int]
     precision: tuple[float, float]
     recall: tuple[float, float]
+    needed: int
+    """About how many more judgements would tell whether precision and recall are enough."""
+    doubts: tuple[float, ...]
+    """For each stratum, the variance of its total."""
+
+    @property
+    def is_enough(self) -> bool:
+        return self.recall[0] >= ENOUGH_RECALL and self.precision[0] >= ENOUGH_PRECISION
 
 
-def draw_ranks(
-    unjudged: int, size: int, expected: float, random: np.random.Generator, tuning: Tuning
-) -> Numbers:
-    """In an order that tells nothing. `expected` is about how many true pictures are among them."""
-    ranks = np.arange(min(unjudged, DEEPEST))
-
-    def falling(head: float) -> Floats:
-        chances = (ranks + max(head, tuning.audit_least_head)) ** -tuning.audit_decay
-        return np.asarray(chances / chances.sum())
-
-    # However few seem to be left, most of the doubt about them lies far down the ranking.
-    broad = falling(max(expected, tuning.audit_broad_head * len(ranks)))
-    chances = (falling(expected) + 3 * broad) / 4
-    drawn = (
-        random.choice(ranks, min(size, len(ranks)), replace=False, p=chances) if unjudged else ranks
-    )
-    return random.permutation(drawn)
+def logits_of(probabilities: Scores) -> Scores:
+    return np.asarray(logit(probabilities).clip(_LOGITS[0], _LOGITS[-1]))
 
 
-def likely_left(total: tuple[int, int], known: int) -> int:
-    """What a further draw should expect."""
-    return max(0, round((total[0] * total[1]) ** 0.5) - known)
+def histogram(probabilities: Scores, weight: float = 1) -> Scores:
+    places = np.rint((logits_of(probabilities) - _LOGITS[0]) * 2).astype(np.int64)
+    return np.bincount(places, minlength=len(_LOGITS)).astype(np.float64) * weight
+
+
+def draw(probabilities: Scores, size: int, random: np.random.Generator, tuning: Tuning) -> Numbers:
+    """Rows, more often of the unsure pictures, in an order that tells nothing."""
+    if not len(probabilities):
+        return np.empty(0, np.int64)
+    doubt = expit(logits := logits_of(probabilities)) * expit(-logits)
+    # The flatter share finds what the model is wrongly sure of.
+    chances = sum(each / each.sum() / 2 for each in (doubt, doubt**tuning.audit_flatness))
+    return random.permutation(random.choice(len(doubt), min(size, len(doubt)), False, chances))
 
 
 def usable(judged: Sequence[bool]) -> int:
@@ -87,91 +98,70 @@ def usable(judged: Sequence[bool]) -> int:
     return int(np.flatnonzero(enough & np.array(judged, np.bool_)).max(initial=-1)) + 1
 
 
-def estimate(
-    draws: Sequence[Draw], unjudged: int, known: int, marks: int, matches: int, tuning: Tuning
-) -> Estimate:
-    """As things stand: `matches` of the `unjudged` pictures are taken to match."""
+def estimate(strata: tuple[Stratum, ...], tuning: Tuning) -> Estimate:
     random = np.random.default_rng(0)
-    inside = outside = np.zeros(1, np.int64)
-    if unjudged:
-        left, slopes = _posterior_sample(draws, unjudged, known, random, tuning)
-        # Today's ranking is not the one that was drawn from, and is likelier better than worse.
-        # A good one is soon perfect.
-        drift = tuning.audit_drift * np.log1p((marks - min(d.marks for d in draws)) / 20)
-        slopes = slopes * np.exp(drift * slopes * random.normal(tuning.audit_gain, 1, _SAMPLES))
-        among_matches = _among_first(matches, left, slopes, unjudged)
-        inside = random.binomial(matches, np.clip(among_matches / max(matches, 1), 0, 1))
-        rest = unjudged - matches
-        missed = (left - among_matches) * tuning.audit_tail
-        outside = random.binomial(rest, np.clip(missed / max(rest, 1), 0, 1))
-
-    def interval(values: NDArray[np.number]) -> tuple[float, float]:
-        low, high = np.quantile(values, _INTERVAL, method="nearest").tolist()
-        return low, high
-
-    def shares(part: Numbers, whole: Numbers | int) -> tuple[float, float]:
-        # Of nothing, all is right and all is found.
-        low, high = interval(np.where(whole > 0, part / np.maximum(whole, 1), 1))
-        return np.floor(1000 * low).item() / 1000, np.ceil(1000 * high).item() / 1000
-
-    found, total = known + inside, known + inside + outside
-    low, high = interval(total)
-    return Estimate((int(low), int(high)), shares(found, known + matches), shares(found, total))
-
-
-def _posterior_sample(
-    draws: Sequence[Draw], unjudged: int, known: int, random: np.random.Generator, tuning: Tuning
-) -> tuple[Floats, Floats]:
-    """How many true pictures are expected to be unjudged now, and the curve's slope."""
-    left = np.geomspace(0.05, unjudged, _TOTALS)
-    unusual = np.log(_SLOPES / tuning.audit_usual_slope) / tuning.audit_slope_doubt
-    # With room for a ranking that knows nothing, and for a perfect one.
-    slope_prior = np.log(np.exp(-0.5 * unusual**2) + 0.005)
-    # About even in the logarithm, but the many ways of having almost none count as one.
-    density = slope_prior[:, None] + np.log(left / (left + 1))
-    for draw in draws:
-        then = np.log(np.maximum(left + known - draw.known, 0.05))
-        sums, fits = _fits(draw)
-        fit = np.array([np.interp(then, *row) for row in zip(sums, fits, strict=True)])
-        density = density + tuning.audit_trust * fit
-    chances = np.exp(density - density.max()).ravel()
-    slope, place = np.divmod(
-        random.choice(chances.size, _SAMPLES, p=chances / chances.sum()), _TOTALS
+    each = np.array([_true_counts(stratum, random, tuning) for stratum in strata])
+    inside, outside = each.sum(axis=0)
+    known = sum(stratum.known for stratum in strata)
+    matches, others = np.sum([(s.matches, s.others) for s in strata], axis=(0, 2)).round()
+    found = known + inside
+    # Of nothing, all is right and all is found.
+    precision, recall = (
+        np.quantile(np.where(whole > 0, found / np.maximum(whole, 1), 1), [0.05, 0.5, 0.95])
+        for whole in (np.array(known + matches), found + outside)
     )
-    return left[place], _SLOPES[slope]
+    judged = sum(len(drawn.logits) for stratum in strata for drawn in stratum.draws)
+    factor = max(_factor(precision, ENOUGH_PRECISION), _factor(recall, ENOUGH_RECALL))
+    needed = 10 * np.ceil((factor - 1) * (judged + LEAST_JUDGED) / 10)
+    low, high = np.quantile(found + outside, [0.05, 0.95], method="nearest").tolist()
+    return Estimate(
+        (low, high),
+        _rounded_outwards(precision),
+        _rounded_outwards(recall),
+        int(np.clip(needed, 0, matches + others)),
+        tuple(each.sum(axis=1).var(axis=1).tolist()),
+    )
 
 
-@lru_cache(256)
-def _fits(draw: Draw) -> tuple[Floats, Floats]:
-    """`[slopes, levels]`: the log of each curve's sum, and the log-likelihood of the verdicts."""
-    logits = _logits(np.array(draw.ranks) + 0.5, draw.unjudged)
-    against = np.where(draw.verdicts, -logits, logits)
-    return np.log(_sums(draw.unjudged, draw.unjudged)), -np.logaddexp(0, against).sum(axis=2)
+def _true_counts(stratum: Stratum, random: np.random.Generator, tuning: Tuning) -> Numbers:
+    """`[2, samples]` from the posterior: how many of its matches are right, and of the others."""
+    curves = expit(_corrected(_LOGITS))
+    sides = np.array([stratum.matches, stratum.others])
+    expected = curves @ sides.T
+    # Heavy tails leave room for a ranking that knows nothing, and for a perfect one.
+    density = _log_student(np.log(_SLOPES)[:, None] / tuning.audit_slope_doubt)
+    density = density + _log_student(_OFFSETS / tuning.audit_offset_doubt)
+    density += np.log(np.gradient(_OFFSETS))
+    for drawn in stratum.draws:
+        logits = _corrected(np.array(drawn.logits))
+        fits = -np.logaddexp(0, np.where(drawn.verdicts, -logits, logits)).sum(axis=2)
+        then = np.maximum(expected.sum(axis=2) + stratum.known - drawn.known, 0.1)
+        rows = zip(np.log(then), np.log(curves @ drawn.unjudged + 1e-9), fits, strict=True)
+        density += [np.interp(*row) for row in rows]
+    chances = np.exp(density - density.max()).ravel()
+    chosen = expected.reshape(-1, 2)[
+        random.choice(len(chances), _SAMPLES, p=chances / chances.sum())
+    ]
+    counts = sides.sum(axis=1).round().astype(np.int64)
+    return np.asarray(random.binomial(counts, (chosen / np.maximum(counts, 1)).clip(0, 1))).T
 
 
-def _among_first(count: int, left: Floats, slopes: Floats, unjudged: int) -> Floats:
-    """For each curve, given by its sum and its slope, the part of that sum in the first ranks."""
-    wholes, parts = np.log(_sums(unjudged, unjudged)), _sums(count, unjudged)
-    nearest = abs(np.log(slopes[:, None] / _SLOPES)).argmin(axis=1)
-    among = np.empty(len(left))
-    for number, (whole, part) in enumerate(zip(wholes, parts, strict=True)):
-        own = nearest == number
-        among[own] = left[own] * np.interp(np.log(left[own]), whole, part / np.exp(whole))
-    return among
+def _corrected(logits: Scores) -> Scores:
+    """`[slopes, offsets, logits]`"""
+    return np.asarray(_SLOPES[:, None, None] * logits + _OFFSETS[:, None])
 
 
-def _sums(count: int, unjudged: int) -> Floats:
-    """`[slopes, levels]`: each curve's sum over the first `count` ranks."""
-    edges = np.unique(np.geomspace(1, count + 1, _RANK_GROUPS).round()) - 1
-    logits = _logits((edges[1:] + edges[:-1]) / 2, unjudged).astype(np.float32)
-    return np.asarray(1 / (1 + np.exp(-logits.clip(-80, 80))) @ np.diff(edges))
+def _log_student(deviations: Scores) -> Scores:
+    """Of four degrees of freedom."""
+    return np.asarray(-2.5 * np.log1p(deviations**2 / 4))
 
 
-def _logits(ranks: Floats, unjudged: int) -> Floats:
-    """`[slopes, levels, ranks]`. A curve's level is the rank at which it passes a half."""
-    top = np.log(2 * unjudged)
-    # A shallow curve must start from much further off to have as small a sum.
-    starts = -top - 1 - (4 + top * np.maximum(1 - _SLOPES, 0)) / _SLOPES
-    levels = np.linspace(starts, top, _LEVELS, axis=1)
-    places = np.log(ranks / (unjudged - ranks))
-    return np.asarray(_SLOPES[:, None, None] * (levels[:, :, None] - places))
+def _factor(quantiles: Scores, enough: float) -> float:
+    """By how much the judgements must grow for the interval to clear `enough`, on either side."""
+    low, middle, high = quantiles
+    reach = middle - low if middle >= enough else high - middle
+    return float(min(reach / max(abs(middle - enough), 1e-6), 3))
+
+
+def _rounded_outwards(quantiles: Scores) -> tuple[float, float]:
+    return np.floor(1000 * quantiles[0]).item() / 1000, np.ceil(1000 * quantiles[2]).item() / 1000

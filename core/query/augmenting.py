@@ -1,7 +1,7 @@
 """An example together with its mirrored, turned and shifted copies, as one example.
 
 To a linear model, the copies' mean is as good as the copies. As separate positives they would
-also vouch for each other, and so raise the cut-off.
+also vouch for each other, and the query would seem surer than it is.
 """
 
 import numpy as np

@@ -1,12 +1,24 @@
 """Pictures as bags of vectors: a whole, its regions, and for a video those of each frame."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from core.query.vectors import Codes, Ids, Numbers, Scores, Vectors, scan_scores
+from core.query.vectors import (
+    Codes,
+    Flags,
+    Ids,
+    Numbers,
+    Scored,
+    Scores,
+    Vectors,
+    among,
+    scan_scores,
+)
+
+_WIDEST_BLOCK = 33
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,26 +32,34 @@ class Bags:
     def __len__(self) -> int:
         return len(self.ids)
 
-    @property
-    def only_wholes(self) -> bool:
-        return len(self.codes) == len(self.ids)
-
     @cached_property
     def starts(self) -> Numbers:
         return np.cumsum(self.counts) - self.counts
 
-    def take(self, chosen: NDArray[np.bool_]) -> "Bags":
+    def take(self, chosen: Flags) -> "Bags":
         if chosen.all():
             return self
         return Bags(self.ids[chosen], self.codes[chosen.repeat(self.counts)], self.counts[chosen])
 
-    def codes_of(self, vectors: Numbers) -> Codes:
-        """One vector of each picture."""
-        return self.codes.take(self.starts + vectors, axis=0)
+    def without(self, ids: Ids) -> "Bags":
+        return self.take(~among(self.ids, ids))
 
-    def scores(self, weights: Vectors) -> Scores:
-        """What the index gives each picture: the score of its best vector."""
-        return np.maximum.reduceat(scan_scores(self.codes, weights), self.starts)
+    def thinned(self, most: int) -> "Bags":
+        """No more than so many pictures, spread evenly."""
+        return self.take(np.arange(len(self)) % max(-(-len(self) // most), 1) == 0)
+
+    def joined(self, others: "Bags") -> "Bags":
+        ids, codes = np.r_[self.ids, others.ids], np.concatenate([self.codes, others.codes])
+        return Bags(ids, codes, np.r_[self.counts, others.counts])
+
+    def codes_of(self, vectors: Numbers) -> Codes:
+        """Given one vector of each picture, or a row of them."""
+        return self.codes.take((self.starts + vectors.T).T, axis=0)
+
+    def block(self, frame: int) -> Codes:
+        """`[pictures, vectors, bytes]`: a still's all, and some of a video's, spread evenly."""
+        width = min(int(self.counts.max(initial=1)), max(frame, _WIDEST_BLOCK))
+        return self.codes_of(np.arange(width) * self.counts[:, None] // width)
 
     def best(self, scores: Scores) -> Numbers:
         """Which of each picture's vectors scores most; as in the index, the first among equals."""
@@ -47,12 +67,51 @@ class Bags:
         rows = np.flatnonzero(is_best)
         return rows[rows.searchsorted(self.starts)] - self.starts
 
-    def best_under(self, weights: Vectors) -> Numbers:
-        if self.only_wholes:
-            return np.zeros(len(self), np.int64)
-        return self.best(scan_scores(self.codes, weights))
+    def scanned(self, weights: Vectors) -> Scored:
+        """What the index gives each picture: its best vector and that one's score."""
+        scores = scan_scores(self.codes, weights)
+        best = self.best(scores)
+        return Scored.of(self.ids, scores[self.starts + best], best)
+
+
+@dataclass(frozen=True, eq=False)
+class Pictures:
+    """Reads pictures' vectors, from a collection or from pictures that are about to join one."""
+
+    counts: Callable[[Ids], Numbers]
+    codes: Callable[[Ids, Numbers], Codes]
+    features: Callable[[Ids, Numbers], Vectors | None]
+    """A row for each id and vector in turn, or None unless all have one."""
+    frame: int
+    """How many vectors a frame has: its whole, and then its regions."""
+
+    @classmethod
+    def of(
+        cls, bags: Bags, features: Callable[[Ids, Numbers], Vectors | None], frame: int = 1
+    ) -> "Pictures":
+        """Each has its row for an id."""
+        return cls(bags.counts.take, lambda i, v: bags.codes[bags.starts[i] + v], features, frame)
+
+    def bags(self, ids: Ids) -> Bags:
+        counts = self.counts(ids)
+        return Bags(ids, self.codes(ids.repeat(counts), all_vectors(counts)), counts)
+
+    def frames(self, ids: Ids, vectors: Numbers) -> Codes:
+        """`[pictures, frame, bytes]`: the codes of the frame that holds each of these vectors."""
+        every = frame_vectors(vectors, self.counts(ids), self.frame)
+        codes = self.codes(ids.repeat(self.frame), every.ravel())
+        return codes.reshape(*every.shape, codes.shape[1])
+
+    def wholes(self, vectors: Numbers) -> Numbers:
+        return vectors - vectors % self.frame
 
 
 def all_vectors(counts: Numbers) -> Numbers:
     """0 to `count - 1`, for each count in turn."""
     return np.asarray(np.arange(counts.sum()) - (np.cumsum(counts) - counts).repeat(counts))
+
+
+def frame_vectors(vectors: Numbers, counts: Numbers, frame: int) -> Numbers:
+    """A picture that has only its whole has that in place of each region."""
+    every = (vectors - vectors % frame)[:, None] + np.arange(frame)
+    return np.asarray(np.minimum(every, counts[:, None] - 1))

@@ -1,17 +1,20 @@
 """A collection as the engine reads it: the one adapter over an index."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 from bitarray import bitarray
 
 from core.descriptors.descriptor import Descriptor
-from core.query.bags import Bags, all_vectors
-from core.query.vectors import Codes, Examples, Ids, Numbers, Scores, Vectors, among
+from core.features.names import Names
+from core.query.bags import Bags, Pictures
+from core.query.vectors import Codes, Examples, Ids, Numbers, Scores, Vectors
 
+SAMPLE = 512
 # A sample of videos is cut short: each has up to thousands of vectors.
-_MOST_SAMPLED_VECTORS = 2**16
+_MOST_SAMPLED_VECTORS = 2**15
 
 
 class IndexRanking(Protocol):
@@ -56,8 +59,7 @@ class SearchIndex(Protocol):
 class Corpus:
     """An index, with the descriptor that made its codes and the features that they came from.
 
-    It keeps its background samples, so make a new one when the collection changes. Any number of
-    threads may share it.
+    It keeps a sample, so make a new one when the collection changes. Threads may share it.
     """
 
     def __init__(
@@ -66,54 +68,34 @@ class Corpus:
         descriptor: Descriptor | None = None,
         features: Callable[[Ids, Numbers], Vectors | None] = lambda ids, vectors: None,
         groups: Callable[[Ids], Mapping[int, int]] = lambda ids: {},
+        *,
+        regions: int = 0,
+        names: Names | None = None,
     ) -> None:
-        """`features` gives a row for each id and vector in turn, or None unless all have one.
+        """`groups` gives copies of one picture the same number."""
+        self.index, self.bits, self.descriptor = index, index.bits, descriptor
+        self.groups, self.names = groups, names
 
-        `groups` gives copies of one picture the same number.
-        """
-        self.groups = groups
-        self.bits = index.bits
-        self.descriptor = descriptor
-        self.index = index
-        self._features = features
-        # Threads that meet at these compute the same, so none needs to wait for another.
-        self._samples: dict[int, Bags] = {}
-        self._backgrounds: dict[tuple[int, bool], tuple[Ids, Examples]] = {}
+        # With shards, each call to the index is a round trip, so none is made for nothing.
+        def counts(ids: Ids) -> Numbers:
+            # A picture that has just been deleted still gets a code.
+            return np.maximum(index.counts(ids), 1) if len(ids) else ids
 
-    def codes(self, ids: Ids, vectors: Numbers | None = None) -> Codes:
-        if not len(ids):  # With shards, each call to the index is a round trip.
-            return np.empty((0, -(-self.bits // 8)), np.uint8)
-        return self.index.codes(ids, vectors)
+        def codes(ids: Ids, vectors: Numbers) -> Codes:
+            nothing = np.empty((0, -(-index.bits // 8)), np.uint8)
+            return index.codes(ids, vectors) if len(ids) else nothing
 
-    def examples(self, ids: Ids, vectors: Numbers, *, features: bool = True) -> Examples:
-        rows = self._features(ids, vectors) if features and len(ids) else None
-        return Examples(self.codes(ids, vectors), rows)
+        self.pictures = Pictures(counts, codes, features, regions + 1)
 
-    def bags(self, ids: Ids) -> Bags:
-        return self._bags(ids, self._counts(ids))
+    def examples(self, ids: Ids, vectors: Numbers | None = None) -> Examples:
+        """One vector of each; by default its whole."""
+        vectors = np.zeros_like(ids) if vectors is None else vectors
+        features = self.pictures.features(ids, vectors) if len(ids) else None
+        return Examples(self.pictures.codes(ids, vectors), features)
 
-    def sample(self, count: int, left_out: Ids) -> Bags:
-        """A fixed sample of the whole collection, whatever the filter."""
-        if count not in self._samples:
-            ids = self.index.sample(count)
-            counts = self._counts(ids)
-            fitting = np.flatnonzero(np.cumsum(counts) - counts < _MOST_SAMPLED_VECTORS)
-            kept = fitting[np.argsort(ids[fitting])]
-            self._samples[count] = self._bags(ids[kept], counts[kept])
-        return self._samples[count].take(~among(self._samples[count].ids, left_out))
-
-    def background(self, count: int, left_out: Ids, *, features: bool = False) -> Examples:
-        """The wholes of such a sample."""
-        if (count, features) not in self._backgrounds:
-            ids = np.sort(self.index.sample(count))
-            wholes = self.examples(ids, np.zeros_like(ids), features=features)
-            self._backgrounds[count, features] = ids, wholes
-        ids, wholes = self._backgrounds[count, features]
-        return wholes.take(~among(ids, left_out))
-
-    def _counts(self, ids: Ids) -> Numbers:
-        """A picture that has just been deleted still gets a code."""
-        return np.maximum(self.index.counts(ids), 1) if len(ids) else np.empty(0, np.int64)
-
-    def _bags(self, ids: Ids, counts: Numbers) -> Bags:
-        return Bags(ids, self.codes(ids.repeat(counts), all_vectors(counts)), counts)
+    @cached_property
+    def sample(self) -> Bags:
+        """A fixed sample of the whole collection, whatever the filter, in order of id."""
+        ids = self.index.sample(SAMPLE)
+        counts = self.pictures.counts(ids)
+        return self.pictures.bags(np.sort(ids[np.cumsum(counts) - counts < _MOST_SAMPLED_VECTORS]))

@@ -3,10 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from core.query.classifier import Classifier
 from core.query.corpus import Corpus
-from core.query.question import Query
-from core.query.vectors import Ids, Scored, among
+from core.query.vectors import Ids, Scored
 
 Duplicates = dict[int, list[int]]
 """For each result that has any, the ids folded into it."""
@@ -28,23 +26,6 @@ def leaders(ids: Ids, corpus: Corpus) -> Ids:
     into, rows = ids.copy(), np.isin(ids, list(groups))
     into[rows] = [firsts.setdefault(groups[each], each) for each in ids[rows].tolist()]
     return into
-
-
-def own_copies_first(found: Scored, query: Query, classifier: Classifier) -> Scored:
-    """The examples' copies lead, and are matches, however far down the model had put them."""
-    own = np.array(query.own_copies, np.int64)
-    if not len(own := query.within_filter(own[~among(own, query.marked)])):
-        return found
-    return led_by(Scored(own, np.zeros(len(own)), np.zeros_like(own)), found, classifier.cutoff)
-
-
-def led_by(leading: Scored, found: Scored, least: float) -> Scored:
-    """The leaders take one score, just over `least` and over all the others."""
-    if not len(leading.ids):
-        return found
-    best = np.nextafter(found.scores.max(initial=least), np.inf)
-    leading = leading._replace(scores=np.full(len(leading.ids), best))
-    return leading.joined(found.take(~among(found.ids, leading.ids)))
 
 
 def best_of_each(ranking: Scored, groups: NDArray[np.uint64]) -> Scored:

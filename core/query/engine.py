@@ -1,233 +1,225 @@
 """The one engine, behind the service, `eval` and `bench`.
 
-question -> train -> one scan -> rescore the candidates -> cut off -> answer
-
-A picture has one vector or many, and scores as the best of them.
+`rank` fits a `Model` to a query, or takes a saved one, and gives its `Ranking` of the collection.
+Matches, suggestions and each `Page` are read from that.
 """
 
-import time
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from core.query import spreading
-from core.query.avoiding import train_avoided
-from core.query.classifier import Classifier
+from core.query.audit import Histogram, histogram
 from core.query.corpus import Corpus
-from core.query.duplicates import Duplicates, best_of_each, fold, led_by, own_copies_first
-from core.query.instances import chosen_examples
-from core.query.question import Options, Query
-from core.query.reordering import rescore, train_on
+from core.query.duplicates import Duplicates, best_of_each, fold
+from core.query.fitting import Fit, fit
+from core.query.model import Model
+from core.query.question import MIN_PROBABILITY, Options, Query
+from core.query.reranking import nearest
+from core.query.scanning import Scan, scan
+from core.query.similarity import Similarity
 from core.query.suggestions import suggest
-from core.query.sureness import Scanned, made_sure
-from core.query.svm import svm_coefficients
-from core.query.training import train
 from core.query.tuning import TUNED, Tuning
-from core.query.vectors import Scored, among, scan_scores
+from core.query.vectors import Scored, Scores, cosines, scan_scores
+from core.svm import fit_svm
 
 _DEFAULTS = Options()
-_SPARE_FOR_FOLDING = 200
-_SIFTED_AT_ONCE = 500
+_SPARE = 200  # For results that fold away or are passed over.
+_AVOIDED_DROP = 2  # The span of a cosine, so that scores still fall down the ranking.
 
 
 @dataclass(frozen=True, eq=False)
 class Cursor:
     """How a ranking began, so that its later pages fit even if the collection has changed."""
 
-    classifier: Classifier
-    ranking: Scored
+    model: Model
+    listed: Scored = field(default_factory=Scored.nothing)
     named: Scored = field(default_factory=Scored.nothing)
-    """Those that lead for their names, at their own scores, which say whether they match."""
 
     @property
     def size(self) -> int:
         """About how many bytes it holds."""
-        return self.classifier.size + self.ranking.size + self.named.size
+        return self.model.size + self.listed.size + self.named.size
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
-    ranking: Scored
-    """The start of one fixed order, whatever the depth: best first, and equal scores by id."""
+class Page:
+    """The start of a ranking, as it is shown."""
+
+    results: Scored
     duplicates: Duplicates
-    matches: Scored
-    """If asked for: the pictures marked right, at the best score, then all over the cut-off."""
-    suggestions: Scored
-    classifier: Classifier
     cursor: Cursor
-    exact: bool
-    train_seconds: float
-    """All but the scan: both models, and reading what they need."""
-    scan_seconds: float
 
 
-class _Scan(NamedTuple):
-    found: Scored
-    avoided: Scored
-    """They follow all the others, so they are here only if those are all in `found`."""
-    exact: bool
-    seconds: float
+class Ranking:
+    """The unjudged pictures in one fixed order, which is read only as far as is asked.
+
+    It has four tiers: the examples' own copies, pictures that the words name, the rest, and those
+    that show what is to be avoided. In each the best come first, and equal scores by id.
+    """
+
+    def __init__(
+        self, query: Query, corpus: Corpus, options: Options, cursor: Cursor, tuning: Tuning
+    ) -> None:
+        self.model, self.exact, self.scan_seconds = cursor.model, True, 0.0
+        self._query, self._corpus, self._options = query, corpus, options
+        self._cursor, self._tuning = cursor, tuning
+        self._known, self._bound, self._scanned = Scored.nothing(), np.inf, 0
+        own = np.array(query.own_copies, np.int64)
+        copies = Scored(own, np.zeros(len(own)), np.zeros_like(own), np.ones(len(own)))
+        self._copies = copies.take(query.allows(own)).without(query.marked)
+
+    def matches(self) -> Scored:
+        """The pictures marked right, and then all that have the `min_probability`."""
+        right = self._query.marked_right[self._query.allows(self._query.marked_right)]
+        marked = self._corpus.pictures.bags(right).scanned(self.model.weights)
+        sure = marked._replace(probabilities=np.ones(len(right)))
+        return _led_by(sure, self.likely(self.model.min_probability))
+
+    def likely(self, probability: float) -> Scored:
+        """The unjudged pictures that have at least this probability."""
+        if (floor := self.model.floor(probability)) < self._bound:
+            self._read(self._scanned, floor)
+        # Not even 0 lets in what is avoided.
+        found = self._known.take(self._known.probabilities >= max(probability, 1e-30))
+        return _led_by(self._copies, found)
+
+    def suggestions(self, count: int) -> Scored:
+        pool = self._tuning.pool_per_suggestion * count
+        likely = len(self.likely(MIN_PROBABILITY).ids)
+        # Among very many, enough lie just over the line, and those under it might need a scan.
+        found = self.unjudged(likely + pool * (2 * likely < self._tuning.candidates))
+        asked = suggest(found.without(self._copies.ids), count, pool, self._corpus)
+        return fold(asked, self._corpus)[0] if self._options.fold_duplicates else asked
+
+    def page(self, depth: int) -> Page:
+        """The first `depth` results. Pages of equal questions to equal collections are equal."""
+        query, corpus, earlier = self._query, self._corpus, self._cursor.listed
+        if not depth:
+            return Page(Scored.nothing(), Duplicates(), self._cursor)
+        named = self._cursor.named if len(earlier.ids) else self._named()
+        there = named.take(corpus.index.counts(named.ids) > 0) if len(named.ids) else named
+        reach = _reach(query, self._options, depth)
+        while True:
+            found = _led_by(self._copies, _led_by(there, self._first(reach))).first(reach)
+            later = found.take(found.scores <= earlier.scores.min(initial=np.inf))
+            shown = listed = earlier.joined(later.without(earlier.ids))
+            duplicates, is_last = Duplicates(), len(found.ids) < reach
+            if query.min_similarity is not None:
+                passing = Similarity(query, corpus).of(listed) >= query.min_similarity
+                # Further down, pictures are less like the examples still.
+                shown, is_last = listed.take(passing), is_last or not passing[-_SPARE:].any()
+            if self._options.fold_duplicates:
+                shown, duplicates = fold(shown, corpus)
+            if query.groups is not None:
+                shown = best_of_each(shown, query.groups)
+            if len(shown.ids) >= depth or is_last:
+                return Page(shown.first(depth), duplicates, Cursor(self.model, listed, named))
+            reach *= 4  # Most results folded away, or have arrived since the cursor's pages.
+
+    def unjudged(self, count: int) -> Scored:
+        """The first so many, with no regard to names and with nothing folded away."""
+        return _led_by(self._copies, self._first(count)).first(count)
+
+    def histograms(self, ids: range, unjudged: int) -> tuple[Histogram, Histogram]:
+        """Of the `unjudged` pictures with these ids: the matches, and the others."""
+        likely = self.likely(self.model.min_probability)
+        read = self.unjudged(len(likely.ids) + _SPARE)
+        matches, others = likely.within(ids), read.take(slice(len(likely.ids), None)).within(ids)
+        # The sample stands for the rest.
+        sample, last = self._corpus.sample.scanned(self.model.weights), read.scores.min(initial=1)
+        lower = sample.scores[(sample.scores < last) & self._query.allows(sample.ids)]
+        unread = self.model.curve.probabilities(lower if len(lower) else np.array([last]))
+        weight = max(unjudged - len(matches.ids) - len(others.ids), 0) / len(unread)
+        rest = histogram(others.probabilities) + histogram(unread, weight)
+        return tuple(histogram(matches.probabilities).tolist()), tuple(rest.tolist())
+
+    def _named(self) -> Scored:
+        named = Scored.nothing()
+        for mask, most in self._query.named:
+            if mask.any():
+                narrowed = self._query.narrowed(mask)
+                found = scan(narrowed, self._corpus, self.model.weights, most, np.inf, exact=True)
+                scores = self.model.scores(found.found, self._corpus.pictures)
+                wanted, _ = self._ordered(found.found, scores)
+                named = named.joined(wanted.first(most))
+        return named
+
+    def _first(self, count: int) -> Scored:
+        more = count
+        while len(self._known.ids) < count and self._bound > -np.inf:
+            self._read(max(self._scanned, self._tuning.candidates) + more, np.inf)
+            more *= 4  # Only words to avoid, or many equal scores, lead here again.
+        return self._known.first(count)
+
+    def _read(self, count: int, above: float) -> None:
+        weights, exact = self.model.weights, self._options.exact
+        found = scan(self._query, self._corpus, weights, max(count, 1), above, exact=exact)
+        self.keep(found, self.model.scores(found.found, self._corpus.pictures))
+
+    def keep(self, scanned: Scan, scores: Scores) -> None:
+        """Only the pictures that none of the unread could precede have their place yet."""
+        self.exact &= scanned.exact
+        self.scan_seconds += scanned.seconds
+        self._bound, self._scanned = scanned.bound, len(scores)
+        wanted, avoided = self._ordered(scanned.found, scores)
+        is_all = scanned.bound == -np.inf
+        self._known = wanted.joined(avoided) if is_all else wanted.take(wanted.scores > self._bound)
+
+    def _ordered(self, scanned: Scored, scores: Scores) -> tuple[Scored, Scored]:
+        """Those that are wanted, and those that are avoided."""
+        probabilities = self.model.curve.probabilities(scores)
+        found = scanned._replace(scores=scores, probabilities=probabilities)
+        found = found.take(np.argsort(-scores, kind="stable"))
+        if not self.model.avoided:
+            return found, Scored.nothing()
+        shows = self.model.avoids(found.ids, self._corpus.pictures)
+        ids, scores, vectors, _ = found.take(shows)
+        return found.take(~shows), Scored.of(ids, scores - _AVOIDED_DROP, vectors)
 
 
-def answer(
+def rank(
     query: Query,
     corpus: Corpus,
     options: Options = _DEFAULTS,
     *,
     depth: int = 0,
     matches: bool = False,
-    suggestions: int = 0,
     cursor: Cursor | None = None,
     tuning: Tuning = TUNED,
-) -> Answer:
-    """The first `depth` results, and if asked every match and so many suggestions.
+) -> Ranking:
+    """`depth` and `matches` say what will be read, so that one scan can serve for all.
 
-    With the `cursor` of an earlier answer to this query, nothing is trained and that answer's
-    ranking is continued. Equal questions get equal answers from equal collections.
+    With the `cursor` of an earlier page, nothing is fitted and that page's ranking is continued.
     """
-    started = time.perf_counter()
-
-    # Train a linear SVM and its first cut-off.
     if cursor:
-        examples, classifier = None, cursor.classifier
-    else:
-        examples, background, unwanted = chosen_examples(query, corpus, tuning)
-        sample = corpus.sample(tuning.cutoff_sample, query.marked)
-        classifier, evidence = train(examples, background, sample, corpus.descriptor, tuning)
-        if unwanted is not None:
-            classifier = replace(classifier, avoided=train_avoided(unwanted, sample, tuning))
+        return Ranking(query, corpus, options, cursor, tuning)
+    least = min(options.min_probability, MIN_PROBABILITY) if matches else None
+    fitted = fit(query, corpus, options, _reach(query, options, depth), least, tuning)
+    return ranking_of(fitted, query, corpus, options, tuning)
 
-    # Scan once, for all that the later steps need.
-    folding = options.fold_duplicates or query.groups is not None
-    reach = 2 * depth + _SPARE_FOR_FOLDING if folding else depth
-    head = max(tuning.candidates, tuning.spread_among) + 1
-    count = max(reach, head, tuning.pool_per_suggestion * suggestions)
-    counting = matches or suggestions > 0
-    scans = [_scan(query, corpus, options, classifier, count, counting)]
-    found = scans[0].found
 
-    # Rescore the candidates with finer models.
-    if examples and options.rerank:
-        classifier, found = train_on(found, classifier, examples, query.marked, corpus, tuning)
-    else:
-        found = rescore(found, classifier, corpus)
+def ranking_of(
+    fitted: Fit, query: Query, corpus: Corpus, options: Options, tuning: Tuning
+) -> Ranking:
+    ranking = Ranking(query, corpus, options, Cursor(fitted.model), tuning)
+    ranking.keep(fitted.scan, fitted.scores)
+    return ranking
 
-    # Cut off.
-    uncertain = classifier.cutoff
-    if examples:
-        ranked = len(corpus.index) if query.allowed is None else query.allowed.count()
-        scanned = Scanned(scans[0].found.scores[:head], ranked)
-        classifier, uncertain = made_sure(classifier, examples, evidence, scanned, tuning)
-    nothing = Scored.nothing()
-    led = own_copies_first(found, query, classifier)
-    matching = _matches(led, classifier, query, corpus) if matches else nothing
-    asking = suggest(led, uncertain, corpus, suggestions, tuning)
-    if options.fold_duplicates:
-        asking, _ = fold(asking, corpus)
 
-    # Answer.
-    named = cursor.named if cursor else _named(query, corpus, options, classifier)
-
-    def in_order(found: Scored, avoided: Scored) -> Scored:
-        there = named.take(corpus.index.counts(named.ids) > 0) if len(named.ids) else named
-        return own_copies_first(led_by(there, found.joined(avoided), -1), query, classifier)
-
-    found = in_order(found, scans[0].avoided)
-    while True:
-        listed = _continued(cursor, found.first(reach))
-        shown, duplicates = listed, Duplicates()
-        if options.fold_duplicates:
-            shown, duplicates = fold(listed, corpus)
-        if query.groups is not None:
-            shown = best_of_each(shown, query.groups)
-        if len(shown.ids) >= depth or len(found.ids) < reach:
-            break
-        # Most results folded away, or have arrived since the cursor's pages. Only this rescans.
-        reach *= 4
-        if len(found.ids) < reach:
-            scans.append(_scan(query, corpus, options, classifier, reach, counting=False))
-            found = in_order(rescore(scans[-1].found, classifier, corpus), scans[-1].avoided)
-    scan_seconds = sum(scan.seconds for scan in scans)
-    return Answer(
-        ranking=shown.first(depth),
-        duplicates=duplicates,
-        matches=matching,
-        suggestions=asking,
-        classifier=classifier,
-        # A copy, or the cursor would keep all the matches in memory.
-        cursor=Cursor(classifier, nothing.joined(listed), named),
-        exact=all(scan.exact for scan in scans),
-        train_seconds=time.perf_counter() - started - scan_seconds,
-        scan_seconds=scan_seconds,
+def _reach(query: Query, options: Options, depth: int) -> int:
+    thinned = (
+        options.fold_duplicates or query.groups is not None or query.min_similarity is not None
     )
+    return 2 * depth + _SPARE if thinned else depth
 
 
-def _scan(
-    query: Query,
-    corpus: Corpus,
-    options: Options,
-    classifier: Classifier,
-    count: int,
-    counting: bool,
-) -> _Scan:
-    """The best `count` unmarked pictures, all that are to be rescored, and all to be counted."""
-    floors = [classifier.cutoff] if counting else []
-    if classifier.rescorer:  # More may pass its gate than did when it was trained.
-        floors.append((classifier.spreader or classifier.rescorer).gate)
-    started = time.perf_counter()
-    asked = count + len(query.marked)
-    while True:
-        ranking = corpus.index.top_k(
-            classifier.weights,
-            asked,
-            above=min(floors, default=None),
-            allowed=query.allowed,
-            exact=options.exact,
-        )
-        found = Scored(ranking.ids, ranking.scores, ranking.vectors)
-        found, avoided = _sifted(found.take(~among(found.ids, query.marked)), classifier, corpus)
-        is_all = len(ranking.ids) < asked
-        if is_all or len(found.ids) >= count:
-            last = avoided if is_all else Scored.nothing()
-            return _Scan(found, last, ranking.exact, time.perf_counter() - started)
-        asked *= 4  # Only words to avoid lead here.
-
-
-def _named(query: Query, corpus: Corpus, options: Options, classifier: Classifier) -> Scored:
-    named = Scored.nothing()
-    for mask, most in query.named:
-        if mask.any():
-            scan = _scan(query.narrowed(mask), corpus, options, classifier, most, counting=False)
-            named = named.joined(rescore(scan.found, classifier, corpus).first(most))
-    return named
-
-
-def _sifted(found: Scored, classifier: Classifier, corpus: Corpus) -> tuple[Scored, Scored]:
-    """Those that do not show what is to be avoided, and those that do, under any cosine."""
-    if classifier.avoided is None or not len(found.ids):
-        return found, Scored.nothing()
-    parts = np.array_split(found.ids, -(-len(found.ids) // _SIFTED_AT_ONCE))
-    shows = np.concatenate([classifier.avoids(corpus.bags(ids)) for ids in parts])
-    return found.take(~shows), found._replace(scores=found.scores - 2).take(shows)
-
-
-def _matches(found: Scored, classifier: Classifier, query: Query, corpus: Corpus) -> Scored:
-    estimated = found.take(found.scores > classifier.cutoff)
-    right = query.within_filter(query.marked_right)
-    best = estimated.scores.max(initial=classifier.cutoff)
-    vectors = corpus.bags(right).best_under(classifier.weights)
-    return Scored(right, np.full(len(right), best), vectors).joined(estimated)
-
-
-def _continued(cursor: Cursor | None, found: Scored) -> Scored:
-    """What the cursor has shown, then whatever of `found` can follow it."""
-    if cursor is None or not len(cursor.ranking.ids):
+def _led_by(leading: Scored, found: Scored) -> Scored:
+    """The leaders take one score, just over all the others."""
+    if not len(leading.ids):
         return found
-    ids, scores, _ = cursor.ranking
-    return cursor.ranking.joined(
-        found.take(~np.isin(found.ids, ids) & (found.scores <= scores[-1]))
-    )
+    best = np.nextafter(found.scores[0] if len(found.ids) else leading.scores.max(), np.inf)
+    leading = leading._replace(scores=np.full(len(leading.ids), best))
+    return leading.joined(found.without(leading.ids))
 
 
 def warm_up() -> None:
@@ -235,10 +227,10 @@ def warm_up() -> None:
 
     Training multiplies small matrices, after which idle BLAS threads would spin against the scan.
     """
-    import scipy.linalg  # noqa: F401
     from threadpoolctl import threadpool_limits
 
     threadpool_limits(1, "blas")
-    scan_scores(np.zeros((1, 1), np.uint8), np.ones(8, np.float32))
-    svm_coefficients(np.eye(2, dtype=np.float32), 1, np.ones(2))
-    spreading.warm_up()
+    codes = np.arange(4, dtype=np.uint8)[:, None]
+    scan_scores(codes, np.ones(8, np.float32))
+    nearest(cosines(codes, codes, 8), 1)
+    fit_svm(np.eye(2, dtype=np.float32), np.array([1, -1], np.float32))

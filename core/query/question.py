@@ -3,16 +3,22 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from bitarray import bitarray
 from numpy.typing import NDArray
 
-from core.query.vectors import Examples, Ids, Vectors
+from core.query.vectors import Examples, Flags, Ids, Vectors
+
+MIN_PROBABILITY = 0.4
+"""Where matches begin by default. F1 is best at half of what it reaches, so under one half."""
+
+Value = TypeVar("Value")
 
 
-def _option(default: bool, description: str) -> bool:
-    return field(default=default, metadata={"description": description})
+def _option(default: Value, description: str, **limits: float) -> Value:
+    return field(default=default, metadata={"description": description, **limits})
 
 
 @dataclass(frozen=True)
@@ -20,8 +26,9 @@ class Options:
     """What a user may choose about how a query runs."""
 
     exact: bool = _option(True, "False allows a faster ranking that may miss a few.")
-    rerank: bool = _option(True, "Reorder the best results with a kernel ridge model.")
+    rerank: bool = _option(True, "Reorder the best results by their regions and neighbours.")
     fold_duplicates: bool = _option(False, "Fold near-duplicates into one result.")
+    min_probability: float = _option(MIN_PROBABILITY, "Where `match` begins.", ge=0, le=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +39,10 @@ class Query:
     """Ids of stored pictures marked right."""
     negatives: Collection[int] = ()
     positive_examples: Examples | None = None
-    """Those that are not whole stored pictures: crops and uploads."""
+    """Whole pictures that are not stored, and vectors."""
     negative_examples: Examples | None = None
+    """Those, and crops."""
+    positive_crops: Examples | None = None
     cropped: Collection[int] = ()
     """Ids of the pictures that positive crops were cut from."""
     text: Vectors | None = None
@@ -51,6 +60,7 @@ class Query:
     """Masks of pictures that the words name, and how many of the best of each lead, in turn."""
     groups: NDArray[np.uint64] | None = None
     """A number for each id. Only the best of each is listed, but all of 0."""
+    min_similarity: float | None = None
 
     @cached_property
     def marked_right(self) -> Ids:
@@ -64,10 +74,10 @@ class Query:
         covered = (*self.right_copies, *self.wrong_copies)
         return sorted_ids({*self.positives, *self.cropped, *self.negatives, *covered})
 
-    def within_filter(self, ids: Ids) -> Ids:
+    def allows(self, ids: Ids) -> Flags:
         if (allowed := self.allowed) is None:
-            return ids
-        return ids[[each < len(allowed) and allowed[each] == 1 for each in ids.tolist()]]
+            return np.ones(len(ids), np.bool_)
+        return np.array([each < len(allowed) and allowed[each] for each in ids.tolist()], np.bool_)
 
     def narrowed(self, mask: bitarray) -> "Query":
         length = min(len(mask), len(mask if self.allowed is None else self.allowed))

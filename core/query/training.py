@@ -1,147 +1,179 @@
-"""Arrays in, a classifier out: a linear SVM with its cut-off, and a model to reorder the best."""
+"""From words and marks to the weights that the index scans with: a linear SVM."""
 
-from dataclasses import replace
-from typing import TypeVar
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from core.descriptors.descriptor import Descriptor
-from core.query.bags import Bags
-from core.query.classifier import Classifier
-from core.query.cutoff import Evidence, estimate_cutoff
-from core.query.rescoring import Model, Rescorer, Space, exchange
-from core.query.svm import balanced_costs, svm_coefficients
-from core.query.training_set import TrainingSet
+from core.errors import InputError
+from core.query.bags import Bags, frame_vectors
+from core.query.corpus import Corpus
+from core.query.question import Query, sorted_ids
+from core.query.sharing import named, shared_part
 from core.query.tuning import Tuning
-from core.query.vectors import Codes, Examples, Scores, Vectors, scan_scores, signs, unit
+from core.query.vectors import (
+    Codes,
+    Examples,
+    Flags,
+    Ids,
+    Scores,
+    Vectors,
+    directions,
+    signs,
+    unit,
+)
+from core.svm import fit_svm, with_bias
 
-# These methods' values before the sign are centred and of one scale: a finer form of the code.
-_ROTATIONS = ("lsh", "itq")
-_NO_NORMAL = 1e-5  # What rounding leaves of nothing.
+BACKGROUND = 256
+"""How many unjudged pictures stand in as negatives."""
 
-_Number = TypeVar("_Number", np.float32, np.float64)
+_LEAST_BACKGROUND = 8  # A smaller one is made up with zeros, the average of all pictures.
+_MARKS_AT_ONCE = 64
+_FEW = 32  # Right marks. Among more, what their codes round away evens out.
 
 
-def train(
-    examples: TrainingSet,
-    background: Codes,
-    sample: Bags,
-    descriptor: Descriptor | None,
-    tuning: Tuning,
-) -> tuple[Classifier, Evidence]:
-    """The weights to scan with, the lowest that the cut-off can be, and the evidence for that.
+class Marks(NamedTuple):
+    """The right ones first."""
 
-    `background` stands in for negatives, and `sample` shows how the collection's scores are spread.
+    ids: Ids
+    """0 for one that is not a stored picture."""
+    is_right: Flags
+    frames: Codes
+    """The frame that taught, as `Pictures.frames` gives it."""
+    held_out: Scores
+    """`[marks, frame]`: about what each vector would score had its mark not been trained on."""
+
+
+class Trained(NamedTuple):
+    weights: Vectors
+    """A code scores its cosine to the SVM's normal."""
+    marks: Marks
+    looks_like: tuple[str, ...]
+    avoided: Vectors | None
+    """The weights of the words to avoid."""
+    lone_example: Examples | None
+    """A whole picture that is all the query has. Its nearest neighbours are then what is sought."""
+
+
+class _Start(NamedTuple):
+    """What is sought, before any training."""
+
+    direction: Vectors
+    """The words, or else what the right pictures share."""
+    shares: Vectors
+    """Each right picture's part of that."""
+    guide: Vectors
+    """A mark is on a picture, and teaches the vector of it that is most like this."""
+    looks_like: tuple[str, ...]
+    avoided: Vectors | None
+
+
+def train(query: Query, corpus: Corpus, tuning: Tuning) -> Trained:
+    right = _bags(corpus, query.positives, query.positive_examples, query.positive_crops)
+    judged = right.joined(_bags(corpus, query.negatives, query.negative_examples))
+    if not len(right) and query.text is None:
+        raise InputError("a query needs words or at least one positive example")
+    start = _start(query, right, corpus, tuning)
+    chosen = judged.scanned(start.guide).vectors
+    rows = directions(judged.codes_of(chosen), corpus.bits)
+
+    normal, own, lone = start.guide, np.zeros_like(rows), None
+    if 0 < len(right) <= _FEW:
+        stored = corpus.examples(sorted_ids(query.positives), chosen[: len(query.positives)])
+        examples = stored.joined(query.positive_examples).joined(query.positive_crops)
+        rows[: len(right)] = _finest(examples, corpus)
+    if len(judged) == 1 and query.text is None and not query.positive_crops:
+        normal, lone = rows[0], examples
+    elif len(judged):
+        sample = corpus.sample.thinned(BACKGROUND).without(query.marked)
+        background = directions(sample.codes_of(sample.scanned(start.guide).vectors), corpus.bits)
+        words = start.direction[None][: query.text is not None]
+        learned, shares = _svm(words, rows, len(right), background, tuning)
+        # A wrong mark says less of what is wanted than a right one.
+        said = len(right) + (len(judged) - len(right)) / 4
+        weight = tuning.start_weight / (1 + said / tuning.marks_halving_start)
+        shares[: len(right)] += weight * start.shares
+        # Where nothing tells the sides apart, likeness is all that is left to go by.
+        if np.linalg.norm(both := learned + weight * start.direction) > 1e-4:
+            normal, own = both, shares
+
+    size = np.float32(corpus.bits**-0.5)
+    scale = size / max(np.linalg.norm(normal), np.float32(1e-6))
+    weights, is_right = np.asarray(normal * scale, np.float32), np.arange(len(rows)) < len(right)
+    frames = judged.codes_of(frame_vectors(chosen, judged.counts, corpus.pictures.frame))
+    marks = Marks(judged.ids, is_right, frames, _held_out(frames, weights, own * scale, is_right))
+    avoided = None if start.avoided is None else start.avoided * size
+    return Trained(weights, marks, start.looks_like, avoided, lone)
+
+
+def _bags(corpus: Corpus, ids: Collection[int], *outside: Examples | None) -> Bags:
+    bags = corpus.pictures.bags(sorted_ids(ids))
+    for examples in filter(None, outside):
+        ones = np.ones(len(examples), np.int64)
+        bags = bags.joined(Bags(0 * ones, examples.codes, ones))
+    return bags
+
+
+def _start(query: Query, right: Bags, corpus: Corpus, tuning: Tuning) -> _Start:
+    name, shares = named(right, corpus, tuning), np.zeros((len(right), corpus.bits), np.float32)
+    if query.text is not None:
+        direction = guide = _among_codes(query.text, corpus)
+    else:
+        shares = tuning.part_weight * shared_part(right, corpus, tuning)
+        direction = guide = name.direction + shares.sum(axis=0)
+        if not shares.any():
+            guide = directions(right.codes_of(np.zeros_like(right.ids)), corpus.bits).sum(axis=0)
+    guide, avoided = unit(guide), None
+    if query.without is not None:
+        # Only what the two do not share is avoided, or "cat" without "dog" would lose the cats.
+        unwanted = _among_codes(query.without, corpus)
+        avoided = unit(unwanted - tuning.avoid_shared * max(float(unwanted @ guide), 0) * guide)
+        if query.text is not None:
+            direction = guide = unit(guide - tuning.avoid_steering * avoided)
+    return _Start(direction, shares, guide, name.words, avoided)
+
+
+def _among_codes(text: Vectors, corpus: Corpus) -> Vectors:
+    if corpus.descriptor is None:
+        raise InputError("imported codes cannot be searched with words")
+    return unit(corpus.descriptor.direction(text))
+
+
+def _finest(examples: Examples, corpus: Corpus) -> Vectors:
+    """These methods' values before the sign are centred and of one scale: a finer code."""
+    descriptor = corpus.descriptor
+    if descriptor and descriptor.method in ("lsh", "itq") and examples.features is not None:
+        return unit(descriptor.project(examples.features))
+    return directions(examples.codes, corpus.bits)
+
+
+def _svm(
+    words: Vectors, marks: Vectors, right: int, background: Vectors, tuning: Tuning
+) -> tuple[Vectors, Vectors]:
+    """The normal, and each mark's share of it. Words count as one more right mark.
+
+    The background hides unknown positives, so it weighs only as much as the positives together.
+    Each side's total grows with the root of its marks. Wrong results are much like right ones, so
+    those beyond the number of right ones weigh less.
     """
-    bits = examples.words.shape[1]
-    size = bits**-0.5
-    rotated = descriptor and descriptor.method in _ROTATIONS and descriptor.layout.pieces == 1
-
-    def finest(side: Examples) -> Vectors:
-        if descriptor and rotated and side.features is not None and len(side):
-            return unit(descriptor.project(side.features))
-        return signs(side.codes, bits, size)
-
-    unjudged = _made_up(signs(background, bits, size), tuning)
-    # The negatives come last, so that the SVM without them has a corner of the same products.
-    wanted = [examples.words, finest(examples.positives)]
-    rows = np.vstack([*wanted, unjudged, finest(examples.negatives)])
-    gram = rows @ rows.T
-    weights, evidence = _train_svm(examples, rows, gram, sample, tuning)
-    without_negatives = evidence
-    if examples.negatives:
-        rest = slice(-len(examples.negatives))
-        others = replace(examples, negatives=examples.negatives.take(slice(0)))
-        _, without_negatives = _train_svm(others, rows[rest], gram[rest, rest], sample, tuning)
-    return Classifier(weights, estimate_cutoff(evidence, without_negatives, tuning)), evidence
+    blank = np.zeros((max(0, _LEAST_BACKGROUND - len(background)), marks.shape[1]), np.float32)
+    wanted, wrong, unjudged = len(words) + right, len(marks) - right, len(background) + len(blank)
+    negative = tuning.negative_weight * min(1, wanted / max(wrong, 1)) / max(wanted, wrong) ** 0.5
+    sides = [wanted**-0.5, -negative, -(wanted**0.5) / unjudged]
+    costs = tuning.cost * np.repeat(sides, [wanted, wrong, unjudged])
+    rows = with_bias(np.concatenate([words, marks, background, blank]))
+    duals = np.zeros(len(rows), np.float32)
+    normal = fit_svm(rows, costs, duals=duals)[:-1]
+    signed = (np.sign(costs) * duals).astype(np.float32)[len(words) :][: len(marks)]
+    return normal, signed[:, None] * marks
 
 
-def _train_svm(
-    examples: TrainingSet, rows: Vectors, gram: Vectors, sample: Bags, tuning: Tuning
-) -> tuple[Vectors, Evidence]:
-    """Weights under which a code scores its cosine to the SVM's normal, and what they score."""
-    words, bits = examples.words, examples.words.shape[1]
-    size = bits**-0.5
-    wanted, judged_from = len(words) + len(examples.positives), len(rows) - len(examples.negatives)
-    positives, negatives = rows[len(words) : wanted], rows[judged_from:]
-    costs = tuning.cost * balanced_costs(
-        np.ones(wanted),
-        judged_from - wanted,
-        len(negatives),
-        tuning.negative_weight * examples.trust_in_negatives(tuning),
-    )
-    coefficients = svm_coefficients(gram, wanted, costs)
-    coefficients[: len(words)] += tuning.words_weight * examples.trust_in_words(tuning)
-    normal = coefficients @ rows
-    if np.linalg.norm(normal) < _NO_NORMAL:  # Nothing tells the sides apart: go by likeness.
-        coefficients = (np.arange(len(rows)) < wanted).astype(np.float32)
-        normal = coefficients @ rows
-    length = np.float32(max(float(np.linalg.norm(normal)), 1e-6))
-    coefficients, normal = coefficients / length, normal / length
-    weights = normal * np.float32(size)
-
-    def held_out(judged: Examples, side: Vectors, first_row: int) -> Scores:
-        """What one side's examples would score if each one's coefficient went to the others."""
-        codes = signs(judged.codes, bits, size)
-        own = np.einsum("ij,ij->i", codes, side)
-        others = (codes @ side.sum(axis=0) - own) / max(len(side) - 1, 1)
-        moved = coefficients[first_row : first_row + len(side)] * (own - others)
-        return np.asarray(codes @ normal - moved, np.float64)
-
-    return weights, Evidence(
-        held_out(examples.positives, positives, len(words)) if len(positives) > 1 else np.empty(0),
-        held_out(examples.negatives, negatives, judged_from),
-        _made_up(sample.scores(weights), tuning),
-        float(np.median(scan_scores(examples.positives.codes, weights))) if len(positives) else 1,
-        examples.trust_in_negatives(tuning),
-    )
-
-
-def train_rescorer(
-    examples: TrainingSet,
-    classifier: Classifier,
-    candidates: Examples,
-    scores: Scores,
-    gate: float,
-    background: Examples,
-    tuning: Tuning,
-) -> tuple[Rescorer, Scores]:
-    """The second model, and its scores for the candidates: all whose scan `scores` pass `gate`."""
-    matching = int((scores > classifier.cutoff).sum())
-    rest = background.take(scan_scores(background.codes, classifier.weights) <= classifier.cutoff)
-    pictures = candidates.joined(rest)
-    on_features = pictures.features is not None
-    bits = len(classifier.weights)
-    raw = signs(pictures.codes, bits) if pictures.features is None else pictures.features
-    space = Space(on_features, _made_up(raw[len(candidates) :], tuning).mean(axis=0))
-    best, unjudged = np.split(unit(raw - space.centre), [len(candidates)])
-    near_misses = best[max(matching, tuning.near_misses_from) :]
-    unjudged = _made_up(np.vstack([unjudged, near_misses]), tuning)
-    likely = np.linspace(tuning.likely_weight, 0, tuning.likely_positives, endpoint=False)
-    likely = likely[:matching]
-
-    judged = space.place(examples.positives)
-    positives = np.vstack([judged, best[: len(likely)]])
-    shares = np.concatenate([np.ones(len(judged)), likely])
-    prior = np.zeros_like(space.centre)
-    if examples.text is not None:
-        meaning = unit(examples.text if on_features else examples.words[0])
-        positives, shares = np.vstack([positives, meaning]), np.append(shares, 1)
-        prior = tuning.rescoring_words_weight * examples.trust_in_words(tuning) * meaning
-    rows = np.vstack([positives, unjudged, space.place(examples.negatives)])
-    costs = tuning.cost * balanced_costs(
-        shares,
-        len(unjudged),
-        len(examples.negatives),
-        tuning.rescoring_negative_weight * examples.trust_in_negatives(tuning),
-    )
-    model = Model.fit(rows, len(positives), costs, prior, tuning).favouring(judged, tuning)
-    outputs = model.predict(best)
-    rescorer = Rescorer(gate, space, model, *exchange(outputs, scores))
-    return rescorer, np.interp(outputs, rescorer.outputs, rescorer.scores)
-
-
-def _made_up(background: NDArray[_Number], tuning: Tuning) -> NDArray[_Number]:
-    shape = (max(0, tuning.least_background - len(background)), *background.shape[1:])
-    return np.concatenate([background, np.zeros(shape, background.dtype)])
+def _held_out(frames: Codes, weights: Vectors, own: Vectors, is_right: Flags) -> Scores:
+    """As if each mark's share of the weights went to the others on its side."""
+    scores = np.empty(frames.shape[:2])
+    for side in map(np.flatnonzero, (is_right, ~is_right)):
+        total, others = own[side].sum(axis=0), max(len(side) - 1, 1)
+        for rows in np.split(side, range(_MARKS_AT_ONCE, len(side), _MARKS_AT_ONCE)):
+            instead = weights - own[rows] + (total - own[rows]) / np.float32(others)
+            scores[rows] = (signs(frames[rows], len(weights)) @ instead[:, :, None])[..., 0]
+    return scores

@@ -11,8 +11,8 @@ import pytest
 
 from core.decoding import decode
 from core.descriptors.encoder import Encoder
+from core.query import engine
 from core.query.corpus import Corpus
-from core.query.engine import answer
 from core.query.question import Query
 from index.interface import Ranking
 from tests.app.api import ids_of, listed, ok, refused, running, search, upload
@@ -122,7 +122,7 @@ class Model:
         corpus = Corpus(index, self.encoder.descriptor, index.features)
         sides = ([each for each in judged if judged[each] is side] for side in (True, False))
         query = Query(*sides, allowed=mask_of(self.tagged(tag)))
-        expected = dict(zip(*answer(query, corpus, depth=PICTURES).ranking[:2], strict=True))
+        expected = dict(zip(*engine.rank(query, corpus).page(PICTURES).results[:2], strict=True))
         assert sorted(ids_of(reply)) == sorted(expected)
         scores = [result["score"] for result in reply["results"]]
         assert scores == sorted(scores, reverse=True)

@@ -23,7 +23,7 @@ for package in (app, core):
 COMPILE = """
 import numpy as np
 import core.descriptors.learners.catalog, core.features.classic, core.features.warp
-from core.descriptors.learners.svm import fit_svm
+from core.svm import fit_svm
 assert fit_svm(np.eye(2, dtype="f4"), np.array([1, -1])).tolist() == [1, -1]
 """
 

@@ -14,9 +14,10 @@ from app.runtime import open_collection
 from app.search.question import Asked
 from app.storage import codes, concepts
 from app.storage.changes import log_change, read_state
-from core.query.classifier import Classifier
+from core.query.bags import Bags, Pictures
 from core.query.corpus import Corpus
-from core.query.engine import answer
+from core.query.engine import rank
+from core.query.model import Model
 from core.query.question import Options, Query
 from core.query.vectors import Examples
 from index.local import LocalIndex
@@ -38,18 +39,16 @@ def test_a_screen_passes_all_that_its_classifier_accepts(size, rerank):
         index.add(np.arange(size) + 1, held)
         right = Examples(held[[*np.flatnonzero(labels == 0)[:3], 1]])
         query = Query(positive_examples=right)
-        trained = answer(query, Corpus(index), Options(rerank=rerank)).classifier
-    assert (trained.spreader is not None) == rerank
-    scores = trained.scores(Examples(arrivals))
-    best = trained.spreader.scores.max() if rerank else scores.max()
-    levels = np.quantile(scores, [0.3, 0.6, 0.8, 0.9, 0.99])
-    for cutoff in (trained.cutoff, best - 1e-6, best, *levels):
-        # Without the rescorer, whose gate would hide a wrong bound for the spreader.
-        for rescorer in (trained.rescorer, None):
-            classifier = replace(trained, cutoff=cutoff, rescorer=rescorer)
-            screens = Screens([Screen.of(classifier)])
-            passed = np.array([screens.passed_by(code[None])[0] for code in arrivals])
-            assert passed[classifier.accepts(Examples(arrivals))].all()
+        trained = rank(query, Corpus(index), Options(rerank=rerank)).model
+    assert (trained.reranker is not None) == rerank
+    rows = np.arange(len(arrivals))
+    bags = Bags(rows, arrivals, np.ones_like(rows))
+    scores = trained.scores(bags.scanned(trained.weights), Pictures.of(bags, lambda *_: None))
+    probabilities = trained.curve.probabilities(scores)
+    for least in (0.4, *np.quantile(probabilities, [0.3, 0.6, 0.8, 0.9, 0.99, 1])):
+        screens = Screens([Screen.of(replace(trained, min_probability=least))])
+        passed = np.array([screens.passed_by(code[None])[0] for code in arrivals])
+        assert passed[probabilities >= least].all()
     assert not passed.all()
 
 
@@ -64,9 +63,9 @@ def expected_concepts(collection, ids):
     with collection.store.database.read() as connection:
         [stored] = codes.read_encoded(connection, encoding.epoch, [range(ids[0], ids[-1] + 1)])
         for head in sorted(concepts.heads(connection), key=lambda head: head.name):
-            saved = Classifier.from_bytes(concepts.classifier(connection, head.id, encoding.epoch))
+            saved = Model.from_bytes(concepts.classifier(connection, head.id, encoding.epoch))
             for each, belongs in zip(
-                stored, accepted(encoding, list(stored.values()), saved), strict=True
+                stored, accepted(encoding, list(stored.values()))(saved), strict=True
             ):
                 found[each] += [head.name] * bool(belongs)
     return found

@@ -6,6 +6,7 @@ import numpy as np
 
 from core.descriptors.descriptor import Descriptor, random_hyperplanes, through
 from core.evaluation.labelled import Labelled
+from core.query.engine import rank
 from core.query.vectors import unit
 from index.local import LocalIndex
 
@@ -55,7 +56,16 @@ def lifelike(classes, each, *, bits=256, noise=1.0):
 
 
 def examples_of(pictures, ids):
-    return pictures.corpus.examples(np.array(ids, np.int64), np.zeros(len(ids), np.int64))
+    return pictures.corpus.examples(np.array(ids, np.int64))
+
+
+def first(count, *question, **more):
+    return rank(*question, depth=count, **more).page(count).results
+
+
+def accepted(model, pictures, ids=None):
+    ids = np.arange(len(pictures.labels)) + 1 if ids is None else np.array(ids, np.int64)
+    return model.accepts(ids, pictures.corpus.pictures)
 
 
 def share_right(pictures, ids, label=0):

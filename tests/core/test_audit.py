@@ -1,9 +1,11 @@
-"""The audit's intervals hold, whatever the concept's size and however well it is ranked."""
+"""The audit's intervals hold, whatever the concept's size and however wrong its probabilities."""
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from core.evaluation.finding import measure
+from core.evaluation.sources import classes_of
 from core.query import audit
 from core.query.tuning import TUNED
 from tests.core.generated import lifelike
@@ -11,45 +13,58 @@ from tests.core.generated import lifelike
 PICTURES = 50_000
 
 
-def audited(truth, judged, random, matches=0):
-    """The estimate for a ranking whose pictures are right or not like this."""
-    ranks = audit.draw_ranks(len(truth), judged, matches, random, TUNED)
-    draw = audit.Draw(tuple(ranks.tolist()), tuple(truth[ranks].tolist()), len(truth), 0, 0)
-    left, known = int((ranks >= matches).sum()), int(truth[ranks].sum())
-    unjudged_matches = matches - (len(ranks) - left)
-    return audit.estimate(
-        [draw], len(truth) - len(ranks), known, len(ranks), unjudged_matches, TUNED
-    )
+def audited(truth, probabilities, judged, random):
+    """The estimate for pictures that are right or not like this."""
+    rows = audit.draw(probabilities, judged, random, TUNED)
+    logits, everything = audit.logits_of(probabilities[rows]), audit.histogram(probabilities)
+    draw = audit.Draw(tuple(logits), tuple(truth[rows]), tuple(everything), 0)
+    left = np.delete(probabilities, rows)
+    sides = (tuple(audit.histogram(left[side])) for side in (left >= 0.4, left < 0.4))
+    return audit.estimate((audit.Stratum(*sides, int(truth[rows].sum()), (draw,)),), TUNED)
 
 
-def ranked(count, separation, random):
-    """Scores are normal, so the curve that the audit assumes is not the true one."""
-    truth = np.arange(PICTURES) < count
-    return truth[np.argsort(-(random.standard_normal(PICTURES) + separation * truth))]
+def scored(count, separation, random, size=PICTURES):
+    """The model's logits are too high or low and too steep or flat, as real ones are."""
+    truth = np.arange(size) < count
+    scores = random.standard_normal(size) + separation * truth
+    logits = separation * (scores - separation / 2) + np.log(count / (size - count))
+    return truth, expit(logits * np.exp(random.normal(0, 0.2)) + random.normal(0, 1))
 
 
-@pytest.mark.parametrize(("count", "widest"), [(40, 12), (600, 3), (15_000, 2)])
+@pytest.mark.parametrize(("count", "widest"), [(40, 3), (600, 1.6), (15_000, 1.2)])
 def test_the_total_is_held_and_not_by_a_useless_range(count, widest):
     random = np.random.default_rng(0)
-    rankings = (ranked(count, separation, random) for separation in np.linspace(2.2, 4.5, 20))
-    low, high = np.array([audited(truth, 200, random, count).total for truth in rankings]).T
+    each = (scored(count, separation, random) for separation in np.linspace(2.2, 4.5, 20))
+    low, high = np.array([audited(*pair, 200, random).total for pair in each]).T
     assert np.mean((low <= count) & (count <= high)) >= 0.8
     assert np.median(high / low) < widest
 
 
 def test_more_judgements_narrow_it_until_nothing_is_in_doubt():
     random = np.random.default_rng(0)
-    truth = ranked(600, 3, random)[:2000]
-    widths = [np.ptp(audited(truth, judged, random, 500).total) for judged in (50, 400, 2000)]
+    pair = scored(300, 3, random, 2000)
+    widths = [np.ptp(audited(*pair, judged, random).total) for judged in (50, 400, 2000)]
     assert widths[0] > widths[1] > widths[2] == 0
-    assert audited(truth, 2000, random) == ((truth.sum(),) * 2, (1, 1), (1, 1))
+    assert audited(*pair, 2000, random)[:4] == ((300, 300), (1, 1), (1, 1), 0)
 
 
-def test_a_ranking_that_knows_nothing_is_not_taken_for_complete():
+def test_a_model_that_knows_nothing_is_not_taken_for_complete():
     random = np.random.default_rng(0)
-    found = audited(ranked(5000, 0, random), 200, random, 100)
+    truth, (_, probabilities) = random.random(PICTURES) < 0.1, scored(100, 4, random)
+    found = audited(truth, probabilities, 200, random)
     assert found.recall[1] < 0.1 and found.precision[1] < 0.7
     assert found.total[0] < 5000 < 1.2 * found.total[1]
+
+
+def test_it_says_about_how_many_more_judgements_will_settle_it():
+    random, settled = np.random.default_rng(0), []
+    for _ in range(60):
+        pair = scored(3000, 4.6, random)
+        early = audited(*pair, 25, random)
+        if early.needed and not early.is_enough:
+            settled.append([audited(*pair, 25 + n, random).needed == 0 for n in (0, early.needed)])
+    at_once, after_so_many = np.mean(settled, axis=0)
+    assert len(settled) > 10 and after_so_many > max(0.5, at_once + 0.2)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +77,8 @@ def test_only_a_stretch_that_is_nearly_all_judged_counts(judged, usable):
 
 @pytest.mark.trial
 def test_it_stays_honest_while_the_engine_learns_from_it():
-    found = measure(lifelike(40, 250)[0], range(0, 40, 4), seed=0)
+    pictures, _ = lifelike(40, 250)
+    found = measure(pictures, classes_of(pictures)[::4], seed=0)
     for row in found["audit"].values():
         assert min(row["total_held"], row["precision_held"], row["recall_held"]) >= 0.6, found
     matches = found["matches"]

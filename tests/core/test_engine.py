@@ -8,13 +8,15 @@ import pytest
 
 from core.errors import InputError
 from core.evaluation.labelled import filter_of
-from core.query.classifier import Classifier
 from core.query.corpus import Corpus
-from core.query.engine import answer, warm_up
+from core.query.engine import rank, warm_up
+from core.query.model import Model
 from core.query.question import Options, Query
+from core.query.similarity import Similarity
 from core.query.tuning import TUNED
+from core.query.vectors import unit
 from index.local import LocalIndex
-from tests.core.generated import blobs, centres, examples_of
+from tests.core.generated import accepted, blobs, centres, encoded, examples_of, first
 
 FOLDING = Options(fold_duplicates=True)
 
@@ -52,102 +54,108 @@ def crowded(request):
 def test_a_round_with_many_matches_scans_once(crowded, rerank, fold):
     query = Query([1, 2, 3, 4, 5], [1501, 1801])
     options = Options(rerank=rerank, fold_duplicates=fold)
-    first = answer(query, crowded.corpus, options, depth=100, matches=True, suggestions=12)
-    assert len(crowded.index.scans) == 1
-    assert (len(first.ranking.ids), len(first.suggestions.ids)) == (100, 12)
-    assert len(first.matches.ids) == pytest.approx(1500, rel=0.02)
-    later = answer(query, crowded.corpus, options, depth=2000, matches=True, cursor=first.cursor)
-    assert len(crowded.index.scans) == 2
-    assert np.array_equal(later.matches.ids, first.matches.ids)
-    assert np.array_equal(later.ranking.ids[:100], first.ranking.ids)
+    ranking = rank(query, crowded.corpus, options, depth=100, matches=True)
+    page, matches = ranking.page(100), ranking.matches()
+    assert (len(page.results.ids), len(ranking.suggestions(12).ids)) == (100, 12)
+    assert len(crowded.corpus.index.scans) == 1
+    assert len(matches.ids) == pytest.approx(1500, rel=0.02)
+    later = rank(query, crowded.corpus, options, cursor=page.cursor)
+    assert np.array_equal(later.page(2000).results.ids[:100], page.results.ids)
+    assert np.array_equal(later.matches().ids, matches.ids)
+    assert len(crowded.corpus.index.scans) == 2
 
 
 def test_a_plain_search_does_not_fetch_the_matches_or_sample_again(crowded):
     for example in (1, 2):
-        found = answer(Query([example]), crowded.corpus, depth=20)
-    assert crowded.index.scans == [TUNED.spread_among + 2] * 2
-    assert len(crowded.index.samples) == len(set(crowded.index.samples))
-    assert found.matches.ids.size == found.suggestions.ids.size == 0
-    assert min(found.train_seconds, found.scan_seconds) > 0
+        ranking = rank(Query([example]), crowded.corpus, depth=20)
+        assert len(ranking.page(20).results.ids) == 20
+    assert crowded.corpus.index.scans == [TUNED.candidates + 22] * 2
+    assert len(crowded.corpus.index.samples) == 1
+    assert ranking.scan_seconds > 0
 
 
+@pytest.mark.parametrize("marks", [([1, 2, 3], [101, 181]), ([1], [])], ids=["marks", "lone"])
 @pytest.mark.parametrize(
-    ("bits", "features", "rescorer"),
-    [*product([1, 7, 64, 1001], [True, False], ["ridge", "svm", None]), (15_232, False, "ridge")],
+    ("bits", "features", "rerank"),
+    [*product([1, 7, 64, 1001], [True, False], [True, False]), (15_232, False, True)],
 )
-def test_pages_matches_and_saved_concepts_agree(bits, features, rescorer):
+def test_pages_matches_and_saved_concepts_agree(bits, features, rerank, marks):
     pictures = blobs([100, 80, 80, 40], bits=bits, noise=2.5, features=features)
+    query, tuning = Query(*marks), replace(TUNED, candidates=120)
 
     def ask(**wanted):
-        options, tuning = Options(rerank=bool(rescorer)), replace(TUNED, rescorer=rescorer)
-        query = Query([1, 2, 3], [101, 181])
-        return answer(query, pictures.corpus, options, tuning=tuning, **wanted)
+        return rank(query, pictures.corpus, Options(rerank=rerank), tuning=tuning, **wanted)
 
-    whole = ask(depth=1000, suggestions=5)
-    ids, scores, _ = whole.ranking
-    assert sorted(ids) == sorted(set(range(1, 301)) - {1, 2, 3, 101, 181})
-    assert np.array_equal(np.lexsort((ids, -scores)), np.arange(len(ids)))
-    for depth in (1, TUNED.candidates, TUNED.candidates + 1, 250):
-        assert np.array_equal(ask(depth=depth).ranking, whole.ranking.first(depth))
-    matching, shallow = scores > whole.classifier.cutoff, ask(matches=True, suggestions=5)
-    assert shallow.matches.ids.tolist() == [1, 2, 3, *ids[matching]]
-    assert np.array_equal(shallow.suggestions, whole.suggestions)
-    saved = Classifier.from_bytes(whole.classifier.to_bytes())
-    assert np.array_equal(saved.accepts(examples_of(pictures, ids)), matching)
-    assert saved.accepts(examples_of(pictures, [1, 2, 3])).any()
-    assert saved.accepts(examples_of(pictures, [])).shape == (0,)
+    whole = ask(depth=1000)
+    results = ids, scores, _, probabilities = whole.page(1000).results
+    assert sorted(ids) == sorted(set(range(1, 301)) - set(query.marked))
+    assert (np.diff(scores) <= 0).all() and (np.diff(probabilities) <= 0).all()
+    assert (np.diff(ids)[np.diff(scores) == 0] > 0).all()
+    for depth in (1, 120, 121, 250):
+        assert np.array_equal(ask(depth=depth).page(depth).results.ids, results.first(depth).ids)
+    matching, shallow = probabilities >= whole.model.min_probability, ask(matches=True)
+    assert shallow.matches().ids.tolist() == [*marks[0], *ids[matching]]
+    assert np.array_equal(shallow.suggestions(5).ids, whole.suggestions(5).ids)
+    saved = Model.from_bytes(whole.model.to_bytes())
+    assert np.array_equal(accepted(saved, pictures, ids), matching)
+    assert accepted(saved, pictures, []).shape == (0,)
 
 
 def test_pictures_marked_right_lead_the_matches_within_the_filter():
     pictures = blobs([30] * 10)
     allowed = filter_of(np.arange(1, 21) != 2)
     crop = examples_of(pictures, [7])
-    query = Query([250, 2, 1], [8], positive_examples=crop, cropped=[7, 8], allowed=allowed)
-    found = answer(query, pictures.corpus, depth=50, matches=True)
+    query = Query([250, 2, 1], [8], positive_crops=crop, cropped=[7, 8], allowed=allowed)
+    ranking = rank(query, pictures.corpus, depth=50, matches=True)
+    matches = ranking.matches()
     ranked = set(range(1, 21)) - {1, 2, 7, 8}
-    assert set(found.ranking.ids) == ranked
-    assert found.matches.ids[:2].tolist() == [1, 7]
-    assert set(found.matches.ids[2:]) == ranked
-    assert np.all(np.diff(found.matches.scores) <= 0)
+    assert set(ranking.page(50).results.ids) == ranked
+    assert matches.ids[:2].tolist() == [1, 7]
+    assert set(matches.ids[2:]) == ranked
+    assert np.all(np.diff(matches.scores) <= 0)
 
 
 def test_an_upload_teaches_as_the_stored_picture_does():
     pictures = blobs([30] * 10, noise=2)
-    stored = answer(Query([1, 2], [31]), pictures.corpus, depth=50)
+    stored = first(50, Query([1, 2], [31]), pictures.corpus)
     right, wrong = examples_of(pictures, [2]), examples_of(pictures, [31])
     query = Query([1], positive_examples=right, negative_examples=wrong, cropped=[2, 31])
-    assert np.array_equal(answer(query, pictures.corpus, depth=50).ranking, stored.ranking)
+    assert np.array_equal(first(50, query, pictures.corpus).ids, stored.ids)
 
 
 def test_a_cursor_continues_past_better_pictures_that_came_later():
     pictures = blobs([1000, 1000], bits=256)
     index, early = LocalIndex(256), np.r_[1:6, 1001:2001]
     index.add(early, pictures.codes[early - 1])
-    first = answer(Query([1]), Corpus(index), depth=10)
+    page = rank(Query([1]), Corpus(index)).page(10)
     index.add(np.arange(6, 1001), pictures.codes[5:1000])
-    later = answer(Query([1]), Corpus(index), depth=40, cursor=first.cursor).ranking
-    assert np.array_equal(later.first(10), first.ranking)
+    later = first(40, Query([1]), Corpus(index), cursor=page.cursor)
+    assert np.array_equal(later.first(10), page.results)
     assert len(set(later.ids)) == 40
     assert np.all(np.diff(later.scores) <= 0)
 
 
 def test_a_page_is_full_however_many_copies_fold():
     pictures = blobs([10] * 4).part(np.tile(np.arange(1, 41), 50))
-    corpus = Corpus(pictures.index, groups=lambda ids: {each: each % 40 for each in ids.tolist()})
-    found = answer(Query([1]), corpus, FOLDING, depth=12)
-    assert len({each % 40 for each in found.ranking.ids}) == 12
-    first = found.ranking.ids[1]
-    assert sorted([first, *found.duplicates[first]]) == list(range(first % 40, 2001, 40))
-    assert len(answer(Query([1]), corpus, FOLDING, depth=99).ranking.ids) == 40
+    corpus = Corpus(
+        pictures.corpus.index, groups=lambda ids: {each: each % 40 for each in ids.tolist()}
+    )
+    found = rank(Query([1]), corpus, FOLDING).page(12)
+    assert len({each % 40 for each in found.results.ids}) == 12
+    leader = found.results.ids[1]
+    assert sorted([leader, *found.duplicates[leader]]) == list(range(leader % 40, 2001, 40))
+    assert len(first(99, Query([1]), corpus, FOLDING).ids) == 40
 
 
 def test_an_examples_own_copies_lead_however_unlike_it_they_seem():
     pictures = blobs([3000, 3000], bits=256)
     allowed = filter_of(np.arange(1, 6001) != 5001)
     query = Query([1], [5002], own_copies=[1, 5000, 5001, 5002], allowed=allowed)
-    first = answer(query, pictures.corpus, depth=10, matches=True)
-    assert first.ranking.ids[0] == first.matches.ids[1] == 5000
-    later = answer(query, pictures.corpus, depth=6000, cursor=first.cursor).ranking
+    ranking = rank(query, pictures.corpus, depth=10, matches=True)
+    page = ranking.page(10)
+    assert page.results.ids[0] == ranking.matches().ids[1] == 5000
+    assert page.results.probabilities[0] == 1
+    later = first(6000, query, pictures.corpus, cursor=page.cursor)
     assert sorted(later.ids) == sorted(set(range(2, 6001)) - {5001, 5002})
     assert np.all(np.diff(later.scores) <= 0)
 
@@ -155,24 +163,23 @@ def test_an_examples_own_copies_lead_however_unlike_it_they_seem():
 @pytest.mark.parametrize("features", [True, False])
 def test_the_smallest_collections(features):
     def ask(pictures, *judged):
-        return answer(Query(*judged), pictures.corpus, depth=5, matches=True, suggestions=5)
+        return rank(Query(*judged), pictures.corpus, depth=5, matches=True)
 
     alike, unlike = blobs([2], features=features), blobs([1, 1], features=features)
-    assert ask(alike, [1]).matches.ids.tolist() == [1, 2]
-    assert ask(unlike, [1]).matches.ids.tolist() == [1]
-    assert ask(unlike, [1]).ranking.ids.tolist() == [2]
+    assert ask(alike, [1]).matches().ids.tolist() == [1, 2]
+    assert ask(unlike, [1]).matches().ids.tolist() == [1]
+    assert ask(unlike, [1]).page(5).results.ids.tolist() == [2]
     for judged in ([[1, 2]], [[1], [2]]):
         found = ask(unlike, *judged)
-        assert found.ranking.ids.size == found.suggestions.ids.size == 0
-        accepted = found.classifier.accepts(examples_of(unlike, [1, 2]))
-        assert accepted.tolist() == [True, len(judged) == 1]
+        assert found.page(5).results.ids.size == found.suggestions(5).ids.size == 0
+        assert accepted(found.model, unlike).tolist() == [True, len(judged) == 1]
     empty = Corpus(LocalIndex(unlike.bits), unlike.descriptor)
     upload = Query(positive_examples=examples_of(unlike, [1]))
-    assert answer(upload, empty, FOLDING, depth=5, matches=True).ranking.ids.size == 0
+    assert first(5, upload, empty, FOLDING, matches=True).ids.size == 0
 
 
 def test_identical_pictures_even_on_both_sides():
-    ids, scores, _ = answer(Query([1], [2]), blobs([300], noise=0).corpus, depth=300).ranking
+    ids, scores, *_ = first(300, Query([1], [2]), blobs([300], noise=0).corpus)
     assert ids.tolist() == list(range(3, 301))
     assert np.isfinite(scores).all()
 
@@ -180,6 +187,37 @@ def test_identical_pictures_even_on_both_sides():
 def test_queries_that_cannot_be_answered():
     corpus = blobs([5], features=False).corpus
     with pytest.raises(InputError, match="needs words or at least one positive"):
-        answer(Query([], [1]), corpus)
+        rank(Query([], [1]), corpus)
     with pytest.raises(InputError, match="cannot be searched with words"):
-        answer(Query([1], text=centres(1)[0]), corpus)
+        rank(Query([1], text=centres(1)[0]), corpus)
+
+
+def test_one_example_ranks_by_plain_cosine_and_a_least_similarity_ends_the_list():
+    # Far from the origin, where the plain cosine and the codes' disagree.
+    vectors = unit(blobs([400] * 5, noise=1.5).features + 1.5 * centres(9)[8])
+    pictures, query = encoded(np.zeros(2000, np.intp), vectors), Query([1])
+    cosines = (vectors @ vectors[0])[1:]
+    found = first(300, query, pictures.corpus)
+    assert np.allclose(cosines[found.ids - 2], np.sort(cosines)[::-1][:300], atol=1e-6)
+    assert np.allclose(Similarity(query, pictures.corpus).of(found), cosines[found.ids - 2])
+    least = float(np.quantile(cosines, 0.9))
+    near = first(1000, replace(query, min_similarity=least), pictures.corpus)
+    assert sorted(near.ids) == (np.flatnonzero(cosines >= least) + 2).tolist()
+
+
+def test_without_reranking_the_order_is_the_scans():
+    pictures, query = blobs([300] * 6, noise=2.5), Query([1, 2, 3], [301])
+    plain = rank(query, pictures.corpus, Options(rerank=False))
+    scanned = pictures.corpus.index.top_k(plain.model.weights, 54).ids
+    expected = scanned[~np.isin(scanned, query.marked)][:50]
+    assert np.array_equal(plain.page(50).results.ids, expected)
+    assert not np.array_equal(first(50, query, pictures.corpus).ids, expected)
+
+
+def test_min_probability_moves_the_matches_and_nothing_else():
+    pictures, query = blobs([1500, 900, 900], noise=4), Query([1, 2, 3, 4, 5])
+    usual = first(3295, query, pictures.corpus)
+    for least in (0, 0.05, 0.5, 0.9, 1):
+        ranking = rank(query, pictures.corpus, Options(min_probability=least), matches=True)
+        assert np.array_equal(ranking.matches().ids[5:], usual.ids[usual.probabilities >= least])
+        assert np.allclose(ranking.page(3295).results.probabilities, usual.probabilities)

@@ -18,7 +18,7 @@ from core.descriptors.learners.hashing import canonical_axes, quantising_rotatio
 from core.descriptors.learners.lp_beta import fit_lp_beta, mixing_weights
 from core.descriptors.learners.metaclasses import label_tree, platt_scaling
 from core.descriptors.learners.selection import eliminate
-from core.descriptors.learners.svm import balanced, fit_svm, with_bias
+from core.svm import balanced, fit_svm, with_bias
 
 
 def clusters(classes, each, channels=(24,), seed=0, centres=None):

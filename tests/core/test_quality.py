@@ -8,11 +8,11 @@ import pytest
 from core.errors import InputError
 from core.evaluation import feedback, search
 from core.evaluation.baselines import FloatSearch, ranking
-from core.query.engine import answer, warm_up
+from core.query.engine import warm_up
 from core.query.question import Options, Query
 from core.query.tuning import parse_tuning
 from core.query.vectors import unit
-from tests.core.generated import lifelike
+from tests.core.generated import first, lifelike
 
 CLASSES, EACH = 32, 40
 
@@ -32,7 +32,7 @@ def precision(pictures, rank):
 def ours(pictures, ask, **options):
     def rank(label, members):
         query = ask(label, members)
-        return answer(query, pictures.corpus, Options(**options), depth=25).ranking.ids
+        return first(25, query, pictures.corpus, Options(**options)).ids
 
     return precision(pictures, rank)
 
@@ -41,14 +41,12 @@ def by_example(count):
     return lambda label, members: Query(members[:count])
 
 
-def test_examples_rescoring_and_features_each_help(collection):
+def test_examples_and_reranking_each_help(collection):
     pictures, _ = collection
     five = ours(pictures, by_example(5))
     assert 0.8 < five < 0.95
     assert ours(pictures, by_example(3)) < five - 0.04
     assert ours(pictures, by_example(5), rerank=False) < five - 0.06
-    assert ours(replace(pictures, features=None), by_example(5)) < five - 0.06
-    assert ours(search.rescored_by_svm(pictures), by_example(5)) == pytest.approx(five, abs=0.03)
 
 
 def test_short_codes_beat_the_mean_of_the_examples_on_floats(collection):
@@ -81,7 +79,7 @@ def test_feedback_finds_more_than_rocchio_and_most_with_suggestions(collection):
 def test_a_worse_tuning_scores_lower(collection):
     pictures, _ = collection
     trials = search.draw_trials(pictures, examples=5, each=1, seed=0)[::2]
-    blunt = replace(pictures, tuning=parse_tuning(["candidates=5", "sharpness=0.5"]))
+    blunt = replace(pictures, tuning=parse_tuning(["candidates=5"]))
     tuned, worse = (search.by_example(each, each.features, trials) for each in (pictures, blunt))
     for measure in ("precision_at_25", "map"):
         assert worse["likethese"][measure] < tuned["likethese"][measure] - 0.05
@@ -90,7 +88,7 @@ def test_a_worse_tuning_scores_lower(collection):
 
 @pytest.mark.parametrize(
     ("setting", "complaint"),
-    [("speed=1", "no constant is named 'speed'"), ("candidates=0.5", "int"), ("ridge=nan", "nan")],
+    [("speed=1", "no constant is named 'speed'"), ("candidates=0.5", "int"), ("cost=nan", "nan")],
 )
 def test_a_bad_tuning_is_refused(setting, complaint):
     with pytest.raises(InputError, match=complaint):

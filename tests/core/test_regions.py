@@ -6,11 +6,11 @@ import pytest
 from core.descriptors.frames import FrameFeatures
 from core.features.patches import boxes_of, clustered, covered_by
 from core.query.bags import Bags
-from core.query.classifier import Classifier
-from core.query.engine import answer
+from core.query.engine import rank
+from core.query.model import Model
 from core.query.question import Query
 from core.query.vectors import unit
-from tests.core.generated import WIDTH, centres, encoded
+from tests.core.generated import WIDTH, accepted, centres, encoded, first
 
 REGIONS = 12
 
@@ -63,7 +63,7 @@ def test_marks_on_pictures_teach_what_those_have_in_common(scenes):
     for subject in range(10):
         holding = np.flatnonzero((held == subject).any(axis=1)) + 1
         for pictures, found in precisions.items():
-            ids, _, vectors = answer(Query(holding[:6]), pictures.corpus, depth=25).ranking
+            ids, _, vectors, _ = first(25, Query(holding[:6]), pictures.corpus)
             found.append(np.isin(ids, holding).mean())
         placed += (held[ids - 1, vectors - 1] == subject)[vectors > 0].tolist()
     assert np.mean(precisions[with_regions]) > 0.95 > 0.7 > np.mean(precisions[plain])
@@ -74,12 +74,24 @@ def test_a_saved_classifier_agrees_with_its_ranking(scenes):
     held, _, pictures = scenes
     holding = (held == 0).any(axis=1)
     query = Query(np.flatnonzero(holding)[:6] + 1, np.flatnonzero(~holding)[:6] + 1)
-    found = answer(query, pictures.corpus, depth=600, matches=True)
-    ids, scores, vectors = found.ranking
-    saved, bags = Classifier.from_bytes(found.classifier.to_bytes()), pictures.corpus.bags(ids)
-    assert np.array_equal(saved.telling_vectors(bags), vectors)
-    assert np.allclose(saved.scores(pictures.corpus.examples(ids, vectors)), scores, atol=1e-4)
-    assert np.isin(np.flatnonzero(holding) + 1, found.matches.ids).mean() > 0.9
-    assert holding[found.matches.ids - 1].mean() > 0.9
-    before_regions = Classifier(saved.weights, saved.cutoff, version=1)
-    assert not Classifier.from_bytes(before_regions.to_bytes()).telling_vectors(bags).any()
+    found = rank(query, pictures.corpus, depth=600, matches=True)
+    results, matches = found.page(600).results, found.matches().ids
+    saved, reading = Model.from_bytes(found.model.to_bytes()), pictures.corpus.pictures
+    scanned = reading.bags(results.ids).scanned(saved.weights)
+    assert np.array_equal(scanned.vectors, results.vectors)
+    assert np.allclose(saved.scores(scanned, reading), results.scores, atol=1e-4)
+    assert np.array_equal(accepted(saved, pictures, results.ids), np.isin(results.ids, matches))
+    assert np.isin(np.flatnonzero(holding) + 1, matches).mean() > 0.9
+    assert holding[matches - 1].mean() > 0.9
+
+
+def test_a_small_part_that_all_examples_share_beats_a_large_one_that_most_pictures_have():
+    random, subjects = np.random.default_rng(0), centres(150)
+    held = np.array([random.choice(np.arange(2, 150), REGIONS, replace=False) for _ in range(600)])
+    held[:400, :6], held[:40, 6], held[400:440, 6] = 0, 1, 1  # Rooms, and bottles.
+    regions = unit(subjects[held] + 0.8 * unit(random.standard_normal((*held.shape, WIDTH), "f")))
+    wholes, boxes = unit(regions.mean(axis=1)), np.zeros((REGIONS, 4))
+    frames = [FrameFeatures.of(*each, boxes) for each in zip(wholes, regions, strict=True)]
+    pictures = encoded(np.zeros(600, np.intp), wholes).with_regions(frames)
+    ids = first(70, Query([1, 2, 3, 4, 5]), pictures.corpus).ids
+    assert (held[ids - 1] == 1).any(axis=1).mean() > 0.9

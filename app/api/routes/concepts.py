@@ -8,7 +8,16 @@ from fastapi import APIRouter, File, Response, UploadFile
 from app.api import downloads
 from app.api.context import TheCaller, TheCollection
 from app.api.forms import Files
-from app.api.schemas import ConceptChange, Concepts, IdList, NewConcept, PathId, RetryKey, UpTo
+from app.api.schemas import (
+    ConceptChange,
+    Concepts,
+    IdList,
+    MinProbability,
+    NewConcept,
+    PathId,
+    RetryKey,
+    UpTo,
+)
 from app.api.strict import StrictRoute
 from app.exports.records import DatasetFormat, DatasetOptions, Format
 from app.fields import Name, Request, Words
@@ -24,6 +33,7 @@ class Lesson(Request):
     negatives: Files = []
     text: Words | None = None
     without: Words | None = None
+    min_probability: MinProbability = None
 
 
 def _example(file: UploadFile, positive: bool) -> ExampleFile:
@@ -33,7 +43,7 @@ def _example(file: UploadFile, positive: bool) -> ExampleFile:
 @router.post("")
 def save_concept(concept: NewConcept, collection: TheCollection) -> Concept:
     """Tag the session's matches, now and as pictures arrive. Save again to take in new feedback."""
-    return collection.concepts.save(concept.name, concept.session_id)
+    return collection.concepts.save(concept.name, concept.session_id, concept.min_probability)
 
 
 @router.post("/teach")
@@ -52,7 +62,7 @@ def teach_concept(
         for file in given
     ]
     return collection.concepts.teach(
-        lesson.name, caller, files, lesson.text, lesson.without, retry_key
+        lesson.name, caller, files, lesson.text, lesson.without, retry_key, lesson.min_probability
     )
 
 
@@ -68,7 +78,12 @@ def get_concept(id: PathId, collection: TheCollection) -> Concept:
 
 @router.patch("/{id}")
 def rename_concept(id: PathId, change: ConceptChange, collection: TheCollection) -> Concept:
-    return collection.concepts.rename(id, change.name)
+    """Rename it, or change where its matches begin."""
+    concepts = collection.concepts
+    concept = concepts.get(id) if change.name is None else concepts.rename(id, change.name)
+    if change.min_probability is None:
+        return concept
+    return concepts.save(concept.name, concept.session_id, change.min_probability)
 
 
 @router.delete("/{id}", status_code=204, response_class=Response)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, File
 from app.api import public
 from app.api.context import TheCaller, TheCollection
 from app.api.forms import UploadedSearch
-from app.api.schemas import Features, GroupBy, PathId, SingleSearch
+from app.api.schemas import Features, GroupBy, MinSimilarity, PathId, SingleSearch
 from app.api.strict import StrictRoute
 from app.collection.collection import Collection
 from app.keys import Caller
@@ -20,9 +20,10 @@ router = APIRouter(prefix="/v1", tags=["search"], route_class=StrictRoute)
 
 class SingleUploadedSearch(UploadedSearch):
     group_by: GroupBy = None
+    min_similarity: MinSimilarity = None
 
     def asked(self, **more: Any) -> Asked:
-        return super().asked(group_by=self.group_by, **more)
+        return super().asked(group_by=self.group_by, min_similarity=self.min_similarity, **more)
 
 
 def _answer(

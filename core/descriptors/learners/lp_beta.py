@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linprog
 
 from core.datasets import places_in_class
-from core.descriptors.learners.svm import (
+from core.svm import (
     Array,
     balanced,
     fit_svm,

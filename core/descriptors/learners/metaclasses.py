@@ -9,7 +9,7 @@ from scipy import linalg, optimize, special
 from core.descriptors.descriptor import Descriptor, random_hyperplanes, through
 from core.descriptors.learners.basis import Basis
 from core.descriptors.learners.lp_beta import fit_lp_beta
-from core.descriptors.learners.svm import Array, with_bias
+from core.svm import Array, with_bias
 
 Split = tuple[NDArray[np.intp], NDArray[np.intp]]
 _NAMES_SHOWN = 3

@@ -16,7 +16,7 @@ from core.compiled import compiled
 from core.descriptors.descriptor import Descriptor, through
 from core.descriptors.learners.basis import Basis
 from core.descriptors.learners.hashing import quantising_rotation, scatters
-from core.descriptors.learners.svm import (
+from core.svm import (
     Array,
     balanced,
     fit_svm,

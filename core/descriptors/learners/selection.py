@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from core.descriptors.descriptor import Descriptor
 from core.descriptors.learners.basis import Basis
-from core.descriptors.learners.svm import one_against_rest, standardise
+from core.svm import one_against_rest, standardise
 
 _COST = 10.0
 

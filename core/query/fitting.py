@@ -1,0 +1,127 @@
+"""Fits a query's model: train a linear SVM, scan, rerank the best, and calibrate."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from core.query.calibration import Evidence, Kind, Levels, calibrate
+from core.query.corpus import Corpus
+from core.query.model import Avoided, Model
+from core.query.question import MIN_PROBABILITY, Options, Query
+from core.query.reranking import SHAPE, Nearest, Neighbours, conditions
+from core.query.scanning import Scan, scan
+from core.query.training import Trained, train
+from core.query.tuning import Tuning
+from core.query.vectors import Scored, Scores, Vectors
+
+_FURTHER_LIFT = 0.03  # What a later picture may gain beyond any that was seen.
+
+
+class Fit(NamedTuple):
+    model: Model
+    scan: Scan
+    scores: Scores
+    """The model's, for the pictures that were scanned."""
+    evidence: Evidence
+    terms: Scores
+    """`[candidates, conditions, terms]`: the reranker's, by which `eval fit` learns its weights."""
+
+
+class _Reranked(NamedTuple):
+    reranker: Nearest | Neighbours | None
+    best: Scores
+    marks: Scores
+    terms: Scores = np.empty((0, *SHAPE))
+
+
+def fit(
+    query: Query, corpus: Corpus, options: Options, depth: int, least: float | None, tuning: Tuning
+) -> Fit:
+    """Its scan also tries to reach `depth`, and every picture with the `least` probability."""
+    trained = train(query, corpus, tuning)
+    marks, held_out = trained.marks, trained.marks.held_out.max(axis=1)
+    sample = corpus.sample.scanned(trained.weights).without(query.marked)
+    within = sample.scores[query.allows(sample.ids)]
+    before = _before_scan(query, corpus, trained, sample.scores, within)
+
+    above, count = np.inf, tuning.candidates + 1 + depth
+    if least and before.size > count:
+        # The sample tells how deep a common thing goes, which spares a second scan.
+        guess = calibrate(before, tuning.fitted).threshold(0.6 * least)
+        above = max(guess, float(np.quantile(sample.scores, 0.2 * least)))
+    scanned = scan(query, corpus, trained.weights, count, above, exact=options.exact)
+    gate = _gate(scanned.found.scores, tuning.candidates)
+    best = scanned.found.take(scanned.found.scores > gate)
+    reranked = _Reranked(None, best.scores, held_out)
+    if options.rerank and len(best.ids):
+        reranked = _rerank(best, trained, corpus, tuning)
+    judged = np.where(held_out > gate, reranked.marks, held_out)
+
+    # Judged pictures keep their places, or a thing would seem to go as it is found.
+    placed = (marks.ids > 0) & query.allows(marks.ids) & (~marks.is_right | bool(len(before.right)))
+    under = within[within <= gate]
+    evidence = before._replace(
+        levels=Levels.of(np.r_[reranked.best, judged[placed]], under, before.size),
+        scan_levels=Levels.of(np.r_[best.scores, held_out[placed]], under, before.size),
+        right=judged[: len(before.right)],
+        wrong=judged[~marks.is_right],
+        kind=before.kind._replace(is_reranked=reranked.reranker is not None),
+    )
+    curve, least_match = calibrate(evidence, tuning.fitted), options.min_probability
+    avoided = None if trained.avoided is None else _avoided(trained.avoided, corpus, tuning)
+    model = Model(trained.weights, curve, least_match, avoided, trained.looks_like)
+    if reranked.reranker:
+        most_lift = (reranked.best - best.scores).max(initial=0) + _FURTHER_LIFT
+        model = replace(model, reranker=reranked.reranker, gate=gate, most_lift=most_lift)
+    scores = np.r_[reranked.best, scanned.found.scores[len(best.ids) :]]
+    return Fit(model, scanned, scores, evidence, reranked.terms)
+
+
+def _before_scan(
+    query: Query, corpus: Corpus, trained: Trained, sample: Scores, within_filter: Scores
+) -> Evidence:
+    size = len(corpus.index) if query.allowed is None else query.allowed.count()
+    levels, marks = Levels.of(sample[:0], within_filter, size), trained.marks
+    kind = Kind(
+        has_words=query.text is not None,
+        has_regions=corpus.pictures.frame > 1,
+        is_lone=trained.lone_example is not None,
+        is_crop=bool(query.positive_crops),
+    )
+    # One example cannot be held out, unless words take its place.
+    can_hold_out = kind.has_words or marks.is_right.sum() > 1
+    right = marks.held_out[marks.is_right & can_hold_out].max(axis=1)
+    wrong = marks.held_out[~marks.is_right].max(axis=1)
+    return Evidence(levels, levels, size, sample, right, wrong, kind, corpus.bits)
+
+
+def _rerank(best: Scored, trained: Trained, corpus: Corpus, tuning: Tuning) -> _Reranked:
+    held_out = trained.marks.held_out.max(axis=1)
+    if (lone := trained.lone_example) is None:
+        graph, terms = Neighbours.fit(best, trained.marks, corpus.pictures, trained.weights, tuning)
+        of_marks, of_best = np.split(graph.lift(terms), [len(held_out)])
+        terms = (
+            conditions(corpus.pictures.frame, len(terms))[:, None] * terms[len(held_out) :, None]
+        )
+        return _Reranked(graph, best.scores + of_best, held_out + of_marks, terms)
+    if lone.features is None:
+        return _Reranked(None, best.scores, held_out)
+    nearest, scores = Nearest.fit(lone.features[0], best, corpus.pictures)
+    return _Reranked(nearest, scores, held_out)
+
+
+def _gate(scores: Scores, count: int) -> float:
+    """A score that no more than so many pass. It lies between two, so rounding moves neither."""
+    if len(scores) <= count:
+        return -np.inf
+    return float(scores[count] + scores[scores > scores[count]].min(initial=scores[0] + 1e-4)) / 2
+
+
+def _avoided(weights: Vectors, corpus: Corpus, tuning: Tuning) -> Avoided:
+    """Whatever a search for those words would match in the sample."""
+    sample, nothing = corpus.sample.scanned(weights).scores, np.empty(0)
+    levels = Levels.of(sample, nothing, len(sample))
+    kind = Kind(has_words=True, has_regions=corpus.pictures.frame > 1)
+    evidence = Evidence(levels, levels, len(sample), sample, nothing, nothing, kind, corpus.bits)
+    return Avoided(weights, calibrate(evidence, tuning.fitted).threshold(MIN_PROBABILITY))

@@ -1,0 +1,170 @@
+"""Finer scores for the scan's best results. Each gives a picture its score from that one alone."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from core.compiled import compiled
+from core.query.bags import Pictures
+from core.query.training import Marks
+from core.query.tuning import Tuning
+from core.query.vectors import Codes, Numbers, Scored, Scores, Vectors, cosines, scan_scores, unit
+
+SHAPE = 3, 6
+"""Of the fitted weights: conditions and terms."""
+
+_STEPS = 12
+_SHARPNESS = 4  # A neighbour weighs its cosine to this power.
+_LENIENCY = 0.08  # Of cosine.
+_SAME = 0.9999  # A node at this cosine is the picture itself.
+_COPY_SCORE = (2 / np.pi) ** 0.5  # The cosine between a vector and its own signs.
+
+
+@dataclass(frozen=True, eq=False)
+class Nearest:
+    """For a lone example: the cosine of the features, on the scale of the scan's scores."""
+
+    example: Vectors
+    scale: float
+
+    @classmethod
+    def fit(cls, example: Vectors, best: Scored, pictures: Pictures) -> tuple["Nearest", Scores]:
+        unscaled = cls(unit(example), 1)
+        distances = _COPY_SCORE - unscaled.scores(best, pictures, example)
+        last = _last_quarter(len(distances))
+        # With one made-up stranger, in case all the pictures are near copies.
+        scale = ((_COPY_SCORE - best.scores[last]).sum() + 0.7) / (distances[last].sum() + 0.5)
+        return replace(unscaled, scale=scale), _COPY_SCORE - scale * distances
+
+    def scores(self, found: Scored, pictures: Pictures, _: Vectors) -> Scores:
+        if (features := pictures.features(found.ids, pictures.wholes(found.vectors))) is None:
+            return found.scores
+        return np.asarray(_COPY_SCORE - self.scale * (1 - unit(features) @ self.example), float)
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    """Adds to the scan's score a weighted sum of terms, which `_terms` lists.
+
+    The marks and the best results are the nodes of a graph of nearest neighbours, along which
+    their scores have spread. A picture among well-scored neighbours is likelier to be wanted.
+    """
+
+    nodes: Codes
+    """The marks and then the best results, each as its best vector's code and its whole's."""
+    bits: int
+    values: Scores
+    """What each node passes on to its neighbours."""
+    radii: Scores
+    """The cosine between each node and the last of its own neighbours."""
+    expansion: Vectors
+    """Each node's weight in the expanded query."""
+    count: int
+    share: float
+    reach: float
+    weights: Scores
+    offset: float
+
+    @classmethod
+    def fit(
+        cls, best: Scored, marks: Marks, pictures: Pictures, scan: Vectors, tuning: Tuning
+    ) -> tuple["Neighbours", Scores]:
+        """With the terms of the marks, and then of the best results."""
+        frames = pictures.frames(best.ids, best.vectors)
+        scores = np.r_[marks.held_out, scan_scores(frames, scan)]
+        nodes = _nodes(np.concatenate([marks.frames, frames]), scores)
+        bits, judged, own = len(scan) * min(pictures.frame, 2), len(marks.ids), _value(scores)
+        alike = cosines(nodes, nodes, bits)
+        near, nearness = nearest(alike, tuning.neighbours)
+
+        # Query expansion: towards the best results, and away from the others.
+        is_wrong = np.r_[~marks.is_right, np.zeros(len(best.ids), np.bool_)]
+        order = np.argsort(-np.where(is_wrong, -1, own), kind="stable")
+        leading = min(tuning.expansion, len(nodes) // 8)
+        expansion = np.full(len(nodes), -bool(leading) / len(nodes), np.float32)
+        expansion[order[:leading]] += np.arange(leading, 0, -1) / np.arange(leading + 1).sum()
+
+        values = np.r_[np.where(marks.is_right, own.max(), np.median(own)), own[judged:]]
+        weights = conditions(pictures.frame, len(nodes)) @ tuning.fitted.reranking
+        settings = tuning.neighbours, tuning.neighbour_share, tuning.neighbour_reach
+        graph = cls(nodes, bits, values, nearness[:, -1].copy(), expansion, *settings, weights, 0)
+        shares = graph._shares(near, nearness)[judged:]
+        kept = own[judged:] * (1 - shares.sum(axis=1))
+        for _ in range(_STEPS):
+            values[judged:] = kept + np.vecdot(shares, values[near[judged:]])
+        terms = graph._terms(scores, alike, near, nearness)
+        # The last of them keep their scores on average, and so meet those that are not reranked.
+        offset = -graph.lift(terms[judged:][_last_quarter(len(best.ids))]).mean()
+        return replace(graph, offset=offset), terms
+
+    def scores(self, found: Scored, pictures: Pictures, scan: Vectors) -> Scores:
+        frames = pictures.frames(found.ids, found.vectors)
+        scores = scan_scores(frames, scan)
+        alike = cosines(_nodes(frames, scores), self.nodes, self.bits)
+        return found.scores + self.lift(self._terms(scores, alike, *nearest(alike, self.count)))
+
+    def lift(self, terms: Scores) -> Scores:
+        return np.asarray(terms @ self.weights + self.offset)
+
+    def _shares(self, near: Numbers, nearness: Scores) -> Scores:
+        """A link counts less the farther it is from being mutual.
+
+        Or the first dog in a collection would be taken for a cat, since cats are its neighbours.
+        """
+        beyond = np.maximum(self.radii[near] - nearness, 0)
+        weights = nearness**_SHARPNESS * np.exp(-((beyond / _LENIENCY) ** 2))
+        whole = weights.sum(axis=1, keepdims=True) + self.count * self.reach**_SHARPNESS
+        return np.asarray(self.share * weights / whole)
+
+    def _terms(self, scores: Scores, alike: Vectors, near: Numbers, nearness: Scores) -> Scores:
+        """The profile, the pull of the neighbours, and the score under the expanded query."""
+        pull = np.vecdot(self._shares(near, nearness), self.values[near] - _value(scores)[:, None])
+        # A result may not vouch for itself, as a later picture could not.
+        np.minimum(alike, nearness[:, :1].astype(np.float32), out=alike)
+        return np.column_stack([_profile(scores), pull, alike @ self.expansion])
+
+
+def conditions(frame: int, nodes: int) -> Scores:
+    """The terms' weights depend on whether there are regions, and on how few the pictures are."""
+    return np.array([1, frame > 1, 200 / (200 + nodes)])
+
+
+def _value(scores: Scores) -> Scores:
+    return np.asarray(scores.max(axis=1) + _profile(scores).mean(axis=1))
+
+
+def _profile(scores: Scores) -> Scores:
+    """How far under the best vector lie the second, the third, the next three and the whole.
+
+    One stray region then no longer decides.
+    """
+    ordered = -np.sort(-scores, axis=1).take(np.arange(6), axis=1, mode="clip")
+    others = np.column_stack([ordered[:, 1:3], ordered[:, 3:].mean(axis=1), scores[:, 0]])
+    return np.asarray(others - ordered[:, :1])
+
+
+def _nodes(frames: Codes, scores: Scores) -> Codes:
+    best = frames[np.arange(len(frames)), scores.argmax(axis=1)]
+    return np.hstack([best, frames[:, 0]]) if frames.shape[1] > 1 else best
+
+
+def _last_quarter(count: int) -> slice:
+    return slice(3 * count // 4, None)
+
+
+@compiled
+def nearest(alike: Vectors, count: int) -> tuple[Numbers, Scores]:
+    """The columns of each row's highest cosines, and those, leaving out the picture itself."""
+    columns, highest = np.zeros((len(alike), count), np.int64), np.zeros((len(alike), count))
+    for row in range(len(alike)):
+        near, high, least = columns[row], highest[row], np.float32(0)
+        for column in range(alike.shape[1]):
+            cosine, place = alike[row, column], count - 1
+            if cosine <= least or cosine > _SAME:
+                continue
+            while place and cosine > high[place - 1]:
+                near[place], high[place] = near[place - 1], high[place - 1]
+                place -= 1
+            near[place], high[place] = column, cosine
+            least = np.float32(high[-1])
+    return columns, highest

@@ -1,0 +1,109 @@
+"""What right pictures have in common.
+
+Five cluttered photos that each hold a bottle mostly share "indoors", and the mean of their wholes
+never finds the bottle. So this looks for a part that they all have and other pictures lack, and
+for everyday words that fit them all.
+"""
+
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+from cachetools import LRUCache, cached
+
+from core.descriptors.descriptor import Descriptor
+from core.features.names import Names
+from core.query.bags import Bags
+from core.query.corpus import Corpus
+from core.query.tuning import Tuning
+from core.query.vectors import Codes, Vectors, cosines, directions, unit
+
+_COMPARED = 8  # Examples. The work grows with the square of their vectors.
+_NAMED = 16
+_OTHERS = 64
+_SHORTLIST = 40
+_STEPS = 2
+_SURE_DEVIATIONS = 3  # One example that agrees more does not make up for another that does not.
+_SURE_LEAD = 0.2  # Likewise, of a name's cosine.
+_FITTING_LEAD = 0.11
+_USUAL_LEVEL = 0.06  # Of a name in a picture that lacks the thing.
+
+
+class Named(NamedTuple):
+    direction: Vectors
+    """Of unit length if the words surely fit, and shorter if not."""
+    words: tuple[str, ...]
+
+
+def shared_part(right: Bags, corpus: Corpus, tuning: Tuning) -> Vectors:
+    """`[pictures, bits]`: each picture's share in the direction of the common part.
+
+    Each vector of each picture seeds a choice of one vector from every picture, as in diverse
+    density. A choice counts by how much better a left-out picture agrees with it than others do.
+    """
+    shares, bits = np.zeros((len(right), corpus.bits), np.float32), corpus.bits
+    if len(right) < 2 or len(right.codes) == len(right) or len(corpus.sample) < 2:
+        return shares
+    rows = slice(None, None, -(-len(right) // _COMPARED))
+    own, others = right.block(corpus.pictures.frame)[rows], _others(corpus)
+    count, width, _ = own.shape
+    codes = np.concatenate(own)
+    alike, firsts = cosines(codes, codes, bits), width * np.arange(count)
+    totals = alike
+    for _ in range(_STEPS + 1):
+        choices = np.unique(totals.reshape(-1, count, width).argmax(axis=2) + firsts, axis=0)
+        totals = alike[choices].sum(axis=1)
+    rest = (totals[:, None] - alike[choices]).reshape(-1, count, count, width)
+    left_out = np.einsum("ciiv->civ", rest).max(axis=2) / (count - 1)
+    chosen = np.zeros_like(totals)
+    np.put_along_axis(chosen, choices, 1, axis=1)
+    chance = chosen @ cosines(codes, np.concatenate(others), bits) / count
+    chance = chance.reshape(len(choices), *others.shape[:2]).max(axis=2)
+    lead = (left_out - chance.mean(axis=1)[:, None]) / (chance.std(axis=1)[:, None] + 1e-3)
+    merit = tuning.part_sharpness * np.minimum(lead, _SURE_DEVIATIONS).mean(axis=1)
+    lengths = np.sqrt(np.maximum(np.vecdot(chosen, totals), 1e-6))
+    weights = (np.exp(merit - merit.max()) / lengths) @ chosen
+    shares[rows] = np.einsum("iv,ivb->ib", weights.reshape(count, width), directions(own, bits))
+    return np.asarray(shares / (np.linalg.norm(shares.sum(axis=0)) + 1e-6), np.float32)
+
+
+def named(right: Bags, corpus: Corpus, tuning: Tuning) -> Named:
+    """The everyday words that fit all these pictures better than they fit others."""
+    if not (corpus.names and corpus.descriptor and len(right)):
+        return Named(np.zeros(corpus.bits, np.float32), ())
+    words, codes = _among_codes(corpus.names, corpus.descriptor)
+    own = right.thinned(_NAMED).block(corpus.pictures.frame)
+    usual = _usual_levels(corpus.names, corpus.descriptor, _others(corpus))
+    # The words' own codes tell which are worth a finer look.
+    rough = cosines(np.concatenate(own), codes, corpus.bits).reshape(*own.shape[:2], -1)
+    shortlist = np.argsort(usual - rough.max(axis=1).mean(axis=0))[:_SHORTLIST]
+    words = words[shortlist]
+    leads = _best_cosines(own, words) - usual[shortlist]
+    merit = np.minimum(leads, _SURE_LEAD).mean(axis=0)
+    direction = unit(np.exp(tuning.name_sharpness * (merit - merit.max())) @ words)
+    best = np.argsort(-(merit + leads.mean(axis=0) / 4))[:3]
+    fitting = tuple(corpus.names.words[n] for n in shortlist[best[merit[best] > _FITTING_LEAD]])
+    return Named(direction * np.clip(merit.max() / _SURE_LEAD, 0, 1), fitting)
+
+
+def _others(corpus: Corpus) -> Codes:
+    return corpus.sample.thinned(_OTHERS).block(corpus.pictures.frame)
+
+
+def _best_cosines(pictures: Codes, words: Vectors) -> Vectors:
+    found = directions(pictures.reshape(-1, pictures.shape[2]), words.shape[1]) @ words.T
+    return np.asarray(found.reshape(*pictures.shape[:2], len(words)).max(axis=1))
+
+
+@cached(LRUCache(8), lambda names, descriptor: (id(names), descriptor.digest), Lock())
+def _among_codes(names: Names, descriptor: Descriptor) -> tuple[Vectors, Codes]:
+    words = unit(descriptor.direction(names.vectors))
+    return words, np.packbits(words > 0, axis=1, bitorder="little")
+
+
+@cached(LRUCache(64), lambda _, descriptor, some: (descriptor.digest, hash(some.tobytes())), Lock())
+def _usual_levels(names: Names, descriptor: Descriptor, some: Codes) -> Vectors:
+    """A few pictures are made up with ones that show nothing."""
+    levels = _best_cosines(some, _among_codes(names, descriptor)[0])
+    blank = np.full((max(0, 16 - len(some)), levels.shape[1]), _USUAL_LEVEL, np.float32)
+    return np.asarray(np.median(np.r_[levels, blank], axis=0))
