@@ -56,7 +56,8 @@ def _storable(text: str) -> str:
 
 def tag_key(tag: str) -> str:
     """Tags that differ only in letter case are one tag."""
-    return unicodedata.normalize("NFC", tag.casefold())
+    # Turkish İ folds to an i with a second dot.
+    return unicodedata.normalize("NFC", tag.casefold().replace("i\u0307", "i"))
 
 
 def within_limits(metadata: dict[str, Any]) -> dict[str, Any]:

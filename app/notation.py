@@ -23,18 +23,25 @@ DOUBTS: dict[Meaning, str] = {
 MEASURES = ("%", "mg", "g", "kg", "oz", "lb", "mm", "cm", "m", "km", "in", "ft", "ml", "l")
 
 _LONGEST = 48
-# The minus sign, and the full-width forms of East Asian keyboards.
-_AS_ASCII = {0x2212: ord("-")} | {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+# Minus signs and dashes, and the full-width forms of East Asian keyboards.
+_PLAIN = str.maketrans("\u2212\u2013\u2014\uffe5", "---¥") | {
+    code + 0xFEE0: code for code in range(0x21, 0x7F)
+}
 _SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "₹": "INR", "R$": "BRL", "zł": "PLN"}
+_SIGNS |= {"₽": "RUB", "руб": "RUB", "₺": "TRY", "TL": "TRY", "₩": "KRW", "원": "KRW"}  # noqa: RUF001
 # Not any three capitals, or ABC123 would be a price.
 _CODES = (
-    "AED ARS AUD BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP HKD HUF IDR ILS INR JPY KRW MXN MYR "
-    "NGN NOK NZD PHP PKR PLN RON RUB SAR SEK SGD THB TRY TWD UAH USD VND ZAR"
+    "AED ARS AUD BDT BGN BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP HKD HUF IDR ILS INR ISK JPY "
+    "KES KRW KWD KZT LKR MAD MXN MYR NGN NOK NZD PEN PHP PKR PLN QAR RMB RON RSD RUB SAR SEK SGD "
+    "THB TRY TWD UAH USD VND ZAR"
 )
 _CURRENCY = (
-    r"[A-Z]{0,2}[$¢-¥฿\u20a0-\u20c0\uffe5]|(?:kr|Kr|Fr|Rs)\.?|zł|Kč|Ft|Rp|lei|円|元|원|"
-    + _CODES.replace(" ", "|")
+    r"[A-Z]{0,3}[$¢-¥֏؋৳฿៛﷼\u20a0-\u20c0]|(?:kr|Kr|Fr|Rs|Rp|руб|грн|лв)\.?|zł|Kč|Ft|lei|円|元|원|đ|"  # noqa: RUF001
+    # With digits right behind them, these would be the numbers of parts.
+    r"(?:R|RM|TL)(?!\d+$)|" + _CODES.replace(" ", "|")
 )
+# Where these are spent, a comma is never the decimal mark.
+_COMMA_GROUPS = re.compile(r"(?!R\$|ARS?\$|CLP?\$|COL?\$)[A-Z]*\$|[£¥₹₩₱₪฿円元원]|Rs\.?|RM")
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+(]?)(?:(?P<before>{_CURRENCY})\s?(?P<minus>-?))?"
     r"(?P<digits>[.,]?\d(?:[\d.,\s'\u2019]*\d)?)(?P<power>[eE](?:[-+]\d+|\d))?(?:[.,]-)?"
@@ -63,14 +70,20 @@ _YEAR_LAST = re.compile(
     rf"(?=.{{3,5}}[-/.]\d{{4}}|\d+/|\d\d\.\d\d\.)(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d){_TIME}",
     re.IGNORECASE,
 )
+# As in China, Japan and Korea.
+_EAST_ASIAN = re.compile(r"^(\d{4})(?:[年년] ?|\. )(\d\d?)[月월.] ?(\d\d?)[日일.]?")
 _MONTH_NAMED = re.compile(
-    rf"(?:[a-z]+, )?(?:\d\d?(?:\.|st|nd|rd|th)?[- ]{_MONTH}|{_MONTH}\.? \d\d?(?:st|nd|rd|th)?)"
-    rf",?[- ](?:\d{{4}}|\d\d){_TIME}",
+    rf"(?:[a-z]+, )?(?:\d\d?(?:\.|st|nd|rd|th)?[-/ ]{_MONTH}|{_MONTH}\.? \d\d?(?:st|nd|rd|th)?)"
+    rf",?[-/ ](?:\d{{4}}|\d\d){_TIME}",
     re.IGNORECASE,
 )
+_DATED = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)|^\d\d?([-/.])\d\d?\1\d\d$")
+_SORTS_AS_DATE = re.compile(r"\d{4}-\d\d")
 
 _IDENTIFIER_NAME = re.compile(
-    r"(?:^|[\W_])(?:sku|ean|upc|gtin|isbn|barcode|zip|zipcode|postcode|postal|phone)(?![a-z])"
+    r"(?:^|[\W_])(?:(?:sku|ean|upc|gtin|isbn|barcode|zipcode|postcode|postal)(?![a-z])"
+    # These are also things that a shop sells, as in phone_battery.
+    r"|(?:zip|phone)(?:$|[\W_]?(?:\d|n[or]\b|num|code|id\b|mobile|cell|home|work|office)))"
 )
 _QUANTITY_NAME = re.compile(
     r"price|cost|amount|(?:^|[\W_])(?:count|total|qty|quantity|stock|rating|score|year|fee"
@@ -89,7 +102,8 @@ class Reading(NamedTuple):
 
     @property
     def standard_unit(self) -> str:
-        return _SIGNS.get(self.unit, self.unit)
+        unit = self.unit.rstrip(".")
+        return _SIGNS.get(unit, unit)
 
     @property
     def is_doubtful(self) -> bool:
@@ -109,8 +123,13 @@ def names_identifier(key: str) -> bool:
     return bool(_IDENTIFIER_NAME.search(key.lower())) and not names_quantity(key)
 
 
+def is_meant_as_date(text: str) -> bool:
+    """For a text that cannot be read: true of `4. März 2024`, which does not sort as dates do."""
+    return bool(_DATED.search(text)) and not _SORTS_AS_DATE.match(text)
+
+
 def read(text: str) -> Reading | None:
-    return _read(text.strip().translate(_AS_ASCII)) if len(text) <= _LONGEST else None
+    return _read(text.strip().translate(_PLAIN)) if len(text) <= _LONGEST else None
 
 
 @lru_cache(4096)
@@ -140,12 +159,13 @@ def _number(text: str) -> Reading | None:
             if math.isfinite(float(plain)):
                 number = int(plain) if plain.isdecimal() else float(plain)
                 values[notation] = -number if sign in ("-", "(") or minus else number
-    if len(values) == 2 and "," in digits and before in ("$", "US$", "£", "¥", "₹"):
+    if len(values) == 2 and "," in digits and _COMMA_GROUPS.fullmatch(before or after):
         del values["decimal-comma"]  # $1,299 is not a dollar and some cents.
     return _reading("number", values, unit)
 
 
 def _date(text: str) -> Reading | None:
+    text = re.sub(r"(?<=\d)\. (?=\d)", ".", _EAST_ASIAN.sub(r"\1-\2-\3", " ".join(text.split())))
     spelled: dict[Notation | None, str] = {}
     if found := _YEAR_FIRST.fullmatch(text):
         year, _, month, day, time = found.groups("")

@@ -27,8 +27,8 @@ class Stored(NamedTuple):
 
     role: Literal["whole", "listed"]
     kind: Kind
-    reads_as: Meaning | Literal["digits"] | None = None
-    """Of a text. "digits" has some, but is neither a number nor a date."""
+    reads_as: Meaning | Literal["unknown date", "digits"] | None = None
+    """Of a text. "digits" has some, but is like neither a number nor a date."""
 
 
 class Derived(NamedTuple):
@@ -123,10 +123,12 @@ def _columns(entries: Entries, keys: Collection[str]) -> dict[str, Columns]:
 def _series_of(value: Any, role: Any = "whole") -> Iterator[tuple[Series, Any]]:
     kind, kept = equality_key(value)
     if kind == "text" and _DIGIT.search(value):
-        reading = notation.read(value)
-        yield Stored(role, kind, reading.meaning if reading else "digits"), kept
-        if reading:
+        if reading := notation.read(value):
+            yield Stored(role, kind, reading.meaning), kept
             yield from _derived(reading)
+        else:
+            is_dated = notation.is_meant_as_date(value)
+            yield Stored(role, kind, "unknown date" if is_dated else "digits"), kept
         return
     yield Stored(role, kind), kept
     if kind == "other" and type(value) in (int, float):

@@ -40,6 +40,8 @@ class Range:
             self._unit = self._unit or reading.standard_unit
         if "number" in self._values and not self._unit:
             self._require_one_unit(held)
+        if self._values.keys() == {"date"} and not self._stated:
+            self._require_known_dates(held)
         if self._values and not self._unit:
             self._require_comparable(held)
 
@@ -94,6 +96,15 @@ class Range:
                 f'them, give it in the bound: {{"{self._operator}": "{self._bound} {unit}"}}.'
             )
 
+    def _require_known_dates(self, held: Mapping[Series, Callable[[], str]]) -> None:
+        for series, quote in held.items():
+            if isinstance(series, Stored) and series.reads_as == "unknown date":
+                raise InputError(
+                    f"{self._key}: {quote()}, which cannot be read as a date. Write such dates as "
+                    f'2024-03-04, or add "$as": "day-first" or "$as": "month-first" beside '
+                    f"{self._operator} to leave them out."
+                )
+
     def _require_comparable(self, held: Mapping[Series, Callable[[], str]]) -> None:
         """An empty page must not hide that values such as 10k were never compared."""
         stored = (each for each in held if isinstance(each, Stored))
@@ -110,7 +121,10 @@ class Range:
         if isinstance(series, Stored):
             if series.kind == "text" and isinstance(self._bound, str):
                 # A text with a meaning is compared by that alone.
-                is_text = not self._values or (series.reads_as == "digits" and not self._unit)
+                is_unread = series.reads_as == "digits" or (
+                    series.reads_as == "unknown date" and "number" in self._values
+                )
+                is_text = not self._values or (is_unread and not self._unit)
                 return text_key(self._bound) if is_text else None
             if series.kind != "number":
                 return None

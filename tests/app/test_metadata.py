@@ -57,6 +57,14 @@ def test_ranges_compare_what_texts_mean(shop):
         (["$1,299", "$999", "-$5", "($2.50)"], {"$lt": 1000, "$gt": -3}, [2, 4]),
         (["₹1,23,456", "1\u202f234,5", "1'000.50"], {"$gt": 1100}, [1, 2]),
         (["$5", "¥500", "$700", "3 USD"], {"$lt": "$600"}, [1, 4]),
+        (["₩12,000", "900원"], {"$gt": 1000}, [1]),
+        (["HK$1,200", "HK$5"], {"$gt": 1000}, [1]),
+        (["1 299 ₽", "950 руб.", "99 RUB"], {"$gt": 100}, [1, 2]),  # noqa: RUF001
+        (["12,50 TL", "₺9,\u2013", "R2", "RM7"], {"$lt": 10}, [2]),
+        (["R 129.99", "R9.50"], {"$gt": 10}, [1]),
+        (["2024年3月4日", "2023. 12. 25.", "2024년 11월 1일"], {"$gte": "2024-02-01"}, [1, 3]),
+        (["25. 12. 2023", "4. 3. 2024", "04/Mar/2024"], {"$gte": "2024-01-01"}, [2, 3]),
+        (["4 Mai 2023", "4 April 2024"], {"$gte": "2024-01-01", "$as": "day-first"}, [2]),
         (["5 kg", "12kg", ["1 kg", "30 kg"]], {"$gt": 10}, [2, 3]),
         ([*DAYS, "n/a"], {"$gte": "2024-01-01"}, [1, 3]),
         (DAYS, {"$gte": "2024-03"}, [1]),
@@ -86,6 +94,8 @@ def test_a_range_with_no_single_meaning_is_refused_with_the_cause_and_the_cure(s
         (["$5", "€7"], {"$lt": 60}, "'$5'", "'€7'", "currencies", '"60 EUR"'),
         (["5 kg", "700 g"], {"$lt": 60}, "units"),
         (["10k", "20k"], {"$lt": 60}, "'10k'", "no picture has a number"),
+        (["4 April 2024", "4 Mai 2023"], {"$gte": "2024-01-01"}, "'4 Mai 2023'", "as a date"),
+        (["25-12-23"], {"$gte": "2024-01-01"}, "'25-12-23'", "as a date"),
         ([45355], {"$lt": "2024-01-01"}, "45355", "no picture has a date"),
     ]:
         holding(shop, values)
@@ -98,6 +108,12 @@ def test_identifiers_stay_text(shop):
     assert ok(ask(shop, 612, "sku"))["ids"] == []
     refused(ask(shop, {"$lt": 700}, "sku"), 422, "$as")
     assert ok(ask(shop, {"$lt": 700, "$as": "decimal-point"}, "sku"))["ids"] == [2, 3]
+
+
+def test_a_turkish_capital_is_the_same_tag(shop):
+    ok(shop.post("/v1/tags", json={"ids": [1], "add": ["İzmir"]}))
+    ok(shop.post("/v1/tags", json={"ids": [2], "add": ["izmir"]}))
+    assert [each["images"] for each in ok(shop.get("/v1/facets"))["tags"]] == [2]
 
 
 def test_how_a_key_is_written_follows_its_pictures(shop):
