@@ -180,13 +180,14 @@ class FolderIndexer:
         self.tally.found -= self._videos.drop(file)
 
     def _join_clip(self, clip: Incoming, still: Path, mark: str) -> None:
-        """If it was a picture, that goes missing with its marks, and the still gets its labels."""
+        """If it was a picture, that goes missing, and the still gets its labels and verdicts."""
         assert clip.file
         with self._database.write() as writing:
             own, held = clip.overwritten(writing), files.at(writing, os.fsencode(still))
             files.link(writing, clip.file, mark, None)
             if own and held and held.image_id:
                 merging.inherit_labels(writing, held.image_id, own)
+                merging.inherit_verdicts(writing, held.image_id, own.id)
                 files.relabel(writing, [held.image_id])
 
     def _is_clip_of(self, incoming: Incoming, still: Path) -> bool:

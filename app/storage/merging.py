@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import literal, or_, select, union
+from sqlalchemy import func, literal, or_, select, union
 
-from app.storage import facts, labels, pictures, schema
+from app.storage import concepts, facts, labels, pictures, schema
 from app.storage.changes import log_change
 from app.storage.database import AnyRow, Connection, insert_new
 from app.storage.schema import images, marks, members, removed_tags, sessions, tags
-from app.storage.sessions import IN_FORCE, WHOLE
+from app.storage.sessions import IN_FORCE, WHOLE, add_marks
 
 
 def inherit_labels(writing: Connection, image_id: int, source: AnyRow) -> None:
@@ -28,21 +28,40 @@ def absorb(writing: Connection, picture: AnyRow, source: AnyRow) -> None:
     """The picture takes the name, marks and concepts of `source`, which is deleted."""
     if source.named and not picture.named:
         labels.rename(writing, picture, source.name)
-    of_source = marks.c.image_id == source.id
-    judging = sessions.update().where(
-        sessions.c.id.in_(select(marks.c.session_id).where(of_source))
-    )
+    writing.execute(marks.update().where(marks.c.image_id == source.id).values(image_id=picture.id))
+    _follow_marks(writing, picture.id, source.id)
+    pictures.delete(writing, [source.id])
+
+
+def inherit_verdicts(writing: Connection, image_id: int, source_id: int) -> None:
+    """The picture is judged as the source is, in the sessions that have not judged it.
+
+    The source keeps its marks, whose boxes and times would not fit another picture.
+    """
+    verdicts = concepts.verdicts(writing, [source_id])
+    for session_id in verdicts.keys() - concepts.verdicts(writing, [image_id]).keys():
+        positive = verdicts[session_id][source_id]
+        given = select(func.max(marks.c.round)).where(
+            marks.c.session_id == session_id, marks.c.image_id == source_id, IN_FORCE
+        )
+        mark = {"image_id": image_id, "positive": positive}
+        add_marks(writing, session_id, writing.scalar(given) or 0, [mark])
+    _follow_marks(writing, image_id, source_id)
+
+
+def _follow_marks(writing: Connection, image_id: int, source_id: int) -> None:
+    """After it has got the source's marks, it joins the concepts that have not rejected it."""
+    its_sessions = select(marks.c.session_id).where(marks.c.image_id == image_id)
+    judging = sessions.update().where(sessions.c.id.in_(its_sessions))
     writing.execute(judging.values(version=sessions.c.version + 1))
-    writing.execute(marks.update().where(of_source).values(image_id=picture.id))
-    rejecting = _keep_latest_marks(writing, picture.id)
-    held = select(members.c.concept_id, literal(picture.id)).where(members.c.image_id == source.id)
+    rejecting = _keep_latest_marks(writing, image_id)
+    held = select(members.c.concept_id, literal(image_id)).where(members.c.image_id == source_id)
     writing.execute(insert_new(writing, members).from_select(["concept_id", "image_id"], held))
     rejected = select(schema.concepts.c.id).where(schema.concepts.c.session_id.in_(rejecting))
     writing.execute(
-        members.delete().where(members.c.image_id == picture.id, members.c.concept_id.in_(rejected))
+        members.delete().where(members.c.image_id == image_id, members.c.concept_id.in_(rejected))
     )
-    pictures.delete(writing, [source.id])
-    log_change(writing, "concepts", [picture.id])
+    log_change(writing, "concepts", [image_id])
 
 
 def _keep_latest_marks(writing: Connection, image_id: int) -> list[int]:

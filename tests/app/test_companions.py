@@ -45,12 +45,18 @@ def test_companions_that_were_pictures_leave_their_labels_to_the_still(local, fo
     for name, image_id in names(local).items():
         patch(local, image_id, tags=[name.rpartition(".")[2]])
     ok(local.post("/v1/sessions", json={"positives": [2], "negatives": [3]}))
+    ok(local.post("/v1/sessions", json={"crops": [{"id": 3, "box": [0, 0, 0.5, 0.5]}]}))
+    ok(local.post("/v1/concepts", json={"name": "rockets", "session_id": 2}))
     add(local, folder)
     assert [(each["id"], each["tags"]) for each in listed(local)] == [(1, ["dng", "jpeg", "mov"])]
     assert ids_of(ok(local.get("/v1/missing")), "items") == [3]
+    assert listed(local)[0]["concepts"] == ["rockets"]
+    for session in (1, 2):
+        marks = ok(local.get(f"/v1/sessions/{session}"))["marks"]
+        assert [(m["positive"], m["whole"]) for m in marks if m["image_id"] == 1] == [(True, True)]
     with local.collection.store.database.read() as connection:
         judged = connection.exec_driver_sql("SELECT image_id FROM marks ORDER BY id")
-        assert judged.scalars().all() == [1, 3]
+        assert judged.scalars().all() == [1, 3, 3, 1]
 
 
 SYSTEM_FOLDERS = ["Network Trash Folder", "Temporary Items", "Network Recycle Bin 1", "trashbox"]
