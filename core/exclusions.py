@@ -1,5 +1,6 @@
 """What is passed over for where it lies: by the user's patterns, or as a program's own."""
 
+import fnmatch
 import os
 import re
 import unicodedata
@@ -17,15 +18,15 @@ _LIBRARIES = re.compile(r".*\.(photos|(migrated)?(photo|ap))library", re.IGNOREC
 _ORIGINALS = ("originals", "masters")
 
 # The bins, snapshots, thumbnails and resource forks of systems and network drives.
-_SYSTEM_FOLDERS = re.compile(
-    r"""@(eadir | __\w+ | recycle | recently-snapshot | transcode | thumbnails? | sharebin
-        | sharesnap | syno\w+ | tmp | database | appstore)
-    | \#(recycle | snapshot | synoversion) | ~snapshot | \$?recycle[. ]bin | recycler | trashbox
-    | network\ (trash\ folder | recycle\ bin( \ ?\d+)?) | temporary\ items | resource\.frk
-    | the(volumesettings | findbycontent)folder | system\ volume\ information | lost\+found
-    | __macosx | .*\.lrdata""",
-    re.IGNORECASE | re.VERBOSE,
+SYSTEM_FOLDERS = (
+    *("@eaDir", "@__*", "@Recycle", "@Recycle.bin", "@Recently-Snapshot", "@Transcode", "@Syno*"),
+    *("@thumbnail", "@thumbnails", "@sharebin", "@sharesnap", "@tmp", "@database", "@appstore"),
+    *("@cloudstation", "@docker", "#recycle", "#snapshot", "#SynoVersion", "~snapshot", "trashbox"),
+    *("$RECYCLE.BIN", "RECYCLE.BIN", "Recycle Bin", "RECYCLER", "Network Recycle Bin*"),
+    *("Network Trash Folder", "Temporary Items", "TheVolumeSettingsFolder", "resource.frk"),
+    *("TheFindByContentFolder", "System Volume Information", "lost+found", "__MACOSX", "*.lrdata"),
 )
+_SYSTEM_FOLDERS = re.compile("|".join(map(fnmatch.translate, SYSTEM_FOLDERS)), re.IGNORECASE)
 
 _DERIVATIVE = "not an original of its photo library"
 _SYSTEM = "thumbnail or system folder"

@@ -64,7 +64,7 @@ def unchanged(request: Request, sha256: str) -> Response | None:
 
 def rendering(content: bytes, sha256: str, asked: str | None) -> Response:
     """An edit keeps the id, so a browser may keep only a copy whose URL names the content."""
-    if asked == sha256[:_VERSION_LENGTH]:
+    if asked and asked.startswith(sha256[:_VERSION_LENGTH]):
         return jpeg(content)
     return Response(content, 200, {"ETag": _rendering_tag(sha256)}, "image/jpeg")
 

@@ -30,8 +30,9 @@ from app.storage.database import in_chunks
 from core.errors import InputError
 from core.exports.naming import Naming
 
+_OF_IMAGE = [name for name in Image.model_fields if name != "turn"]
 _COLUMNS = list(
-    dict.fromkeys(["id", "name", "score", *Image.model_fields, *MATCH_FIELDS, "confirmed_concepts"])
+    dict.fromkeys(["id", "name", "score", *_OF_IMAGE, *MATCH_FIELDS, "confirmed_concepts"])
 )
 _UNMATCHED = dict.fromkeys(MATCH_FIELDS)
 _ROWS_AT_ONCE = 500

@@ -30,6 +30,7 @@ def _image(row: dict[str, Any]) -> Image:
         "taken_at": row["taken_at"] and row["taken_at"].isoformat(),
         "warning": "; ".join(filter(None, [row["warning"], *row["sidecar_warnings"]])) or None,
         "metadata": row["metadata"] or {},
+        "turn": row["turn"] or None,
         "paths": list(map(display_name, paths)),
         "place": None if row["latitude"] is None else {k: row[k] for k in Place.model_fields},
     }

@@ -30,6 +30,7 @@ class Image(BaseModel):
     taken_at: CameraTime
     width: int | None
     height: int | None
+    turn: int | None = Field(description="How a sidecar turns it, as an EXIF orientation.")
     size: int | None = Field(description="Bytes in the original.")
     media_type: str | None
     sha256: str | None

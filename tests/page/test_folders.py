@@ -3,12 +3,17 @@
 import io
 import shutil
 import zipfile
+from itertools import chain
+from pathlib import Path
+from urllib.parse import urljoin
 
 import pytest
 from playwright.sync_api import expect
 
+from core import exclusions, folders
 from tests.app.pictures import noise
 from tests.app.processes import Server, wait_until
+from tests.core.metadata import xmp
 from tests.page.driving import (
     ask,
     button,
@@ -22,6 +27,12 @@ from tests.page.driving import (
 )
 
 FILES = 5
+KNOW_FILES = """async ([url, names]) => {
+  const { isPassedOver, isVideo, isRaw } = await import(url);
+  return names
+    .map((name) => ({ name, webkitRelativePath: name, type: "" }))
+    .map((f) => ({ isPassedOver: isPassedOver(f), isVideo: isVideo(f), isRaw: isRaw(f) }));
+}"""
 
 
 @pytest.fixture
@@ -75,6 +86,39 @@ def test_files_that_move_change_go_and_return(page, watching, folder):
     press(sheet(page), "Forget")
     expect(page.get_by_role("heading", name="No picture is missing")).to_be_visible()
     assert ask(watching, "GET", "stats")["missing"] == 0
+
+
+def test_a_thumbnail_follows_a_sidecar_that_turns_its_picture(page, watching, folder):
+    thumbnail = tile(page, watching.ids["1.png"]).locator("img")
+    for orientation in (3, 6):
+        before = thumbnail.get_attribute("src")
+        (folder / "1.png.xmp").write_bytes(xmp(tiff_Orientation=orientation))
+        expect(thumbnail).not_to_have_attribute("src", before)
+
+
+def test_the_page_knows_files_by_the_servers_rules(page, watching, tmp_path):
+    """Each name comes from the server's own lists, so a rule that only it gains fails here."""
+    suffixes = [*chain(*folders.SUFFIXES.values()), *folders._SIDECARS, *folders._UNREAD_VIDEOS]
+    names = [f"in/a{suffix}" for suffix in suffixes] + [f"in/a.jpg{end}" for end in folders._SAVING]
+    libraries = ("a.photoslibrary", "a.photolibrary", "a.migratedaplibrary", "library")
+    places = [f"{each}/{within}" for each in libraries for within in ("Masters", "resources")]
+    places += [name.replace("*", "x") for name in exclusions.SYSTEM_FOLDERS] + [".hidden", "@home"]
+    names += [f"in/{place}/a.jpg" for place in places]
+    root = tmp_path / "rules"
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(b"\0" if name.endswith(folders._UNREAD_VIDEOS) else noise(0))
+    expected = [
+        {
+            "isPassedOver": bool(folders.skip_reason(root / name, root, videos=True)),
+            "isVideo": Path(name).suffix in folders._VIDEOS,
+            "isRaw": name.endswith(folders.RAW_SUFFIXES),
+        }
+        for name in names
+    ]
+    script = page.locator("script[type=module]").get_attribute("src")
+    found = page.evaluate(KNOW_FILES, [urljoin(script, "state/files.js"), names])
+    assert dict(zip(names, found, strict=True)) == dict(zip(names, expected, strict=True))
 
 
 def test_forgetting_takes_only_the_missing_pictures_that_were_asked_about(page, watching, folder):

@@ -100,9 +100,12 @@ async function send(method, path, body, { key, seconds = SECONDS, download = fal
   }
 }
 
-/** The hash in the address lets the browser cache a picture and still see an edit at once. */
+/** In the address, this lets the browser cache a picture and still see an edit or a turn at once. */
+const versionOf = ({ sha256, width, turn }) =>
+  sha256 && [sha256.slice(0, 16), width, turn].filter(Boolean).join("-");
+
 const rendition = (kind) => (item, time) =>
-  withQuery(inCollection(`/v1/images/${item.id}/${kind}`), { v: item.sha256?.slice(0, 16), time });
+  withQuery(inCollection(`/v1/images/${item.id}/${kind}`), { v: versionOf(item), time });
 
 export const thumbnail = rendition("thumbnail");
 export const preview = rendition("preview");

@@ -4,8 +4,9 @@ import { isSidecar, sidecarFinder } from "./sidecars.js";
 
 const SYSTEM_FOLDERS = [
   "@(eaDir|__\\w+|recycle|recently-snapshot|transcode|thumbnails?|share(bin|snap)|syno\\w+)",
-  "@(tmp|database|appstore)|#(recycle|snapshot|synoversion)|~snapshot|\\$?recycle[. ]bin",
-  "recycler|trashbox|network (trash folder|recycle bin( ?\\d+)?)|temporary items|resource\\.frk",
+  "@(tmp|database|appstore|cloudstation|docker)|#(recycle|snapshot|synoversion)|~snapshot",
+  "[$@]?recycle[. ]bin|recycler|trashbox|network (trash folder|recycle bin[^/]*)",
+  "temporary items|resource\\.frk",
   "the(volumesettings|findbycontent)folder|system volume information|lost\\+found",
   "__MACOSX|[^/]*\\.lrdata",
 ];
