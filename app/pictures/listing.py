@@ -148,9 +148,10 @@ class Listing:
         )
 
     def count(self, view: View, wanted: Filter | None, among: range) -> int:
-        """`among` starts at the first id."""
         if wanted not in (None, EVERYTHING):
-            return int(np.count_nonzero(self._passing(view, wanted)[: among.stop]))
+            return int(np.count_nonzero(self._passing(view, wanted)[among.start : among.stop]))
+        if among.start > 1:
+            return int(view.index.contains(np.arange(among.start, among.stop)).sum())
         if among.stop >= view.state.next_id:
             return view.size
         return view.size - int(view.index.contains(np.arange(among.stop, view.state.next_id)).sum())
