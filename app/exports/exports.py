@@ -31,10 +31,9 @@ from core.errors import InputError
 from core.exports.naming import Naming
 
 _OF_IMAGE = [name for name in Image.model_fields if name != "turn"]
-_COLUMNS = list(
-    dict.fromkeys(["id", "name", "score", *_OF_IMAGE, *MATCH_FIELDS, "confirmed_concepts"])
-)
-_UNMATCHED = dict.fromkeys(MATCH_FIELDS)
+_LAST = ("confirmed_concepts", "probability")  # Programs may read columns by position.
+_COLUMNS = list(dict.fromkeys(["id", "name", "score", *_OF_IMAGE, *MATCH_FIELDS, *_LAST]))
+_UNMATCHED = dict.fromkeys([*MATCH_FIELDS, "probability"])
 _ROWS_AT_ONCE = 500
 
 

@@ -11,7 +11,7 @@ from core.decoding.exif import Box
 Format = Literal["csv", "jsonl", "zip", "xmp"]
 DatasetFormat = Literal["folders", "coco", "yolo"]
 Exported = Mapping[int, Mapping[str, Any] | None]
-"""For each picture's id, whatever is known of how it matched: any of MATCH_FIELDS."""
+"""For each picture's id, whatever is known of how it matched: `probability` and MATCH_FIELDS."""
 
 MATCH_FIELDS = ("score", "box", "time", "confirmed", "box_confirmed")
 MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson", "zip": "application/zip"}

@@ -1,7 +1,7 @@
 """Concepts: sessions saved under a name, as classifiers that tag the collection."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 
@@ -30,6 +30,7 @@ from app.storage.schema import now
 from core.errors import InputError
 from core.query import engine
 from core.query.model import Model
+from core.query.vectors import Scored
 
 _MEMBERS_AT_ONCE = 5000
 _LOCATED_AT_ONCE = 200
@@ -62,26 +63,40 @@ class Concepts:
 
     def positions(self, concept_id: int, ids: Sequence[int]) -> dict[int, Position]:
         """Where each of these pictures is most like the concept."""
-        self.refit_outdated()
-        view = self._current.view()
-        with self._database.read() as connection:
-            saved = concepts.classifier(connection, concept_id, view.encoding.epoch)
-            found = dict.fromkeys(ids, Position())
-            if saved is None or view.encoding.descriptor is None:
-                return found
-            weights = Model.from_bytes(saved).weights
-            for chunk in in_chunks(ids, _LOCATED_AT_ONCE):
-                best = view.corpus.pictures.bags(np.array(chunk, np.int64)).scanned(weights)
-                where = positions(connection, view.encoding, best.ids, best.vectors)
-                found.update(zip(chunk, where, strict=True))
+        found = dict.fromkeys(ids, Position())
+        if self._current.encoding().descriptor is not None:
+            for best, where in self._located(concept_id, ids, with_probabilities=False):
+                found.update(zip(best.ids.tolist(), where, strict=True))
         return found
 
     def tagged(self, concept_id: int, up_to: int | None = None) -> Exported:
         """Its pictures, for an export."""
-        where = self.positions(concept_id, self.image_ids(concept_id, up_to))
+        ids = self.image_ids(concept_id, up_to)
+        found = dict.fromkeys(ids, Position()._asdict())
+        for best, where in self._located(concept_id, ids, with_probabilities=True):
+            rows = zip(best.ids.tolist(), best.probabilities.tolist(), where, strict=True)
+            found |= {each: {"probability": chance, **at._asdict()} for each, chance, at in rows}
         with self._database.read() as connection:
             judged = Judged.of(connection, concepts.head(connection, concept_id).session_id)
-        return {each: judged.added_to(each, at._asdict()) for each, at in where.items()}
+        return {each: judged.added_to(each, match) for each, match in found.items()}
+
+    def _located(
+        self, concept_id: int, ids: Sequence[int], *, with_probabilities: bool
+    ) -> Iterator[tuple[Scored, list[Position]]]:
+        """Their best parts by the saved classifier, some at a time; none while it is outdated."""
+        self.refit_outdated()
+        view = self._current.view()
+        with self._database.read() as connection:
+            saved = concepts.classifier(connection, concept_id, view.encoding.epoch)
+            if not saved:
+                return
+            model, pictures = Model.from_bytes(saved), view.corpus.pictures
+            for chunk in in_chunks(ids, _LOCATED_AT_ONCE):
+                best = pictures.bags(np.array(chunk, np.int64)).scanned(model.weights)
+                if with_probabilities:
+                    scores = model.scores(best, pictures)
+                    best = best._replace(probabilities=model.curve.probabilities(scores))
+                yield best, positions(connection, view.encoding, best.ids, best.vectors)
 
     def matched(
         self,

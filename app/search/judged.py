@@ -30,4 +30,6 @@ class Judged(NamedTuple):
         """The box that was drawn last takes the place of the guessed one."""
         drawn = self.right.get(image_id)
         where = drawn[-1]._asdict() if drawn else {}
-        return match | where | {"confirmed": drawn is not None, "box_confirmed": bool(drawn)}
+        certainty = {} if drawn is None else {"probability": 1.0}
+        confirmed = {"confirmed": drawn is not None, "box_confirmed": bool(drawn)}
+        return match | where | certainty | confirmed

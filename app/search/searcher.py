@@ -129,12 +129,15 @@ class Searcher:
     def located_matches(
         self, session_id: int, caller: Caller, ranking_id: str | None, exact: bool | None
     ) -> dict[int, dict[str, Any]]:
-        """Each match's `score`, `box` and `time`."""
+        """Each match's `score`, `probability`, `box` and `time`."""
         matches = self.matches(session_id, caller, ranking_id, exact=exact)
         with self._database.read() as connection:
             where = positions(connection, self._current.encoding(), matches.ids, matches.vectors)
-        rows = zip(matches.ids.tolist(), matches.scores.tolist(), where, strict=True)
-        return {each: {"score": score, **position._asdict()} for each, score, position in rows}
+        columns = matches.ids.tolist(), matches.scores.tolist(), matches.probabilities.tolist()
+        return {
+            each: {"score": score, "probability": probability, **position._asdict()}
+            for each, score, probability, position in zip(*columns, where, strict=True)
+        }
 
     def rank_session(
         self, session_id: int, caller: Caller, paging: Paging, *, whole_collection: bool = False

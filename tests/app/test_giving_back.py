@@ -223,6 +223,21 @@ def test_exports_tell_judgements_from_guesses(local):
     assert [b"likethese:Guessed" in each for each in sidecars.values()] == [False, False, True]
 
 
+def test_exports_of_matches_say_how_probable_each_is(local):
+    files = {f"{name}{n}": picture(name, n) for name in ("rocket", "coffee") for n in range(3)}
+    ids = [each["id"] for each in upload(local, files)]
+    session = ok(local.post("/v1/sessions", json={"positives": ids[:2], "min_probability": 0}))
+    ok(local.post("/v1/concepts", json={"name": "launch", "session_id": 1}))
+    expected = dict.fromkeys(ids[:2], 1) | {r["id"]: r["probability"] for r in session["results"]}
+    assert len(set(expected.values())) > 2
+    for source in ("sessions", "concepts"):
+        rows = csv.DictReader(io.StringIO(ok(local.get(f"/v1/{source}/1/export")).text[1:]))
+        found = {int(row["id"]): float(row["probability"]) for row in rows}
+        assert found == pytest.approx(expected, rel=1e-3)
+    chosen = ok(local.post("/v1/export", json={"ids": ids[:1], "format": "jsonl"}))
+    assert list(chosen.json().items())[-1] == ("probability", None)
+
+
 def test_only_a_key_that_can_write_writes_sidecars(local):
     refused(local.post("/v1/sidecars", json={}, headers=bearer(local, can_write=False)), 403)
     refused(local.post("/v1/sidecars", json={"dryrun": True}), 422)
