@@ -20,7 +20,7 @@ from app.cli.export_options import (
 )
 from app.cli.options import DEVICE, UserPath, as_json, with_settings
 from app.cli.output import printable, report
-from app.cli.query_options import WithFileLists, examples
+from app.cli.query_options import WithFileLists, examples, min_probability
 from app.settings import Settings
 
 _BYTES_AT_ONCE = limits.UPLOAD_BYTES // 2
@@ -48,6 +48,7 @@ def list_concepts(settings: Settings, as_json: bool) -> None:
 @click.option("--unlike", help="Those that do not.", **_EXAMPLES)
 @click.option("--text", metavar="WORDS", help="What it is, in words; needs siglip2 features.")
 @click.option("--without", metavar="WORDS", help="What to avoid, likewise.")
+@min_probability("How likely a picture must be for it to tag it; 0.4 at first.")
 @with_settings(DEVICE)
 @as_json
 def teach(
@@ -55,9 +56,8 @@ def teach(
     name: str,
     like: Sequence[Path],
     unlike: Sequence[Path],
-    text: str | None,
-    without: str | None,
     as_json: bool,
+    **lesson: Any,
 ) -> None:
     """Make a concept from examples, words or both; or teach more to the one of that name.
 
@@ -68,7 +68,7 @@ def teach(
         raise click.ClickException(f"A concept takes at most {limits.EXAMPLES:,} examples.")
     with connect(settings) as api:
         for some in _requests(files):
-            concept = api.post_form("concepts/teach", some, name=name, text=text, without=without)
+            concept = api.post_form("concepts/teach", some, name=name, **lesson)
     report(concept, [_line(concept)], as_json=as_json)
 
 
@@ -142,7 +142,9 @@ def _named(api: Connection, name: str) -> dict[str, Any]:
 
 
 def _line(concept: dict[str, Any]) -> str:
-    stale = "" if concept["up_to_date"] else ", which has been taught more since"
+    stale = "" if concept["up_to_date"] else ", which has changed since"
+    if concept["from_earlier_release"]:
+        stale = "; an earlier release saved it, and `session save` brings it up to date"
     session = f"session {concept['session_id']}{stale}"
     return f"{concept['name']} tags {concept['images']:,} images ({session})"
 

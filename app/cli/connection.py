@@ -66,6 +66,9 @@ class Connection:
         ]
         return self._json("POST", path, data=_given(fields), files=parts)
 
+    def patch(self, path: str, **fields: Any) -> Any:
+        return self._json("PATCH", path, json=_given(fields))
+
     def delete(self, path: str) -> None:
         self._send("DELETE", path).read()
 

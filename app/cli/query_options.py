@@ -1,5 +1,7 @@
 """What the commands that search share: how a query is given, and how results are printed."""
 
+import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import click
 
 from app.cli.connection import Connection
-from app.cli.options import UserPath
+from app.cli.options import Decorator, UserPath
 
 _FILE_LISTS = ("--like", "--unlike")
 _FILES: dict[str, Any] = {
@@ -28,6 +30,19 @@ def query_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
+
+
+class NumberRange(click.FloatRange):
+    """Refuses "nan", which passes any test of bounds."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value!r} is not a number.", param, ctx)
+        return number
+
+
+def min_probability(description: str) -> Decorator:
+    return click.option("--min-probability", type=NumberRange(0, 1), help=description)
 
 
 class WithFileLists(click.Command):
@@ -56,5 +71,17 @@ def with_paths(api: Connection, results: Sequence[dict[str, Any]]) -> list[dict[
     return [each | {"path": places.get(each["id"])} for each in results]
 
 
-def result_lines(results: Sequence[dict[str, Any]]) -> Iterator[str]:
-    return (f"{r['score']:8.3f} {r['id']:>9}  {r['path'] or r['name']}" for r in results)
+def result_lines(results: Sequence[dict[str, Any]], details: bool | None = None) -> Iterator[str]:
+    """Programs rely on the last three columns, so by default only a terminal gets more."""
+    details = sys.stdout.isatty() if details is None else details
+    if details and results:
+        yield f"probability similarity {'score':>8} {'id':>9}  path"
+    for each in results:
+        similarity = "-" if each["similarity"] is None else f"{each['similarity']:.3f}"
+        lead = f"{each['probability']:11.3f} {similarity:>10} " if details else ""
+        yield f"{lead}{each['score']:8.3f} {each['id']:>9}  {each['path'] or each['name']}"
+
+
+def likeness_lines(found: dict[str, Any]) -> list[str]:
+    words = found["looks_like"]
+    return [f"The examples look like: {', '.join(words)}."] if words else []

@@ -10,13 +10,33 @@ from app import limits
 from app.cli.connection import connect
 from app.cli.options import DEVICE, as_json, with_settings
 from app.cli.output import report
-from app.cli.query_options import WithFileLists, examples, query_options, result_lines, with_paths
+from app.cli.query_options import (
+    NumberRange,
+    WithFileLists,
+    examples,
+    likeness_lines,
+    min_probability,
+    query_options,
+    result_lines,
+    with_paths,
+)
 from app.settings import Settings
 
 
 @click.command("search", cls=WithFileLists)
 @query_options
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="How many.")
+@min_probability("List only the results that are at least this likely to be wanted.")
+@click.option(
+    "--min-similarity",
+    type=NumberRange(-1, 1),
+    help="List only those with at least this cosine to an example.",
+)
+@click.option(
+    "--details/--no-details",
+    default=None,
+    help="Add a heading, and probability and similarity first. By default, only on a terminal.",
+)
 @with_settings(DEVICE)
 @as_json
 def command(
@@ -24,16 +44,25 @@ def command(
     like: Sequence[Path],
     unlike: Sequence[Path],
     limit: int,
+    details: bool | None,
     as_json: bool,
     **query: Any,
 ) -> None:
     """Rank the collection by example files, words or both, and print score, id and path."""
     files, offset = examples(like, unlike), 0
+    only_matches = query["min_probability"] is not None
     results: list[dict[str, Any]] = []
     with connect(settings) as api:
         while offset is not None and len(results) < limit:
             size = min(limit - len(results), limits.PAGE_SIZE)
             found = api.post_form("search/upload", files, limit=size, offset=offset, **query)
-            results += with_paths(api, found["results"])
-            offset = found["next_offset"]
-    report(found | {"results": results}, result_lines(results), as_json=as_json)
+            page, offset = found["results"], found["next_offset"]
+            if only_matches:
+                # Only pictures that the words name come before likelier ones.
+                if not all(each["match"] or each["named"] for each in page):
+                    offset = None
+                page = [each for each in page if each["match"]]
+            results += with_paths(api, page)
+    report(found | {"results": results}, result_lines(results, details), as_json=as_json)
+    for line in () if as_json else likeness_lines(found):
+        click.echo(line, err=True)

@@ -11,7 +11,15 @@ from app.cli.connection import Connection, connect
 from app.cli.export_options import FORMATS, check_destination, export_options, save_export
 from app.cli.options import DEVICE, Decorator, as_json, with_settings
 from app.cli.output import report
-from app.cli.query_options import WithFileLists, examples, query_options, result_lines, with_paths
+from app.cli.query_options import (
+    WithFileLists,
+    examples,
+    likeness_lines,
+    min_probability,
+    query_options,
+    result_lines,
+    with_paths,
+)
 from app.settings import Settings
 
 _ADVICE = {
@@ -21,6 +29,11 @@ _ADVICE = {
     "prune": "many matches are wrong; mark some of those, with `session mark --wrong`",
     "stalled": "more marks have stopped helping; try other words or another example",
     "done": "nothing is left to do but `session save` or `session export`",
+}
+_LAPSES = {
+    "question": "the words or the filter have changed",
+    "arrivals": "new pictures have arrived, and only they need auditing",
+    "departures": "too many of the audited pictures have gone",
 }
 
 
@@ -63,6 +76,7 @@ def command() -> None:
 @query_options
 @_ids("--right", "Ids of pictures that show it, with commas between.")
 @_ids("--seeds", "Ids of examples that you have not judged, such as a theme's.")
+@min_probability("Where its matches begin; 0.4 by default.")
 @_limit
 @with_settings(DEVICE)
 @as_json
@@ -90,6 +104,22 @@ def show(settings: Settings, session_id: int, limit: int, as_json: bool) -> None
     """Print the best results, the suggestions, how complete it is and what to do next."""
     with connect(settings) as api:
         _show(api, api.get(f"sessions/{session_id}", limit=limit), as_json)
+
+
+@command.command()
+@_session
+@min_probability("Where its matches begin.")
+@click.option("--text", metavar="WORDS", help="What to find; '' clears the words.")
+@click.option("--without", metavar="WORDS", help="What to avoid, likewise.")
+@_limit
+@with_settings(DEVICE)
+@as_json
+def change(settings: Settings, session_id: int, limit: int, as_json: bool, **given: Any) -> None:
+    """Change where its matches begin, or its words. This is no round, so `undo` leaves it."""
+    if all(value is None for value in given.values()):
+        raise click.UsageError("Give --min-probability, --text or --without.")
+    with connect(settings) as api:
+        _show(api, api.patch(f"sessions/{session_id}", limit=limit, **given), as_json)
 
 
 @command.command()
@@ -154,12 +184,13 @@ def audit(settings: Settings, session_id: int, size: int, as_json: bool) -> None
 @command.command()
 @_session
 @click.argument("name")
+@min_probability("Where its matches begin, in the session too; by default as they do now.")
 @with_settings(DEVICE)
 @as_json
-def save(settings: Settings, session_id: int, name: str, as_json: bool) -> None:
+def save(settings: Settings, session_id: int, name: str, as_json: bool, **given: Any) -> None:
     """Save it as a concept, which tags its matches now and as pictures arrive."""
     with connect(settings) as api:
-        concept = api.post("concepts", {"name": name, "session_id": session_id})
+        concept = api.post("concepts", {"name": name, "session_id": session_id, **given})
     report(concept, [f"{concept['name']} tags {concept['images']:,} images"], as_json=as_json)
 
 
@@ -182,18 +213,23 @@ def _show(api: Connection, found: dict[str, Any], as_json: bool) -> None:
     for title, part in (("Best results", "results"), ("Suggestions", "suggestions")):
         found[part] = with_paths(api, found[part])
         lines += [title, *result_lines(found[part])]
-    report(found, [*lines, *_standing(found)], as_json=as_json)
+    report(found, [*lines, *likeness_lines(found), *_standing(found)], as_json=as_json)
 
 
 def _standing(found: dict[str, Any]) -> Iterator[str]:
     right, more = found["matches"] - found["unjudged_matches"], found["unjudged_matches"]
-    others = f"about {more:,} more matches" if more else "no sure match yet among the others"
-    yield f"Session {found['id']}: {right:,} marked right, and {others}."
+    others = f"{more:,} more" if more else "no other"
+    least = f"a probability of {found['min_probability']:g} or more"
+    yield f"Session {found['id']}: {right:,} marked right, and {others} with {least}."
+    if lapse := found["estimate_lapsed"]:
+        yield f"The audit's estimate no longer holds: {_LAPSES[lapse]}."
     if estimate := found["estimate"]:
         (low, high), shares = estimate["total"], (estimate["recall"], estimate["precision"])
         have, correct = (f"{least:.0%} to {most:.0%}" for least, most in shares)
         yield f"There are {low:,} to {high:,} in all, and you have {have} of them."
         yield f"Of your matches, {correct} are right."
+    if needed := found["audit_needs"]:
+        yield f"The audit needs about {needed:,} more judgement{'s' * (needed > 1)}."
     if found["audit_pending"]:
         yield f"{found['audit_pending']} pictures that an audit drew are not judged yet."
     yield f"Next: {_ADVICE[found['advice']]}."

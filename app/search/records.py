@@ -128,6 +128,7 @@ class Concept(BaseModel):
     saved_at: Moment
     min_probability: float = Field(description="It tags the pictures that have this probability.")
     up_to_date: bool = Field(description="Whether its session shows what it tags. If not, save it.")
+    from_earlier_release: bool = Field(description="Whether an older release saved it last.")
 
 
 class Bit(BaseModel):
@@ -170,7 +171,7 @@ class SessionRound(Results):
     marks: list[Mark] = Field(description="The examples and judgements in force.")
     seeds: list[Mark] = Field(description="The stored examples that nobody has judged.")
     matches: int = Field(description="Estimated matches, with the pictures marked right.")
-    unjudged_matches: int = Field(description="Without those. At 0, there is no sure match yet.")
+    unjudged_matches: int = Field(description="Without those.")
     estimate: Estimate | None = Field(description="Null until an audit has been judged.")
     estimate_lapsed: Lapse | None = Field(description="Why an audit's estimate no longer holds.")
     audit_needs: int | None = Field(description="About how many more judgements; null before one.")

@@ -56,6 +56,7 @@ def summary(connection: Connection, concept: AnyRow) -> dict[str, Any]:
     count = select(func.count()).where(own, members.c.image_id.not_in(MISSING_IDS))
     return concept._asdict() | {
         "up_to_date": concept.taught == teaching(connection, concept.session_id),
+        "from_earlier_release": concept.taught is None,
         "images": connection.scalar(count),
         "cover_id": connection.scalar(first_example)
         or connection.scalar(pictured.join_from(images, members).where(own)),

@@ -77,6 +77,7 @@ class SessionOptions(TypedDict, total=False):
     exact: bool
     rerank: bool
     fold_duplicates: bool
+    min_probability: float
     limit: int
 
 
@@ -88,6 +89,7 @@ class StartOptions(SessionOptions, total=False):
 
 class SearchOptions(StartOptions, total=False):
     group_by: str | None
+    min_similarity: float | None
     offset: int
 
 

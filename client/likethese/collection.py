@@ -205,11 +205,12 @@ class Collection:
         like: Content | Iterable[Content] = (),
         unlike: Content | Iterable[Content] = (),
         without: str | None = None,
+        min_probability: float | None = None,
     ) -> Concept:
         """Make a concept from files, words or both; or teach more to the one of that name."""
         sides = (("positives", like), ("negatives", unlike))
         files = [(side, (name_of(f), read(f))) for side, given in sides for f in each_of(given)]
-        form = {"name": name, "text": text, "without": without}
+        form = {"name": name, "text": text, "without": without, "min_probability": min_probability}
         reply = self._http.call(
             "POST", "concepts/teach", form=form, files=files, repeat="keyed", slow=True
         )
@@ -218,6 +219,11 @@ class Collection:
     def rename_concept(self, concept: str | Concept, name: str) -> Concept:
         path = f"concepts/{self._concept_id(concept)}"
         return parse(Concept, self._http.call("PATCH", path, body={"name": name}))
+
+    def change_concept(self, concept: str | Concept, *, min_probability: float) -> Concept:
+        """It becomes its session's too, and the concept is saved again."""
+        path, body = f"concepts/{self._concept_id(concept)}", {"min_probability": min_probability}
+        return parse(Concept, self._http.call("PATCH", path, body=body, slow=True))
 
     def delete_concept(self, concept: str | Concept) -> None:
         """Its session stays."""

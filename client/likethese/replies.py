@@ -92,7 +92,9 @@ class Result:
     external_id: str | None
     name: str | None
     score: float
+    probability: float
     match: bool
+    similarity: float | None
     named: bool
     box: Box | None
     time: float | None
@@ -114,6 +116,8 @@ class Results:
     next_offset: int | None
     exact: bool
     ranked: int
+    min_probability: float
+    looks_like: list[str]
     timings_ms: dict[str, float]
 
     def __iter__(self) -> Iterator[Result]:
@@ -155,7 +159,9 @@ class Concept:
     images: int
     cover_id: int | None
     saved_at: datetime
+    min_probability: float
     up_to_date: bool
+    from_earlier_release: bool
 
 
 @dataclass(frozen=True)
@@ -173,6 +179,8 @@ class Round(Results):
     unjudged_matches: int
     suggestions: list[Result]
     estimate: Estimate | None
+    estimate_lapsed: Literal["question", "arrivals", "departures"] | None
+    audit_needs: int | None
     audit_pending: int
     advice: Literal["teach", "audit", "audit_more", "prune", "stalled", "done"]
     concepts: list[Concept]

@@ -67,12 +67,12 @@ class Session:
             offset, ranking_id = page["next_offset"], page["ranking_id"]
 
     def matches(self) -> list[int]:
-        """The ids of those marked right, and then of all above the cut-off."""
+        """The ids of those marked right, and then of all that have the `min_probability`."""
         return parse(list[int], self._http.get(f"{self._path}/matches")["ids"])
 
-    def save(self, name: str) -> Concept:
+    def save(self, name: str, *, min_probability: float | None = None) -> Concept:
         """As a concept, which tags the matches now and as pictures arrive."""
-        body = {"name": name, "session_id": self.id}
+        body = {"name": name, "session_id": self.id, "min_probability": min_probability}
         return parse(Concept, self._http.call("POST", "concepts", body=body, slow=True))
 
     def export(self, to: FilePath, format: Format = "csv", *, place: bool | None = None) -> Path:

@@ -1,5 +1,6 @@
 """The commands that query: through a running server, and without one."""
 
+import json
 import os
 import re
 import shlex
@@ -160,3 +161,53 @@ def test_the_rest_of_an_audit_is_marked_wrong_and_no_more(shell):
         said = shell(f"session mark 1 --right {drawn[0]} --rest-wrong --json")[1]
         wrong = re.findall(r'"positive": false, "round": \d+, "image_id": (\d+)', said)
         assert sorted(map(int, wrong)) == sorted(drawn[1:])
+
+
+def test_probabilities_are_shown_to_people_and_programs_keep_three_columns(shell, monkeypatch):
+    query = "search --like photos/rocket/0.jpg"
+    found = json.loads(shell(f"{query} --json")[1].replace(", }", "}").replace(", ,", ","))
+    results, plain, detailed = found["results"], shell(query)[1], shell(f"{query} --details")[1]
+    columns = [[f"{each['score']:.3f}", str(each["id"]), each["path"]] for each in results]
+    assert [line.split() for line in plain.splitlines()] == columns
+    heading, *rows = map(str.split, detailed.splitlines())
+    assert heading == ["probability", "similarity", "score", "id", "path"]
+    assert rows == [
+        [f"{each['probability']:.3f}", f"{each['similarity']:.3f}", *rest]
+        for each, rest in zip(results, columns, strict=True)
+    ]
+
+    for field in ("probability", "similarity"):
+        between = (results[2][field] + results[3][field]) / 2
+        assert shell(f"{query} --min-{field} {between}")[1].splitlines() == plain.splitlines()[:3]
+        for wrong in ("40", "nan"):
+            status, said = shell(f"{query} --min-{field} {wrong}")
+            assert status and f"Invalid value for '--min-{field}'" in said
+
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert (shell(query)[1], shell(f"{query} --no-details")[1]) == (detailed, plain)
+
+
+def test_where_matches_begin_is_chosen_for_sessions_and_concepts(shell):
+    started = shell("session start --right 1,2 --min-probability 0")[1]
+    assert "2 marked right, and 4 more with a probability of 0 or more" in started
+    assert "no other with a probability of 1 or" in shell("session change 1 --min-probability 1")[1]
+    assert "Give --min-probability" in shell("session change 1")[1]
+    assert "do not understand text" in shell("session change 1 --text cups")[1]
+    assert shell("session save 1 cups")[1] == "cups tags 2 images\n"
+    assert shell("session save 1 cups --min-probability 0")[1] == "cups tags 6 images\n"
+    shell("session change 1 --min-probability 0.5")
+    assert "6 images (session 1, which has changed since)" in shell("concept list")[1]
+    assert "tags 2 images (session 1)" in shell("concept teach cups --min-probability 1")[1]
+    assert "tags 6" in shell("concept teach all --like photos/rocket --min-probability 0")[1]
+
+
+def test_a_session_says_what_its_audit_needs_and_why_its_estimate_lapsed(shell, tmp_path):
+    assert "The audit" not in shell("session start --right 1")[1]
+    shell("session audit 1 --size 2")
+    assert "The audit needs about 3 more judgements." in shell("session mark 1 --rest-wrong")[1]
+    shell("session audit 1")
+    assert "The audit" not in shell("session mark 1 --rest-wrong")[1]
+    write_pictures(tmp_path / "later", ("chelsea",))
+    shell("add later")
+    said = shell("session show 1")[1]
+    assert "no longer holds: new pictures have arrived" in said and "about 3 more judg" in said

@@ -52,7 +52,7 @@ def test_the_types_have_only_fields_that_the_server_has(server):
         known = called.get(name, name)
         served = set((schemas.get(known) or schemas[f"{known}-Input"])["properties"])
         assert names <= served, name
-        if name in ("Filter", "Image", "ImageChange", "Outcome", "Result"):
+        if name in ("Concept", "Filter", "Image", "ImageChange", "Outcome", "Result"):
             assert names == served, name
 
 
@@ -140,6 +140,34 @@ def test_a_session_is_taught_audited_saved_and_exported(stocked, tmp_path):
     with pytest.raises(likethese.NotFoundError):
         session.export(tmp_path / "a")
     assert sorted(each.name for each in tmp_path.iterdir()) == list("abcd")
+
+
+def test_results_have_probabilities_and_are_cut_by_similarity(stocked):
+    for like in ("coffee/0", picture("coffee", 9)):
+        found = stocked.search(like=like)
+        assert (found.min_probability, found.looks_like) == (0.4, [])
+        least = found[3].probability
+        stricter = stocked.search(like=like, min_probability=least)
+        assert [each.match for each in stricter] == [each.probability >= least for each in found]
+        assert stricter[3].match and not stricter[-1].match
+        between = (found[1].similarity + found[2].similarity) / 2
+        assert skus(stocked.search_all(like=like, min_similarity=between)) == skus(found)[:2]
+
+
+def test_sessions_and_concepts_keep_where_their_matches_begin(stocked):
+    session = stocked.start_session(like=["coffee/0", "coffee/1"], min_probability=0)
+    assert session.round.matches == 12
+    assert session.change(min_probability=np.float32(1)).matches == 2
+    concept = session.save("cups")
+    assert (concept.min_probability, concept.images, concept.from_earlier_release) == (1, 2, False)
+    assert session.save("cups", min_probability=0).images == 12
+    assert stocked.change_concept("cups", min_probability=1).images == 2
+    assert stocked.teach("rockets", like=picture("rocket", 9), min_probability=0).images == 12
+
+    assert (session.refresh().min_probability, session.round.audit_needs) == (1, None)
+    session.mark(wrong=session.audit(3))
+    assert session.round.audit_needs == 7
+    assert session.change(filter={"metadata": {"price": 0}}).estimate_lapsed == "question"
 
 
 def test_collections_keys_and_errors(server, client, shop, monkeypatch):
