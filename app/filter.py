@@ -1,11 +1,12 @@
 """Which pictures a search or a listing may return."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from datetime import date
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from app import limits
 from app.fields import ExternalId, Folder, Id, Metadata, Place, Rating, Request, Tags, Words
@@ -27,6 +28,26 @@ class Comparison(NamedTuple):
     bound: float | str
     stated: str | None
     """How the key's texts are written."""
+
+
+class ThemeKey(NamedTuple):
+    """A theme's `id` is `LABEL~DIGEST-NUMBER`, where the label is only there to be read."""
+
+    digest: str
+    """Of its list."""
+    number: int
+
+    def id(self, label: str | None) -> str:
+        return f"{label or ''}~{self.digest}-{self.number}"
+
+    @classmethod
+    def of(cls, theme_id: str) -> "ThemeKey":
+        if not (found := re.fullmatch(r"[\w ,-]{0,100}~([0-9a-f]{16})-([0-9]{1,2})", theme_id)):
+            raise ValueError("give a theme's `id`, as the list of themes has it")
+        return cls(found[1], int(found[2]))
+
+
+ThemeId = Annotated[str, AfterValidator(lambda given: ThemeKey.of(given) and given)]
 
 
 class Near(Place):
@@ -63,6 +84,7 @@ class Filter(Request):
     near: Near | None = _optional("Taken within so far of this place.")
     ids: list[Id] | None = _optional("One of these.", max_length=limits.SELECTION)
     external_ids: list[ExternalId] | None = _optional("One of these.", max_length=limits.SELECTION)
+    themes: list[ThemeId] | None = _optional("The `id` of each theme that it is in.")
     any: "list[Filter] | None" = _optional("One of these holds.", max_length=limits.CONDITIONS)
     not_: "Filter | None" = _optional("This does not hold.", alias="not")
 
@@ -107,6 +129,10 @@ class Filter(Request):
                 f"at most {limits.COSTLY_CONDITIONS} parts of a filter may have `words`, `near` "
                 "or `folder`"
             )
+        if sum(len(part.themes or ()) for part in parts) > limits.CONDITIONS:
+            raise ValueError(_TOO_MANY)
+        if len({theme.digest for theme in self.theme_keys()}) > limits.FILTER_DEPTH:
+            raise ValueError(f"a filter takes themes from at most {limits.FILTER_DEPTH} lists")
         return self
 
     @property
@@ -123,6 +149,10 @@ class Filter(Request):
     def metadata_keys(self) -> set[str]:
         """Of all its parts."""
         return {key for part in self.parts() for key in part.metadata}
+
+    def theme_keys(self) -> set[ThemeKey]:
+        """Of all its parts."""
+        return {ThemeKey.of(each) for part in self.parts() for each in part.themes or ()}
 
     def ranges(self) -> Iterator[Comparison]:
         """Of this part alone."""

@@ -83,6 +83,9 @@ def _narrowed_filter(wanted: Filter, caller: Caller) -> Filter:
             changes["words_in"] = wanted.words_in or list(_word_sources(caller) or WORD_SOURCES)
             for source in changes["words_in"]:
                 _require(caller, source)
+        elif condition == "themes":
+            # A list may have been found within a filter on any field.
+            raise ForbiddenError("A caller that may only search cannot use themes.")
         elif condition == "folder":
             # A name starts below the indexed folder, so it does not tell where that lies.
             if PureWindowsPath(value).anchor or "name" not in caller.fields:

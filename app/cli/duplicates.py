@@ -1,13 +1,13 @@
 """likethese duplicates"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from app import limits
 from app.cli.connection import connect
-from app.cli.export_options import FORMATS, place_option, save_export
+from app.cli.export_options import format_of, place_option, save_export
 from app.cli.options import UserPath, as_json, with_settings
 from app.cli.output import report
 from app.settings import Settings
@@ -73,11 +73,7 @@ def _export(settings: Settings, wanted: str | None, target: Path, place: bool | 
     from app.runtime import open_collection
 
     chosen = parse_filter(wanted)
-    file_format: Any = target.name.lower().replace(".xmp.zip", ".xmp").split(".")[-1]
-    if file_format not in FORMATS or target.suffix.lower() == ".xmp":
-        raise click.UsageError("--export needs a name that ends in .csv, .jsonl, .zip or .xmp.zip.")
-    if target.exists():
-        raise click.UsageError(f"{target} exists already.")
+    file_format = format_of(target)
     with open_collection(settings) as collection:
         _compare_those_waiting(collection)
         kept = collection.duplicates.one_of_each(chosen)

@@ -64,6 +64,16 @@ def check_destination(out: Path | None, file_format: str) -> None:
         raise click.UsageError(f"Give --out for the format {file_format}.")
 
 
+def format_of(target: Path) -> Any:
+    """For the option --export, whose file must be new."""
+    file_format = target.name.lower().replace(".xmp.zip", ".xmp").split(".")[-1]
+    if file_format not in FORMATS or target.suffix.lower() == ".xmp":
+        raise click.UsageError("--export needs a name that ends in .csv, .jsonl, .zip or .xmp.zip.")
+    if target.exists():
+        raise click.UsageError(f"{target} exists already.")
+    return file_format
+
+
 def save_export(chunks: Iterable[bytes], out: Path | None) -> None:
     from core.durable import atomic_path
 

@@ -7,9 +7,10 @@ from datetime import date, datetime, time
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.fields import tag_key
-from app.filter import RANGES, WORD_SOURCES, Comparison, Filter, Near, comparisons
+from app.filter import RANGES, WORD_SOURCES, Comparison, Filter, Near, ThemeKey, comparisons
 from app.filtering.columns import Mask, equality_key, text_key
 from app.filtering.metadata import Stored
 from app.filtering.ranges import Range
@@ -26,6 +27,8 @@ class Resolved(NamedTuple):
 
     concept_ids: Mapping[str, int]
     ranges: Mapping[Comparison, Range]
+    themes: Mapping[ThemeKey, NDArray[np.uint8]]
+    """For each id, the number of its theme in that one's list."""
 
 
 def passing(wanted: Filter, resolved: Resolved) -> Condition:
@@ -62,6 +65,8 @@ def _conditions(wanted: Filter, resolved: Resolved) -> Iterator[Condition]:
         yield lambda table: table.mask(table.external_ids.among(keys))
     yield from (_tagged(tag_key(tag)) for tag in wanted.tags)
     yield from (_in_concept(resolved.concept_ids[name]) for name in wanted.concepts)
+    for theme in map(ThemeKey.of, wanted.themes or ()):
+        yield _in_theme(theme.number, resolved.themes[theme])
     if wanted.taken_from or wanted.taken_to:
         first = seconds(datetime.combine(wanted.taken_from or date.min, time.min))
         last = seconds(datetime.combine(wanted.taken_to or date.max, time.max))
@@ -97,6 +102,15 @@ def _tagged(tag: str) -> Condition:
 
 def _in_concept(concept_id: int) -> Condition:
     return lambda table: table.mask(table.concepts.between(concept_id, concept_id))
+
+
+def _in_theme(number: int, numbers: NDArray[np.uint8]) -> Condition:
+    def holds(table: Table) -> Mask:
+        among = table.among
+        ids = np.arange(among.start, among.stop) if isinstance(among, range) else np.array(among)
+        return np.asarray((ids < len(numbers)) & (numbers.take(ids, mode="clip") == number))
+
+    return holds
 
 
 def _in_folder(folder: str) -> Condition:

@@ -21,6 +21,7 @@ from app.filtering.ranges import ranges_of
 from app.filtering.table import UNDATED, Table, seconds
 from app.pictures.catalog import described, next_cursor
 from app.pictures.records import Count, Facets, ImagePage, Selected
+from app.pictures.themes import ThemeMembers
 from app.storage import filters
 from core.query.vectors import Ids
 
@@ -50,6 +51,7 @@ class Listing:
         self._database = current.store.database
         self._tables = current.tables
         self._last_query = 0.0
+        self.themes = ThemeMembers(self._database)
 
     def follow(self, go_on: Callable[[], bool]) -> None:
         """Catch up with the database now, which spares the next filter the wait."""
@@ -163,9 +165,12 @@ class Listing:
             with self._database.read() as connection:
                 concept_ids = filters.concept_ids(connection, wanted)
         ranges = ranges_of(wanted, self._tables, view.state)
+        themes = {theme: self.themes.numbers(view, theme) for theme in wanted.theme_keys()}
         # Only once there are rows to compute: a long list of values takes time to sort.
-        condition = cache(partial(passing, wanted, Resolved(concept_ids, ranges)))
+        condition = cache(partial(passing, wanted, Resolved(concept_ids, ranges, themes)))
         key = wanted.digest, *sorted(concept_ids.items()), *(r.notations for r in ranges.values())
+        if themes:  # They are as of this view, and the tables may be newer.
+            key += view.encoding.epoch, view.state.revision
         return self._tables.for_each_id(
             view.state, key, lambda table: condition()(table), of_concepts=bool(concept_ids)
         )

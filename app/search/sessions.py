@@ -15,7 +15,7 @@ from app.keys import Caller
 from app.search import history
 from app.search.question import Example, Question, require_few, require_words
 from app.search.records import SessionList, SessionSummary
-from app.storage import concepts, filters, pictures, sessions
+from app.storage import concepts, filters, pictures, sessions, themes
 from app.storage.changes import require_epoch
 from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.schema import now
@@ -121,6 +121,7 @@ class Sessions:
         with self._database.write() as connection:
             changeable(connection, session_id, caller)
             filters.concept_ids(connection, wanted)
+            themes.require(connection, wanted)
             self._update(connection, session_id, **columns)
 
     def delete(self, session_id: int, caller: Caller) -> None:
@@ -229,6 +230,7 @@ def _insert(
         question.require_something()
     require_epoch(writing, question.epoch)
     filters.concept_ids(writing, question.filter)
+    themes.require(writing, question.filter)
     pictures.require(writing, seeds)
     columns = {
         "owner": caller.key_id,

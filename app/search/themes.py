@@ -1,84 +1,108 @@
-"""What the collection holds: clusters of a fixed sample of it."""
+"""What the collection holds: clusters of a fixed sample of it, into which all else is sorted."""
 
 import threading
+from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from app.codes.current import CurrentCodes, View
-from app.codes.encoding import Encoding
-from app.filter import Filter
+from app.filter import EVERYTHING, Filter, ThemeKey
 from app.pictures.listing import Listing
-from app.storage.codes import read_vectors
+from core.errors import InputError
 from core.features.names import names_for
 from core.query.duplicates import leaders
-from core.query.themes import Rows, clusters_of, labels_of
+from core.query.themes import SAMPLE, Centres, labels_of, themes_of
 from core.query.vectors import Ids
 from index.sampling import sample_ids
 
-SAMPLE = 3000
 _EXAMPLES = 8
-_NAMED_BY = 32
 _REMEMBERED = 16
 
 
 class Theme(BaseModel):
+    id: str
     label: str | None = Field(description="Null where the features do not understand text.")
     count: int
     ids: list[int] = Field(description="Typical pictures, to be a session's `seeds`.")
+    filter: Filter = Field(description="Lets through its `count` pictures, wherever one is taken.")
 
 
 class ThemeList(BaseModel):
     items: list[Theme]
-    total: int = Field(description="Pictures within the filter.")
-    sampled: int = Field(description="Of those. Where it is less, the counts are estimates.")
+    total: int = Field(description="Pictures within the filter. Each is in one theme.")
+    sampled: int = Field(description="Of those, how many the themes were found in.")
+
+
+class _Found(NamedTuple):
+    centres: Centres
+    sampled: list[Ids]
+    labels: list[str] | list[None]
 
 
 class Themes:
     def __init__(self, current: CurrentCodes, listing: Listing) -> None:
         self._current = current
         self._listing = listing
+        self._members = listing.themes
         self._lock = threading.Lock()
-        self._clusters: LRUCache[tuple[str, int], list[Rows]] = LRUCache(_REMEMBERED)
+        self._found: LRUCache[tuple[str, int], _Found] = LRUCache(_REMEMBERED)
 
     def find(self, wanted: Filter | None, limit: int) -> ThemeList:
         view = self._current.view()
-        sample, total = self._sample(view, wanted)
-        codes = view.corpus.pictures.codes(sample, np.zeros_like(sample))
-        key = view.encoding.epoch, hash(codes.tobytes())
+        within = self._within(view, wanted)
+        if not len(within):
+            return ThemeList(items=[], total=0, sampled=0)
+        sample = _sample(within)
+        found = self._found_in(view, sample)
+        digest = self._members.keep(view, found.centres, found.sampled)
+        numbers = self._members.numbers(view, ThemeKey(digest, 0))[within]
+        counts = np.bincount(numbers, minlength=len(found.labels))
+        items = []
+        for n in np.argsort(-counts, stable=True)[:limit].tolist():
+            theme_id = ThemeKey(digest, n).id(found.labels[n])
+            items.append(_theme(view, theme_id, wanted, int(counts[n]), found.sampled[n]))
+        return ThemeList(items=items, total=len(within), sampled=len(sample))
+
+    def get(self, theme_id: str, wanted: Filter | None) -> Theme:
+        view, key = self._current.view(), ThemeKey.of(theme_id)
+        within = self._within(view, wanted)
+        own = within[self._members.numbers(view, key)[within] == key.number]
+        typical = self._members.typical(view, key)
+        typical = typical[np.isin(typical, own)]
+        return _theme(view, theme_id, wanted, len(own), typical if len(typical) else _sample(own))
+
+    def _within(self, view: View, wanted: Filter | None) -> Ids:
+        ids = np.arange(view.state.next_id) if wanted is None else self._listing.ids(view, wanted)
+        return ids[view.index.contains(ids)]
+
+    def _found_in(self, view: View, sample: Ids) -> _Found:
+        pictures, encoder = view.corpus.pictures, view.encoding.text_encoder
+        # Labels also read the regions, which may come later than the wholes.
+        read = sample, pictures.codes(sample, np.zeros_like(sample)), pictures.counts(sample)
+        key = view.encoding.epoch, hash(tuple(each.tobytes() for each in read))
         with self._lock:
-            if (clusters := self._clusters.get(key)) is None:
-                clusters = self._clusters[key] = clusters_of(codes, view.encoding.bits)
-        shown = [sample[rows] for rows in clusters[:limit]]
-        items = [
-            Theme(label=label, count=len(ids) * total // len(sample), ids=_examples(view, ids))
-            for ids, label in zip(shown, self._labels(view.encoding, shown), strict=True)
-        ]
-        return ThemeList(items=items, total=total, sampled=len(sample))
+            if key not in self._found:
+                centres, sampled = themes_of(sample, view.corpus)
+                labels = labels_of(sampled, view.corpus, names_for(encoder)) if encoder else None
+                self._found[key] = _Found(centres, sampled, labels or [None] * len(sampled))
+            return self._found[key]
 
-    def _labels(self, encoding: Encoding, clusters: list[Ids]) -> list[str] | list[None]:
-        if encoding.text_encoder is None:
-            return [None] * len(clusters)
-        names, centres = names_for(encoding.text_encoder), []
-        with self._current.store.database.read() as connection:
-            for ids in clusters:
-                named_by = ids[:: 1 + len(ids) // _NAMED_BY].tolist()
-                stored = read_vectors(connection, named_by, encoding.epoch).values()
-                features = encoding.unpack_vectors([each for each in stored if each])
-                centres.append(features[:, : names.vectors.shape[1]].sum(axis=0, dtype=np.float32))
-        return labels_of(centres, names)
 
-    def _sample(self, view: View, wanted: Filter | None) -> tuple[Ids, int]:
-        allowed = self._listing.mask(view, wanted)
-        if allowed is None:
-            return np.sort(view.index.sample(SAMPLE)), view.size
-        bits = np.unpackbits(np.frombuffer(allowed.tobytes(), np.uint8), bitorder="little")
-        ids = np.flatnonzero(bits)
-        ids = ids[view.index.contains(ids)]
-        end = int(ids.max(initial=0)) + 1
-        sample = sample_ids(SAMPLE, len(ids), end, lambda some: np.isin(some, ids), lambda: ids)
-        return np.sort(sample), len(ids)
+def _sample(ids: Ids) -> Ids:
+    end = int(ids.max(initial=0)) + 1
+    return np.sort(sample_ids(SAMPLE, len(ids), end, lambda some: np.isin(some, ids), lambda: ids))
+
+
+def _theme(view: View, theme_id: str, wanted: Filter | None, count: int, typical: Ids) -> Theme:
+    wanted = wanted or EVERYTHING
+    own = wanted.model_copy(update={"themes": [*dict.fromkeys([*(wanted.themes or ()), theme_id])]})
+    label, examples = theme_id.partition("~")[0], _examples(view, typical) if count else []
+    try:
+        return Theme(id=theme_id, label=label or None, count=count, ids=examples, filter=own)
+    except ValidationError as error:
+        raise InputError("This filter is at its limit, and has no room for a theme.") from error
 
 
 def _examples(view: View, typical_first: Ids) -> list[int]:

@@ -381,3 +381,14 @@ members = Table(
     _image(primary_key=True),
     Index("members_image", "image_id"),
 )
+
+# A row is one list of themes, which filters name by its digest.
+themes = Table(
+    "themes",
+    schema,
+    Column("digest", Text, primary_key=True),
+    Column("epoch", Text, nullable=False),
+    Column("centres", LargeBinary, nullable=False),  # A float32 for each, and then their codes.
+    Column("sampled", Json, nullable=False),  # For each, the ids of the pictures it was found in.
+    Column("found_at", DateTime, nullable=False),
+)

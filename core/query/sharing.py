@@ -25,7 +25,6 @@ _SHORTLIST = 40
 _STEPS = 2
 _SURE_DEVIATIONS = 3  # One example that agrees more does not make up for another that does not.
 _SURE_LEAD = 0.2  # Likewise, of a name's cosine.
-_FITTING_LEAD = 0.11
 _USUAL_LEVEL = 0.06  # Of a name in a picture that lacks the thing.
 
 
@@ -33,6 +32,16 @@ class Named(NamedTuple):
     direction: Vectors
     """Of unit length if the words surely fit, and shorter if not."""
     words: tuple[str, ...]
+
+
+class Words(NamedTuple):
+    fits: dict[str, float]
+    """How good a name each is for the pictures, the best first."""
+    shared: set[str]
+    """Those that fit them all better than chance would."""
+    directions: Vectors
+    leads: Vectors
+    """`[pictures, directions]`: by how much its best part beats the usual level."""
 
 
 def shared_part(right: Bags, corpus: Corpus, tuning: Tuning) -> Vectors:
@@ -71,19 +80,33 @@ def named(right: Bags, corpus: Corpus, tuning: Tuning) -> Named:
     """The everyday words that fit all these pictures better than they fit others."""
     if not (corpus.names and corpus.descriptor and len(right)):
         return Named(np.zeros(corpus.bits, np.float32), ())
-    words, codes = _among_codes(corpus.names, corpus.descriptor)
-    own = right.thinned(_NAMED).block(corpus.pictures.frame)
     usual = _usual_levels(corpus.names, corpus.descriptor, _others(corpus))
+    found = fitting_words(right.thinned(_NAMED), corpus, corpus.names, usual)
+    merit = np.minimum(found.leads, _SURE_LEAD).mean(axis=0)
+    direction = unit(np.exp(tuning.name_sharpness * (merit - merit.max())) @ found.directions)
+    words = tuple(word for word in list(found.fits)[:3] if word in found.shared)
+    return Named(direction * np.clip(merit.max() / _SURE_LEAD, 0, 1), words)
+
+
+def fitting_words(
+    pictures: Bags, corpus: Corpus, names: Names, usual: Vectors | None = None
+) -> Words:
+    """The few words that stand out most in these pictures from their `usual` levels."""
+    assert corpus.descriptor
+    vectors, codes = _among_codes(names, corpus.descriptor)
+    own = pictures.block(corpus.pictures.frame)
+    usual = np.full(len(vectors), _USUAL_LEVEL, np.float32) if usual is None else usual
     # The words' own codes tell which are worth a finer look.
     rough = cosines(np.concatenate(own), codes, corpus.bits).reshape(*own.shape[:2], -1)
     shortlist = np.argsort(usual - rough.max(axis=1).mean(axis=0))[:_SHORTLIST]
-    words = words[shortlist]
-    leads = _best_cosines(own, words) - usual[shortlist]
-    merit = np.minimum(leads, _SURE_LEAD).mean(axis=0)
-    direction = unit(np.exp(tuning.name_sharpness * (merit - merit.max())) @ words)
-    best = np.argsort(-(merit + leads.mean(axis=0) / 4))[:3]
-    fitting = tuple(corpus.names.words[n] for n in shortlist[best[merit[best] > _FITTING_LEAD]])
-    return Named(direction * np.clip(merit.max() / _SURE_LEAD, 0, 1), fitting)
+    words, vectors = [names.words[n] for n in shortlist], vectors[shortlist]
+    leads = _best_cosines(own, vectors) - usual[shortlist]
+    # Some part of every picture of cows is grass, but the wholes are of cows.
+    fits = (np.minimum(leads, _SURE_LEAD) + _best_cosines(own[:, :1], vectors)).mean(axis=0)
+    # A few pictures can lift a word's mean by chance, so the half that it fits least decides.
+    weakest = np.sort(leads, axis=0)[: -(-len(own) // 2)].mean(axis=0)
+    shared = {words[n] for n in np.flatnonzero(weakest > _SURE_LEAD / min(len(own), _NAMED) ** 0.5)}
+    return Words({words[n]: float(fits[n]) for n in np.argsort(-fits)}, shared, vectors, leads)
 
 
 def _others(corpus: Corpus) -> Codes:

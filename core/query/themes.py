@@ -1,43 +1,72 @@
 """Clusters of like pictures in a sample of codes, and names for them."""
 
+from itertools import chain, count
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from core.features.names import Names
-from core.query.vectors import Codes, Vectors, signs, unit
+from core.query.corpus import Corpus
+from core.query.sharing import fitting_words
+from core.query.vectors import Codes, Ids, Vectors, cosines, directions, unit
 
+SAMPLE = 3000
 MOST_THEMES = 100
-_DIMENSIONS = 128
 _PICTURES_IN_FIRST_CUT = 5  # At least, on average.
 _SAME_THEME = 0.58  # The cosine between two clusters' centres.
+_NAMED_BY = 64
+_APART = 0.07  # By how much better a second word fits a theme than its namesake.
 
 Rows = NDArray[np.intp]
 
 
-def clusters_of(codes: Codes, bits: int) -> list[Rows]:
-    """The largest first, and in each the most typical first.
+class Centres(NamedTuple):
+    """A picture belongs to the one that it is most like. As codes, they sort a million quickly."""
 
-    It cuts too finely, and then joins the clusters whose centres are near.
-    """
+    codes: Codes
+    usual: Vectors
+    """The cosine of each with the average picture."""
+
+    @classmethod
+    def of(cls, codes: Codes, bits: int, groups: list[Rows]) -> "Centres":
+        every = directions(codes, bits)
+        mean = every.sum(axis=0) / max(len(every), 1)
+        sums = np.array([(every[rows] - mean).sum(axis=0) for rows in groups])
+        centres = np.packbits(sums > 0, axis=1, bitorder="little")
+        usual = np.where(list(map(len, groups)), directions(centres, bits) @ mean, np.inf)
+        return cls(centres, usual.astype(np.float32))
+
+    def likeness(self, codes: Codes, bits: int) -> Vectors:
+        return cosines(codes, self.codes, bits) - self.usual
+
+
+def themes_of(ids: Ids, corpus: Corpus) -> tuple[Centres, list[Ids]]:
+    """Centres, and these pictures by centre: the largest first, and in each the most typical."""
+    codes = corpus.pictures.codes(ids, np.zeros_like(ids))
+    by_content = np.lexsort(codes.T)  # So that the order in which they came does not count.
+    ids, codes = ids[by_content], codes[by_content]
+    centres = Centres.of(codes, corpus.bits, _clusters(directions(codes, corpus.bits)))
+    likeness = centres.likeness(codes, corpus.bits)
+    typical_first = np.argsort(-likeness.max(axis=1), stable=True)
+    ids, nearest = ids[typical_first], likeness.argmax(axis=1)[typical_first]
+    used, sizes = np.unique(nearest, return_counts=True)
+    used = used[np.argsort(-sizes, stable=True)]
+    return Centres(centres.codes[used], centres.usual[used]), [ids[nearest == n] for n in used]
+
+
+def _clusters(every: Vectors) -> list[Rows]:
+    """It cuts too finely by Ward's method, and then joins the clusters whose centres are near."""
     from scipy.cluster.hierarchy import fcluster, linkage
     from sklearn.utils.extmath import randomized_svd
 
-    every = signs(codes, bits)
     if len(every) < 2:
-        return [np.arange(1)] * len(every)
+        return [np.arange(1)]
     points = unit(every - every.mean(axis=0))
-    left, strengths, _ = randomized_svd(points, min(_DIMENSIONS, *points.shape), random_state=0)
-    count = min(max(len(points) // _PICTURES_IN_FIRST_CUT, 2), MOST_THEMES)
-    labels = fcluster(linkage(unit(left * strengths), "ward"), count, "maxclust")
-    groups = _joined(points, [np.flatnonzero(labels == each) for each in np.unique(labels)])
-    centres = unit(np.array([points[rows].mean(axis=0) for rows in groups]))
-    likeness = points @ centres.T
-    nearest = likeness.argmax(axis=1)
-    found = []
-    for each in np.unique(nearest):
-        rows = np.flatnonzero(nearest == each)
-        found.append(rows[np.argsort(-likeness[rows, each], kind="stable")])
-    return sorted(found, key=len, reverse=True)
+    left, strengths, _ = randomized_svd(points, min(128, *points.shape), random_state=0)
+    cuts = min(max(len(points) // _PICTURES_IN_FIRST_CUT, 2), MOST_THEMES)
+    labels = fcluster(linkage(unit(left * strengths), "ward"), cuts, "maxclust")
+    return _joined(points, [np.flatnonzero(labels == each) for each in np.unique(labels)])
 
 
 def _joined(points: Vectors, groups: list[Rows]) -> list[Rows]:
@@ -58,11 +87,18 @@ def _joined(points: Vectors, groups: list[Rows]) -> list[Rows]:
     return groups
 
 
-def labels_of(centres: list[Vectors], names: Names) -> list[str]:
-    """For each cluster's features. Where a word is taken, a second one is added."""
-    labels: list[str] = []
-    for centre in centres:
-        best, *others = (names.words[each] for each in np.argsort(-(names.vectors @ centre)))
-        choices = (best, *(f"{best}, {other}" for other in others))
-        labels.append(next(each for each in choices if each not in labels))
-    return labels
+def labels_of(themes: list[Ids], corpus: Corpus, names: Names) -> list[str]:
+    """Where a larger theme has taken its word, a theme adds the word that sets it apart."""
+    labelled: dict[str, dict[str, float]] = {}
+    for ids in themes:
+        # Not against the collection's own levels: among nothing but dogs, these are still dogs.
+        fits, shared, *_ = fitting_words(
+            corpus.pictures.bags(ids).thinned(_NAMED_BY), corpus, names
+        )
+        best, *others = fits
+        taken = labelled.get(best, {})
+        apart = (w for w in others if w in shared and fits[w] - taken.get(w, 0) > _APART)
+        numbered = (f"{best} {number}" for number in count(2))
+        choices = chain([best], (f"{best}, {word}" for word in apart), numbered)
+        labelled[next(each for each in choices if each not in labelled)] = fits
+    return list(labelled)

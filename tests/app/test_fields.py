@@ -86,7 +86,7 @@ def test_each_condition_needs_its_field_however_deep_it_lies(shop, folder):
         ("caption", {"words": "hush", "words_in": ["caption"]}),
     ]
     tried = {name for _, wanted in conditions for name in wanted}
-    assert Filter.model_fields.keys() - tried == {"external_ids", "any", "not_"}
+    assert Filter.model_fields.keys() - tried == {"external_ids", "themes", "any", "not_"}
     for field, wanted in conditions:
         own, others = key(shop, field), key(shop, *{*FACTS, "price", "cos"} - {field})
         for form in (wanted, {"any": [{"not": {"not": wanted}}]}):
@@ -102,6 +102,15 @@ def test_each_condition_needs_its_field_however_deep_it_lies(shop, folder):
     for grouped in ("cost", "size", "name"):
         refused(search(shop, key(shop, "size.w", "name"), **ASKED, group_by=grouped), 403, grouped)
     ok(search(shop, key(shop, "cost"), **ASKED, group_by="cost"))
+
+
+def test_no_field_opens_themes(shop):
+    [theme] = ok(shop.get("/v1/themes", params={"filter": '{"tags": ["hush-tag"]}'}))["items"]
+    for headers in (key(shop, "themes", *FACTS), GUEST):
+        for wanted in ({"themes": [theme["id"]]}, {"not": {"themes": [theme["id"]]}}):
+            refused(search(shop, headers, positives=[2], filter=wanted), 403, "themes")
+        for path in ("/v1/themes", f"/v1/themes/{theme['id']}"):
+            refused(shop.get(path, headers=headers), 403)
 
 
 def test_words_find_only_the_fields_that_were_given(shop):

@@ -10,8 +10,9 @@ from app.api.forms import parse_filter
 from app.api.schemas import Cursor, FilterText, PageSize
 from app.api.strict import StrictRoute
 from app.exports.records import Format
+from app.filter import ThemeId
 from app.pictures.duplicates import GroupPage
-from app.search.themes import ThemeList
+from app.search.themes import Theme, ThemeList
 
 router = APIRouter(prefix="/v1", tags=["overview"], route_class=StrictRoute)
 
@@ -47,5 +48,11 @@ def list_themes(
     limit: Annotated[int, Query(ge=1, le=1000, description="At most; 100 is the most found.")] = 24,
     filter: FilterText = None,
 ) -> ThemeList:
-    """Clusters of like pictures, the largest first. Give a theme's `ids` to a search."""
+    """Clusters of like pictures, the largest first. A theme's `filter` lists its pictures."""
     return collection.themes.find(parse_filter(filter), limit)
+
+
+@router.get("/themes/{theme_id}")
+def get_theme(theme_id: ThemeId, collection: TheCollection, filter: FilterText = None) -> Theme:
+    """A theme that was listed, with its pictures of now that the filter lets through."""
+    return collection.themes.get(theme_id, parse_filter(filter))
