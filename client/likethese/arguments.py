@@ -64,6 +64,7 @@ Filter = TypedDict(
         "near": Near,
         "ids": Sequence[int],
         "external_ids": Sequence[str],
+        "themes": Sequence[str],
         "any": Sequence["Filter"],
         "not": "Filter",
     },

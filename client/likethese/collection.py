@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Unpack
+from urllib.parse import quote
 
 import httpx
 
@@ -163,6 +164,10 @@ class Collection:
 
     def themes(self, filter: Filter | None = None, *, limit: int | None = None) -> list[Theme]:
         return parse(list[Theme], self._http.get("themes", filter=filter, limit=limit)["items"])
+
+    def theme(self, theme_id: str, filter: Filter | None = None) -> Theme:
+        """One that was listed earlier, with its pictures of now."""
+        return parse(Theme, self._http.get(f"themes/{quote(theme_id, safe='')}", filter=filter))
 
     def start_session(
         self,

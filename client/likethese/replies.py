@@ -213,6 +213,9 @@ class Theme:
     label: str | None
     count: int
     ids: list[int]
+    id: str
+    filter: Any
+    """Lets through its pictures, as in `collection.images(theme.filter)`."""
 
 
 @dataclass(frozen=True)

@@ -106,6 +106,10 @@ def test_iterators_cross_pages_and_leave_out_later_arrivals(stocked):
     assert [each.id for each in stocked.images(newest_first=True, page_size=5)][::12] == [13, 1]
     assert any({1, 13} <= set(copies.ids) for copies in stocked.duplicates())
     assert sum(theme.count for theme in stocked.themes()) == 13
+    theme = stocked.themes({"not": {"ids": [1]}})[0]
+    own = {each.id for each in stocked.images(theme.filter, page_size=2)}
+    assert len(own) == theme.count and own >= set(theme.ids) and 1 not in own
+    assert stocked.theme(theme.id, theme.filter) == theme
 
 
 def test_a_session_is_taught_audited_saved_and_exported(stocked, tmp_path):
