@@ -52,7 +52,7 @@ class ManifestIndexer:
         self._manifest = manifest
         self._on_row = on_row
         self._on_pictures = on_pictures
-        self._folder = manifest.path.absolute().parent.resolve()
+        self._folder = Path(manifest.folder)
         self._resolved = lru_cache(_FOLDERS_KEPT)(Path.resolve)
         self._neighbours = Neighbours()
         self._progress = Progress(found=manifest.count)

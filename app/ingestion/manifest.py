@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from app import limits
 from app.fields import ExternalId, Folder, Metadata, Tags
-from app.ingestion.manifest_columns import Column, Reader
+from app.ingestion.manifest_columns import Column
 from app.ingestion.manifest_files import (
     OWN_COLUMNS,
     PATH_COLUMNS,
@@ -70,19 +70,30 @@ class Manifest:
         self.folder = str(path.absolute().parent.resolve())
         self._needs_paths = needs_paths
         self._table = table = open_table(path)
-        self._remarks: list[str] = []
-        self.types = dict(types)
+        self.types, header = dict(types), table.columns if isinstance(table, Csv) else []
+        if header:
+            self.types = {column_name(name): stated for name, stated in types.items()}
+            if needs_paths and not set(header) & set(PATH_COLUMNS):
+                raise InputError(
+                    f"{path} has no column named path. Its first line must name the columns, "
+                    f"and it has {', '.join(repr(each[:40]) for each in header[:10])}."
+                )
+        # A first column without a name is the index that pandas writes.
+        nameless = [at for at, name in enumerate(header[1:], 2) if not name]
+        self._remarks = [f"Column {at} has no name: left out." for at in nameless[:1]]
         # JSON has types of its own, so only stated ones apply to it.
-        self._columns = [Column(name) for name in types if name not in OWN_COLUMNS]
-        if isinstance(table, Csv):
-            self._take_header(table)
+        self._columns = {
+            name: Column(name, between_commas=isinstance(table, Csv) and table.separator == ",")
+            for name in header or types
+            if name and name not in OWN_COLUMNS and not _is_own_export(header)
+        }
         self.count, unseen = 0, set(self.types)
         for line, fields in table:
             self.count += 1
             if not isinstance(fields, str):
-                unseen.difference_update(c.name for c in self._columns if c.name in fields)
-                for column in self._columns:
-                    column.see(fields.get(column.name), line)
+                for name in self._columns.keys() & fields:
+                    unseen.discard(name)
+                    self._columns[name].see(fields[name], line)
         if unseen:
             raise InputError(
                 f"--type names {min(unseen)!r}, but {path} has no such column of metadata."
@@ -91,45 +102,23 @@ class Manifest:
 
     def keep_types_of(self, database: Database) -> None:
         """A key that the collection has keeps its type, unless another was stated."""
-        held = {each.name: Column(each.name) for each in self._columns}
-        wanted = held.keys() - self.types.keys()
+        held = {name: Column(name) for name in self._columns.keys() - self.types.keys()}
+        wanted = set(held)
         with database.read() as connection:
-            ids = read_state(connection).ids if wanted else ()
-            for _, metadata in filters.read_metadata(connection, ids):
-                for name in wanted.intersection(metadata):
-                    held[name].see(metadata[name])
+            entries = filters.read_metadata(connection, read_state(connection).ids)
+            while wanted and (entry := next(entries, None)):
+                for name in wanted.intersection(entry[1]):
+                    held[name].see(entry[1][name])
                     if held[name].cells == _HELD_VALUES:
                         wanted.remove(name)
-                if not wanted:
-                    break
         self._choose_readers(held)
 
     def _choose_readers(self, held: Mapping[str, Column]) -> None:
-        self._readers: dict[str, Reader] = {}
-        self.warnings = list(self._remarks)
-        for column in self._columns:
-            name = column.name
-            self._readers[name], warning = column.reader(
-                self.types.get(name), held.get(name, Column(name))
-            )
-            self.warnings += [warning] if warning else []
-
-    def _take_header(self, table: Csv) -> None:
-        names = table.columns
-        if self._needs_paths and not set(names) & set(PATH_COLUMNS):
-            raise InputError(
-                f"{self.path} has no column named path. Its first line must name the columns, "
-                f"and it has {', '.join(repr(each[:40]) for each in names[:10])}."
-            )
-        # A first column without a name is the index that pandas writes.
-        if "" in names[1:]:
-            self._remarks.append(f"Column {names.index('', 1) + 1} has no name: left out.")
-        self.types = {column_name(name): stated for name, stated in self.types.items()}
-        self._columns = [
-            Column(name, between_commas=table.separator == ",")
-            for name in names
-            if name and name not in OWN_COLUMNS and not _is_own_export(names)
-        ]
+        self._readers = {
+            name: column.reader(self.types.get(name), held.get(name, Column(name)))
+            for name, column in self._columns.items()
+        }
+        self.warnings = self._remarks + [r.warning for r in self._readers.values() if r.warning]
 
     def __iter__(self) -> Iterator[Row | BadRow]:
         for line, fields in self._table:
@@ -148,7 +137,7 @@ class Manifest:
             fields = {name: fields[name] for name in _EXPORTED if name in fields}
             if isinstance(self._table, Csv):
                 fields = {name: _ESCAPED_FORMULA.sub("", t or "") for name, t in fields.items()}
-        for key, read in self._readers.items():
+        for key, (read, _) in self._readers.items():
             if isinstance(text := _text(fields.get(key)), str):
                 fields[key] = None
                 # A column named `price_currency` wins over the sign of a price.

@@ -5,18 +5,20 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from app import notation
 from app.notation import DOUBTS, MEASURES, NOTATIONS, Meaning, Notation
 from core.errors import InputError
 
-Reader = Callable[[str], dict[str, Any]]
-"""From a cell to the metadata that it gives."""
-
 _NO_VALUE = re.compile(r"n/?a|nan|null|none|-|#[a-z/0]+[!?]?", re.IGNORECASE)
 _TRUTH = {"true": True, "false": False}
+
+
+class Reader(NamedTuple):
+    read: Callable[[str], dict[str, Any]]
+    """From a cell to the metadata that it gives."""
+    warning: str | None = None
 
 
 class Column:
@@ -61,36 +63,33 @@ class Column:
         elif value.startswith(("[", "{")) and _nested(value) is not None:
             yield "nested"
 
-    def reader(self, stated: str | None, held: "Column") -> tuple[Reader, str | None]:
-        """With any warning. `held` has seen values that the collection has under this key."""
-        as_written = self._each(str)
+    def reader(self, stated: str | None, held: "Column") -> Reader:
+        """`held` has seen values that the collection has under this key."""
         if stated:
             meaning: Meaning = "date" if stated in NOTATIONS["date"] else "number"
-            return (as_written, None) if stated == "text" else self._converter(meaning, stated)
-        if held._mostly("JSON number"):
-            return self._converter("number", insist=True)
-        if held._mostly("ISO"):
-            return self._converter("date", insist=True)
+            return self._each(str) if stated == "text" else self._converter(meaning, stated)
+        if held._mostly("JSON number") or held._mostly("ISO"):
+            return self._converter("date" if held._mostly("ISO") else "number", insist=True)
         meaning = "date" if self._mostly("date") else "number"
+        shown = {self._shown(meaning)} - {None}
         if held._mostly("text"):
             # Filters read such texts too, as long as all of them are written one way.
-            shown = {self._shown(meaning), held._shown(meaning)} - {None}
+            shown |= {held._shown(meaning)} - {None}
             if len(shown) == 2:
                 return self._converter(meaning, insist=True)
-            return self._as_written(meaning, is_settled=bool(shown))
-        if self._counts["code"] or notation.names_identifier(self.name) or not self.cells:
-            return as_written, None
-        if self._counts["truth"] == self.cells:
-            return self._each(lambda text: _TRUTH.get(text.lower())), None
-        if self._counts["nested"] == self.cells:
-            return self._each(_nested), None
-        if self._mostly("date") or self._holds_plain_numbers():
+        elif self._counts["code"] or notation.names_identifier(self.name) or not self.cells:
+            return self._each(str)
+        elif self._counts["truth"] == self.cells:
+            return self._each(lambda text: _TRUTH.get(text.lower()))
+        elif self._counts["nested"] == self.cells:
+            return self._each(_nested)
+        elif self._mostly("date") or self._holds_plain_numbers():
             return self._converter(meaning)
-        return self._as_written(meaning, is_settled=bool(self._shown(meaning)))
+        return self._each(str) if shown else self._as_written(meaning)
 
-    def _as_written(self, meaning: Meaning, *, is_settled: bool) -> tuple[Reader, str | None]:
-        doubt = not is_settled and self._mostly(meaning) and self._doubt(meaning)
-        return self._each(str), f"{doubt} Until then it is kept as text." if doubt else None
+    def _as_written(self, meaning: Meaning) -> Reader:
+        doubt = self._mostly(meaning) and self._doubt(meaning)
+        return self._each(str, f"{doubt} Until then it is kept as text." if doubt else None)
 
     def _holds_plain_numbers(self) -> bool:
         is_quantity, counts = notation.names_quantity(self.name), self._counts
@@ -103,7 +102,7 @@ class Column:
 
     def _converter(
         self, meaning: Meaning, stated: str | None = None, *, insist: bool = False
-    ) -> tuple[Reader, str | None]:
+    ) -> Reader:
         written = stated if stated in NOTATIONS[meaning] else self._shown(meaning)
         # Where the comma is the decimal mark, spreadsheets separate cells with semicolons.
         if not written and self._between_commas and meaning == "number" and not self._counts["."]:
@@ -111,32 +110,28 @@ class Column:
         if not written and (doubt := self._doubt(meaning)):
             if insist or stated:
                 raise InputError(f"{doubt} Nothing was changed.")
-            return self._as_written(meaning, is_settled=False)
+            return self._as_written(meaning)
         # As bare numbers, 5 kg and 700 g would compare wrongly.
         with_units = bool(stated) or len(self._units - {""}) == 1
-        warning = None
-        if others := self._counts[f"not {meaning}"]:
-            warning = (
-                f"The column {self.name!r} holds {meaning}s, but {self._first[f'not {meaning}']}. "
-                f"Such cells ({others:,}) are kept as text."
-            )
-        return partial(self._convert, meaning, written, with_units), warning
 
-    def _convert(
-        self, meaning: Meaning, written: Notation | None, with_units: bool, text: str
-    ) -> dict[str, Any]:
-        reading = notation.read(text)
-        if reading is None or reading.meaning != meaning or (reading.unit and not with_units):
-            return {self.name: None if _NO_VALUE.fullmatch(text) else text}
-        value = reading.value(written)
-        if meaning == "date":
-            iso = (value if ":" in text else value.date()).isoformat()
-            return {self.name: text if notation.ISO_DATE.match(text) else iso}
-        beside = f"{self.name}_{'unit' if reading.unit in MEASURES else 'currency'}"
-        return {self.name: value} | ({beside: reading.unit} if reading.unit else {})
+        def convert(text: str) -> dict[str, Any]:
+            reading = notation.read(text)
+            if reading is None or reading.meaning != meaning or (reading.unit and not with_units):
+                return {self.name: None if _NO_VALUE.fullmatch(text) else text}
+            value = reading.value(written)
+            if meaning == "date":
+                iso = (value if ":" in text else value.date()).isoformat()
+                return {self.name: text if notation.ISO_DATE.match(text) else iso}
+            beside = f"{self.name}_{'unit' if reading.unit in MEASURES else 'currency'}"
+            return {self.name: value} | ({beside: reading.unit} if reading.unit else {})
 
-    def _each(self, read: Callable[[str], Any]) -> Reader:
-        return lambda text: {self.name: read(text)}
+        if not (others := self._counts[f"not {meaning}"]):
+            return Reader(convert)
+        holds = f"The column {self.name!r} holds {meaning}s, but {self._first[f'not {meaning}']}."
+        return Reader(convert, f"{holds} Such cells ({others:,}) are kept as text.")
+
+    def _each(self, read: Callable[[str], Any], warning: str | None = None) -> Reader:
+        return Reader(lambda text: {self.name: read(text)}, warning)
 
     def _mostly(self, kind: str) -> bool:
         return 2 * self._counts[kind] > self.cells

@@ -99,7 +99,7 @@ class JsonLines:
 class Csv:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.header_line, self.separator = self._find_header()
+        self._header_line, self.separator = self._find_header()
         header = next(self._cells(), (0, "it is missing"))[1]
         if isinstance(header, str):
             raise InputError(f"The header of {path} cannot be read: {header}.")
@@ -141,7 +141,7 @@ class Csv:
 
     def _cells(self) -> Iterator[tuple[int, list[str] | str]]:
         """Without blank rows. A quote that is never closed spoils only the line it is on."""
-        lines = islice(_lines(self._path), self.header_line - 1, None)
+        lines = islice(_lines(self._path), self._header_line - 1, None)
         again, taken = deque[Line](), list[Line]()
 
         def feed() -> Iterator[str]:

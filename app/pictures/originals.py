@@ -145,9 +145,8 @@ class Originals:
         """As ingestion saw them, the cover first. Any error is raised by this call itself."""
         with self.original(row).file as file:
             if not holds_video(row):
-                return iter(
-                    [(None, upright(decode(read_still(file), min_side=min_side).image, row.turn))]
-                )
+                still = decode(read_still(file), min_side=min_side).image
+                return iter([(None, upright(still, row.turn))])
             return _decoded(read_video(file, min_side=min_side).frames)
 
     def thumbnail_frames(self, row: AnyRow) -> Iterator[TimedImage] | None:
@@ -170,8 +169,7 @@ class Originals:
         with self.original(row).file as file:
             if not holds_video(row):
                 return crop(read_still(file), box or WHOLE, min_side=min_side, turn=row.turn or 1)
-            if time is None:
-                return example_picture(file, min_side=min_side, box=box)
+            time = cover_time(file) if time is None else time
             return frame_at(file, time, min_side=min_side, box=box or WHOLE)
 
     def render(self, row: AnyRow, side: int, time: float | None = None) -> bytes:
@@ -182,9 +180,8 @@ class Originals:
         """What is stored under its `thumbnail_key`."""
         with self.original(row).file as file:
             if not holds_video(row):
-                return thumbnail(
-                    decode(read_still(file), min_side=THUMBNAIL_SIDE).image, THUMBNAIL_SIDE
-                )
+                still = decode(read_still(file), min_side=THUMBNAIL_SIDE).image
+                return thumbnail(still, THUMBNAIL_SIDE)
             return make_filmstrip(read_video(file, min_side=THUMBNAIL_SIDE).frames)
 
     def stored_thumbnail(
