@@ -72,6 +72,7 @@ class Image:
     place: Place | None
     camera: str | None
     attachments: list[Attachment]
+    turn: int | None = None
 
 
 @dataclass(frozen=True)
