@@ -2,11 +2,12 @@ import os
 import shutil
 from contextlib import ExitStack
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.app.backends import unavailable
-from tests.app.processes import Server
+from tests.app.processes import Server, run
 from tests.page.driving import PATIENCE_MS, PHONE, RECORD_MESSAGES, clear
 
 QUIET = [
@@ -104,3 +105,14 @@ def region_server(shared_region_server):
     """With nothing in it. Its features have regions."""
     clear(shared_region_server)
     return shared_region_server
+
+
+@pytest.fixture
+def crowded_server(tmp_path):
+    """The first 500 codes fade from one pattern into noise, so some lie at any probability."""
+    chances = np.linspace(0.1, 2, 2400).clip(max=0.5)[:, None]
+    bits = np.random.default_rng(0).random((len(chances), 256)) < chances
+    np.save(tmp_path / "codes.npy", np.packbits(bits ^ (np.arange(256) % 2 == 0), axis=1))
+    run("import-codes", tmp_path / "codes.npy", "--data", tmp_path / "data")
+    with Server(tmp_path / "data") as server:
+        yield server

@@ -16,12 +16,13 @@ PATIENCE_MS = 60_000
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
 NARROW_PHONE = PHONE | {"viewport": {"width": 320, "height": 568}}
 SESSION_URL = re.compile(r"/sessions/\d+$")
-# Examples lie in a strip that scrolls sideways.
+# Examples, and the words for them, lie in strips that scroll sideways.
 UNFIT_CONTROLS = """(scope) => [...scope.querySelectorAll("a, button, input, select")]
     .filter((control) => control.checkVisibility() && !control.matches(".skip"))
     .filter((control) => {
         const {left, right, width, height} = control.getBoundingClientRect();
-        const outside = !control.closest(".examples") && (left < 0 || right > screen.width);
+        const scrolls = control.closest(".examples, #looks-like");
+        const outside = !scrolls && (left < 0 || right > screen.width);
         return outside || Math.min(width, height) < 43.5;
     })
     .map((control) => control.outerHTML.slice(0, 120))"""
@@ -218,7 +219,7 @@ def exported_rows(page, scope):
 
 
 def heading_count(page):
-    """The matches; or, where none is sure, the pictures marked right."""
+    """The matches; or, where there are no others, the pictures marked right."""
     count = re.compile(r"([\d,]+) (?:picture|match|marked right)")
     expect(page.locator("#summary")).to_contain_text(count)
     return int(count.search(page.locator("#summary").text_content())[1].replace(",", ""))

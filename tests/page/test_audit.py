@@ -1,6 +1,7 @@
 """Checking how complete a search is."""
 
 import math
+import re
 
 from playwright.sync_api import expect
 
@@ -87,7 +88,7 @@ def test_by_keyboard_and_in_the_large_view_nothing_hints_at_the_answer(page, ser
     for key in ("Home", "Space", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     expect(viewer(page)).to_contain_text("Added")
-    expect(viewer(page)).not_to_contain_text("Score")
+    expect(viewer(page)).not_to_contain_text(re.compile("Probability|Similarity"))
     expect(page.locator("#viewer-actions button")).to_have_text(["Right"])
     page.keyboard.press("y")
     expect(button(viewer(page), "Right")).to_have_attribute("aria-pressed", "true")
@@ -110,8 +111,42 @@ def test_a_draw_that_no_longer_holds_is_given_up_with_the_reason(page, server):
     expect(button(page, "Mark all 7 wrong")).to_be_visible()
     ask(server, "POST", "images/delete", ids=ids[-2:])
     expect(page.locator("#blank")).to_contain_text("must be drawn again")
+    expect(page.locator("#blank")).to_contain_text("Too many pictures have left the library")
     press(page, START)
     expect(button(page, "Mark all 5 wrong")).to_be_visible()
+
+
+def test_it_says_how_much_more_it_needs_and_why_an_estimate_has_lapsed(phone, server):
+    ids = add_noise(server, 14)
+    session = open_session(phone, server, positives=ids[:1])
+    standing = phone.locator("#standing")
+
+    def expect_said(text):
+        expect(standing.get_by_text(text)).to_be_visible()
+
+    def judge(count):
+        drawn = ask(server, "POST", f"{session}/audit", size=count)["items"]
+        return ask(server, "POST", f"{session}/feedback", negatives=[d["id"] for d in drawn])
+
+    expect_said(f"The check needs about {judge(4)['audit_needs']} more judgements.")
+    judge(9)
+    expect_said("About 1 picture shows it in all.")
+    expect(standing).not_to_contain_text("The check needs")
+
+    ask(server, "PATCH", session, filter={"ids": ids[:9]})
+    expect_said("The words or the filter have changed since the last check.")
+    ask(server, "PATCH", session, filter=None)
+    expect_said("About 1 picture shows it in all.")
+
+    late = add_noise(server, 5, first=14)
+    press(phone, "Show new pictures")
+    expect_said("Only they need checking. The check needs about 5 more judgements.")
+    press(phone, "Check the new pictures")
+    expect(button(phone, "Mark all 5 wrong")).to_be_visible()
+    expect(tiles(phone)).to_have_count(5)
+    assert sorted(shown_ids(phone)) == late
+    press(phone, "Mark all 5 wrong")
+    expect(phone.locator("#blank")).to_contain_text("About 1 picture shows it in all.")
 
 
 def test_it_fits_a_narrow_phone(open_tab, server):

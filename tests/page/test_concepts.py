@@ -1,11 +1,12 @@
 """Teaching a search, saving it, and looking after the concept."""
 
-import numpy as np
-import pytest
+import zipfile
+
 from playwright.sync_api import expect
 
 from tests.app.pictures import SUBJECTS, noise, picture
-from tests.app.processes import Server, run, wait_until
+from tests.app.processes import Server, wait_until
+from tests.app.test_formats import SAMPLES
 from tests.page.driving import (
     add,
     add_noise,
@@ -54,14 +55,14 @@ def test_saving_a_filtered_search_says_first_how_many_it_will_tag(page, server):
     expect_message(page, "Saved “cats” with 4 pictures")
 
 
-def test_a_count_is_given_only_where_some_match_is_sure(page, server):
+def test_a_count_is_given_only_where_some_unjudged_picture_matches(page, server):
     ids = add_photos(server, each=8)
     session = open_session(page, server, positives=ids["chelsea"][:5], negatives=ids["rocket"])
     reply = ask(server, "GET", session)
     assert reply["unjudged_matches"]
     expect(page.locator("#summary")).to_contain_text(f"About {reply['matches']} matches")
     ask(server, "POST", f"{session}/feedback", positives=ids["chelsea"], negatives=ids["coffee"])
-    expect(page.locator("#summary")).to_contain_text("No sure match yet · 8 marked right")
+    expect(page.locator("#summary")).to_contain_text("No other match · 8 marked right")
     expect(page.locator("#grid .section")).to_contain_text(["Nearest pictures"])
 
 
@@ -90,6 +91,22 @@ def test_saved_is_said_only_while_the_search_shows_what_is_tagged(page, server):
     assert heading_count(page) == len(rows)
 
 
+def test_a_concept_of_an_earlier_release_says_that_this_is_why_it_wants_saving(page, tmp_path):
+    with zipfile.ZipFile(SAMPLES / "0001.zip") as archive:
+        archive.extractall(tmp_path)
+    with Server(tmp_path, "--regions", "0") as server:
+        page.goto(f"{server.url}/concepts/1")
+        notice = page.get_by_text("An earlier release saved this concept")
+        expect(notice).to_be_visible()
+        expect(page.locator("#summary")).to_contain_text("are added as they arrive")
+        page.get_by_role("link", name="Refine").click()
+        expect(button(page, "Save again")).to_be_visible()
+        expect(notice).to_be_visible()
+        press(page, "Save again")
+        expect(button(page, "Saved")).to_be_visible()
+        expect(notice).to_have_count(0)
+
+
 def test_a_concept_is_corrected_and_renamed_on_its_own_page(page, server):
     ids = add_photos(server)
     stray = ids["rocket"][0]
@@ -114,17 +131,6 @@ def test_a_concept_is_corrected_and_renamed_on_its_own_page(page, server):
     expect(page).to_have_title("Kittens · likethese")
     expect(page.locator("#concepts a")).to_contain_text(["Kittens", "pizza"])
     expect(tiles(page)).to_have_count(concept["images"])
-
-
-@pytest.fixture
-def crowded_server(tmp_path):
-    """The first 500 codes fade from one pattern into noise, so some lie just under any cut-off."""
-    chances = np.linspace(0.1, 2, 2400).clip(max=0.5)[:, None]
-    bits = np.random.default_rng(0).random((len(chances), 256)) < chances
-    np.save(tmp_path / "codes.npy", np.packbits(bits ^ (np.arange(256) % 2 == 0), axis=1))
-    run("import-codes", tmp_path / "codes.npy", "--data", tmp_path / "data")
-    with Server(tmp_path / "data") as server:
-        yield server
 
 
 def test_a_concepts_doubts_are_answered_on_its_page(page, crowded_server):

@@ -8,9 +8,11 @@ from tests.page.driving import (
     SESSION_URL,
     add_photos,
     ask,
+    button,
     clear,
     examples,
     expect_fit,
+    open_session,
     press,
     tiles,
 )
@@ -119,3 +121,24 @@ def test_pictures_that_the_words_name_lead_and_are_counted_even_with_no_match(pa
     expect(tiles(page).first).to_have_attribute("data-id", str(named))
     page.get_by_label("Show", exact=True).select_option("matches")
     expect(page.locator("#blank")).to_contain_text(found)
+
+
+def test_a_word_for_what_the_examples_share_is_added_with_one_click(phone, server):
+    ids = add_photos(server, each=6)
+    session = open_session(phone, server, positives=ids["chelsea"][:3])
+    word, *_ = words = ask(server, "GET", session)["looks_like"]
+    expect(phone.locator("#looks-like .chip")).to_have_text(words)
+    expect_fit(phone.locator("#app"))
+    offer = button(phone, f"Add “{word}” to the search")
+    offer.tap()
+    expect(phone.locator("#title")).to_have_text(f"“{word}”")
+    expect(offer).to_have_count(0)
+    expect(examples(phone, "Right")).to_have_count(3)
+    press(phone, "Undo")
+    expect(phone.locator("#title")).to_have_text("Pictures like these")
+
+    ask(server, "PATCH", session, text="indoors")
+    expect(phone.locator("#title")).to_have_text("“indoors”")
+    word = ask(server, "GET", session)["looks_like"][0]
+    button(phone, f"Add “{word}” to the search").tap()
+    expect(phone.locator("#title")).to_have_text(f"“indoors {word}”")

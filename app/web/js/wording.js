@@ -13,6 +13,12 @@ export function shareRange(shares) {
   return `${range([Math.floor(low), Math.ceil(high)])}%`;
 }
 
+export const percent = (share) => `${Math.round(share * 1000) / 10}%`;
+
+/** Rounded down, so that a picture just short of being a match does not read like one. */
+export const chance = (probability) =>
+  probability > 0 && probability < 0.01 ? "<1%" : `${Math.floor(100 * probability + 1e-9)}%`;
+
 /** A search's words as they are typed into the search box; empty if it has none to look for. */
 export const phrase = ({ text, without }) =>
   text && without ? `${text} without ${without}` : (text ?? "");

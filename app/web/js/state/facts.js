@@ -47,6 +47,12 @@ export function showsWhatIsSaved() {
 /** Whether a mark is a box that the user gave for a stored picture, which marks that right. */
 export const isOwnBox = ({ positive, whole, image_id }) => positive && !whole && image_id !== null;
 
+/** Whether the open session has one example and nothing else, and so lists its neighbours. */
+export function hasOneExample() {
+  const { text, marks, seeds } = state.round;
+  return !text && marks.length + seeds.length === 1;
+}
+
 /** The filter that the chips show. */
 export const shownFilter = () => tidy(inSession() ? state.round?.filter : state.route.filter);
 

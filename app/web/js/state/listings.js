@@ -2,7 +2,7 @@
 // so that nothing moves under the pointer and an export is what was counted.
 
 import { Problem, call, get } from "../api.js";
-import { takenMonth } from "../wording.js";
+import { percent, takenMonth } from "../wording.js";
 import { openConcept } from "./facts.js";
 import { namesConcepts, tidy } from "./filter.js";
 import { Listing, PAGE, anyNewer, touchesOld } from "./listing.js";
@@ -103,7 +103,7 @@ class Ranking extends Listing {
   }
 
   findSections() {
-    const { unjudged_matches } = this.round;
+    const { unjudged_matches, min_probability } = this.round;
     if (this.show === "matches") return super.findSections();
     if (this.show !== "ranking") {
       const month = (item) =>
@@ -113,7 +113,7 @@ class Ranking extends Listing {
     const side = ({ named, match }) => {
       if (named) return "Found by name, caption or tag";
       if (!unjudged_matches) return "Nearest pictures: mark a few that are right";
-      return match ? "Likely matches" : "Below the cut-off";
+      return match ? "Likely matches" : `Under ${percent(min_probability)} likely`;
     };
     const onlyNamed = this.entries().filter(([, { named, match }]) => named && !match);
     return this.#runs(side, unjudged_matches + onlyNamed.length);
@@ -197,7 +197,7 @@ class Draw extends Listing {
     /** Whether the server has given up the draw that was on screen. */
     this.isVoid = !drawn.length && !this.shownBefore.every(isJudged);
     // What the search thinks of a picture would sway the judgement.
-    const items = drawn.map(({ score, match, box, ...item }) => item);
+    const items = drawn.map(({ probability, similarity, match, box, ...item }) => item);
     return { items, total: items.length };
   }
 

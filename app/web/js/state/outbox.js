@@ -31,8 +31,8 @@ function setOutbox(outbox) {
  * A change is `{session, kind, body}`, where `kind` is "feedback", "undo" or "options". A judgement
  * has `ids` too, the `field` of the body that they go in, and `dropsBoxes` if it takes back the boxes
  * given for them; or, in place of a `field`, those that are `right`, the rest being wrong. With a
- * `concept`, that is saved again afterwards. Resolves, to whether it was saved, once the screen
- * shows it.
+ * `concept`, that is saved again afterwards. Options lead back to the top of the screen, unless the
+ * change `keepsPlace`. Resolves, to whether it was saved, once the screen shows it.
  */
 export function enqueue(change) {
   const key = uniqueKey();
@@ -160,7 +160,9 @@ async function send(change, seconds) {
     report(sent.gone && `Marked ${counted(sent.ids.length, "picture")}`, sent.gone);
     if (state.route.id !== session) return;
     if (inAudit()) await reload({ fromTop: true });
-    else if (inSession()) await reload({ round: sent.reply, fromTop: kind === "options" });
+    else if (inSession()) {
+      await reload({ round: sent.reply, fromTop: kind === "options" && !change.keepsPlace });
+    }
   }
 }
 

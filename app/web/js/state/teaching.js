@@ -106,10 +106,30 @@ export const isBeingRemoved = (mark) =>
 export const removeExample = (mark) =>
   isBeingRemoved(mark) || feedback({ forget_marks: [mark.id] });
 
+/** A field of the open session, as it will be once every change is saved. */
+const latest = (name) =>
+  (unsaved().findLast(({ body }) => body?.[name] !== undefined)?.body ?? state.round)[name];
+
 /** `name` is "text" or "without". */
-export function setWords(name, words) {
-  const latest = unsaved().findLast(({ body }) => body?.[name] !== undefined)?.body ?? state.round;
-  return words !== (latest[name] ?? "") && feedback({ [name]: words || null });
+export const setWords = (name, words) =>
+  words !== (latest(name) ?? "") && feedback({ [name]: words || null });
+
+/** The words for what the examples share, less those that the search has or avoids. */
+export function unusedWords() {
+  const spaced = (words) => ` ${words.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, " ")} `;
+  const used = spaced([latest("text"), latest("without")].join(" "));
+  return state.round.looks_like.filter((word) => !used.includes(spaced(word)));
+}
+
+export const addWord = (word) => setWords("text", [latest("text"), word].join(" ").trim());
+
+export const minProbability = () => latest("min_probability");
+
+/** A drag gives many values. One is on its way at a time, and only the last waits behind it. */
+export function setMinProbability(min_probability) {
+  const last = unsaved().at(-1);
+  if (last?.body?.min_probability && last !== state.outbox[0]) settle(last);
+  return send({ kind: "options", body: { min_probability }, keepsPlace: true });
 }
 
 export function setOptions(body) {

@@ -25,7 +25,7 @@ export function setUpMenus() {
   for (const menu of document.querySelectorAll(".menu")) {
     menu.addEventListener("beforetoggle", placeByOpener);
     menu.addEventListener("click", ({ target }) => {
-      if (!target.closest(".check")) menu.togglePopover(false);
+      if (!target.closest(".check, .stays")) menu.togglePopover(false);
     });
   }
   // A press outside closes a popover, and would then also click whatever lies there.

@@ -29,6 +29,18 @@ const ADVICE = {
   done: () => "You have nearly all of it. There is no need to mark more.",
 };
 
+const LAPSES = {
+  question: "The words or the filter have changed since the last check.",
+  arrivals: "New pictures have arrived since the last check. Only they need checking.",
+  departures: "Too many pictures have left the library or the filter since the last check.",
+};
+
+/** Why there is no estimate any more, and how much work is left. */
+function outlook({ estimate_lapsed, audit_needs, can_change }) {
+  const needs = audit_needs && `The check needs about ${counted(audit_needs, "more judgement")}.`;
+  return [LAPSES[estimate_lapsed], can_change && needs].filter(Boolean).join(" ");
+}
+
 const wantsAudit = ({ advice }) => ["audit", "audit_more"].includes(advice);
 
 function findings({ estimate: { total, recall, precision, judged }, matches, filter }) {
@@ -48,8 +60,10 @@ function findings({ estimate: { total, recall, precision, judged }, matches, fil
 }
 
 function auditButton(session, look) {
-  const { can_change, audit_pending, estimate } = session;
-  const fresh = estimate ? `Check ${AUDIT_SIZE} more` : "Check how complete this is";
+  const { can_change, audit_pending, estimate, estimate_lapsed } = session;
+  const first =
+    estimate_lapsed === "arrivals" ? "Check the new pictures" : "Check how complete this is";
+  const fresh = estimate ? `Check ${AUDIT_SIZE} more` : first;
   const label = audit_pending ? `Finish the check (${number(audit_pending)} left)` : fresh;
   const properties = {
     class: classes(look, wantsAudit(session) && "primary"),
@@ -67,6 +81,7 @@ export function standing(round) {
     h("h2", {}, "How complete is this?"),
     round.estimate && findings(round),
     advice(round) && h("div", { class: "advice" }, advice(round)),
+    outlook(round) && h("div", { class: "outlook" }, outlook(round)),
     auditButton(round, "small"),
   ];
 }
@@ -100,12 +115,13 @@ export function auditTools({ total }) {
 /** In place of the pictures, when none is waiting. */
 export function auditResult() {
   const { session, isVoid } = state.listing;
-  const why = "The library or the search has changed, so the pictures must be drawn again.";
+  const lacking = session.estimate_lapsed ? "The estimate no longer holds" : "No estimate yet";
+  const next = isVoid ? "The pictures must be drawn again." : advice(session);
   return {
     symbol: session.estimate ? "check" : "search",
-    title: session.estimate ? "How complete this is" : "No estimate yet",
+    title: session.estimate ? "How complete this is" : lacking,
     body: session.estimate && findings(session),
-    text: isVoid ? why : advice(session),
+    text: [next, outlook(session)].filter(Boolean).join(" "),
     actions: [
       backLink(session, "Back to the search", !wantsAudit(session) && "primary"),
       auditButton(session),

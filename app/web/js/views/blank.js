@@ -10,7 +10,7 @@ import { setFilter, setShow } from "../state/teaching.js";
 import { button } from "../ui/controls.js";
 import { $, h, render } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { foundByName } from "../wording.js";
+import { foundByName, percent } from "../wording.js";
 import { auditResult } from "./audit.js";
 import { draw } from "./draw.js";
 
@@ -84,7 +84,7 @@ function session() {
       const text = "They lead the whole ranking. Mark those that are right to make them matches.";
       return { ...blank, title: foundByName(named), text, actions };
     }
-    const text = "Mark a few of the nearest pictures right to teach it what you mean.";
+    const text = `No picture is at least ${percent(state.round.min_probability)} likely. Mark a few of the nearest right, to teach it what you mean.`;
     return { ...blank, title: "No matches yet", text, actions };
   }
   if (!shownFilter()) return { ...blank, text: "Every picture in the library has been judged." };

@@ -11,7 +11,16 @@ import { state, update } from "../state/store.js";
 import { button, chip, picture } from "../ui/controls.js";
 import { $, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { bytes, clock, coordinates, moment, number, rating, takenMoment } from "../wording.js";
+import {
+  bytes,
+  chance,
+  clock,
+  coordinates,
+  moment,
+  number,
+  rating,
+  takenMoment,
+} from "../wording.js";
 import { askToDescribe } from "./describing.js";
 import { openAlone } from "./grids.js";
 import { Suggester } from "./suggest.js";
@@ -43,7 +52,8 @@ export function details(item, askToDelete) {
       ["Added", moment(image.added_at)],
       ["Size", image.width && size],
       ["Length", image.duration != null && clock(image.duration)],
-      ["Score", item?.score?.toFixed(2)],
+      ["Probability", item?.probability != null && chance(item.probability)],
+      ["Similarity", item?.similarity?.toFixed(2)],
       ...image.paths.map((path) => ["File", path]),
     ]),
     (canWrite() || image.place) &&

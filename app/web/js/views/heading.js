@@ -48,7 +48,7 @@ function concept({ total }) {
     title: shown.name,
     summary: [
       count(counted(total, "picture")),
-      canWrite() && !shown.up_to_date
+      canWrite() && !shown.up_to_date && !shown.from_earlier_release
         ? hint("its search has changes that are not saved")
         : total && hint("new pictures that match are added as they arrive"),
     ],
@@ -68,7 +68,7 @@ function matchesSummary(named) {
   if (unjudged_matches) {
     return [count(`About ${counted(matches, "match", "matches")}`), hint(byName || "an estimate")];
   }
-  if (!byName) return [count("No sure match yet"), marked];
+  if (!byName) return [count(matches ? "No other match" : "No match yet"), marked];
   return [count(byName), marked || hint("mark those that are right")];
 }
 
@@ -79,9 +79,10 @@ function session(listing) {
   const how = exact ? "ranked" : "ranked approximately";
   const sought = text ? `“${text}”` : "Pictures like these";
   const shortcut = { id: "save", "aria-keyshortcuts": "Control+S" };
+  const verb = saved?.from_earlier_release ? "Save again" : "Save changes";
   const saver = showsWhatIsSaved()
     ? button("Saved", "check", save, { ...shortcut, title: "Save again" })
-    : button(saved ? "Save changes" : "Save as concept", "concept", save, {
+    : button(saved ? verb : "Save as concept", "concept", save, {
         ...shortcut,
         class: "primary",
       });
@@ -127,6 +128,14 @@ function missing({ total }) {
   };
 }
 
+function earlierReleaseNotice() {
+  const shown = state.round ? conceptOf(state.round.id) : openConcept();
+  if (!shown?.from_earlier_release || !canWrite()) return null;
+  const how = state.round ? "save it again" : "choose Refine and save it again";
+  const text = `An earlier release saved this concept, and its search may now match other pictures. It keeps its tags until you ${how}.`;
+  return h("p", { class: "notice" }, text);
+}
+
 const SCREENS = {
   library,
   concept,
@@ -147,6 +156,7 @@ function drawHeading() {
   $("#title").title = title ?? "";
   render($("#summary"), summary);
   render($("#actions"), actions);
+  render($("#outdated"), earlierReleaseNotice());
   render(
     $("#export-menu"),
     exportChoices(route.screen === "copies" ? prepareOneOfEach : prepareCounted, openConcept()),

@@ -1,7 +1,7 @@
 // A picture in a grid, and what can be done to it there.
 
 import { thumbnail } from "../api.js";
-import { canTeach } from "../state/facts.js";
+import { canTeach, hasOneExample } from "../state/facts.js";
 import { findSimilar } from "../state/searches.js";
 import { toggleSelected } from "../state/selection.js";
 import { state } from "../state/store.js";
@@ -17,7 +17,7 @@ import { boxed, inSquare } from "../ui/boxes.js";
 import { iconButton, onFirstClick, picture } from "../ui/controls.js";
 import { classes, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { clock } from "../wording.js";
+import { chance, clock } from "../wording.js";
 
 /** A mark that the server does not have yet must not look like one that it has. */
 export function markProperties(id, positive) {
@@ -35,7 +35,18 @@ export function markProperties(id, positive) {
 export const matchOutline = (match, box = match.box) =>
   boxed(box, match.isOwn ? "own" : "match", !match.isSaved && "unsaved");
 
-function badges({ duration, duplicates }, time, box) {
+function likelihood({ probability, similarity, match }) {
+  const alike = hasOneExample() && similarity?.toFixed(2);
+  const label = `Probability ${chance(probability)}${alike ? `, similarity ${alike}` : ""}`;
+  return h(
+    "span",
+    { class: classes("chance", !match && "under"), role: "img", "aria-label": label },
+    [chance(probability), alike].filter(Boolean).join(" · "),
+  );
+}
+
+function badges(item, time, box, isResult) {
+  const { duration, duplicates } = item;
   const [, top, right, bottom] = box || [];
   // They leave their corner if they would hide a small match.
   const isInTheWay = top < 0.2 && right > 0.55 && bottom < 0.6;
@@ -43,6 +54,7 @@ function badges({ duration, duplicates }, time, box) {
   return h(
     "span",
     { class: classes("badges", isInTheWay && "low") },
+    isResult && state.round && "probability" in item && likelihood(item),
     duration != null &&
       h("span", { class: "time", role: "img", "aria-label": `Video, ${when}` }, icon("play"), when),
     duplicates?.length && h("span", { class: "folded" }, icon("stack"), `${duplicates.length + 1}`),
@@ -81,7 +93,7 @@ export function tile(item, { tabindex, open, selectable, caption }) {
     caption,
     selectable &&
       action("Select", "check", toggle, { class: "tick", "aria-pressed": state.selected.has(id) }),
-    badges(item, match?.time, box),
+    badges(item, match?.time, box, selectable),
     h(
       "span",
       { class: "marks" },

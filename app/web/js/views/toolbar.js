@@ -14,6 +14,7 @@ import { draw } from "./draw.js";
 import { openFilters } from "./filters.js";
 import { overviewNote } from "./overviews.js";
 import { sortTools } from "./sorting.js";
+import { thresholdButton } from "./threshold.js";
 
 const tool = (id, label, symbol, onclick, properties) =>
   button(label, symbol, onclick, { id, class: "small", ...properties });
@@ -82,6 +83,7 @@ function tools() {
     h("span", { id: "chips", class: "chips" }, filterChips(canFilter)),
     overviewNote(),
     round && showChooser(),
+    canTeach() && thresholdButton(),
     canTeach() && foldButton(),
     (canTeach() || canCorrect()) && undoButton(),
     (round?.matches ?? listing?.count) &&

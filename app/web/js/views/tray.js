@@ -2,8 +2,14 @@
 
 import { canTeach, hasPictures, inSession, takesPictures } from "../state/facts.js";
 import { state } from "../state/store.js";
-import { isBeingRemoved, removeExample, setWords } from "../state/teaching.js";
-import { chip, iconButton, onFirstClick, picture } from "../ui/controls.js";
+import {
+  addWord,
+  isBeingRemoved,
+  removeExample,
+  setWords,
+  unusedWords,
+} from "../state/teaching.js";
+import { button, chip, iconButton, onFirstClick, picture } from "../ui/controls.js";
 import { $, classes, h, render } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { moveWithArrows } from "../ui/keys.js";
@@ -13,7 +19,8 @@ import { draw } from "./draw.js";
 import { pickExample } from "./examples.js";
 import { openAlone, suggestions } from "./grids.js";
 
-const narrow = matchMedia("(width < 860px) and (height > 500px), (width < 640px)");
+/** Whether the tray lies above the pictures. */
+export const narrow = matchMedia("(width < 860px) and (height > 500px), (width < 640px)");
 
 const QUESTIONS = {
   session: ["Are these right?", "Your answers here teach it the most."],
@@ -44,7 +51,23 @@ function drawTray() {
     animate: suggestions.list.total > 0 && list.source !== suggestions.list.source,
   });
   $("#session-words").hidden = !state.stats.words || !canTeach();
+  render($("#looks-like"), round && looksLike());
   render($("#marks"), round && [seeds(), group(true), group(false), reasons(round.top_bits)]);
+}
+
+function looksLike() {
+  const offer = (word) => {
+    const label = `Add “${word}” to the search`;
+    const onclick = onFirstClick(() => addWord(word));
+    return button(word, "plus", onclick, {
+      key: word,
+      class: "chip",
+      title: label,
+      "aria-label": label,
+    });
+  };
+  const words = unusedWords().map((word) => (canTeach() ? offer(word) : chip(word)));
+  return words.length && [h("h2", {}, "Looks like"), h("div", { class: "chips" }, words)];
 }
 
 function group(positive) {
