@@ -114,6 +114,7 @@ class Origin(NamedTuple):
         return replace(
             query,
             allowed=None if query.allowed is None else query.allowed[:stop],
+            named=[(mask[:stop], most) for mask, most in query.named],
             own_copies=[each for each in query.own_copies if each < stop],
             right_copies=[each for each in query.right_copies if each < stop],
             wrong_copies=[each for each in query.wrong_copies if each < stop],
@@ -134,7 +135,8 @@ def _fingerprint(query: Query, cursor: Cursor) -> str:
     digest = xxhash.xxh3_64(cursor.model.weights.tobytes())
     copies = list(query.own_copies), sorted(query.right_copies), sorted(query.wrong_copies)
     digest.update(ascii(copies).encode())
-    digest.update(cursor.named.ids.tobytes())
+    for mask, _ in query.named:
+        digest.update(mask.tobytes().rstrip(b"\0"))
     if query.allowed is not None:
         digest.update(query.allowed.tobytes().rstrip(b"\0"))
     return digest.hexdigest()

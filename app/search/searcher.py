@@ -181,7 +181,7 @@ class Searcher:
         cursor = earlier.cursor if earlier else None
         if question.saved and not earlier:
             cursor = engine.Cursor(Model.from_bytes(question.saved))
-        query, encode_seconds = self._query(question, view, is_fitted=cursor is not None)
+        query, encode_seconds = self._query(question, view, cursor)
         depth = paging.depth if paging.show == "ranking" else 0
         if earlier and origin:
             # Exactly that ranking: nothing that has arrived since, and no gaps.
@@ -215,11 +215,13 @@ class Searcher:
         listed = still_there(view, page.results) if origin else page.results
         return Ranked(view, query, ranking, remembered, listed, page.duplicates, seconds)
 
-    def _query(self, question: Question, view: View, *, is_fitted: bool) -> tuple[Query, float]:
+    def _query(
+        self, question: Question, view: View, cursor: engine.Cursor | None
+    ) -> tuple[Query, float]:
         """With the seconds that encoding its examples and words took."""
         began = time.perf_counter()
         text, without = (
-            None if is_fitted else text_vector(view.encoding, words)
+            None if cursor else text_vector(view.encoding, words)
             for words in (question.text, question.without)
         )
         seconds = question.encode_seconds + time.perf_counter() - began
@@ -227,7 +229,8 @@ class Searcher:
         query = self._copies.added_to(query, question, view)
         if question.group_by is not None:
             query = replace(query, groups=self._listing.groups(view, question.group_by))
-        if question.text and not is_fitted:
+        # Once a page has been listed, the cursor holds the pictures that the words name.
+        if question.text and not (cursor and len(cursor.listed.ids)):
             named = self._listing.named(view, question.text, question.words_in)
             query = with_named(query, view, *named)
         return query, seconds

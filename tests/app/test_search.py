@@ -267,3 +267,25 @@ def test_remembered_rankings_stay_within_their_memory(embedded, tmp_path, monkey
         held, _ = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert held < 6 * 2**20
+
+
+@pytest.mark.siglip2
+def test_named_pictures_lead_a_session_however_its_ranking_was_begun(embedded):
+    with running(type(embedded)(embedded.data, regions=0)) as client:
+        captioned = upload_subjects(client, each=1)["rocket"][0]
+        ok(client.patch(f"/v1/images/{captioned}", json={"caption": "a cat"}))
+
+        def read(**asked):
+            return ok(client.get("/v1/sessions/1", params=asked))
+
+        def named(reply):
+            return [each["id"] for each in reply["results"] if each["named"]]
+
+        assert named(ok(client.post("/v1/sessions", json={"text": "a cat"}))) == [captioned]
+        assert named(read(ranking_id=read(show="matches")["ranking_id"])) == [captioned]
+        shown = read()["ranking_id"]
+        upload(client, {"later": picture("coffee", 5)})
+        forgotten = f"{shown[:-12]}{'0' * 12}"  # As another server would see it.
+        assert read(ranking_id=forgotten, show="matches")["ranked"] == 4
+        ok(client.post("/v1/concepts", json={"name": "cats", "session_id": 1}))
+        assert named(read()) == [captioned]
