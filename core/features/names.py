@@ -23,9 +23,16 @@ class Names(NamedTuple):
     """Of unit length, after taking away what they all share."""
 
 
-def listed_words() -> list[str]:
-    lines = Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines()
-    return [word.strip() for line in lines if not line.startswith("#") for word in line.split(",")]
+def listed_words(heading: str = "") -> list[str]:
+    """All, or those under a heading that starts so."""
+    sections = Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").split("#")
+    lines = (
+        line
+        for each in sections
+        if each.startswith(f" {heading}")
+        for line in each.splitlines()[1:]
+    )
+    return [word.strip() for line in lines for word in line.split(",")]
 
 
 def encode_words(encoder: TextEncoder, words: list[str]) -> Features:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from core.features.names import Names
+from core.features.names import Names, listed_words
 from core.query.corpus import Corpus
 from core.query.sharing import fitting_words
 from core.query.vectors import Codes, Ids, Vectors, cosines, directions, unit
@@ -16,6 +16,7 @@ MOST_THEMES = 100
 _PICTURES_IN_FIRST_CUT = 5  # At least, on average.
 _SAME_THEME = 0.58  # The cosine between two clusters' centres.
 _NAMED_BY = 64
+_SURE_FIT = 0.28
 _APART = 0.07  # By how much better a second word fits a theme than its namesake.
 
 Rows = NDArray[np.intp]
@@ -90,12 +91,16 @@ def _joined(points: Vectors, groups: list[Rows]) -> list[Rows]:
 def labels_of(themes: list[Ids], corpus: Corpus, names: Names) -> list[str]:
     """Where a larger theme has taken its word, a theme adds the word that sets it apart."""
     labelled: dict[str, dict[str, float]] = {}
+    about_people = listed_words("People")
     for ids in themes:
         # Not against the collection's own levels: among nothing but dogs, these are still dogs.
         fits, shared, *_ = fitting_words(
             corpus.pictures.bags(ids).thinned(_NAMED_BY), corpus, names
         )
         best, *others = fits
+        # The model has no strong word for people as such, and guesses at their occasion.
+        if fits[best] < _SURE_FIT and best in about_people:
+            best, others = "people", list(fits)
         taken = labelled.get(best, {})
         apart = (w for w in others if w in shared and fits[w] - taken.get(w, 0) > _APART)
         numbered = (f"{best} {number}" for number in count(2))

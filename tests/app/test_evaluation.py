@@ -102,6 +102,19 @@ def test_a_missing_plots_extra_is_named_before_any_work(command, tmp_path, monke
 
 
 @pytest.mark.trial
+def test_themes(evaluate):
+    found = evaluate("themes", "--json")
+    assert sum(theme["count"] for theme in found["items"]) == found["images"] == 28
+    assert found["purity"] > 0.9 and "label_fits" not in found
+
+
+@pytest.mark.siglip2
+def test_themes_and_examples_are_named(evaluate):
+    found = evaluate("themes", "--json", features="siglip2")
+    assert all(theme["label"] for theme in found["items"])
+    assert found["label_stays"] == 1 and found["examples_unnamed"] == 0
+
+
 def test_duplicates(evaluate):
     found = evaluate("duplicates", "--json", features="hog")
     assert found["copies"]["all"]["grouped"] > 0.9

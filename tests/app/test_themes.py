@@ -9,8 +9,12 @@ import pytest
 from app.filter import ThemeKey
 from app.ingestion.arrays import CodeFile
 from app.storage import themes as stored_themes
-from core.features.names import RECORDED, listed_words
-from core.query.themes import SAMPLE
+from core.descriptors.encoder import Encoder
+from core.evaluation.labelled import Labelled
+from core.features.names import RECORDED, listed_words, recorded_names
+from core.query.themes import SAMPLE, labels_of
+from core.query.vectors import unit
+from index.local import LocalIndex
 from tests.app.api import (
     bearer,
     ids_of,
@@ -176,3 +180,20 @@ def test_a_collection_of_one_subject_is_named_after_it(embedded):
         labels = [theme["label"] for theme in themes(client)["items"]]
     assert len(set(labels)) == len(labels) > 1
     assert all(label.startswith(("cat", "kitten")) for label in labels)
+
+
+@pytest.mark.siglip2
+def test_people_are_not_named_after_a_guess_at_their_occasion():
+    descriptor = Encoder.default("siglip2").descriptor
+    names = recorded_names(descriptor.fingerprint)
+
+    def label(word, strength):
+        direction = unit(descriptor.direction(names.vectors[names.words.index(word)]))
+        noise = np.random.default_rng(0).normal(size=(40, 1024)) / 32
+        codes = np.packbits(strength * direction + noise > 0, axis=1, bitorder="little")
+        pictures = Labelled(np.zeros(40), codes, 1024, LocalIndex, descriptor=descriptor)
+        return labels_of([np.arange(1, 41)], pictures.corpus, names)[0]
+
+    assert label("wedding", 0.4) == "wedding"
+    assert label("wedding", 0.15) == "people"
+    assert label("dog", 0.15) == "dog"

@@ -88,7 +88,7 @@ def test_groups_beyond_the_first_page_are_reached_and_the_place_is_kept(open_tab
     expect(last).to_be_in_viewport()
 
 
-def test_a_theme_is_one_click_from_a_search_and_keeps_the_filter(open_tab, server):
+def test_a_theme_opens_as_its_pictures_and_starts_a_search_that_keeps_the_filter(open_tab, server):
     page = open_tab(**NARROW_PHONE)
     ids = add_photos(server, each=8)
     ask(server, "POST", "tags", ids=ids["chelsea"] + ids["rocket"], add=["june"])
@@ -99,6 +99,17 @@ def test_a_theme_is_one_click_from_a_search_and_keeps_the_filter(open_tab, serve
     expect(page.locator(".theme")).to_have_text([f"{each['count']} pictures" for each in themes])
     expect_fit(page.locator("#app"))
     page.locator(".theme").first.tap()
+    expect(tiles(page)).to_have_count(themes[0]["count"])
+    page.reload()
+    expect(page.locator("#title")).to_have_text("Theme")
+    expect_fit(page.locator("#app"))
+    press(page, "Select all")
+    with page.expect_download() as download:
+        press(page.get_by_role("toolbar", name="Selection"), "Export")
+        page.locator("#selection-menu").get_by_text("JSON Lines").tap()
+    exported = {json.loads(row)["id"] for row in download.value.path().read_text().splitlines()}
+    assert len(exported) == themes[0]["count"] and exported >= set(themes[0]["ids"])
+    press(page, "Search for more")
     expect(page).to_have_url(SESSION_URL)
     expect(examples(page, "Unjudged")).to_have_count(len(themes[0]["ids"]))
     expect(examples(page, "Right")).to_have_count(0)
@@ -106,9 +117,13 @@ def test_a_theme_is_one_click_from_a_search_and_keeps_the_filter(open_tab, serve
     session = ask(server, "GET", f"sessions/{page.url.rpartition('/')[2]}")
     assert {mark["image_id"] for mark in session["seeds"]} == set(themes[0]["ids"])
     assert session["marks"] == []
-    assert session["filter"]["tags"] == ["june"]
+    assert session["filter"]["tags"] == ["june"] and "themes" not in session["filter"]
 
     page.go_back()
+    press(page, "Remove One theme")
+    expect(tiles(page)).to_have_count(16)
+    page.get_by_role("link", name="See what is here").tap()
+    expect(page.locator(".theme")).to_have_count(len(themes))
     page.locator("#chips button").tap()
     expect(page).to_have_url(f"{server.url}/themes")
     expect(page.locator("#summary")).to_contain_text("in 32 pictures")

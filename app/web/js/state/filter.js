@@ -1,8 +1,8 @@
 // The API's filter as a value. Whatever the page has no control for is carried along as it is.
 
 // An empty `ids` or `any` is a condition: nothing passes it.
-const EMPTY_MEANS_ALL = ["tags", "concepts", "metadata"];
-const LISTS = ["tags", "concepts", "ids", "external_ids", "any"];
+const EMPTY_MEANS_ALL = ["tags", "concepts", "metadata", "themes"];
+const LISTS = ["tags", "concepts", "themes", "ids", "external_ids", "any"];
 
 const isObject = (value) => value instanceof Object && !Array.isArray(value);
 
@@ -50,3 +50,6 @@ export const soleName = (part, kind) =>
 
 export const excludedNames = (filter, kind) =>
   exclusions(filter).flatMap((part) => soleName(part, kind) ?? []);
+
+/** A theme's id begins with its label, if it has one. */
+export const themeLabel = (id) => `${id}`.split("~")[0];

@@ -32,8 +32,8 @@ export class Themes extends Overview {
   async fetch() {
     await this.noteNewest();
     const query = { filter: this.filter, limit: MOST_THEMES };
-    const { items, total, sampled } = await get("/v1/themes", query, { seconds: 120 });
-    Object.assign(this, { pictures: total, isSampled: sampled < total });
+    const { items, total } = await get("/v1/themes", query, { seconds: 120 });
+    this.pictures = total;
     return { items: items.map((theme) => ({ ...theme, id: theme.ids[0] })), total: items.length };
   }
 }

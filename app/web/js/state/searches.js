@@ -30,7 +30,7 @@ async function open(request) {
 const keptFilter = () => tidy({ ...shownFilter(), ...(filtersByWords() && { words: null }) });
 
 function create(fields) {
-  const body = { ...fields, filter: keptFilter(), limit: PAGE };
+  const body = { filter: keptFilter(), ...fields, limit: PAGE };
   return call("POST", "/v1/sessions", body, { key: uniqueKey() });
 }
 
@@ -61,17 +61,22 @@ export function searchByWords(typed) {
 
 export const searchByCrop = (crop) => open(create({ crops: [crop] }));
 
-async function searchByStored(ids, field) {
+async function searchByStored(ids, field, more) {
   requireFewExamples(ids);
-  const started = onThoseLeft(ids, (left) => create({ [field]: left }));
+  const started = onThoseLeft(ids, (left) => create({ [field]: left, ...more }));
   await open(started.then(({ reply }) => reply));
   report(null, (await started).gone);
 }
 
 export const findSimilar = (ids) => searchByStored(ids, "positives");
 
-/** The user chose the theme, and not these pictures, so they are not marked. */
-export const searchByTheme = (ids) => searchByStored(ids, "seeds");
+/** For more like the open theme, so beyond it too. Nobody judged its pictures: they are seeds. */
+export async function searchByTheme() {
+  const { themes, ...rest } = shownFilter();
+  const path = `/v1/themes/${encodeURIComponent(themes.at(-1))}`;
+  const { ids } = await busy(get(path, { filter: shownFilter() }));
+  return searchByStored(ids, "seeds", { filter: tidy({ ...rest, themes: themes.slice(0, -1) }) });
+}
 
 export function searchByFiles(files, box) {
   const form = examplesForm(files, true, box);

@@ -1,7 +1,7 @@
 // The filter in words: a chip for each condition, whoever made it.
 
 import { shownFilter } from "../state/facts.js";
-import { excluding, exclusions, tidy } from "../state/filter.js";
+import { excluding, exclusions, themeLabel, tidy } from "../state/filter.js";
 import { setFilter } from "../state/teaching.js";
 import { chip } from "../ui/controls.js";
 import { coordinates, counted, leastRating } from "../wording.js";
@@ -38,6 +38,11 @@ const FIELDS = new Map(
     words: whole((words) => `Words: ${words}`),
     concepts: named("Concept"),
     tags: named("Tag"),
+    themes: (ids) =>
+      ids.map((id) => [
+        themeLabel(id) ? `Theme: ${themeLabel(id)}` : "One theme",
+        { themes: others(ids, id) },
+      ]),
     not(not) {
       const parts = exclusions({ not });
       const label = (part) => inWords(part).replace(/^[A-Z][a-z]+:/, (word) => word.toLowerCase());

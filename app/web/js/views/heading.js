@@ -12,7 +12,9 @@ import {
   shownFilter,
   showsWhatIsSaved,
 } from "../state/facts.js";
+import { themeLabel } from "../state/filter.js";
 import { busy } from "../state/messages.js";
+import { searchByTheme } from "../state/searches.js";
 import { state } from "../state/store.js";
 import { button, iconButton } from "../ui/controls.js";
 import { confirm } from "../ui/dialogs.js";
@@ -30,10 +32,14 @@ const hint = (text, title) => h("span", { title }, ` · ${text}`);
 function library({ total }) {
   const how = `${state.stats.words ? "search in words, or " : ""}open one to find more like it`;
   const themes = urlOf({ screen: "themes", filter: shownFilter() });
+  const theme = shownFilter()?.themes?.at(-1);
   return {
-    title: "Library",
+    title: theme ? themeLabel(theme) || "Theme" : "Library",
     summary: [count(counted(total, "picture")), total && hint(how)],
-    actions: total && h("a", { class: "button", href: themes }, "See what is here"),
+    actions: total && [
+      h("a", { class: "button", href: themes }, "See what is here"),
+      theme && button("Search for more", "search", searchByTheme, { class: "primary" }),
+    ],
   };
 }
 

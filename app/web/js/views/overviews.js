@@ -2,7 +2,8 @@
 
 import { thumbnail } from "../api.js";
 import { shownFilter, hasPictures } from "../state/facts.js";
-import { searchByTheme } from "../state/searches.js";
+import { tidy } from "../state/filter.js";
+import { navigate } from "../state/navigation.js";
 import { state } from "../state/store.js";
 import { onFirstClick, picture } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
@@ -18,15 +19,15 @@ export function themesHeading({ total, pictures }) {
   };
 }
 
-export function themeTile({ label, count, ids }, tabindex) {
-  const size = `${state.listing.isSampled ? "About " : ""}${counted(count, "picture")}`;
+export function themeTile({ label, count, ids, filter }, tabindex) {
+  const size = counted(count, "picture");
   const part = (id) =>
     h(
       "span",
       {},
       picture(hasPictures() && thumbnail({ id }), hasPictures() ? "picture" : "code"),
     );
-  const onclick = onFirstClick(() => searchByTheme(ids));
+  const onclick = onFirstClick(() => navigate({ screen: "library", filter: tidy(filter) }));
   return h(
     "div",
     { class: "theme" },
@@ -69,7 +70,7 @@ function copiesNote({ total, waiting, withoutPixels }) {
 }
 
 const NOTES = {
-  themes: ({ total }) => [total && "Choose one to search for it."],
+  themes: ({ total }) => [total && "Choose one to see its pictures."],
   copies: copiesNote,
 };
 
