@@ -7,8 +7,8 @@ import click
 
 from app import limits
 from app.cli.connection import connect
-from app.cli.export_options import format_of, place_option, save_export
-from app.cli.options import UserPath, as_json, with_settings
+from app.cli.export_options import export_option, format_of, place_option, save_export
+from app.cli.options import as_json, with_settings
 from app.cli.output import report
 from app.settings import Settings
 
@@ -18,14 +18,7 @@ if TYPE_CHECKING:
 
 @click.command("duplicates")
 @click.option("--filter", "wanted", metavar="JSON", help="A filter, as in the REST API.")
-@click.option(
-    "--export",
-    "target",
-    type=UserPath(dir_okay=False),
-    metavar="FILE",
-    help="Instead, write all but the spare copies to a new .csv, .jsonl or .zip file; "
-    "or their sidecars to a .xmp.zip file.",
-)
+@export_option("Instead, write all but the spare copies")
 @place_option
 @with_settings()
 @as_json

@@ -64,6 +64,12 @@ def check_destination(out: Path | None, file_format: str) -> None:
         raise click.UsageError(f"Give --out for the format {file_format}.")
 
 
+def export_option(what: str) -> Decorator:
+    files = "to a new .csv, .jsonl or .zip file; or their sidecars to a .xmp.zip file."
+    path = UserPath(dir_okay=False)
+    return click.option("--export", "target", type=path, metavar="FILE", help=f"{what} {files}")
+
+
 def format_of(target: Path) -> Any:
     """For the option --export, whose file must be new."""
     file_format = target.name.lower().replace(".xmp.zip", ".xmp").split(".")[-1]

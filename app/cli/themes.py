@@ -9,8 +9,8 @@ import click
 
 from app import limits
 from app.cli.connection import Connection, connect
-from app.cli.export_options import format_of, place_option, save_export
-from app.cli.options import UserPath, as_json, with_settings
+from app.cli.export_options import export_option, format_of, place_option, save_export
+from app.cli.options import as_json, with_settings
 from app.cli.output import report
 from app.settings import Settings
 
@@ -25,14 +25,7 @@ from app.settings import Settings
     help="Instead, list all the pictures of one theme. Give its name, its place in the list "
     "from 1, or its id from --json.",
 )
-@click.option(
-    "--export",
-    "target",
-    type=UserPath(dir_okay=False),
-    metavar="FILE",
-    help="With --open, write them to a new .csv, .jsonl or .zip file; "
-    "or their sidecars to a .xmp.zip file.",
-)
+@export_option("With --open, write them")
 @place_option
 @with_settings()
 @as_json

@@ -169,10 +169,13 @@ class Listing:
         # Only once there are rows to compute: a long list of values takes time to sort.
         condition = cache(partial(passing, wanted, Resolved(concept_ids, ranges, themes)))
         key = wanted.digest, *sorted(concept_ids.items()), *(r.notations for r in ranges.values())
-        if themes:  # They are as of this view, and the tables may be newer.
-            key += view.encoding.epoch, view.state.revision
+        # Themes are as of this view, and the tables may be newer.
+        as_of = (view.encoding.epoch, view.state.revision) if themes else None
         return self._tables.for_each_id(
-            view.state, key, lambda table: condition()(table), of_concepts=bool(concept_ids)
+            view.state,
+            (key, as_of),
+            lambda table: condition()(table),
+            of_concepts=bool(concept_ids),
         )
 
     def _taken(self, view: View) -> NDArray[np.int64]:

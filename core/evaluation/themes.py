@@ -25,8 +25,9 @@ class Found(NamedTuple):
 
 def find_themes(pictures: Labelled, ids: Ids) -> list[Found]:
     _, members = themes_of(ids, pictures.corpus)
-    labels = pictures.names and labels_of(members, pictures.corpus, pictures.names)
-    return list(map(Found, labels or [None] * len(members), members))
+    if pictures.names is None:
+        return [Found(None, each) for each in members]
+    return list(map(Found, labels_of(members, pictures.corpus, pictures.names), members))
 
 
 def commonest(things: Sequence[Thing], ids: Ids) -> Thing:
