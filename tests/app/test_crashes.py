@@ -180,6 +180,8 @@ def test_a_full_disk_gives_507_while_searching_goes_on(small_disk):
             confirmed[1:]
         )
         ok(server.client.post("/v1/search/upload", files={"positives": picture("rocket")}))
+        theme = ok(server.client.get("/v1/themes"))["items"][0]
+        assert ok(server.client.get(f"/v1/themes/{theme['id']}")) == theme
         server.stop(signal.SIGKILL)
 
     with ForkedServer(small_disk / "data") as server:
