@@ -42,7 +42,7 @@ def test_a_picture_has_a_url_and_back_closes_it(device, request, open_tab, serve
         expect(page).not_to_have_url(before)
     third = tiles(page).nth(2)
     expect(page).to_have_url(f"{server.url}/{session}?picture={third.get_attribute('data-id')}")
-    name, link = third.text_content(), page.url
+    name, link = third.locator(".name").text_content(), page.url
 
     page.go_back()
     expect(viewer).to_be_hidden()
