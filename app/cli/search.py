@@ -57,12 +57,10 @@ def command(
             size = min(limit - len(results), limits.PAGE_SIZE)
             found = api.post_form("search/upload", files, limit=size, offset=offset, **query)
             page, offset = found["results"], found["next_offset"]
-            if only_matches:
-                # Only pictures that the words name come before likelier ones.
-                if not all(each["match"] or each["named"] for each in page):
-                    offset = None
-                page = [each for each in page if each["match"]]
-            results += with_paths(api, page)
+            results += with_paths(api, [each for each in page if each["match"] or not only_matches])
+            # Only pictures that the words name come before likelier ones.
+            if only_matches and not all(each["match"] or each["named"] for each in page):
+                break
     report(found | {"results": results}, result_lines(results, details), as_json=as_json)
     for line in () if as_json else likeness_lines(found):
         click.echo(line, err=True)
