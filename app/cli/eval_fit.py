@@ -19,7 +19,7 @@ _FIT_ON = slice(0, None, 2)
 @click.command("fit")
 @click.argument("data", type=training_options.FOLDER)
 @click.option("--out", type=training_options.NEW_FILE, required=True, help="The file to write.")
-@click.option("--sessions", type=click.IntRange(40), default=9000, show_default=True)
+@click.option("--sessions", type=click.IntRange(40), default=12_000, show_default=True)
 @tune_option
 @training_options.seed_option
 def command(data: Path, out: Path, sessions: int, tune: Sequence[str], seed: int) -> None:
@@ -49,8 +49,8 @@ def _photos(data: Path) -> "Iterator[Source]":
     absent = voc.with_words(absent_things()[_FIT_ON])
     yield Source("voc", 27, voc.pictures, things, cache(voc.cropped))
     yield Source("voc, other words", 7, voc.pictures, voc.with_words(reworded(things)))
-    yield Source("voc, absent words", 3, voc.pictures, absent)
-    yield Source("voc, no regions", 4, replace(voc.pictures, regions=None), things)
+    yield Source("voc, absent words", 6, voc.pictures, absent)
+    yield Source("voc, no regions", 4, replace(voc.pictures, regions=None), things + absent[::4])
     for share, model in ((8, {}), (1.5, {"features": "dinov2", "regions": 24})):
         coco, things = encode_objects(data / "coco", data / "coco-boxes.csv", **model)
         yield Source("coco", share, coco.pictures, things[_FIT_ON], cache(coco.cropped))
@@ -68,15 +68,17 @@ def _photos(data: Path) -> "Iterator[Source]":
                     yield Source(f"{name}, {bits} bits", 0.4, shortened(wholes, bits), things)
     scenes = encode_folder(5, data / "scenes", None, 30)
     yield Source("scenes", 3, scenes.pictures, scenes.things()[_FIT_ON])
+    yield Source("scenes, absent words", 0.7, scenes.pictures, absent)
 
     grocery = encode_dataset(_products(data / "grocery", voc.dataset.paths[:200]))
     products, ids = grocery.things()[:-1][_FIT_ON], np.arange(1, len(grocery.pictures.labels) + 1)
     products = [replace(thing, words=None) for thing in products]
     catalogue = ids[: len(grocery.dataset.classes) - 1]
     strangers = [replace(products[0], ids=ids[[each]]) for each in range(-200, 0)]
-    yield Source("catalogue", 2.5, grocery.pictures, products, stored=catalogue)
+    yield Source("catalogue", 3.5, grocery.pictures, products, stored=catalogue)
     yield Source("catalogue, strangers", 1, grocery.pictures, strangers, stored=catalogue)
     yield Source("grocery", 2, grocery.pictures.part(ids[:-200]), products)
+    yield Source("grocery, absent words", 0.7, grocery.pictures.part(ids[:-200]), absent)
 
 
 def _products(folder: Path, strangers: Sequence[Path]) -> "Dataset":
@@ -99,7 +101,7 @@ def _codes(data: Path, seed: int) -> "Iterator[Source]":
     from app.bench.codes import RealCodes, RealisticCodes
     from core.evaluation.labelled import Labelled
     from core.evaluation.situations import Source
-    from core.evaluation.sources import classes_of, clusters, unions, with_made_up_words
+    from core.evaluation.sources import classes_of, clusters, cluttered, unions, with_made_up_words
     from index.local import LocalIndex
 
     real, random = RealCodes(data / "real-codes.npz"), np.random.default_rng(seed)
@@ -119,6 +121,8 @@ def _codes(data: Path, seed: int) -> "Iterator[Source]":
         million = Labelled(labels, made.of_classes(counts, random)[order], real.bits, LocalIndex)
         every = classes_of(million)
         yield Source("a million", 0.7, million, [every[label] for label in sought])
-    for _ in range(24):
-        vectors = clusters(LocalIndex, random)
-        yield Source("clusters", 0.3, vectors, with_made_up_words(vectors, random))
+    for largest in (100, 600, 600, 20_000) * 9:
+        vectors = clusters(largest, LocalIndex, random)
+        yield Source("clusters", 0.33, vectors, with_made_up_words(vectors, random))
+    for _ in range(8):
+        yield Source("cluttered", 0.3, *cluttered(LocalIndex, random))

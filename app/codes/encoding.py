@@ -142,7 +142,13 @@ class Encoding:
         *,
         augmented: bool = False,
     ) -> tuple[bytes, bytes]:
-        """Its code and its packed features; if `augmented`, pooled with altered copies."""
+        """Its code and its packed features; if `augmented`, pooled with altered copies.
+
+        A whole picture's code is followed by its regions', so that it teaches as a stored one does.
+        """
+        if self.regions and not (cut_from or augmented):
+            [frame] = self.encoder.frames([self.encoder.prepare(image)], self.regions)
+            return self.encoder.codes(frame.vectors).tobytes(), pack_vector(frame.whole)
         copies = augment(image) if augmented else [image]
         stored = self.encoder.extract([self.encoder.prepare(copy) for copy in copies])
         if augmented:
@@ -222,7 +228,9 @@ class Encoding:
         return bool(one @ other >= _ALIKE * np.linalg.norm(one) * np.linalg.norm(other))
 
     def examples(self, codes: Sequence[bytes], vectors: Sequence[bytes | None]) -> Examples:
-        return Examples(unpack_codes(codes, self.bits), self.features(vectors))
+        each = [unpack_codes([own], self.bits) for own in codes]
+        wholes = np.array([own[0] for own in each])
+        return Examples(wholes, self.features(vectors), [own[1:] for own in each])
 
 
 BLANK = Encoding("", 8)

@@ -156,7 +156,9 @@ class Reencoder:
         def from_features(mark: AnyRow) -> Encoded | None:
             # A crop is described in its place only where there are regions.
             as_before = not (mark.uncropped and mark.box) or bool(old.regions) == bool(new.regions)
-            if self._same_model and as_before and mark.vector:
+            # The features of an upload's regions are not kept.
+            needs_regions = new.regions and not mark.uncropped
+            if self._same_model and as_before and mark.vector and not needs_regions:
                 return Encoded(new.codes(new.unpack_vectors([mark.vector])).tobytes(), mark.vector)
             if mark.uncropped and not mark.box:
                 raise ConflictError(

@@ -36,7 +36,6 @@ _MEMBERS_AT_ONCE = 5000
 _LOCATED_AT_ONCE = 200
 _DOUBTS_CONSIDERED = 100
 _DOUBTS = 12
-_DOUBTFUL = 0.1  # Of its `min_probability`.
 
 
 class Concepts:
@@ -127,7 +126,7 @@ class Concepts:
         return classes
 
     def doubts(self, concept_id: int) -> Shown:
-        """Unjudged pictures that fall just short. A new one in an empty gap is among them."""
+        """Unjudged pictures that fall just short."""
         self.refit_outdated()
         with self._database.read() as connection:
             head = concepts.head(connection, concept_id)
@@ -141,7 +140,7 @@ class Concepts:
             return Shown(items=[])
         model = Model.from_bytes(saved)
         ranking = engine.rank(ranked.query, ranked.view.corpus, cursor=engine.Cursor(model))
-        near = ranking.likely(_DOUBTFUL * model.min_probability).without(tagged)
+        near = ranking.likely(model.doubt).without(tagged)
         best = near.first(_DOUBTS_CONSIDERED)
         items = self._searcher.results(ranked, best.take(np.argsort(-best.ids)).first(_DOUBTS))
         return Shown(items=[each.model_copy(update={"match": False}) for each in items])

@@ -5,6 +5,7 @@ import json
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
+from app import limits
 from app.codes.encoding import Encoding
 from app.errors import ForbiddenError
 from app.filter import Filter
@@ -151,16 +152,19 @@ def saved_question(connection: Connection, concept: AnyRow, encoding: Encoding) 
     lesson, row = concept.refit, sessions.with_id(connection, concept.session_id)
     marks = sessions.marks_ever(connection, row.id)
     if lesson["marks"] is not None:
-        marks = [mark for mark in marks if mark.id in set(lesson["marks"])]
-        question = read_question(connection, row, marks, encoding)
+        taught = set(lesson["marks"])
+        question = read_question(connection, row, [m for m in marks if m.id in taught], encoding)
         text, without = (lesson[k] if encoding.text_encoder else None for k in ("text", "without"))
         options = Options(rerank=lesson["rerank"], fold_duplicates=lesson["fold_duplicates"])
         return replace(question, filter=None, options=options, text=text, without=without)
     # That is lost. Some of its pictures stand in, against those that it was told to leave out.
     tagged = concepts.member_ids(connection, concept.id)
-    wrong = {m.image_id for m in marks if not m.positive and m.code is None and _is_present(m)}
+    now = read_question(connection, row, [m for m in marks if m.retired is None], encoding)
+    if not tagged:
+        return replace(now, filter=None)
+    wrong = sorted(now.negatives.difference(tagged))[: limits.EXAMPLES - _STAND_INS]
     stand_ins = tagged[:: len(tagged) // _STAND_INS + 1]
-    return Question(encoding.epoch, frozenset(stand_ins), frozenset(wrong.difference(tagged)))
+    return Question(encoding.epoch, frozenset(stand_ins), frozenset(wrong))
 
 
 def _box(mark: AnyRow) -> Box | None:

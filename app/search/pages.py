@@ -61,6 +61,7 @@ def results(database: Database, ranked: Ranked, scored: Scored) -> list[Result]:
             time=position.time,
             width=row.width,
             height=row.height,
+            turn=row.turn or None,
             duration=row.duration,
             taken_at=row.taken_at and row.taken_at.isoformat(),
             sha256=row.sha256,

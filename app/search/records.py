@@ -48,6 +48,7 @@ class Result(BaseModel):
     time: Seconds | None = Field(description="When a video matched; null for a still.")
     width: int | None = Field(description="Null for an imported code, which has no picture.")
     height: int | None
+    turn: int | None = Field(description="How a sidecar turns it, as an EXIF orientation.")
     duration: Seconds | None = Field(description="Null for a still.")
     taken_at: CameraTime
     sha256: str | None = Field(description="Changes when its file is edited.")

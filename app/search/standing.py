@@ -84,7 +84,8 @@ def standing(session: history.Session, ranked: Ranked, count: Counter) -> Standi
     doubts = [
         doubt if part.unjudged else -1 for part, doubt in zip(parts, found.doubts, strict=True)
     ]
-    needed = max(found.needed, 1) if advice == "audit_more" else 0
+    left = sum(part.unjudged for part in parts)
+    needed = min(max(found.needed, 10), left) if advice == "audit_more" else 0
     return Standing(advice, parts[int(np.argmax(doubts))], pending, estimate, None, needed)
 
 

@@ -54,7 +54,7 @@ _WITH_CONTENT = ROWS.where(images.c.sha256 == bindparam("sha256"), _NO_RECORD)
 _AMONG = images.c.id.in_(bindparam("ids", expanding=True))
 _TILES = select(
     *images.c["id", "external_id", "name", "width", "height", "duration", "taken_at"],
-    *images.c["sha256", "metadata"],
+    *images.c["sha256", "metadata", "turn"],
 ).where(_AMONG, PRESENT)
 _TAGS = select(tags.c.image_id, tags.c.tag).where(
     tags.c.image_id.in_(bindparam("ids", expanding=True))

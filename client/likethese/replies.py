@@ -107,6 +107,7 @@ class Result:
     taken_at: datetime | None
     sha256: str | None
     duplicates: list[int]
+    turn: int | None = None
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,12 @@ from core.query.vectors import Flags, Scores, Vectors
 
 _PASSES = 0.15, 0.25, 0.6  # Their shares of the sessions.
 _ROWS = 48  # Pictures from each round.
-_ARRIVALS = 100
+_ARRIVALS = 600
 _GAP = 0.012
+_NETWORKS = 6
 _HIDDEN = 64, 32
-_LEARNING_RATES = np.geomspace(4e-3, 1e-4, 12)
+_DECAY = 0.15
+_LEARNING_RATES = np.geomspace(4e-3, 1e-4, 10)
 
 
 class Round(NamedTuple):
@@ -46,9 +48,9 @@ def fitted_to(sources: Sequence[Source], sessions: int, seed: int, tuning: Tunin
     rounds = list(simulate(sources, first, random, replace(tuning, fitted=fitted)))
     fitted = replace(fitted, reranking=reranking_weights(rounds))
     rounds = []
-    for count in (second, third):
+    for count, members in ((second, 2), (third, _NETWORKS)):
         rounds += simulate(sources, count, random, replace(tuning, fitted=fitted))
-        fitted = replace(fitted, layers=network(rounds, seed))
+        fitted = Fitted(fitted.reranking, *networks(rounds, members, seed))
     return fitted
 
 
@@ -56,7 +58,8 @@ def untrained() -> Fitted:
     """The scan's own order, with even odds at a cosine of a quarter."""
     line = np.zeros((INPUTS + 1, 1), np.float32)
     line[[0, -1], 0] = 40, -10
-    return Fitted(np.zeros(SHAPE, np.float32), (line,))
+    limits = np.tile(np.float32([[-1], [1]]), INPUTS)
+    return Fitted(np.zeros(SHAPE, np.float32), limits, (line[None],))
 
 
 def simulate(
@@ -87,10 +90,9 @@ def _examples(
     rows = np.unique(np.concatenate(ranks))
 
     # Pictures that arrive later say what lies in the gaps between a collection's scores.
-    later = random.choice(now.outside, min(len(now.outside), _ARRIVALS))
-    wanted = now.outside[now.thing.is_in(now.outside)]
-    copies = random.permutation(query.marked)[:3]
-    later = np.unique(np.r_[later, random.choice(wanted, min(len(wanted), 6)), copies])
+    outside = now.source.pictures.corpus.index.top_k(model.weights, _ARRIVALS, allowed=now.outside)
+    later = outside.ids[log_uniform_ranks(len(outside.ids), _ROWS, 20, random)]
+    later = np.unique(np.r_[later, random.permutation(query.marked)[:2]])
     later_scores = model.scores(everything.bags(later).scanned(model.weights), everything)
     apart = abs(later_scores[:, None] - fitted.evidence.levels.scores).min(axis=1) > _GAP
     gaps = random.permutation(np.flatnonzero(apart))[: _ROWS // 6]
@@ -126,18 +128,27 @@ def reranking_weights(rounds: Sequence[Round]) -> Vectors:
     return np.asarray(np.reshape(weights, SHAPE) / own, np.float32)
 
 
-def network(rounds: Sequence[Round], seed: int) -> tuple[Vectors, ...]:
+def networks(rounds: Sequence[Round], count: int, seed: int) -> tuple[Vectors, tuple[Vectors, ...]]:
+    """The limits of their inputs, and their layers."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPClassifier
 
     rows = np.concatenate([inputs(each.evidence, each.scores) for each in rounds])
     truths = np.concatenate([each.truths for each in rounds])
-    centre, spread = rows.mean(axis=0), rows.std(axis=0) + np.float32(1e-3)
-    rows = (rows - centre) / spread
-    net = MLPClassifier(_HIDDEN, alpha=0.1, batch_size=min(512, len(rows)), random_state=seed)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        for rate in tqdm(_LEARNING_RATES, "network", leave=False, disable=None):
-            net.set_params(learning_rate_init=rate, warm_start=True, max_iter=1).fit(rows, truths)
-    first, *others = (np.r_[w, [b]] for w, b in zip(net.coefs_, net.intercepts_, strict=True))
-    scaled = first[:-1] / spread[:, None]
-    return np.r_[scaled, [first[-1] - centre @ scaled]], *others
+    limits = np.quantile(rows, [0.0005, 0.9995], axis=0).astype(np.float32)
+    rows = rows.clip(*limits)
+    centre, spread = rows.mean(axis=0, dtype=float), rows.std(axis=0, dtype=float) + 1e-3
+    rows = ((rows - centre) / spread).astype(np.float32)
+
+    def layers(number: int) -> list[Vectors]:
+        net = MLPClassifier(_HIDDEN, alpha=_DECAY, batch_size=min(512, len(rows)), warm_start=True)
+        net.set_params(max_iter=1, random_state=np.random.RandomState([seed, number]))
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            for rate in _LEARNING_RATES:
+                net.set_params(learning_rate_init=rate).fit(rows, truths)
+        first, *others = (np.r_[w, [b]] for w, b in zip(net.coefs_, net.intercepts_, strict=True))
+        scaled = first[:-1] / spread[:, None]
+        return [np.r_[scaled, [first[-1] - centre @ scaled]], *others]
+
+    each = map(layers, tqdm(range(count), "networks", leave=False, disable=None))
+    return limits, tuple(np.array(layer, np.float32) for layer in zip(*each, strict=True))

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from bitarray import bitarray
 
 from core.evaluation.labelled import Labelled, filter_of
 from core.evaluation.things import Cropper, Thing, marked
 from core.query.corpus import Corpus
 from core.query.engine import Ranking
 from core.query.question import Options, Query
-from core.query.vectors import Ids
+from core.query.vectors import Ids, cosines
 
 Choice = TypeVar("Choice")
 
@@ -21,21 +22,21 @@ _PREVALENCE = {
     "absent": 13,
     "rare": 14,
     "common": 15,
-    "everywhere": 2,
+    "everywhere": 4,
     "a handful": 8,
 }
 _STARTS = {
     "words": 42,
     "5": 24,
-    "1": 12,
+    "1": 17,
     "2 to 4": 7,
     "many": 5,
     "crop": 5,
     "words and examples": 5,
 }
-_HABITS = {"suggestions": 64, "best": 16, "anywhere": 10, "only right": 5, "only wrong": 5}
+_HABITS = {"suggestions": 64, "best": 16, "anywhere": 12, "only wrong": 4}
 _BATCHES = {10: 70, 1: 8, 3: 12, 25: 10}
-_ROUNDS = {0: 35, 2: 20, 4: 30, 7: 15}
+_ROUNDS = {0: 42, 2: 19, 4: 26, 7: 13}
 _TOO_LARGE_TO_COPY = 200_000
 
 
@@ -58,7 +59,7 @@ class Situation(NamedTuple):
     corpus: Corpus
     query: Query
     options: Options
-    outside: Ids
+    outside: bitarray
     """The pictures that are not in the collection, and might be added."""
 
 
@@ -77,12 +78,12 @@ def situation(sources: Sequence[Source], random: np.random.Generator) -> Situati
     is_in = np.isin(every, ids, kind="table")
     if is_in.all():
         corpus = pictures.corpus
-    elif source.stored is None and (len(ids) > _TOO_LARGE_TO_COPY or random.random() < 0.12):
+    elif source.stored is None and (len(ids) > _TOO_LARGE_TO_COPY or random.random() < 0.2):
         corpus, query = pictures.corpus, replace(query, allowed=filter_of(is_in))
     else:
         corpus = pictures.among(ids)
     options = Options(rerank=random.random() > 0.08)
-    return Situation(source, thing, corpus, query, options, every[~is_in])
+    return Situation(source, thing, corpus, query, options, filter_of(~is_in))
 
 
 def _collection(source: Source, thing: Thing, ids: Ids, random: np.random.Generator) -> Ids:
@@ -96,6 +97,8 @@ def _collection(source: Source, thing: Thing, ids: Ids, random: np.random.Genera
         wanted, others = (
             each[: random.binomial(len(each), share) + 1] for each in (wanted, others)
         )
+    if labels.any() and len(ids) < _TOO_LARGE_TO_COPY and len(thing.ids) and random.random() < 0.15:
+        others = others[labels[others - 1] != _look_alike(source.pictures, thing, others[:2000])]
     match pick(_PREVALENCE, random):
         case "absent":
             wanted = wanted[:0]
@@ -108,6 +111,12 @@ def _collection(source: Source, thing: Thing, ids: Ids, random: np.random.Genera
         case "a handful":
             wanted, others = wanted[: random.integers(6)], others[: _log_uniform(1, 20, random)]
     return np.concatenate([wanted, others])
+
+
+def _look_alike(pictures: Labelled, thing: Thing, others: Ids) -> int:
+    """The class to leave out, so that it can arrive later."""
+    alike = cosines(pictures.codes[others - 1], pictures.codes[thing.ids[:20] - 1], pictures.bits)
+    return int(pictures.labels[others[alike.mean(axis=1).argmax()] - 1]) if len(others) else -1
 
 
 def _start(source: Source, thing: Thing, ids: Ids, random: np.random.Generator) -> Query:
@@ -133,8 +142,10 @@ def _start(source: Source, thing: Thing, ids: Ids, random: np.random.Generator) 
     examples = examples[: counts.get(start, 5)]
     query = Query(text=thing.words if start == "words and examples" else None)
     if source.stored is not None or random.random() < 0.2:
-        query = replace(query, positive_examples=source.pictures.corpus.examples(examples))
-        query = replace(query, cropped=examples[np.isin(examples, ids)])
+        uploads = source.pictures.corpus.examples(examples)
+        if source.pictures.regions and random.random() < 0.7:  # Vectors and seeds have none.
+            uploads = replace(uploads, regions=list(source.pictures.regions.codes[examples - 1]))
+        query = replace(query, positive_examples=uploads, cropped=examples[np.isin(examples, ids)])
     else:
         query = marked(query, examples.tolist(), [])
     if start in ("many", "2 to 4") and random.random() < 0.5:
@@ -167,9 +178,7 @@ class User:
         ids = ids[self._thing.clear(ids)]
         is_right = self._thing.is_in(ids) ^ (self._random.random(len(ids)) < self._errors)
         right = ids[is_right & (self._habit != "only wrong")]
-        return marked(
-            query, right.tolist(), ids[~is_right & (self._habit != "only right")].tolist()
-        )
+        return marked(query, right.tolist(), ids[~is_right].tolist())
 
 
 def log_uniform_ranks(size: int, count: int, head: float, random: np.random.Generator) -> Ids:

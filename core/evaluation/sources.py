@@ -6,19 +6,27 @@ from dataclasses import replace
 import numpy as np
 
 from core.descriptors.descriptor import Descriptor, random_hyperplanes, through
+from core.descriptors.frames import FrameFeatures
 from core.evaluation.labelled import FillableIndex, Labelled
 from core.evaluation.things import Thing
 from core.query.vectors import directions, unit
 
-ABSENT = (
-    *("walrus", "a volcano erupting", "giraffe", "astronaut", "sushi", "harp", "jellyfish"),
-    *("microscope", "totem pole", "kangaroo", "origami", "a red fire hydrant", "hot air balloon"),
-    *("octopus", "cannon", "wheelbarrow", "tornado", "flamingo", "spreadsheet", "panda", "sundial"),
-    *("a man riding a camel", "typewriter", "scorpion", "pagoda", "x-ray", "polar bear", "tuba"),
-    *("waffle", "dinosaur", "satellite dish on the moon", "chess", "hedgehog", "gondola lift"),
-    *("anvil", "lobster", "snowman", "rhinoceros", "barcode", "sphinx"),
-)
-"""Words for things that everyday photos hardly ever show. The fit takes every other one."""
+# Things that everyday photos hardly ever show. The fit takes every other one.
+_ABSENT = """
+walrus, a volcano erupting, giraffe, astronaut, sushi, harp, jellyfish, microscope,
+totem pole, kangaroo, origami, a red fire hydrant, hot air balloon, octopus, cannon,
+wheelbarrow, tornado, flamingo, spreadsheet, panda, sundial, a man riding a camel, typewriter,
+scorpion, pagoda, x-ray, polar bear, tuba, waffle, dinosaur, a satellite dish on the moon,
+chess, hedgehog, ski lift, anvil, lobster, snowman, rhinoceros, barcode, sphinx,
+a yellow excavator in a quarry, canoe race, a woman playing the cello, space shuttle,
+a phone box in the desert, gorilla, a doctor in surgery, robot, a house on fire,
+treasure chest, a child on a trampoline, wizard, knight in armour, dragon, an oil rig,
+ballet dancers, a boxing match, iceberg, a parking meter covered in snow, mummy,
+a plate of oysters, nuclear reactor, a blue postbox, koala, scuba diver, hieroglyphs, invoice,
+roulette table, a street flooded with water, lava lamp, someone ironing, bagpipes,
+happiness tax, a bear in a kitchen, solar eclipse, beehive, a green forklift, sumo wrestlers,
+qwerty, catapult
+"""
 
 _ANIMALS = "bird cat cow dog horse sheep"
 # Words, and the classes of PASCAL VOC that they are taken to mean.
@@ -57,7 +65,7 @@ def with_made_up_words(pictures: Labelled, random: np.random.Generator) -> list[
 
 
 def absent_things() -> list[Thing]:
-    return [Thing(name, np.empty(0, np.int64)) for name in ABSENT]
+    return [Thing(name.strip(), np.empty(0, np.int64)) for name in _ABSENT.split(",")]
 
 
 def classes_of(pictures: Labelled) -> list[Thing]:
@@ -82,15 +90,37 @@ def shortened(pictures: Labelled, bits: int) -> Labelled:
     return replace(pictures, codes=pictures.codes[:, : bits // 8], bits=bits, descriptor=descriptor)
 
 
-def clusters(new_index: Callable[[int], FillableIndex], random: np.random.Generator) -> Labelled:
+def clusters(
+    largest: int, new_index: Callable[[int], FillableIndex], random: np.random.Generator
+) -> Labelled:
     """Vectors such as users import: clusters from tight to loose, some of them related."""
     width, count = int(random.choice([32, 128, 512])), int(random.integers(6, 40))
-    sizes = np.exp(random.uniform(np.log(15), np.log(600), count)).astype(np.int64)
+    sizes = np.exp(random.uniform(np.log(15), np.log(largest), count)).astype(np.int64)
     centres = unit(random.standard_normal((count, width), np.float32))
     related = random.uniform(0, 1.5, (count, 1)) * (random.random((count, 1)) < 0.4)
     centres = unit((centres + related * centres[random.permutation(count)]).astype(np.float32))
     labels = np.repeat(np.arange(count), sizes)
     scatter = unit(random.standard_normal((len(labels), width), np.float32))
-    vectors = unit(centres[labels] + float(random.uniform(0.2, 1.8)) * scatter)
+    vectors = unit(centres[labels] + float(random.uniform(0.2, 2.2)) * scatter)
     planes = through(vectors.mean(0) * random.integers(2), random_hyperplanes(width, 1024, random))
     return Labelled.of(labels, vectors, Descriptor("made", "made", "lsh", planes), new_index)
+
+
+def cluttered(
+    new_index: Callable[[int], FillableIndex], random: np.random.Generator
+) -> tuple[Labelled, list[Thing]]:
+    """As other models' regions may be: each is one of many subjects, which the whole blurs."""
+    size, width, regions = 1200, 128, int(random.choice([8, 16, 24]))
+    subjects = unit(random.standard_normal((int(random.integers(60, 400)), width), np.float32))
+    shares = random.exponential(size=len(subjects))
+    held = random.choice(len(subjects), (size, regions), p=shares / shares.sum())
+    noise = unit(random.standard_normal((size, regions, width), np.float32))
+    parts = unit(subjects[held] + float(random.uniform(0.4, 1.3)) * noise)
+    wholes, boxes = unit(parts.mean(axis=1)), np.zeros((regions, 4))
+    planes = through(np.zeros(width), random_hyperplanes(width, 1024, random))
+    descriptor = Descriptor("made", "made", "lsh", planes)
+    pictures = Labelled.of(np.zeros(size, np.intp), wholes, descriptor, new_index).with_regions(
+        [FrameFeatures.of(*each, boxes) for each in zip(wholes, parts, strict=True)]
+    )
+    holding = (np.flatnonzero((held == n).any(axis=1)) + 1 for n in range(40))
+    return pictures, [Thing("part", ids) for ids in holding if len(ids) > 10]

@@ -25,7 +25,8 @@ ENOUGH_PRECISION = 0.8
 
 _JUDGED_SHARE = 0.9
 _LOGITS = np.arange(-14, 7.1, 0.5)
-_SLOPES = np.geomspace(0.03, 4, 36)
+# Both grids are finest round a model that is right.
+_SLOPES = np.exp(0.1 * np.sinh(np.linspace(-4.2, 3.3, 36)))
 _OFFSETS = np.sinh(np.linspace(-3.4, 3.4, 101))
 _SAMPLES = 4000
 
@@ -131,7 +132,7 @@ def _true_counts(stratum: Stratum, random: np.random.Generator, tuning: Tuning) 
     # Heavy tails leave room for a ranking that knows nothing, and for a perfect one.
     density = _log_student(np.log(_SLOPES)[:, None] / tuning.audit_slope_doubt)
     density = density + _log_student(_OFFSETS / tuning.audit_offset_doubt)
-    density += np.log(np.gradient(_OFFSETS))
+    density += np.log(np.outer(np.gradient(np.log(_SLOPES)), np.gradient(_OFFSETS)))
     for drawn in stratum.draws:
         logits = _corrected(np.array(drawn.logits))
         fits = -np.logaddexp(0, np.where(drawn.verdicts, -logits, logits)).sum(axis=2)

@@ -10,14 +10,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 
 from core.query.fitted import Fitted
 from core.query.vectors import Scores, Vectors
 
-INPUTS = 42
+INPUTS = 43
 
-_RANKS = 48  # Of the curve's knots, so many lie at ranks and as many at even steps of score.
+_KNOTS = 48
+_EXAMPLES = 5
+_OFFSET_VARIANCE = 0.04
 _LOG_STEPS = np.array([-3, -1.5, -0.7, -0.3, 0.3, 0.7, 1.5, 3])
 _WIDTHS = 0.015, 0.05
 _USUAL_DEVIATION = 0.06
@@ -60,6 +62,20 @@ class Levels(NamedTuple):
     def at(self, log_ranks: Scores) -> Scores:
         return np.interp(log_ranks, self.log_ranks, self.scores)
 
+    def knots(self) -> Scores:
+        """Scores that trace a curve: at even steps, at some ranks, and beside the widest gaps."""
+        steps = np.linspace(min(self.scores[-1], 0), 1, _KNOTS)
+        ranks = self.log_ranks.searchsorted(np.linspace(0, self.log_ranks[-1], _KNOTS))
+        gaps = np.argsort(np.diff(self.scores))[: _KNOTS // 8]
+        return np.unique(np.r_[steps, self.scores.take(np.r_[ranks, gaps, gaps + 1], mode="clip")])
+
+    def distances(self, scores: Scores) -> Scores:
+        """To the nearest picture's score, where every picture's is known; and 0 elsewhere."""
+        under = np.searchsorted(-self.scores, -scores)
+        sides = np.stack([under - 1, under]).clip(0, len(self.scores) - 1)
+        is_known = np.ptp(np.exp(self.log_ranks[sides]), axis=0) < 1.5
+        return np.asarray(abs(self.scores[sides] - scores).min(axis=0) * is_known)
+
 
 class Kind(NamedTuple):
     has_words: bool = False
@@ -84,20 +100,35 @@ class Evidence(NamedTuple):
     wrong: Scores
     kind: Kind
     bits: int
+    traits: Scores = np.zeros(3)
+    """Of the best results: see each reranker's `traits`."""
 
 
 def calibrate(evidence: Evidence, fitted: Fitted) -> Curve:
-    levels = evidence.levels
-    by_rank = levels.at(np.linspace(0, levels.log_ranks[-1], _RANKS))
-    even = np.linspace(min(levels.scores[-1], 0), 1, _RANKS)
-    knots = np.unique(np.r_[by_rank, even, levels.scores[0] + np.array([0.01, 0.03])].round(5))
+    knots = evidence.levels.knots()
     logits = np.maximum.accumulate(fitted.logits(inputs(evidence, knots)).clip(-16, 9))
-    return Curve(knots, logits + 0.1 * knots)
+    curve = Curve(knots, logits + 0.1 * knots)
+    return Curve(knots, curve.logits + _offset(curve, evidence.right, evidence.wrong))
+
+
+def _offset(curve: Curve, right: Scores, wrong: Scores) -> float:
+    """A Bayesian correction, so that marks prevail even where the network has it wrong.
+
+    The first few right ones were chosen for being right, and so say nothing of the odds.
+    """
+    offsets = np.linspace(-4, 4, 81)
+    right, wrong = (
+        np.interp(s, curve.scores, curve.logits)[:, None] + offsets for s in (right, wrong)
+    )
+    share = max(len(right) - _EXAMPLES, 0) / max(len(right), 1)
+    losses = share * np.logaddexp(0, -right).sum(axis=0) + np.logaddexp(0, wrong).sum(axis=0)
+    weights = softmax(-losses - offsets**2 / (2 * _OFFSET_VARIANCE))
+    return float(weights @ offsets)
 
 
 def inputs(evidence: Evidence, scores: Scores) -> Vectors:
     """A row for each score: what the network knows of a picture that has it."""
-    levels, scan_levels, size, sample, right, wrong, kind, bits = evidence
+    levels, scan_levels, size, sample, right, wrong, kind, bits, traits = evidence
     rank = np.interp(-scores, -levels.scores, levels.log_ranks)
     usual, deviation = _centre_and_spread(sample)
     top = np.arange(3.0)
@@ -106,12 +137,17 @@ def inputs(evidence: Evidence, scores: Scores) -> Vectors:
         np.arcsinh((scores - usual) / deviation / 4),
         rank,
         logit(np.clip(np.exp(rank) / (size + 1), 1e-7, 0.99)),
+        # Within a filter, the best may be poor beside the collection, or the worst good.
+        np.log(2 + len(sample) - np.sort(sample).searchsorted(scan_levels.at(rank)))
+        - np.log(2 + len(sample)),
         # The shape of the scores around it: a cliff is the end of a group.
         *(levels.at(rank + _LOG_STEPS[:, None]) - scores).clip(-0.3, 0.3),
         (levels.at(rank) - scores).clip(-0.3, 0.3),
+        # Only a picture that arrives later can lie in an empty gap.
+        np.sqrt(levels.distances(scores).clip(0, 0.2)),
         scan_levels.at(rank) - levels.at(rank),
-        *_counts(right, scores),
-        *_counts(wrong, scores),
+        *_counts(right, wrong, scores),
+        ((right.sum() - len(right) * scores) / (len(right) + 0.5)).clip(-0.3, 0.3),
     ]
     context = [
         levels.at(top).mean(),
@@ -120,8 +156,10 @@ def inputs(evidence: Evidence, scores: Scores) -> Vectors:
         usual,
         deviation,
         np.log(size + 1),
+        np.log(len(right) + 1),
         np.minimum(bits, 1024) ** -0.5,
         *kind,
+        *traits,
     ]
     return np.hstack([np.array(columns).T, np.tile(context, (len(scores), 1))], dtype=np.float32)
 
@@ -133,11 +171,15 @@ def _centre_and_spread(sample: Scores) -> tuple[float, float]:
     return float(centre), max(float(centre - low), 0.01) / 1.4
 
 
-def _counts(marks: Scores, scores: Scores) -> list[Scores]:
-    """How many of these marks lie over, under and near each score, and how far off their mean."""
-    over = (marks - scores[:, None]).astype(np.float32)
-    columns = [np.full(len(scores), len(marks))]
+def _counts(right: Scores, wrong: Scores, scores: Scores) -> list[Scores]:
+    """How many marks lie over, under and near each score.
+
+    Wrong ones that lie well under it are not counted: they say nothing of such a picture.
+    """
+    columns = []
     for width in _WIDTHS:
-        side = np.tanh(over / np.float32(width))
-        columns += [(1 + side).sum(1) / 2, (1 - side).sum(1) / 2, (1 - side**2).sum(1)]
-    return [*np.log1p(columns), (over.sum(axis=1) / (len(marks) + 0.5)).clip(-0.3, 0.3)]
+        sides = (np.tanh((marks - scores[:, None]) / width, dtype="f") for marks in (right, wrong))
+        for side in sides:
+            columns += [(1 + side).sum(axis=1) / 2, (1 - side**2).sum(axis=1)]
+        columns.append(len(right) - columns[-4])
+    return [*np.log1p(np.maximum(columns, 0))]

@@ -33,6 +33,7 @@ class _Reranked(NamedTuple):
     best: Scores
     marks: Scores
     terms: Scores = np.empty((0, *SHAPE))
+    traits: Scores = np.zeros(3)
 
 
 def fit(
@@ -67,6 +68,7 @@ def fit(
         right=judged[: len(before.right)],
         wrong=judged[~marks.is_right],
         kind=before.kind._replace(is_reranked=reranked.reranker is not None),
+        traits=reranked.traits,
     )
     curve, least_match = calibrate(evidence, tuning.fitted), options.min_probability
     avoided = None if trained.avoided is None else _avoided(trained.avoided, corpus, tuning)
@@ -101,14 +103,15 @@ def _rerank(best: Scored, trained: Trained, corpus: Corpus, tuning: Tuning) -> _
     if (lone := trained.lone_example) is None:
         graph, terms = Neighbours.fit(best, trained.marks, corpus.pictures, trained.weights, tuning)
         of_marks, of_best = np.split(graph.lift(terms), [len(held_out)])
+        traits = graph.traits(terms)
         terms = (
             conditions(corpus.pictures.frame, len(terms))[:, None] * terms[len(held_out) :, None]
         )
-        return _Reranked(graph, best.scores + of_best, held_out + of_marks, terms)
+        return _Reranked(graph, best.scores + of_best, held_out + of_marks, terms, traits)
     if lone.features is None:
         return _Reranked(None, best.scores, held_out)
     nearest, scores = Nearest.fit(lone.features[0], best, corpus.pictures)
-    return _Reranked(nearest, scores, held_out)
+    return _Reranked(nearest, scores, held_out, traits=nearest.traits(scores))
 
 
 def _gate(scores: Scores, count: int) -> float:

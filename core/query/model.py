@@ -49,6 +49,15 @@ class Model:
         """About how many bytes it holds."""
         return sum(np.asarray(value).nbytes for value in self._arrays().values())
 
+    @property
+    def doubt(self) -> float:
+        """The least probability that is worth asking about.
+
+        In an empty gap under the matches it falls steeply, and a near miss there still counts.
+        """
+        near_miss = 0.7 * self.curve.threshold(self.min_probability)
+        return min(self.min_probability / 10, float(self.curve.probabilities(np.array(near_miss))))
+
     def floor(self, probability: float) -> float:
         """No picture that the scan scores lower has this probability."""
         threshold = self.curve.threshold(probability)

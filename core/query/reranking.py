@@ -16,6 +16,8 @@ SHAPE = 3, 6
 _STEPS = 12
 _SHARPNESS = 4  # A neighbour weighs its cosine to this power.
 _LENIENCY = 0.08  # Of cosine.
+_FEW_NODES = 40
+_TYPICAL = 16
 _SAME = 0.9999  # A node at this cosine is the picture itself.
 _COPY_SCORE = (2 / np.pi) ** 0.5  # The cosine between a vector and its own signs.
 
@@ -36,10 +38,17 @@ class Nearest:
         scale = ((_COPY_SCORE - best.scores[last]).sum() + 0.7) / (distances[last].sum() + 0.5)
         return replace(unscaled, scale=scale), _COPY_SCORE - scale * distances
 
+    def traits(self, scores: Scores) -> Scores:
+        """How far the nearest is in plain cosine, how far the usual picture, and their gap."""
+        distances = (_COPY_SCORE - np.quantile(scores, [1, 0.5])) / self.scale
+        return np.array([*-distances, distances[1] - distances[0]]) / 2
+
     def scores(self, found: Scored, pictures: Pictures, _: Vectors) -> Scores:
         if (features := pictures.features(found.ids, pictures.wholes(found.vectors))) is None:
             return found.scores
-        return np.asarray(_COPY_SCORE - self.scale * (1 - unit(features) @ self.example), float)
+        return np.asarray(
+            _COPY_SCORE - self.scale * (1 - np.vecdot(unit(features), self.example)), float
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +112,14 @@ class Neighbours:
         alike = cosines(_nodes(frames, scores), self.nodes, self.bits)
         return found.scores + self.lift(self._terms(scores, alike, *nearest(alike, self.count)))
 
+    def traits(self, terms: Scores) -> Scores:
+        """Whether the best results show the thing whole or in one part, and how alike they are."""
+        best = np.argsort(-self.values, kind="stable")[:_TYPICAL]
+        return np.array([*terms[best][:, [1, 3]].mean(axis=0), self.radii[best].mean()])
+
     def lift(self, terms: Scores) -> Scores:
-        return np.asarray(terms @ self.weights + self.offset)
+        # Row by row: a matrix product rounds by position, and would part equal pictures.
+        return np.asarray(np.vecdot(terms, self.weights) + self.offset)
 
     def _shares(self, near: Numbers, nearness: Scores) -> Scores:
         """A link counts less the farther it is from being mutual.
@@ -114,14 +129,15 @@ class Neighbours:
         beyond = np.maximum(self.radii[near] - nearness, 0)
         weights = nearness**_SHARPNESS * np.exp(-((beyond / _LENIENCY) ** 2))
         whole = weights.sum(axis=1, keepdims=True) + self.count * self.reach**_SHARPNESS
-        return np.asarray(self.share * weights / whole)
+        # Among a few pictures, all are neighbours.
+        return np.asarray(self.share * weights / whole / (1 + _FEW_NODES / len(self.nodes)))
 
     def _terms(self, scores: Scores, alike: Vectors, near: Numbers, nearness: Scores) -> Scores:
         """The profile, the pull of the neighbours, and the score under the expanded query."""
         pull = np.vecdot(self._shares(near, nearness), self.values[near] - _value(scores)[:, None])
         # A result may not vouch for itself, as a later picture could not.
         np.minimum(alike, nearness[:, :1].astype(np.float32), out=alike)
-        return np.column_stack([_profile(scores), pull, alike @ self.expansion])
+        return np.column_stack([_profile(scores), pull, np.vecdot(alike, self.expansion)])
 
 
 def conditions(frame: int, nodes: int) -> Scores:

@@ -36,5 +36,6 @@ class Similarity:
         if features is None or examples.features is None:
             alike = cosines(pictures.codes(found.ids, vectors), examples.codes, self._corpus.bits)
         else:
-            alike = unit(features) @ unit(examples.features).T
+            # Row by row, so that a result's own similarity, given as the least, lets it in.
+            alike = np.vecdot(unit(features)[:, None], unit(examples.features))
         return np.asarray(alike.max(axis=1).clip(-1, 1), float)

@@ -7,15 +7,16 @@ from core.query.corpus import Corpus
 from core.query.question import MIN_PROBABILITY
 from core.query.vectors import Scored, cosines
 
+_AS_UNSURE = 0.3  # Of a logit.
 _NEARNESS = 0.2  # How much more like those chosen the least sure may be than the rest.
 
 
 def suggest(found: Scored, count: int, pool: int, corpus: Corpus) -> Scored:
     """From a `pool` of the least sure pictures, some that are unlike each other."""
     sureness = abs(logit(found.probabilities) - logit(MIN_PROBABILITY))
-    near = np.flatnonzero(sureness <= max(np.sort(sureness)[:pool].max(initial=0), 0.3))
+    near = np.flatnonzero(sureness <= max(np.sort(sureness)[:pool].max(initial=0), _AS_UNSURE))
     near = near[np.argsort(sureness[near], kind="stable")]
-    # Where thousands are about as unsure, the very nearest would all be as alike in score.
+    # Where thousands are about as unsure, the pool is spread over them.
     unsure = found.take(near[:: max(1, len(near) // max(pool, 1))][:pool])
     codes = corpus.pictures.codes(unsure.ids, unsure.vectors)
     alike, likeness = cosines(codes, codes, corpus.bits), np.zeros(len(codes))

@@ -27,7 +27,7 @@ from core.svm import fit_svm, with_bias
 BACKGROUND = 256
 """How many unjudged pictures stand in as negatives."""
 
-_LEAST_BACKGROUND = 8  # A smaller one is made up with zeros, the average of all pictures.
+_LEAST_BACKGROUND = 64
 _MARKS_AT_ONCE = 64
 _FEW = 32  # Right marks. Among more, what their codes round away evens out.
 
@@ -77,25 +77,17 @@ def train(query: Query, corpus: Corpus, tuning: Tuning) -> Trained:
     chosen = judged.scanned(start.guide).vectors
     rows = directions(judged.codes_of(chosen), corpus.bits)
 
-    normal, own, lone = start.guide, np.zeros_like(rows), None
+    examples = None
     if 0 < len(right) <= _FEW:
         stored = corpus.examples(sorted_ids(query.positives), chosen[: len(query.positives)])
         examples = stored.joined(query.positive_examples).joined(query.positive_crops)
-        rows[: len(right)] = _finest(examples, corpus)
+        # An upload has only its whole's features.
+        known = np.flatnonzero((right.ids > 0) | (chosen[: len(right)] == 0))
+        rows[known] = _finest(examples, corpus)[known]
     if len(judged) == 1 and query.text is None and not query.positive_crops:
-        normal, lone = rows[0], examples
-    elif len(judged):
-        sample = corpus.sample.thinned(BACKGROUND).without(query.marked)
-        background = directions(sample.codes_of(sample.scanned(start.guide).vectors), corpus.bits)
-        words = start.direction[None][: query.text is not None]
-        learned, shares = _svm(words, rows, len(right), background, tuning)
-        # A wrong mark says less of what is wanted than a right one.
-        said = len(right) + (len(judged) - len(right)) / 4
-        weight = tuning.start_weight / (1 + said / tuning.marks_halving_start)
-        shares[: len(right)] += weight * start.shares
-        # Where nothing tells the sides apart, likeness is all that is left to go by.
-        if np.linalg.norm(both := learned + weight * start.direction) > 1e-4:
-            normal, own = both, shares
+        normal, own, lone = rows[0], np.zeros_like(rows), examples
+    else:
+        (normal, own), lone = _normal(query, start, rows, corpus, tuning), None
 
     size = np.float32(corpus.bits**-0.5)
     scale = size / max(np.linalg.norm(normal), np.float32(1e-6))
@@ -109,8 +101,10 @@ def train(query: Query, corpus: Corpus, tuning: Tuning) -> Trained:
 def _bags(corpus: Corpus, ids: Collection[int], *outside: Examples | None) -> Bags:
     bags = corpus.pictures.bags(sorted_ids(ids))
     for examples in filter(None, outside):
-        ones = np.ones(len(examples), np.int64)
-        bags = bags.joined(Bags(0 * ones, examples.codes, ones))
+        regions = examples.regions or [examples.codes[:0]] * len(examples)
+        each = [np.vstack(pair) for pair in zip(examples.codes, regions, strict=True)]
+        counts = np.array(list(map(len, each)))
+        bags = bags.joined(Bags(0 * counts, np.concatenate(each), counts))
     return bags
 
 
@@ -133,6 +127,29 @@ def _start(query: Query, right: Bags, corpus: Corpus, tuning: Tuning) -> _Start:
     return _Start(direction, shares, guide, name.words, avoided)
 
 
+def _normal(
+    query: Query, start: _Start, marks: Vectors, corpus: Corpus, tuning: Tuning
+) -> tuple[Vectors, Vectors]:
+    """The SVM's, blended with the start; and each mark's share of it."""
+    if not len(marks):
+        return start.guide, marks
+    sample = corpus.sample.thinned(BACKGROUND).without(query.marked)
+    background = directions(sample.codes_of(sample.scanned(start.guide).vectors), corpus.bits)
+    words, right = start.direction[None][: query.text is not None], len(start.shares)
+    cost = tuning.cost_with_regions if corpus.pictures.frame > 1 else tuning.cost
+    learned, shares = _svm(words, marks, right, background, cost, tuning)
+
+    # A wrong mark says less than a right one. A first example is meant, and counts for more.
+    said = right + (len(marks) - right) / 4
+    weight = tuning.shared_weight if query.text is None else tuning.words_weight
+    weight *= float(np.linalg.norm(learned)) / (1 + said / tuning.marks_halving_start)
+    weight *= len(marks) / (len(marks) + 1)
+    shares[:right] += weight * start.shares
+    normal = learned + weight * start.direction
+    # Where nothing tells the sides apart, likeness is all that is left to go by.
+    return (normal, shares) if np.linalg.norm(normal) > 1e-4 else (start.guide, 0 * shares)
+
+
 def _among_codes(text: Vectors, corpus: Corpus) -> Vectors:
     if corpus.descriptor is None:
         raise InputError("imported codes cannot be searched with words")
@@ -148,7 +165,7 @@ def _finest(examples: Examples, corpus: Corpus) -> Vectors:
 
 
 def _svm(
-    words: Vectors, marks: Vectors, right: int, background: Vectors, tuning: Tuning
+    words: Vectors, marks: Vectors, right: int, background: Vectors, cost: float, tuning: Tuning
 ) -> tuple[Vectors, Vectors]:
     """The normal, and each mark's share of it. Words count as one more right mark.
 
@@ -156,11 +173,14 @@ def _svm(
     Each side's total grows with the root of its marks. Wrong results are much like right ones, so
     those beyond the number of right ones weigh less.
     """
-    blank = np.zeros((max(0, _LEAST_BACKGROUND - len(background)), marks.shape[1]), np.float32)
+    # In a small one each picture would weigh so much as to sink its own score. So it is made up
+    # with its mean, drawn towards zero, which is the mean of pictures in general.
+    usual = background.sum(axis=0) / np.float32(len(background) + 8)
+    blank = np.tile(usual, (max(0, _LEAST_BACKGROUND - len(background)), 1))
     wanted, wrong, unjudged = len(words) + right, len(marks) - right, len(background) + len(blank)
     negative = tuning.negative_weight * min(1, wanted / max(wrong, 1)) / max(wanted, wrong) ** 0.5
     sides = [wanted**-0.5, -negative, -(wanted**0.5) / unjudged]
-    costs = tuning.cost * np.repeat(sides, [wanted, wrong, unjudged])
+    costs = cost * np.repeat(sides, [wanted, wrong, unjudged])
     rows = with_bias(np.concatenate([words, marks, background, blank]))
     duals = np.zeros(len(rows), np.float32)
     normal = fit_svm(rows, costs, duals=duals)[:-1]

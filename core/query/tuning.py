@@ -25,12 +25,16 @@ class Tuning:
     # The linear SVM.
     cost: float = 8
     """The C of a lone positive. It is low because the background hides unknown positives."""
-    negative_weight: float = 0.35
+    cost_with_regions: float = 3
+    """Lower still, since each picture of the background gives its likeliest region."""
+    negative_weight: float = 0.2
     """Of a judged negative, beside a positive."""
-    start_weight: float = 4.5
-    """How much of the words, or of what the examples share, is added to the SVM's normal."""
-    marks_halving_start: float = 4
-    """That gives way to judgements: this many right ones halve its weight."""
+    words_weight: float = 3.6
+    """Of the words, beside the SVM's normal. Marks near the line are too odd to go by alone."""
+    shared_weight: float = 1.1
+    """Likewise of what the examples share, where there are no words."""
+    marks_halving_start: float = 12
+    """Both give way to judgements: this many right ones halve their weight."""
 
     # Words to avoid.
     avoid_shared: float = 0.7
@@ -44,7 +48,7 @@ class Tuning:
     neighbours: int = 10
     neighbour_share: float = 0.85
     """Of a picture's value, the most that comes from its neighbours."""
-    neighbour_reach: float = 0.21
+    neighbour_reach: float = 0.18
     """Neighbours at this cosine give half of that."""
     expansion: int = 16
     """So many of the best results are taken for further examples."""
@@ -55,9 +59,9 @@ class Tuning:
     # The audit.
     audit_flatness: float = 0.4
     """Half of the draws go by a picture's variance, and half by this power of it."""
-    audit_offset_doubt: float = 0.7
+    audit_offset_doubt: float = 0.4
     """By about how much a model's logits are all too high or too low."""
-    audit_slope_doubt: float = 0.2
+    audit_slope_doubt: float = 0.12
     """And by how much the logarithm of their slope is off."""
 
 

@@ -1,5 +1,6 @@
 """The arrays that queries work on, and the arithmetic that joins codes to vectors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ class Examples:
 
     codes: Codes
     features: Vectors | None = None
+    regions: Sequence[Codes] = ()
+    """If given, the further codes of each. `take` and `joined` leave them out."""
 
     def __len__(self) -> int:
         return len(self.codes)

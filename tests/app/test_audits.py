@@ -79,7 +79,9 @@ def test_an_audit_of_everything_is_exact_and_keeps_to_the_filter(stored):
         exact = {"total": [there, there], "precision": [1, 1], "recall": [1, 1]}
         assert (found["estimate"], found["advice"]) == (exact | {"judged": len(drawn)}, "done")
         assert draw(client, 10) == []
-        assert ok(client.patch("/v1/sessions/1", json={"filter": None}))["estimate"] is None
+        assert (found["audit_needs"], found["estimate_lapsed"]) == (0, None)
+        widened = ok(client.patch("/v1/sessions/1", json={"filter": None}))
+        assert (widened["estimate"], widened["estimate_lapsed"]) == (None, "question")
 
 
 def test_an_estimate_lasts_only_while_the_collection_is_much_the_same(stored, tmp_path):
@@ -90,8 +92,55 @@ def test_an_estimate_lasts_only_while_the_collection_is_much_the_same(stored, tm
         assert judge(client, draw(client, 49))["estimate"]["judged"] == 49
         imported(stored, PICTURES.codes[PICTURES.labels == 5][:10], tmp_path)
         assert ok(client.get("/v1/sessions/1"))["estimate"]
-        imported(stored, PICTURES.codes[PICTURES.labels == 0][:100], tmp_path)
-        assert ok(client.get("/v1/sessions/1"))["estimate"] is None
+        ok(client.post("/v1/images/delete", json={"ids": sorted(set(range(900, 1200)) - TRUE)}))
+        lapsed = ok(client.get("/v1/sessions/1"))
+        assert (lapsed["estimate"], lapsed["estimate_lapsed"]) == (None, "departures")
+        assert judge(client, draw(client, 20))["estimate"]["judged"] == 20
+
+
+def test_only_the_pictures_that_are_new_need_auditing(stored, tmp_path):
+    with running(stored) as client:
+        assert ok(client.post("/v1/sessions", json=START))["audit_needs"] is None
+        assert judge(client, draw(client, 10))["audit_needs"] >= 10
+        before = judge(client, draw(client, 190))["estimate"]
+        imported(stored, PICTURES.codes[PICTURES.labels == 0][:100] ^ 1, tmp_path)
+        lapsed = ok(client.get("/v1/sessions/1"))
+        assert (lapsed["estimate"], lapsed["estimate_lapsed"]) == (None, "arrivals")
+        assert lapsed["advice"] == "audit" and 20 <= lapsed["audit_needs"] <= 100
+        drawn = draw(client, 40)
+        assert min(drawn) > len(PICTURES.codes)
+        after = ok(client.post("/v1/sessions/1/feedback", json={"positives": drawn}))
+        assert (after["estimate"]["judged"], after["estimate_lapsed"]) == (240, None)
+        assert np.allclose(np.subtract(after["estimate"]["total"], before["total"]), 100, atol=35)
+
+
+def test_min_probability_moves_the_matches_of_a_search_a_session_and_a_concept(stored, tmp_path):
+    def over(least):
+        return sum(each["probability"] >= least for each in results)
+
+    with running(stored) as client:
+        results = search(client, **START, limit=1000, min_probability=0.8)["results"]
+        assert [each["match"] for each in results] == [e["probability"] >= 0.8 for e in results]
+        assert 0 < over(0.8) < over(0.4) < over(0.1) < 1000
+        session = ok(client.post("/v1/sessions", json=START))
+        assert (session["min_probability"], session["unjudged_matches"]) == (0.4, over(0.4))
+        session = ok(client.patch("/v1/sessions/1", json={"min_probability": 0.1}))
+        assert (session["round"], session["unjudged_matches"]) == (0, over(0.1))
+        concept = ok(client.post("/v1/concepts", json={"name": "thing", "session_id": 1}))
+        assert (concept["min_probability"], concept["images"]) == (0.1, 5 + over(0.1))
+        concept = ok(client.patch("/v1/concepts/1", json={"min_probability": 0.8}))
+        assert (concept["images"], concept["up_to_date"]) == (5 + over(0.8), True)
+        for bad in (-0.1, 1.1, "much"):
+            refused(client.post("/v1/search", json=START | {"min_probability": bad}), 422)
+            refused(client.patch("/v1/sessions/1", json={"min_probability": bad}), 422)
+    with running(stored) as client:
+        moved = ok(client.patch("/v1/sessions/1", json={"min_probability": 0.1}))
+        assert [(c["min_probability"], c["up_to_date"]) for c in moved["concepts"]] == [
+            (0.8, False)
+        ]
+        # Later pictures are tagged as it was saved.
+        imported(stored, PICTURES.codes[np.array([each["id"] for each in results]) - 1], tmp_path)
+        assert ok(client.get("/v1/concepts/1"))["images"] == 5 + 2 * over(0.8)
 
 
 def test_an_audit_is_refused_as_other_changes_are(stored):

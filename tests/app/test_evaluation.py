@@ -87,8 +87,8 @@ def test_cutoff(evaluate):
 
 
 def test_a_constant_can_be_varied(evaluate):
-    def found(background):
-        return evaluate("cutoff", "--tune", f"background={background}", "--json", features="hog")
+    def found(candidates):
+        return evaluate("cutoff", "--tune", f"candidates={candidates}", "--json", features="hog")
 
     assert found(5) == found(5) != found(500)
 

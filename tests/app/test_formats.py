@@ -1,4 +1,4 @@
-"""Whatever a release stored, every later release opens, whole and with the same rankings.
+"""Whatever a release stored, every later release opens, whole and with as good rankings.
 
 Running this file adds a sample of the current format to formats/. Old samples never change.
 """
@@ -57,11 +57,28 @@ def recorded(name):
     return json.loads((SAMPLES / f"{name}.json").read_text())
 
 
-def assert_opens(settings, expected):
+def comparable(observed, is_refitted):
+    """A later engine may order the strangers otherwise, but the same subject must lead."""
+
+    def loosely(ranking, leading):
+        return [sorted(ranking[:leading]), sorted(ranking[leading:])]
+
+    ranking, *session = observed["session"]
+    return observed | {
+        "rankings": list(map(loosely, observed["rankings"], (2, 0, 1))),
+        "session": [loosely(ranking, 1), *session],
+        "concepts": [
+            each | {"up_to_date": False} if is_refitted else each for each in observed["concepts"]
+        ],
+    }
+
+
+def assert_opens(settings, name):
+    expected, is_refitted = recorded(name), name < "0014"
     with running(settings, key_required=True) as client:
         client.headers["Authorization"] = f"Bearer {expected.pop('key')}"
         found = observe(client)
-        assert is_within(expected, found), found
+        assert is_within(comparable(expected, is_refitted), comparable(found, False)), found
         for image in found["images"]:
             original = ok(client.get(f"/v1/images/{image['id']}/file")).content
             assert hashlib.sha256(original).hexdigest() == image["sha256"]
@@ -81,7 +98,7 @@ def test_the_current_format_has_a_sample():
 def test_a_data_folder_opens(name, tmp_path):
     with zipfile.ZipFile(SAMPLES / f"{name}.zip") as archive:
         archive.extractall(tmp_path)
-    assert_opens(Settings(tmp_path), recorded(name))
+    assert_opens(Settings(tmp_path), name)
 
 
 def test_a_collection_from_before_regions_gains_them_and_keeps_all_else(tmp_path):
@@ -92,7 +109,7 @@ def test_a_collection_from_before_regions_gains_them_and_keeps_all_else(tmp_path
         wait_until(lambda: all(each["box"] for each in search(client, positives=[1])["results"]))
         found = observe(client)
         for kept in ("images", "codes", "concepts"):
-            assert is_within(expected[kept], found[kept])
+            assert is_within(comparable(expected, True)[kept], found[kept])
         assert is_within(expected["session"][1:], found["session"][1:])
         cat, rocket = upload(client, {"a": picture("chelsea", 7), "b": picture("rocket", 7)})
         tagged = [ok(client.get(f"/v1/images/{each['id']}"))["concepts"] for each in (cat, rocket)]
@@ -104,7 +121,50 @@ def test_a_collection_from_before_regions_gains_them_and_keeps_all_else(tmp_path
 def test_a_backup_restores(name, settings):
     settings = replace(settings, features=None)
     restore(SAMPLES / f"{name}.zip", settings, keep_keys=True)
-    assert_opens(settings, recorded(name))
+    assert_opens(settings, name)
+
+
+@pytest.mark.parametrize("name", ["0001", "0010"])
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_an_earlier_concept_tags_as_it_was_saved_whatever_was_taught_since(
+    tmp_path, name, is_undone
+):
+    """The cats are 2, 6 and 10 and the rockets 4 and 8. A round that was undone leaves no trace."""
+    with zipfile.ZipFile(SAMPLES / f"{name}.zip") as archive:
+        archive.extractall(tmp_path)
+    with closing(sqlite3.connect(tmp_path / "collection.sqlite")) as database, database:
+        database.executescript(f"""
+            DELETE FROM marks WHERE {is_undone} AND round = 1;
+            UPDATE marks SET retired = 2 WHERE positive;
+            INSERT INTO marks (session_id, round, positive, image_id)
+                VALUES (1, 2, 1, 8), (1, 2, 0, 2), (1, 2, 0, 6);
+            UPDATE sessions SET round = 2, updated_at = '2099-01-01 00:00:00.000000';
+        """)
+
+    def cats():
+        return [each["id"] for each in listed(client) if each["concepts"]]
+
+    with running(Settings(tmp_path)) as client:
+        before = cats()
+        assert {2, 6} <= set(before)
+        upload(client, {"a": picture("chelsea", 7), "b": picture("rocket", 7)})
+        assert cats() == [*before, 13]
+        assert not ok(client.get("/v1/concepts/1"))["up_to_date"]
+    with running(Settings(tmp_path)) as client:
+        assert ok(client.post("/v1/concepts", json={"name": "cats", "session_id": 1}))["up_to_date"]
+        assert cats() == [4, 8, 14]
+
+
+def test_an_earlier_audit_goes_on(tmp_path):
+    with zipfile.ZipFile(SAMPLES / "0010.zip") as archive:
+        archive.extractall(tmp_path)
+    with running(Settings(tmp_path)) as client:
+        waiting = ok(client.get("/v1/sessions/1/audit"))["ids"]
+        drawn = ids_of(ok(client.post("/v1/sessions/1/audit", json={"size": 9})), "items")
+        assert len(waiting) == 3 and drawn[:3] == waiting
+        marks = {"positives": [10], "negatives": [each for each in drawn if each != 10]}
+        estimate = ok(client.post("/v1/sessions/1/feedback", json=marks))["estimate"]
+        assert (estimate["total"], estimate["judged"]) == ([3, 3], 7)
 
 
 def test_what_an_interrupted_scan_of_format_0001_left_is_put_right(tmp_path):

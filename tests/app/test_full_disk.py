@@ -115,4 +115,4 @@ def test_one_that_waits_for_its_upgrade_is_served_and_backed_up(name, small_disk
     with running(Settings(data)) as client:
         assert ok(client.get("/v1/images/1"))["tags"] == ["kept"]
     restore(tmp_path / "backup.zip", Settings(tmp_path / "restored"), keep_keys=True)
-    assert_opens(Settings(tmp_path / "restored"), expected)
+    assert_opens(Settings(tmp_path / "restored"), name)

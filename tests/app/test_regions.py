@@ -8,6 +8,7 @@ import sqlite3
 from contextlib import closing
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from app.errors import ConflictError
@@ -213,3 +214,44 @@ def test_words_find_small_things(embedded):
         assert sorted(ids_of(found)) == CUPS[1:]
         # Some of this model's patches describe the whole picture, so a box can be elsewhere.
         assert sum(lies_on(each["box"], box_of(each["id"])) for each in found["results"]) >= 2
+
+
+def test_uploaded_examples_teach_by_their_regions_as_stored_ones_do(stored):
+    examples = [("positives", (f"{n}.jpg", cluttered(n, "cat")[0])) for n in (21, 22, 23)]
+    with running(stored) as client:
+        assert_finds_cats(ok(client.post("/v1/search/upload", files=examples)), CATS)
+        session = ok(client.post("/v1/sessions/upload", files=examples))
+    assert_finds_cats(session, CATS)
+    assert not reencode(stored, regions=32).reuses_features
+    with running(stored) as client:
+        again = ok(client.get(f"/v1/sessions/{session['id']}"))
+        assert sorted(each["id"] for each in again["results"][:4]) == CATS
+
+
+def test_one_example_gives_its_nearest_neighbours_with_their_cosines(stored):
+    with running(stored) as client:
+        vectors = {n: ok(client.get(f"/v1/images/{n}/features"))["vector"] for n in range(1, 13)}
+        cosines = {n: np.dot(vectors[1], vector) for n, vector in vectors.items() if n != 1}
+        results = search(client, positives=[1])["results"]
+        assert [each["id"] for each in results] == sorted(cosines, key=cosines.get, reverse=True)
+        assert all(r["similarity"] == pytest.approx(cosines[r["id"]], abs=2e-3) for r in results)
+        least = (results[3]["similarity"] + results[4]["similarity"]) / 2
+        near = search(client, positives=[1], min_similarity=least, limit=3)
+        assert (ids_of(near), near["next_offset"]) == ([each["id"] for each in results[:3]], 3)
+        last = search(client, positives=[1], min_similarity=least, offset=3)
+        assert (ids_of(last), last["next_offset"]) == ([results[3]["id"]], None)
+        both = search(client, positives=[1, results[-1]["id"]])["results"]
+        assert all(each["similarity"] >= cosines[each["id"]] - 2e-3 for each in both)
+        assert search(client, text="05")["results"][0]["similarity"] is None
+        refused(
+            client.post("/v1/search", json={"text": "05", "min_similarity": 0.5}), 422, "example"
+        )
+
+
+@pytest.mark.siglip2
+def test_it_says_what_the_examples_share(embedded):
+    with running(replace(embedded, features="siglip2")) as client:
+        upload(client, files())
+        assert "cat" in search(client, positives=CATS[:3])["looks_like"]
+        assert "coffee" in ok(client.post("/v1/sessions", json={"positives": CUPS}))["looks_like"]
+        assert search(client, text="cat")["looks_like"] == []

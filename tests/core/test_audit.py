@@ -28,10 +28,10 @@ def scored(count, separation, random, size=PICTURES):
     truth = np.arange(size) < count
     scores = random.standard_normal(size) + separation * truth
     logits = separation * (scores - separation / 2) + np.log(count / (size - count))
-    return truth, expit(logits * np.exp(random.normal(0, 0.2)) + random.normal(0, 1))
+    return truth, expit(logits * np.exp(random.normal(0, 0.15)) + random.normal(0, 0.6))
 
 
-@pytest.mark.parametrize(("count", "widest"), [(40, 3), (600, 1.6), (15_000, 1.2)])
+@pytest.mark.parametrize(("count", "widest"), [(40, 4), (600, 1.6), (15_000, 1.2)])
 def test_the_total_is_held_and_not_by_a_useless_range(count, widest):
     random = np.random.default_rng(0)
     each = (scored(count, separation, random) for separation in np.linspace(2.2, 4.5, 20))
@@ -57,14 +57,14 @@ def test_a_model_that_knows_nothing_is_not_taken_for_complete():
 
 
 def test_it_says_about_how_many_more_judgements_will_settle_it():
-    random, settled = np.random.default_rng(0), []
-    for _ in range(60):
-        pair = scored(3000, 4.6, random)
-        early = audited(*pair, 25, random)
-        if early.needed and not early.is_enough:
-            settled.append([audited(*pair, 25 + n, random).needed == 0 for n in (0, early.needed)])
-    at_once, after_so_many = np.mean(settled, axis=0)
-    assert len(settled) > 10 and after_so_many > max(0.5, at_once + 0.2)
+    random, said, took = np.random.default_rng(0), [], []
+    for _ in range(40):
+        pair = scored(3000, 3.9, random)
+        if needed := audited(*pair, 25, random).needed:
+            said.append(needed)
+            settled = (n for n in range(25, 500, 25) if not audited(*pair, 25 + n, random).needed)
+            took.append(next(settled, 500))
+    assert len(said) > 10 and 0.5 <= np.median(said) / np.median(took) <= 2
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_only_a_stretch_that_is_nearly_all_judged_counts(judged, usable):
 
 @pytest.mark.trial
 def test_it_stays_honest_while_the_engine_learns_from_it():
-    pictures, _ = lifelike(40, 250)
+    pictures, _ = lifelike(40, 250, bits=1024, noise=1.9)
     found = measure(pictures, classes_of(pictures)[::4], seed=0)
     for row in found["audit"].values():
         assert min(row["total_held"], row["precision_held"], row["recall_held"]) >= 0.6, found

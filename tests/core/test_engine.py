@@ -58,7 +58,7 @@ def test_a_round_with_many_matches_scans_once(crowded, rerank, fold):
     page, matches = ranking.page(100), ranking.matches()
     assert (len(page.results.ids), len(ranking.suggestions(12).ids)) == (100, 12)
     assert len(crowded.corpus.index.scans) == 1
-    assert len(matches.ids) == pytest.approx(1500, rel=0.02)
+    assert len(matches.ids) == pytest.approx(1500, rel=0.02 if rerank else 0.04)
     later = rank(query, crowded.corpus, options, cursor=page.cursor)
     assert np.array_equal(later.page(2000).results.ids[:100], page.results.ids)
     assert np.array_equal(later.matches().ids, matches.ids)

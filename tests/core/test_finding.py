@@ -56,7 +56,7 @@ def test_a_later_picture_in_the_gap_under_the_matches_is_in_doubt():
     found = rank(query, pictures.corpus, matches=True)
     assert sorted(found.matches().ids) == list(range(1, 81))
     noise = 0.6 * unit(np.random.default_rng(5).standard_normal((40, WIDTH), np.float32))
-    doubting, verdicts = replace(found.model, min_probability=0.04), {}
+    doubting, verdicts = replace(found.model, min_probability=found.model.doubt), {}
     for name, centre in (("same", subjects[0]), ("akin", unit(subjects[0] + subjects[4]))):
         later = encoded(np.zeros(40, np.intp), unit(centre + noise))
         verdicts[name] = accepted(found.model, later).mean(), accepted(doubting, later).mean()

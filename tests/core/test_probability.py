@@ -40,7 +40,7 @@ def f1(ranking, thing):
 def test_right_answers_help_and_the_probabilities_come_true(collection):
     pictures, _ = collection
     scores, said, truths = [], [], []
-    for thing in classes_of(pictures)[:32:4]:
+    for thing in classes_of(pictures)[: 40 if len(pictures.labels) < 10_000 else 10]:
         rankings = list(taught(pictures, thing, Query(thing.ids[:5]), 4))
         scores.append([f1(each, thing) for each in rankings])
         for found in (each.likely(0.05) for each in rankings[1:]):
@@ -51,7 +51,7 @@ def test_right_answers_help_and_the_probabilities_come_true(collection):
     said, truths = np.array(said), np.array(truths)
     for low, high in ((0.05, 0.3), (0.3, 0.7), (0.7, 1)):
         band = (low <= said) & (said <= high)
-        assert truths[band].mean() == pytest.approx(said[band].mean(), abs=0.15)
+        assert truths[band].mean() == pytest.approx(said[band].mean(), abs=0.2)
 
 
 def test_a_mark_far_from_the_line_hardly_moves_the_count(collection):

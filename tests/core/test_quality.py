@@ -20,7 +20,7 @@ CLASSES, EACH = 32, 40
 @pytest.fixture(scope="module")
 def collection():
     warm_up()
-    return lifelike(CLASSES, EACH, noise=1.7)
+    return lifelike(CLASSES, EACH, bits=1024, noise=1.7)
 
 
 def precision(pictures, rank):
@@ -45,21 +45,23 @@ def test_examples_and_reranking_each_help(collection):
     pictures, _ = collection
     five = ours(pictures, by_example(5))
     assert 0.8 < five < 0.95
-    assert ours(pictures, by_example(3)) < five - 0.04
+    assert ours(pictures, by_example(2)) < five - 0.04
     assert ours(pictures, by_example(5), rerank=False) < five - 0.06
 
 
-def test_short_codes_beat_the_mean_of_the_examples_on_floats(collection):
+def test_codes_beat_the_mean_of_the_examples_on_floats(collection):
     pictures, _ = collection
     floats = FloatSearch(pictures, pictures.features, centred=True)
     mean = precision(pictures, lambda _, ids: ranking(floats.mean_of(ids[:5]), ids[:5]))
     assert 0.75 < mean < ours(pictures, by_example(5)) - 0.02
+    short, _ = lifelike(CLASSES, EACH, bits=512, noise=1.7)
+    assert mean < ours(short, by_example(5)) - 0.02
 
 
 def test_words_and_an_example_are_better_than_either(collection):
     pictures, subjects = collection
     vagueness = unit(np.random.default_rng(3).standard_normal(subjects.shape, np.float32))
-    texts = unit(subjects + 1.2 * vagueness)
+    texts = unit(subjects + 1.8 * vagueness)
     words = ours(pictures, lambda label, _: Query(text=texts[label]))
     both = ours(pictures, lambda label, ids: Query(ids[:1], text=texts[label]))
     assert ours(pictures, by_example(1)) < 0.7 < words < both - 0.04

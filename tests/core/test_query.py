@@ -82,7 +82,7 @@ def test_words_alone_and_refined(features):
     def best(*examples):
         return first(30, Query(*examples, text=text), pictures.corpus).ids
 
-    assert set(pictures.labels[best([]) - 1]) == {0, 1}
+    assert set(pictures.labels[first(60, Query(text=text), pictures.corpus).ids - 1]) == {0, 1}
     assert share_right(pictures, best([1, 2, 3])) > 0.8
     assert share_right(pictures, best([], [41, 42, 43, 44, 45])) > 0.8
     assert set(estimated_matches(pictures, text=text)) <= set(range(1, 81))
@@ -96,7 +96,7 @@ def test_suggestions_are_unsure_and_not_copies(size):
     asked, found = ranking.suggestions(8), ranking.page(10_000).results
     assert len({(each - 1) // 2 for each in asked.ids}) == 8
     sureness = abs(logit(found.probabilities) - logit(MIN_PROBABILITY))
-    assert sureness[np.isin(found.ids, asked.ids)].max() <= np.sort(sureness)[23]
+    assert sureness[np.isin(found.ids, asked.ids)].max() < np.median(sureness[: 2 * size - 5])
 
 
 def test_saved_bytes_that_cannot_be_read():
