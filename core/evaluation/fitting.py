@@ -128,11 +128,19 @@ def reranking_weights(rounds: Sequence[Round]) -> Vectors:
     return np.asarray(np.reshape(weights, SHAPE) / own, np.float32)
 
 
+def _weight(evidence: Evidence) -> int:
+    """Most searches end after their first round, which is also the hardest to judge."""
+    if len(evidence.right) or len(evidence.wrong):
+        return 1
+    return 7 if evidence.kind.has_words else 2
+
+
 def networks(rounds: Sequence[Round], count: int, seed: int) -> tuple[Vectors, tuple[Vectors, ...]]:
     """The limits of their inputs, and their layers."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPClassifier
 
+    rounds = [each for each in rounds for _ in range(_weight(each.evidence))]
     rows = np.concatenate([inputs(each.evidence, each.scores) for each in rounds])
     truths = np.concatenate([each.truths for each in rounds])
     limits = np.quantile(rows, [0.0005, 0.9995], axis=0).astype(np.float32)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from core.query.fitted import Fitted
-from core.query.vectors import Scores, Vectors
+from core.query.vectors import Flags, Scores, Vectors
 
 INPUTS = 43
 
@@ -106,9 +106,18 @@ class Evidence(NamedTuple):
 
 def calibrate(evidence: Evidence, fitted: Fitted) -> Curve:
     knots = evidence.levels.knots()
-    logits = np.maximum.accumulate(fitted.logits(inputs(evidence, knots)).clip(-16, 9))
-    curve = Curve(knots, logits + 0.1 * knots)
+    logits = fitted.logits(inputs(evidence, knots)).clip(-16, 9)
+    curve = Curve(knots, _ascending(logits, evidence.levels.distances(knots) == 0) + 0.1 * knots)
     return Curve(knots, curve.logits + _offset(curve, evidence.right, evidence.wrong))
+
+
+def _ascending(logits: Vectors, is_held: Flags) -> Scores:
+    """The scores that pictures hold come first, and those in the gaps are fitted between them."""
+    held = logits[is_held]
+    held = (np.maximum.accumulate(held) + np.minimum.accumulate(held[::-1])[::-1]) / 2
+    bounds, before = np.r_[-np.inf, held, np.inf], np.cumsum(is_held)
+    between = logits.clip(bounds[before], bounds[before + 1 - is_held])
+    return np.maximum.accumulate(between, dtype=np.float64)
 
 
 def _offset(curve: Curve, right: Scores, wrong: Scores) -> float:

@@ -54,7 +54,8 @@ def shared_part(right: Bags, corpus: Corpus, tuning: Tuning) -> Vectors:
     if len(right) < 2 or len(right.codes) == len(right) or len(corpus.sample) < 2:
         return shares
     rows = slice(None, None, -(-len(right) // _COMPARED))
-    own, others = right.block(corpus.pictures.frame)[rows], _others(corpus)
+    block, others = right.block(corpus.pictures.frame), _others(corpus)
+    own = block[rows]
     count, width, _ = own.shape
     codes = np.concatenate(own)
     alike, firsts = cosines(codes, codes, bits), width * np.arange(count)
@@ -66,8 +67,15 @@ def shared_part(right: Bags, corpus: Corpus, tuning: Tuning) -> Vectors:
     left_out = np.einsum("ciiv->civ", rest).max(axis=2) / (count - 1)
     chosen = np.zeros_like(totals)
     np.put_along_axis(chosen, choices, 1, axis=1)
-    chance = chosen @ cosines(codes, np.concatenate(others), bits) / count
-    chance = chance.reshape(len(choices), *others.shape[:2]).max(axis=2)
+
+    def agreement(pictures: Codes) -> Vectors:
+        each = chosen @ cosines(codes, pictures.reshape(-1, codes.shape[1]), bits) / count
+        return np.asarray(each.reshape(len(choices), *pictures.shape[:2]).max(axis=2))
+
+    # Marks near the line are odd pictures, and a few of them may share something by chance.
+    further = np.delete(block, rows, axis=0)
+    further = agreement(further[:: len(further) // _OTHERS + 1])
+    chance, left_out = agreement(others), np.hstack([left_out, further])
     lead = (left_out - chance.mean(axis=1)[:, None]) / (chance.std(axis=1)[:, None] + 1e-3)
     merit = tuning.part_sharpness * np.minimum(lead, _SURE_DEVIATIONS).mean(axis=1)
     lengths = np.sqrt(np.maximum(np.vecdot(chosen, totals), 1e-6))

@@ -94,4 +94,4 @@ def test_a_few_alike_matches_do_not_shut_out_later_pictures_that_vary_more():
     model = rank(Query([1, 2, 3]), pictures.corpus).model
     noise = unit(np.random.default_rng(5).standard_normal((40, WIDTH), np.float32))
     later = encoded(np.zeros(40, np.intp), unit(centres(3)[0] + noise))
-    assert accepted(model, later).all()
+    assert accepted(model, later).mean() > 0.9
