@@ -79,7 +79,7 @@ def unpack_boxes(boxes: bytes) -> NDArray[np.float16]:
 def read_features(
     connection: Connection, encoding: Encoding, ids: Ids, vectors: Numbers
 ) -> Features | None:
-    """What a query can rescore these vectors with, if every one has it."""
+    """The features of these vectors, if every one has them."""
     numbers, within = np.divmod(vectors, encoding.regions + 1)
     places = list(zip(ids.tolist(), numbers.tolist(), strict=True))
     further = [place for place, vector in zip(places, vectors, strict=True) if vector]

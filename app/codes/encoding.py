@@ -212,7 +212,7 @@ class Encoding:
         return np.frombuffer(joined, kind).reshape(len(vectors), width)
 
     def features(self, vectors: Sequence[bytes | None]) -> Features | None:
-        """What a query can rescore with, if every picture has it."""
+        """What a query compares pictures by, if every picture has it."""
         present = [vector for vector in vectors if vector is not None]
         if self.descriptor is None or len(present) < len(vectors):
             return None

@@ -88,7 +88,7 @@ class Encoder:
         return mine.fingerprint == other.fingerprint and mine.layout.starts(other.layout)
 
     def query_features(self, stored: Stored) -> Features | None:
-        """Features to rescore with; none if that would discard what the pieces found."""
+        """Features to compare by; none if that would discard what the pieces found."""
         if self.descriptor.layout.pieces > 1:
             return None
         return stored[:, : self.descriptor.dimensions].astype(np.float32)

@@ -13,7 +13,7 @@ Stored = NDArray[np.float16]
 Rounded = NDArray[np.void]
 """A record for each region: its features in 8 bits, and the size of their step."""
 
-# A region is rescored with this share of its frame: what is round a thing says much about it.
+# A region is compared with this share of its frame: what is round a thing says much about it.
 _CONTEXT = 0.3
 
 

@@ -20,7 +20,7 @@ def cutoff_quality(pictures: Labelled, trials: Sequence[Trial], seed: int) -> Ta
     """
     random = np.random.default_rng(seed)
     outcomes: dict[str, list[tuple[int, int, int]]] = {}
-    for trial in tqdm(trials, "cut-off", leave=False, disable=None):
+    for trial in tqdm(trials, "queries", leave=False, disable=None):
         for name, present, part, query in _situations(pictures, trial, random):
             matches = rank(query, part.corpus, matches=True, tuning=part.tuning).matches()
             ids = np.setdiff1d(matches.ids, query.marked_right)

@@ -54,7 +54,7 @@ class Labelled:
         descriptor: Descriptor,
         new_index: Callable[[int], FillableIndex],
     ) -> "Labelled":
-        """`features` holds each piece's; as in the service, only whole pictures are rescored."""
+        """`features` holds each piece's; as in the service, a query sees only wholes' features."""
         codes = np.packbits(descriptor.binary(features), axis=1, bitorder="little")
         whole = features if descriptor.layout.pieces == 1 else None
         return cls(labels, codes, descriptor.bits, new_index, whole, descriptor)

@@ -1,1 +1,1 @@
-"""From examples and words to an answer: train a classifier, scan once, rescore the best."""
+"""From examples and words to an answer: train, scan once, rerank the best, and calibrate."""

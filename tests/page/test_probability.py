@@ -14,7 +14,6 @@ from tests.page.driving import (
     button,
     expect_fit,
     expect_message,
-    first_in_view,
     frozen,
     open_session,
     press,
@@ -53,7 +52,8 @@ def test_the_count_follows_a_drag_and_the_keys_and_the_place_is_kept(page, crowd
     server = crowded_server
     session = open_session(page, server, positives=[1, 2, 3])
     usual = expect_matches(page, server, session, 40)
-    place = scroll_to(page, 0.02)
+    place = tile(page, scroll_to(page, 0.02))
+    height = place.bounding_box()["y"]
     page.mouse.move(*along(page, 0.4))
     page.mouse.down()
     page.mouse.move(*along(page, 0), steps=5)
@@ -61,7 +61,9 @@ def test_the_count_follows_a_drag_and_the_keys_and_the_place_is_kept(page, crowd
     page.mouse.move(*along(page, 1), steps=10)
     fewest = expect_matches(page, server, session, 95)
     page.mouse.up()
-    assert fewest < usual < most and first_in_view(page) == place
+    assert fewest < usual < most
+    # The heading of the other pictures has moved, so this one may have changed its column.
+    assert place.bounding_box()["y"] == pytest.approx(height, abs=5)
 
     version = ask(server, "GET", session)["version"]
     with frozen(server):
