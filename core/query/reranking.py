@@ -34,8 +34,11 @@ class Nearest:
         unscaled = cls(unit(example), 1)
         distances = _COPY_SCORE - unscaled.scores(best, pictures, example)
         last = _last_quarter(len(distances))
-        # With one made-up stranger, in case all the pictures are near copies.
-        scale = ((_COPY_SCORE - best.scores[last]).sum() + 0.7) / (distances[last].sum() + 0.5)
+        # With one made-up stranger, in case all the pictures are near copies. Imported vectors can
+        # lie in so narrow a cone that even strangers have a cosine of nearly 1.
+        are_strangers = best.scores[last].mean() < 0.5
+        stranger = min(0.5, 10 * distances[last].mean() + 1e-12) if are_strangers else 0.5
+        scale = ((_COPY_SCORE - best.scores[last]).sum() + 0.7) / (distances[last].sum() + stranger)
         return replace(unscaled, scale=scale), _COPY_SCORE - scale * distances
 
     def traits(self, scores: Scores) -> Scores:
@@ -46,9 +49,9 @@ class Nearest:
     def scores(self, found: Scored, pictures: Pictures, _: Vectors) -> Scores:
         if (features := pictures.features(found.ids, pictures.wholes(found.vectors))) is None:
             return found.scores
-        return np.asarray(
-            _COPY_SCORE - self.scale * (1 - np.vecdot(unit(features), self.example)), float
-        )
+        # This is 1 less the cosine, which float32 would round away for near pictures.
+        apart = unit(features) - self.example
+        return np.asarray(_COPY_SCORE - self.scale * np.vecdot(apart, apart).astype(float) / 2)
 
 
 @dataclass(frozen=True, eq=False)

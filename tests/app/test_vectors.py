@@ -88,6 +88,8 @@ def test_vectors_of_any_shape_find_their_kind(bare, load, changed):
         assert classes_of(search(client, positives=[2], limit=20, rerank=False)) == {1}
         found = search(client, vectors=[vectors[7].tolist()], limit=20)
         assert (ids_of(found)[0], classes_of(found)) == (8, {2})
+        everything = search(client, vectors=[vectors[7].tolist()], limit=150)["results"]
+        assert classes_of({"results": [each for each in everything if each["match"]]}) == {2}
         stored = ok(client.get("/v1/images/8/features"))["vector"]
         assert stored == vectors[7].astype(np.float32).tolist()
 
