@@ -58,7 +58,7 @@ def untrained() -> Fitted:
     """The scan's own order, with even odds at a cosine of a quarter."""
     line = np.zeros((INPUTS + 1, 1), np.float32)
     line[[0, -1], 0] = 40, -10
-    limits = np.tile(np.float32([[-1], [1]]), INPUTS)
+    limits = np.tile(np.array([[-1], [1]], np.float32), INPUTS)
     return Fitted(np.zeros(SHAPE, np.float32), limits, (line[None],))
 
 

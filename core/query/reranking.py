@@ -44,7 +44,7 @@ class Nearest:
     def traits(self, scores: Scores) -> Scores:
         """How far the nearest is in plain cosine, how far the usual picture, and their gap."""
         distances = (_COPY_SCORE - np.quantile(scores, [1, 0.5])) / self.scale
-        return np.array([*-distances, distances[1] - distances[0]]) / 2
+        return np.array([*-distances / 2, (distances[1] - distances[0]) / 2])
 
     def scores(self, found: Scored, pictures: Pictures, _: Vectors) -> Scores:
         if (features := pictures.features(found.ids, pictures.wholes(found.vectors))) is None:

@@ -74,8 +74,8 @@ def shared_part(right: Bags, corpus: Corpus, tuning: Tuning) -> Vectors:
 
     # Marks near the line are odd pictures, and a few of them may share something by chance.
     further = np.delete(block, rows, axis=0)
-    further = agreement(further[:: len(further) // _OTHERS + 1])
-    chance, left_out = agreement(others), np.hstack([left_out, further])
+    left_out = np.hstack([left_out, agreement(further[:: len(further) // _OTHERS + 1])])
+    chance = agreement(others)
     lead = (left_out - chance.mean(axis=1)[:, None]) / (chance.std(axis=1)[:, None] + 1e-3)
     merit = tuning.part_sharpness * np.minimum(lead, _SURE_DEVIATIONS).mean(axis=1)
     lengths = np.sqrt(np.maximum(np.vecdot(chosen, totals), 1e-6))
