@@ -47,7 +47,7 @@ def fit(
     before = _before_scan(query, corpus, trained, sample.scores, within)
 
     above, count = np.inf, tuning.candidates + 1 + depth
-    if least and before.size > count:
+    if least and before.size > count and len(sample.ids):
         # The sample tells how deep a common thing goes, which spares a second scan.
         guess = calibrate(before, tuning.fitted).threshold(0.6 * least)
         above = max(guess, float(np.quantile(sample.scores, 0.2 * least)))

@@ -221,3 +221,10 @@ def test_min_probability_moves_the_matches_and_nothing_else():
         ranking = rank(query, pictures.corpus, Options(min_probability=least), matches=True)
         assert np.array_equal(ranking.matches().ids[5:], usual.ids[usual.probabilities >= least])
         assert np.allclose(ranking.page(3295).results.probabilities, usual.probabilities)
+
+
+def test_a_collection_larger_than_the_candidates_can_be_judged_to_its_end():
+    query = Query(range(1, 301), range(301, 1201))
+    ranking = rank(query, blobs([300] * 4).corpus, depth=5, matches=True)
+    assert ranking.matches().ids.tolist() == list(range(1, 301))
+    assert ranking.page(5).results.ids.size == ranking.suggestions(5).ids.size == 0
