@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
-from app.cli import add as add_command
+from app.cli.main import likethese
 from app.ingestion.folders import FolderIndexer
 from app.ingestion.listed import ManifestIndexer
 from app.ingestion.manifest import Manifest
@@ -183,7 +183,7 @@ def test_a_watching_server_and_a_re_encoding_leave_records_as_they_are(embedded,
 def test_the_command_names_bad_rows_and_tags(local, embedded, shop):
     def add(*arguments):
         given = [*map(str, arguments), "--data", str(embedded.data), "--json"]
-        return json.loads(CliRunner().invoke(add_command.command, given).stdout.splitlines()[-1])
+        return json.loads(CliRunner().invoke(likethese, ["add", *given]).stdout.splitlines()[-1])
 
     (shop / "broken.jpg").write_bytes(b"no picture")
     rows = ["a.jpg,007,5", "gone.jpg,G,1", "b.jpg,007,1", "broken.jpg,X,1", ".,D,1", "b.jpg,,2"]

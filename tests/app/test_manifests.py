@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from app.cli import add as add_command
+from app.cli.main import likethese
 from app.exports import tables
 from app.exports.exports import _COLUMNS
 from app.ingestion.manifest import BadRow, Manifest
@@ -216,7 +216,7 @@ def test_what_a_manifest_says_is_found_by_filters(embedded, tmp_path):
 
     def add(*more):
         given = ["--data", str(embedded.data), "--manifest", str(tmp_path / "shop.csv"), *more]
-        done = CliRunner().invoke(add_command.command, given, catch_exceptions=False)
+        done = CliRunner().invoke(likethese, ["add", *given], catch_exceptions=False)
         assert done.exit_code == 0, done.output
         return done.output
 
