@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 import signal
 import sys
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -12,42 +12,38 @@ import click
 from core.errors import InputError
 
 _NOT_COMMANDS = ("connection", "in_process", "main", "options", "output")
-_EVAL = "eval_"
 
 
-class _Commands(click.Group):
-    """Imports a command's module only when it is run, since some are slow to load."""
+class Commands(click.Group):
+    """A command for each module of `packages`, imported only when it is run: some load slowly."""
 
-    def __init__(self, *arguments: Any, prefix: str = "", **options: Any) -> None:
+    def __init__(self, *arguments: Any, packages: Sequence[str], **options: Any) -> None:
         super().__init__(*arguments, **options)
-        modules = (module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]))
         self._modules = {
-            name.removeprefix(prefix).replace("_", "-"): name
-            for name in modules
-            if not name.endswith(_NOT_COMMANDS) and name.startswith(_EVAL) == bool(prefix)
+            module.name.replace("_", "-"): f"{package}.{module.name}"
+            for package in packages
+            for module in pkgutil.iter_modules(importlib.import_module(package).__path__)
+            if not module.name.endswith(_NOT_COMMANDS)
         }
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted([*self._modules, *self.commands])
+        return sorted(self._modules)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self._modules:
-            return self.commands.get(cmd_name)
-        command: click.Command = importlib.import_module(
-            f"app.cli.{self._modules[cmd_name]}"
-        ).command
+            return None
+        command: click.Command = importlib.import_module(self._modules[cmd_name]).command
         return command
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Commands,
+    packages=["app.cli", "lab.commands"],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="likethese")
 def likethese() -> None:
     """Search pictures by example."""
-
-
-@likethese.group("eval", cls=_Commands, prefix=_EVAL)
-def evaluate() -> None:
-    """Measure search and classification on labelled pictures."""
 
 
 def _cause(error: Exception) -> str | None:

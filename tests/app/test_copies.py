@@ -13,7 +13,7 @@ from PIL import Image
 from app.cli.main import likethese
 from app.runtime import open_collection
 from app.storage import copies
-from core.evaluation.edits import EDITS
+from lab.evaluation.edits import EDITS
 from tests.app.api import ids_of, in_step, names, ok, refused, running, search, upload
 from tests.app.codes import clustered_codes, collection_of
 from tests.app.pictures import SUBJECTS, noise, picture

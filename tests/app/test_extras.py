@@ -14,10 +14,10 @@ PLAIN = """
 import importlib, pkgutil, sys
 for name in ("cv2", "matplotlib", "skimage", "tifffile"):
     sys.modules[name] = None
-import app, core
-for package in (app, core):
+import app, core, lab
+for package in (app, core, lab):
     for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
-        if "plot" not in module.name and not module.name.startswith("app.bench"):
+        if "plot" not in module.name and not module.name.startswith("lab.bench"):
             importlib.import_module(module.name)
 """
 COMPILE = """

@@ -99,7 +99,7 @@ def test_commands_and_the_server_keep_to_themselves(isolated, tmp_path):
 def test_other_entry_points_silence_onnx_runtime_too(isolated):
     """Ray's workers and the benchmarks' children start from other modules than the command's."""
     tried, kept = isolated("""
-        for module in app.ingestion.cluster app.bench.ingestion core.features.runtime; do
+        for module in app.ingestion.cluster lab.bench.ingestion core.features.runtime; do
             $PYTHON -c "import $module, onnxruntime"
         done
     """)

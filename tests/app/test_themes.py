@@ -10,11 +10,11 @@ from app.filter import ThemeKey
 from app.ingestion.arrays import CodeFile
 from app.storage import themes as stored_themes
 from core.descriptors.encoder import Encoder
-from core.evaluation.labelled import Labelled
 from core.features.names import RECORDED, listed_words, recorded_names
 from core.query.themes import SAMPLE, labels_of
 from core.query.vectors import unit
 from index.local import LocalIndex
+from lab.evaluation.labelled import Labelled
 from tests.app.api import (
     bearer,
     ids_of,

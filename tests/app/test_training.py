@@ -15,8 +15,8 @@ from core.descriptors.encoder import Encoder
 from core.descriptors.learners import METHODS
 from core.descriptors.learners.word_list import read_words
 from core.errors import InputError
-from core.evaluation import classify
-from core.evaluation.transfer import load_task, overlapping
+from lab.evaluation import classify
+from lab.evaluation.transfer import load_task, overlapping
 from tests.core.shapes import CLASSES, class_folders, shape
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from core.descriptors.descriptor import Descriptor, random_hyperplanes, through
-from core.evaluation.labelled import Labelled
 from core.query.engine import rank
 from core.query.vectors import unit
 from index.local import LocalIndex
+from lab.evaluation.labelled import Labelled
 
 WIDTH = 256
 

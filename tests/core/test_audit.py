@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from core.evaluation.finding import measure
-from core.evaluation.sources import classes_of
 from core.query import audit
 from core.query.tuning import TUNED
+from lab.evaluation.finding import measure
+from lab.evaluation.sources import classes_of
 from tests.core.generated import lifelike
 
 PICTURES = 50_000

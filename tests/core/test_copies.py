@@ -11,8 +11,8 @@ from core.copies.pixels import Thumbnail
 from core.copies.signature import LENGTH, NORM, views_of
 from core.copies.table import SignatureTable
 from core.decoding import thumbnail
-from core.evaluation.duplicates import Grouped
-from core.evaluation.edits import EDITS
+from lab.evaluation.duplicates import Grouped
+from lab.evaluation.edits import EDITS
 from tests.core.lookalikes import notice, plain, product, screenshot
 
 PHOTOS = [Image.fromarray(photo()).reduce(2) for photo in (data.astronaut, data.coffee)]

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from core.errors import InputError
-from core.evaluation.labelled import filter_of
 from core.query.corpus import Corpus
 from core.query.engine import rank, warm_up
 from core.query.model import Model
@@ -16,6 +15,7 @@ from core.query.similarity import Similarity
 from core.query.tuning import TUNED
 from core.query.vectors import unit
 from index.local import LocalIndex
+from lab.evaluation.labelled import filter_of
 from tests.core.generated import accepted, blobs, centres, encoded, examples_of, first
 
 FOLDING = Options(fold_duplicates=True)

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from core.descriptors.frames import FrameFeatures
-from core.evaluation.search import average_precision
 from core.query.engine import Cursor, rank
 from core.query.model import Model
 from core.query.question import Query
 from core.query.tuning import TUNED
 from core.query.vectors import unit
+from lab.evaluation.search import average_precision
 from tests.core.generated import WIDTH, accepted, blobs, centres, encoded, first, lifelike
 
 

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from core.evaluation.fitting import fitted_to
-from core.evaluation.situations import Source
-from core.evaluation.sources import classes_of
-from core.evaluation.things import Thing
 from core.query.engine import rank, warm_up
 from core.query.fitted import Fitted
 from core.query.question import Query
 from core.query.tuning import TUNED, Tuning
 from core.query.vectors import unit
+from lab.evaluation.fitting import fitted_to
+from lab.evaluation.situations import Source
+from lab.evaluation.sources import classes_of
+from lab.evaluation.things import Thing
 from tests.core.generated import WIDTH, blobs, centres, first, lifelike
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from core.errors import InputError
-from core.evaluation import feedback, search
-from core.evaluation.baselines import FloatSearch, ranking
 from core.query.engine import warm_up
 from core.query.question import Options, Query
 from core.query.tuning import parse_tuning
 from core.query.vectors import unit
+from lab.evaluation import feedback, search
+from lab.evaluation.baselines import FloatSearch, ranking
 from tests.core.generated import first, lifelike
 
 CLASSES, EACH = 32, 40

@@ -9,12 +9,12 @@ from PIL import Image
 from scipy.special import logit
 
 from core.errors import InputError
-from core.evaluation.labelled import filter_of
 from core.query.augmenting import augment, pool_copies
 from core.query.engine import Cursor, rank, warm_up
 from core.query.model import Model
 from core.query.question import MIN_PROBABILITY, Query
 from core.query.vectors import unit
+from lab.evaluation.labelled import filter_of
 from tests.core.generated import accepted, blobs, centres, first, share_right
 
 

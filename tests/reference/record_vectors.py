@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from app.bench.peer import run_peer
 from core.features.cache import cached_features
 from core.features.catalog import load_extractor
 from core.features.weights import PUBLISHED
 from core.folders import walk
+from lab.bench.peer import run_peer
 from tests.reference.photos import TEXTS, VECTORS, photo_paths
 
 PER_FOLDER = 25

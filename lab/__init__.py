@@ -1,0 +1,1 @@
+"""Benchmarks and experiments, which the service never imports."""
