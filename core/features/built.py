@@ -49,6 +49,10 @@ class Tower:
         [output] = self.each([item], np.asarray)
         return output
 
+    def run_all(self, *inputs: NDArray[Any]) -> list[Features]:
+        """For a network with several inputs, which are batched already."""
+        return self._network.run_all(*inputs)
+
 
 def _graph_file(checkpoint: Checkpoint, tower: str, models: Path, device: str) -> Path:
     precision = "float32"

@@ -21,7 +21,6 @@ from onnx import helper, numpy_helper
 Array = NDArray[np.float32]
 
 HEAD_WIDTH = 64
-_EPSILON = 1e-6
 # The hidden layer is four times as wide, so smaller blocks keep its rotation cheap.
 _HIDDEN_BLOCK = 32
 _RUNTIME = "com.microsoft"
@@ -66,14 +65,29 @@ class Graph:
     def reshape(self, x: str, *shape: int) -> str:
         return self.op("Reshape", x, np.array(shape, np.int64))
 
-    def norm(self, x: str, layer: Affine) -> str:
-        return self.op("LayerNormalization", x, *layer, epsilon=_EPSILON)
+    def norm(self, x: str, layer: Affine, epsilon: float = 1e-6) -> str:
+        return self.op("LayerNormalization", x, *layer, epsilon=epsilon)
 
     def linear(self, x: str, layer: Affine) -> str:
         return self.op("Add", self.op("MatMul", x, layer.weight.T), layer.bias)
 
+    def large_linear(self, x: str, layer: Affine) -> str:
+        """`linear` on `[batch, tokens, width]`, which the quantised form does in 8 bits."""
+        return self.linear(x, layer)
+
     def gelu(self, x: str) -> str:
         return self.op("Gelu", x, approximate=self._gelu)
+
+    def attended(self, queries: str, keys: str, values: str, heads: int, width: int) -> str:
+        """Scaled dot-product attention, on and to `[batch, tokens, width]`."""
+
+        def by_head(tokens: str, *order: int) -> str:
+            return self.op("Transpose", self.reshape(tokens, 0, 0, heads, -1), perm=order)
+
+        logits = self.op("MatMul", by_head(queries, 0, 2, 1, 3), by_head(keys, 0, 2, 3, 1))
+        logits = self.op("Mul", logits, np.array((width // heads) ** -0.5, np.float32))
+        mixed = self.op("MatMul", self.op("Softmax", logits), by_head(values, 0, 2, 1, 3))
+        return self.reshape(self.op("Transpose", mixed, perm=(0, 2, 1, 3)), 0, 0, width)
 
     def encoder(
         self, x: str, blocks: Sequence[Block], only: int | None = None, precise: int = 0
@@ -92,9 +106,9 @@ class Graph:
             x = self.op("Add", x, form._mlp(self, self.norm(x, block.mlp_norm), block))
         return x
 
-    def model(self, given: onnx.ValueInfoProto, *results: str) -> onnx.ModelProto:
+    def model(self, given: Sequence[onnx.ValueInfoProto], *results: str) -> onnx.ModelProto:
         outputs = [helper.make_tensor_value_info(r, onnx.TensorProto.FLOAT, None) for r in results]
-        graph = helper.make_graph(self._nodes, "tower", [given], outputs, self._constants)
+        graph = helper.make_graph(self._nodes, "tower", given, outputs, self._constants)
         opsets = [helper.make_opsetid("", 20), helper.make_opsetid(_RUNTIME, 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=9)
 
@@ -104,14 +118,9 @@ class Graph:
         return name
 
     def _attention(self, asking: str, x: str, block: Block) -> str:
-        def by_head(tokens: str, layer: Affine, *order: int) -> str:
-            heads = self.reshape(self.linear(tokens, layer), 0, 0, -1, HEAD_WIDTH)
-            return self.op("Transpose", heads, perm=order)
-
-        queries, keys = by_head(asking, block.query, 0, 2, 1, 3), by_head(x, block.key, 0, 2, 3, 1)
-        logits = self.op("Mul", self.op("MatMul", queries, keys), np.array(HEAD_WIDTH**-0.5, "f4"))
-        mixed = self.op("MatMul", self.op("Softmax", logits), by_head(x, block.value, 0, 2, 1, 3))
-        mixed = self.reshape(self.op("Transpose", mixed, perm=(0, 2, 1, 3)), 0, 0, self._width)
+        layers = (block.query, block.key, block.value)
+        queries, keys, values = map(self.linear, (asking, x, x), layers)
+        mixed = self.attended(queries, keys, values, self._width // HEAD_WIDTH, self._width)
         return self.linear(mixed, block.attention_out)
 
     def _mlp(self, x: str, block: Block) -> str:
@@ -120,6 +129,10 @@ class Graph:
 
 class QuantisedGraph(Graph):
     """The encoder's products in 8 bits. Scales span a batch, so run one picture at a time."""
+
+    def large_linear(self, x: str, layer: Affine) -> str:
+        turn = _rotation(_HIDDEN_BLOCK)
+        return self._product(self._rotate(x, turn, layer.weight.shape[1]), *layer, turn)
 
     def _attention(self, asking: str, x: str, block: Block) -> str:
         turn = _rotation(HEAD_WIDTH)

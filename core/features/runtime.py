@@ -56,7 +56,7 @@ def products_saturate() -> bool:
 
 
 class LoadedGraph:
-    """One graph with one input, on one device. Safe to call from any thread."""
+    """One graph on one device. Safe to call from any thread."""
 
     def __init__(self, path: Path, device: str = "cpu", may_saturate: bool = True) -> None:
         """`may_saturate` is false if any 8-bit weights are known to suit the fast kernel."""
@@ -92,8 +92,9 @@ class LoadedGraph:
         feed = {self.inputs[0].name: batch}
         return np.asarray(self._onnx.run([output or self.outputs[0]], feed)[0])
 
-    def run_all(self, batch: NDArray[Any]) -> list[NDArray[Any]]:
-        return list(self._onnx.run(None, {self.inputs[0].name: batch}))
+    def run_all(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        names = (each.name for each in self.inputs)
+        return list(self._onnx.run(None, dict(zip(names, inputs, strict=True))))
 
     def each(self, items: Sequence[NDArray[Any]], run: "Run[T]") -> list[T]:
         """`run`'s result for each item. Except on CUDA each runs alone, whatever its batch."""
@@ -156,6 +157,9 @@ class Network:
 
     def each(self, items: Sequence[NDArray[Any]], run: Run[T]) -> list[T]:
         return self._safely(lambda graph: graph.each(items, run))
+
+    def run_all(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        return self._safely(lambda graph: graph.run_all(*inputs))
 
     def _safely(self, work: Callable[[LoadedGraph], T]) -> T:
         graph = self.graph

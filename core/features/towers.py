@@ -4,41 +4,25 @@ An image tower's second output is its tokens, from which smaller graphs describe
 """
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper
-from safetensors import safe_open
 
 from core.features.graph import HEAD_WIDTH, Affine, Array, Block, Graph, PairedGraph, QuantisedGraph
+from core.features.sam_towers import sam_image, sam_masks
+from core.features.tensors import Tensors, resampled
 from core.features.weights import SIDE, TEXT_TOKENS
 
 _HEAD = "vision_model.head"
-
-
-class Tensors:
-    """The tensors of a safetensors file, read on demand."""
-
-    def __init__(self, path: Path) -> None:
-        self._file: Any = safe_open(path, "np")
-
-    def __getitem__(self, name: str) -> Array:
-        return np.asarray(self._file.get_tensor(name), np.float32)
-
-    def affine(self, name: str) -> Affine:
-        return Affine(self[f"{name}.weight"], self[f"{name}.bias"])
-
-    def layers(self, prefix: str) -> list[str]:
-        names = self._file.keys()
-        numbers = {n.removeprefix(prefix).split(".")[0] for n in names if n.startswith(prefix)}
-        return [f"{prefix}{number}" for number in range(len(numbers))]
 
 
 def build(tower: str, checkpoint: Path, precision: str) -> onnx.ModelProto:
     builders = {
         "dinov2": dinov2_image,
         "dinov2-patches": dinov2_patches,
+        "sam": sam_image,
+        "sam-masks": sam_masks,
         "siglip": siglip_image,
         "siglip-patches": siglip_patches,
         "siglip-head": siglip_head,
@@ -57,11 +41,11 @@ def dinov2_image(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
     positions = tensors["embeddings.position_embeddings"][0]
     first = positions[:1] + tensors["embeddings.cls_token"][0]
     x = graph.op("Pad", x, np.array([0, 1, 0, 0, 0, 0], np.int64))
-    x = graph.op("Add", x, np.concatenate([first, _resample(positions[1:], SIDE // patch)]))
+    x = graph.op("Add", x, np.concatenate([first, resampled(positions[1:], SIDE // patch)]))
     blocks = [_dinov2_block(tensors, name) for name in tensors.layers("encoder.layer.")]
     tokens = graph.encoder(x, blocks[:-1])
     x = graph.norm(graph.encoder(tokens, blocks[-1:], only=0), tensors.affine("layernorm"))
-    return graph.model(_pixels(), graph.reshape(x, 0, width), tokens)
+    return graph.model([_pixels()], graph.reshape(x, 0, width), tokens)
 
 
 def dinov2_patches(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
@@ -70,7 +54,7 @@ def dinov2_patches(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
     graph = form(len(norm.bias), gelu="none")
     x = graph.encoder("tokens", [_dinov2_block(tensors, tensors.layers("encoder.layer.")[-1])])
     x = graph.op("Slice", x, *(np.array([n], np.int64) for n in (1, 2**31, 1)))
-    return graph.model(_tokens(len(norm.bias)), graph.norm(x, norm))
+    return graph.model([_tokens(len(norm.bias))], graph.norm(x, norm))
 
 
 def siglip_image(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
@@ -83,7 +67,7 @@ def siglip_image(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
     # Rounding in the first block costs pictures with large blank areas a cosine of 0.01.
     x = graph.encoder(x, _siglip_blocks(tensors, "vision_model"), precise=1)
     tokens = graph.norm(x, tensors.affine("vision_model.post_layernorm"))
-    return graph.model(_pixels(), _head(graph, _pool(graph, tokens, tensors), tensors), tokens)
+    return graph.model([_pixels()], _head(graph, _pool(graph, tokens, tensors), tensors), tokens)
 
 
 def siglip_patches(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
@@ -91,14 +75,14 @@ def siglip_patches(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
     seekers, value = _probe(tensors)
     graph = form(len(value.bias), gelu="tanh")
     both = Affine(np.vstack([value.weight, seekers]), np.pad(value.bias, (0, len(seekers))))
-    return graph.model(_tokens(len(value.bias)), graph.linear("tokens", both))
+    return graph.model([_tokens(len(value.bias))], graph.linear("tokens", both))
 
 
 def siglip_head(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
     """From values that have been pooled, however many sets, to their vectors."""
     width = len(tensors[f"{_HEAD}.layernorm.bias"])
     graph = form(width, gelu="tanh")
-    return graph.model(_tokens(width), _head(graph, "tokens", tensors))
+    return graph.model([_tokens(width)], _head(graph, "tokens", tensors))
 
 
 def siglip_text(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
@@ -110,7 +94,7 @@ def siglip_text(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
     x = graph.encoder(x, _siglip_blocks(tensors, "text_model"), only=TEXT_TOKENS - 1)
     x = graph.norm(graph.reshape(x, 0, width), tensors.affine("text_model.final_layer_norm"))
     x = graph.linear(x, tensors.affine("text_model.head"))
-    return graph.model(_tokens(width, TEXT_TOKENS), x)
+    return graph.model([_tokens(width, TEXT_TOKENS)], x)
 
 
 def _tokens(width: int, count: int | str = "count") -> onnx.ValueInfoProto:
@@ -163,18 +147,6 @@ def _head(graph: Graph, pooled: str, tensors: Tensors) -> str:
     hidden = graph.norm(x, tensors.affine(f"{_HEAD}.layernorm"))
     hidden = graph.gelu(graph.linear(hidden, tensors.affine(f"{_HEAD}.mlp.fc1")))
     return graph.op("Add", x, graph.linear(hidden, tensors.affine(f"{_HEAD}.mlp.fc2")))
-
-
-def _resample(positions: Array, grid: int) -> Array:
-    """PyTorch's bicubic interpolation (Keys' kernel, a = -0.75) of a square grid of vectors."""
-    size = round(len(positions) ** 0.5)
-    centres = (np.arange(grid) + 0.5) * size / grid - 0.5
-    taps = np.floor(centres)[:, None] + np.arange(-1, 3)
-    d = abs(taps - centres[:, None])
-    shares = np.where(d <= 1, (1.25 * d - 2.25) * d * d + 1, -0.75 * (((d - 5) * d + 8) * d - 4))
-    mix = np.zeros((grid, size))
-    np.add.at(mix, (np.arange(grid)[:, None], taps.clip(0, size - 1).astype(int)), shares)
-    return np.asarray(np.kron(mix, mix) @ positions, np.float32)
 
 
 def _dinov2_block(tensors: Tensors, name: str) -> Block:

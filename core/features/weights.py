@@ -13,6 +13,8 @@ from core.durable import made_once
 from core.errors import InputError, one_line
 
 SIDE = 224
+SAM_SIDE = 448
+"""At this size every stage of SAM's encoder is a whole number of windows, so none is padded."""
 TEXT_TOKENS = 64
 TENSORS = "model.safetensors"
 TOKENIZER = "tokenizer.json"
@@ -30,7 +32,7 @@ class Checkpoint:
 
     name: str
     family: str
-    """transformers' `model_type`: "dinov2" or "siglip"."""
+    """transformers' `model_type`: "dinov2", "siglip" or "sam2"."""
     width: int
     sha256: str
     words: bool
@@ -55,10 +57,13 @@ class Checkpoint:
             return download(self.repository, self.revision, filename)
         except Exception as error:  # The client's HTTP library, and so its errors, vary by version.
             url = hf_hub_url(self.repository, filename, revision=self.revision)
+            otherwise = (
+                ", or use features that need no model: "
+                "--features hog, or --features classic with the classic extra"
+            )
             raise InputError(
                 f"cannot download the {self.name} model ({one_line(error)}). Check the network "
-                f"and try again, or save {url} as {by_hand}, or use features that need no model: "
-                "--features hog, or --features classic with the classic extra"
+                f"and try again, or save {url} as {by_hand}{otherwise * (self.name in PUBLISHED)}"
             ) from error
 
 
@@ -85,6 +90,15 @@ PUBLISHED = {
         ),
     )
 }
+SAM = Checkpoint(
+    "sam2",
+    "sam2",
+    width=256,
+    sha256="48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
+    words=False,
+    repository="facebook/sam2.1-hiera-tiny",
+    revision="de431c4043854a71d8101e17995dfe596bf101a5",
+)
 
 
 def from_folder(folder: Path, models: Path) -> Checkpoint:
