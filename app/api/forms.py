@@ -16,7 +16,7 @@ from app.api.problems import faults_text
 from app.api.schemas import DEFAULT_LIMIT, Limit, Offset, OptionFields
 from app.fields import ExternalId, Metadata, Request, Tags, Words
 from app.filter import Filter
-from app.ingestion.records import Incoming, Opener
+from app.ingestion.incoming import Incoming, Opener
 from app.search.question import Asked, ExampleFile, options_from
 from app.search.records import Box
 from core.errors import InputError

@@ -12,7 +12,7 @@ from prometheus_client import (
     generate_latest,
 )
 
-from app.ingestion.records import Outcome
+from app.ingestion.incoming import Outcome
 
 
 class Metrics:

@@ -12,7 +12,7 @@ from app.cli.output import report
 from app.settings import Settings
 
 if TYPE_CHECKING:
-    from app.ingestion.records import Progress
+    from app.ingestion.progress import Progress
 
 
 def _tags(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str]:
@@ -100,9 +100,9 @@ def _add_listed(
 ) -> "Progress":
     from tqdm import tqdm
 
-    from app.ingestion.listed import ManifestIndexer
-    from app.ingestion.manifest import Manifest
-    from app.ingestion.records import Trouble
+    from app.ingestion.progress import Trouble
+    from app.ingestion.sources.manifests.indexer import ManifestIndexer
+    from app.ingestion.sources.manifests.manifest import Manifest
     from app.runtime import open_collection
 
     def tag(ids: list[int]) -> None:

@@ -22,7 +22,7 @@ def command(settings: Settings, file: Path, manifest: Path | None, **options: An
 
     Without a manifest, row i gets the name "i". Run it again to resume; no row is added twice.
     """
-    from app.ingestion.arrays import CodeFile
+    from app.ingestion.sources.vectors.arrays import CodeFile
 
     codes = CodeFile(file)
     what = f"codes of {codes.bits:,} bits"

@@ -11,8 +11,8 @@ from app.cli.output import printable, report
 from app.settings import Settings
 
 if TYPE_CHECKING:
-    from app.ingestion.arrays import ArrayFile
-    from app.ingestion.imports import Tally
+    from app.ingestion.sources.vectors.arrays import ArrayFile
+    from app.ingestion.sources.vectors.imports import Tally
 
 _FAILURES_IN_JSON = 1000
 
@@ -58,8 +58,8 @@ def run_import(
 ) -> None:
     from tqdm import tqdm
 
-    from app.ingestion.imports import Import
-    from app.ingestion.manifest import Manifest
+    from app.ingestion.sources.manifests.manifest import Manifest
+    from app.ingestion.sources.vectors.imports import Import
     from app.runtime import open_collection
 
     if types and not manifest:

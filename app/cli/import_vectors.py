@@ -23,7 +23,7 @@ def command(settings: Settings, file: Path, manifest: Path | None, **options: An
     Run it again to resume; no row is added twice. A row whose external_id is known replaces that
     record. A bad row is named and passed over.
     """
-    from app.ingestion.arrays import VectorFile
+    from app.ingestion.sources.vectors.arrays import VectorFile
 
     vectors = VectorFile(file)
     what, facts = f"vectors of {vectors.width:,} numbers", {"width": vectors.width}

@@ -12,15 +12,16 @@ from app.collection.records import Changes, Contents, Summary
 from app.collection.upkeep import Upkeep
 from app.errors import NotFoundError
 from app.exports import Exports
-from app.ingestion.arrays import CodeFile, VectorFile
 from app.ingestion.cluster import cluster_pipeline
-from app.ingestion.codes import encoding_for_codes, encoding_for_vectors
-from app.ingestion.folders import FolderIndexer, indexable
-from app.ingestion.imports import Import
+from app.ingestion.incoming import Incoming, Outcome
 from app.ingestion.pipeline import Pipeline
-from app.ingestion.records import Incoming, Outcome, Progress
-from app.ingestion.uploads import add_uploads
-from app.ingestion.watcher import Watcher
+from app.ingestion.progress import Progress
+from app.ingestion.sources.folders.scan import FolderIndexer, indexable
+from app.ingestion.sources.folders.watcher import Watcher
+from app.ingestion.sources.uploads import add_uploads
+from app.ingestion.sources.vectors.arrays import CodeFile, VectorFile
+from app.ingestion.sources.vectors.encodings import encoding_for_codes, encoding_for_vectors
+from app.ingestion.sources.vectors.imports import Import
 from app.keys import Caller
 from app.maintenance.check import Checker, Report
 from app.maintenance.reencode import Reencoded, Reencoder, refuse_imported

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from app.ingestion.records import Progress
+from app.ingestion.progress import Progress
 
 
 class Summary(BaseModel):

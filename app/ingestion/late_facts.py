@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from app.codes.current import CurrentCodes
 from app.ingestion.analysis import dated
+from app.ingestion.apply.turning import turn_pictures
+from app.ingestion.group.folder import Neighbours
+from app.ingestion.group.sidecars import update_sidecars
 from app.ingestion.late_colour import recolour
-from app.ingestion.neighbours import Neighbours
-from app.ingestion.sidecars import update_sidecars
-from app.ingestion.turning import turn_pictures
 from app.pictures.originals import Originals
 from app.storage import codes, facts, files, pictures
 from app.storage.changes import log_change

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from app.ingestion.companions import is_named_as_companion
-from app.ingestion.records import Incoming, Opener
+from app.ingestion.group.companions import is_named_as_companion
+from app.ingestion.incoming import Incoming, Opener
 from app.storage.files import signature
 from core.decoding.video import is_live_clip
 from core.errors import InputError

@@ -20,10 +20,10 @@ import joblib
 from app.codes.encoding import Encoding
 from app.errors import DiskFullError, UnavailableError
 from app.ingestion.analysis import Analysis, analyse, extract_features, reuse_features
-from app.ingestion.commit import commit
-from app.ingestion.records import Incoming, Outcome
-from app.ingestion.sidecars import read_sidecars
-from app.ingestion.transaction import AGAIN, Arrival
+from app.ingestion.apply.commit import commit
+from app.ingestion.apply.transaction import AGAIN, Arrival
+from app.ingestion.group.sidecars import read_sidecars
+from app.ingestion.incoming import Incoming, Outcome
 from app.ingestion.video_analysis import FrameEncoder, analyse_video, encode_frames
 from app.pictures.originals import content_hash, file_hash
 from app.storage.blobs import original_key, thumbnail_key

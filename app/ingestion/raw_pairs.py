@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from app.ingestion.companions import is_named_as_companion, raw_key
+from app.ingestion.group.companions import is_named_as_companion, raw_key
+from app.ingestion.group.folder import Neighbours
+from app.ingestion.group.sidecars import read_sidecars
+from app.ingestion.incoming import Incoming, Opener
 from app.ingestion.live_photos import mark_for
-from app.ingestion.neighbours import Neighbours
-from app.ingestion.records import Incoming, Opener
-from app.ingestion.sidecars import read_sidecars
-from app.ingestion.vanished import was_deleted
+from app.ingestion.sources.folders.vanished import was_deleted
 from app.pictures.folder_file import FolderFile
 from app.storage import facts, files, merging, pictures
 from app.storage.database import AnyRow, Database

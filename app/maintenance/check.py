@@ -15,8 +15,8 @@ from app.codes.current import CurrentCodes
 from app.codes.encoded import encode_picture, packed, unpacked
 from app.codes.encoding import Encoding
 from app.errors import UnavailableError
-from app.ingestion.moves import gone_copies
-from app.ingestion.vanished import unlink, was_deleted
+from app.ingestion.sources.folders.moves import gone_copies
+from app.ingestion.sources.folders.vanished import unlink, was_deleted
 from app.maintenance.archive import remove_abandoned_scratch
 from app.pictures.originals import Originals, file_hash
 from app.storage import attachments, codes, contents, files, pictures

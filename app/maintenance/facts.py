@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 
 from app.codes.current import CurrentCodes
+from app.ingestion.apply.turning import turn_pictures
 from app.ingestion.late_facts import read_late
-from app.ingestion.turning import turn_pictures
 from app.storage import facts
 
 _LEAST_REST_SECONDS = 10

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.ingestion.arrays import CodeFile
+from app.ingestion.sources.vectors.arrays import CodeFile
 from app.runtime import open_collection
 
 

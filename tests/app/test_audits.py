@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.ingestion.arrays import CodeFile
+from app.ingestion.sources.vectors.arrays import CodeFile
 from app.runtime import open_collection
 from tests.app.api import bearer, ids_of, ok, refused, running, search, upload
 from tests.app.clutter import CATS, CUPS, files

@@ -12,7 +12,7 @@ from sqlalchemy import text
 
 from app.collection import rounds
 from app.errors import NotFoundError
-from app.ingestion.arrays import CodeFile
+from app.ingestion.sources.vectors.arrays import CodeFile
 from app.maintenance.regions import RegionFiller
 from app.runtime import Runtime, open_collection
 from app.storage.blobs import FolderBlobs

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from app.cli.main import main
-from app.ingestion.arrays import CodeFile
+from app.ingestion.sources.vectors.arrays import CodeFile
 from app.runtime import open_collection
 from app.settings import Settings
 from tests.app.api import listed, ok, refused, running, search, upload

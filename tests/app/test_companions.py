@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.ingestion import neighbours
+from app.ingestion.group import folder as neighbours
 from core import exclusions
 from tests.app.api import ids_of, in_step, listed, names, ok, running, upload
 from tests.app.pictures import noise, picture

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from app.ingestion.events import listen
+from app.ingestion.sources.folders.events import listen
 from tests.app.processes import wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
@@ -22,7 +22,9 @@ def assert_hears_a_new_file(folder):
 
 
 def test_the_watch_for_macos_and_windows_hears_a_new_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("app.ingestion.events.sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(
+        "app.ingestion.sources.folders.events.sys", SimpleNamespace(platform="darwin")
+    )
     assert_hears_a_new_file(tmp_path)
 
 

@@ -16,8 +16,8 @@ from dataclasses import dataclass
 import pytest
 from PIL import Image, PngImagePlugin
 
-from app.ingestion.folders import FolderIndexer
 from app.ingestion.pipeline import Pipeline
+from app.ingestion.sources.folders.scan import FolderIndexer
 from app.keys import LOCAL_USER
 from app.pictures.listing import Order
 from app.pictures.records import ImageChange

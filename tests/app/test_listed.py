@@ -7,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from app.cli.main import likethese
-from app.ingestion.folders import FolderIndexer
-from app.ingestion.listed import ManifestIndexer
-from app.ingestion.manifest import Manifest
+from app.ingestion.sources.folders.scan import FolderIndexer
+from app.ingestion.sources.manifests.indexer import ManifestIndexer
+from app.ingestion.sources.manifests.manifest import Manifest
 from tests.app.api import in_step, listed, ok, problems, reencode, running, upload
 from tests.app.pictures import picture
 from tests.app.processes import wait_until

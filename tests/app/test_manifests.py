@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from app.cli.main import likethese
 from app.exports import tables
 from app.exports.exports import _COLUMNS
-from app.ingestion.manifest import BadRow, Manifest
+from app.ingestion.sources.manifests.manifest import BadRow, Manifest
 from app.runtime import open_collection
 from core.errors import InputError
 from tests.app.api import listed, running

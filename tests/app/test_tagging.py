@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from app.codes.encoded import accepted
-from app.ingestion import classifiers
-from app.ingestion.screening import Screen, Screens
+from app.ingestion.apply import classifiers
+from app.ingestion.apply.screening import Screen, Screens
 from app.keys import LOCAL_USER
 from app.runtime import open_collection
 from app.search.question import Asked

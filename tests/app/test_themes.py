@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from app.filter import ThemeKey
-from app.ingestion.arrays import CodeFile
+from app.ingestion.sources.vectors.arrays import CodeFile
 from app.storage import themes as stored_themes
 from core.descriptors.encoder import Encoder
 from core.features.names import RECORDED, listed_words, recorded_names

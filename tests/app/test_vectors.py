@@ -11,9 +11,9 @@ import pytest
 from PIL import Image
 
 from app.errors import ConflictError
-from app.ingestion.arrays import CodeFile, VectorFile
-from app.ingestion.imports import Import
-from app.ingestion.manifest import Manifest
+from app.ingestion.sources.manifests.manifest import Manifest
+from app.ingestion.sources.vectors.arrays import CodeFile, VectorFile
+from app.ingestion.sources.vectors.imports import Import
 from app.runtime import open_collection
 from core.errors import InputError
 from tests.app.api import (

@@ -11,7 +11,7 @@ from PIL import Image
 
 from app.errors import NotFoundError
 from app.ingestion import video_analysis
-from app.ingestion.records import Incoming
+from app.ingestion.incoming import Incoming
 from app.maintenance.archive import backup, restore
 from app.pictures import originals
 from app.storage.blobs import original_key, thumbnail_key

@@ -20,7 +20,7 @@ from app.api.schemas import (
 )
 from app.api.strict import StrictRoute
 from app.codes.encoding import THUMBNAIL_SIDE
-from app.ingestion.records import Uploaded
+from app.ingestion.incoming import Uploaded
 from app.pictures.originals import PREVIEW_SIDE
 from app.pictures.records import Image, ImageChange, ImagePage
 from app.search.records import Regions

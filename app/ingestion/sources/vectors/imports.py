@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from app.codes.encoded import accepted
 from app.codes.encoding import Encoding
-from app.ingestion.arrays import ArrayFile, CodeFile, file_digest
-from app.ingestion.manifest import BadRow, Manifest, Row
-from app.ingestion.tagging import tag_pictures
+from app.ingestion.apply.tagging import tag_pictures
+from app.ingestion.sources.manifests.manifest import BadRow, Manifest, Row
+from app.ingestion.sources.vectors.arrays import ArrayFile, CodeFile, file_digest
 from app.pictures.linked import picture_columns
 from app.storage import imports
 from app.storage.codes import Encoded

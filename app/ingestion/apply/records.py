@@ -7,8 +7,14 @@ import os
 from typing import Any, NamedTuple
 
 from app import limits
-from app.ingestion.records import Incoming, Outcome
-from app.ingestion.transaction import AGAIN, Arrival, RefusedError, Transaction, checked_metadata
+from app.ingestion.apply.transaction import (
+    AGAIN,
+    Arrival,
+    RefusedError,
+    Transaction,
+    checked_metadata,
+)
+from app.ingestion.incoming import Incoming, Outcome
 from app.storage import facts, files, labels, merging, pictures, records, sharing
 from app.storage.contents import Content
 from app.storage.database import AnyRow, Connection

@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
-from app.ingestion.companions import clip_key, raw_key, still_key
-from app.ingestion.records import SidecarFile
+from app.ingestion.group.companions import clip_key, raw_key, still_key
+from app.ingestion.incoming import SidecarFile
 from app.pictures.folder_file import FolderFile
 from app.storage.files import signature
 from core.facts.sidecars import Sidecar, Sidecars, is_sidecar

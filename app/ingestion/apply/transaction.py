@@ -7,8 +7,8 @@ from app.codes.encoded import accepted
 from app.codes.encoding import Encoding
 from app.fields import within_limits
 from app.ingestion.analysis import Analysis
-from app.ingestion.records import Incoming, Outcome, Status
-from app.ingestion.tagging import tag_pictures
+from app.ingestion.apply.tagging import tag_pictures
+from app.ingestion.incoming import Incoming, Outcome, Status
 from app.storage import contents, copies, covering, facts, files, labels, pictures, turns
 from app.storage.blobs import Blobs, original_key, thumbnail_key
 from app.storage.changes import claim_ids, log_change

@@ -9,13 +9,13 @@ from pathlib import Path
 import structlog
 
 from app.codes.current import CurrentCodes
-from app.ingestion.events import Events, listen
-from app.ingestion.folders import FolderIndexer
-from app.ingestion.neighbours import Place
+from app.ingestion.group.folder import Place
 from app.ingestion.pipeline import Pipeline, yield_to_queries
-from app.ingestion.records import Progress
-from app.ingestion.survey import is_own
-from app.ingestion.vanished import is_present
+from app.ingestion.progress import Progress
+from app.ingestion.sources.folders.events import Events, listen
+from app.ingestion.sources.folders.scan import FolderIndexer
+from app.ingestion.sources.folders.survey import is_own
+from app.ingestion.sources.folders.vanished import is_present
 from app.storage import files
 from app.storage.failures import explained
 from core.facts.sidecars import is_sidecar

@@ -2,7 +2,7 @@
 
 from pathlib import PurePosixPath
 
-from app.ingestion.records import Incoming
+from app.ingestion.incoming import Incoming
 from app.pictures.originals import file_hash
 from app.storage import attachments, pictures
 from app.storage.blobs import original_key

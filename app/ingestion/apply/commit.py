@@ -12,9 +12,9 @@ turns up. New content is, in this order:
 
 from app.codes.encoded import packed
 from app.codes.encoding import Encoding
-from app.ingestion.own_records import record_of_file, take_file, take_record
-from app.ingestion.records import Incoming, Outcome
-from app.ingestion.transaction import AGAIN, Arrival, RefusedError, Transaction
+from app.ingestion.apply.records import record_of_file, take_file, take_record
+from app.ingestion.apply.transaction import AGAIN, Arrival, RefusedError, Transaction
+from app.ingestion.incoming import Incoming, Outcome
 from app.storage import contents, files, merging, pictures
 from app.storage.contents import Content
 from app.storage.database import AnyRow

@@ -5,7 +5,7 @@ import numpy as np
 from app.codes.current import CurrentCodes
 from app.codes.encoding import Encoding
 from app.errors import ConflictError
-from app.ingestion.arrays import CodeFile, VectorFile
+from app.ingestion.sources.vectors.arrays import CodeFile, VectorFile
 from app.storage.changes import State, read_state
 from app.storage.codes import read_vectors
 from app.storage.database import Connection

@@ -17,18 +17,18 @@ from pathlib import Path
 from app.codes.copy_finder import PICTURES_AT_ONCE
 from app.codes.current import CurrentCodes
 from app.ingestion import live_photos, raw_pairs
-from app.ingestion.companions import raw_key
+from app.ingestion.apply.turning import turn_pictures
+from app.ingestion.group.companions import raw_key
+from app.ingestion.group.folder import Neighbours, Place
+from app.ingestion.incoming import Incoming, Outcome
 from app.ingestion.late_facts import read_late
-from app.ingestion.moves import follow_moved_files, follow_renamed_folders
-from app.ingestion.neighbours import Neighbours, Place
 from app.ingestion.pipeline import VIDEO, Pipeline
+from app.ingestion.progress import Tally
 from app.ingestion.raw_pairs import RawPairs
-from app.ingestion.records import Incoming, Outcome
-from app.ingestion.survey import DELETED, Found, Survey, is_own
-from app.ingestion.tally import Tally
-from app.ingestion.turning import turn_pictures
-from app.ingestion.vanished import is_present, now_excluded, unlink, was_deleted
-from app.ingestion.video_queue import Started, VideoQueue, Waiting
+from app.ingestion.sources.folders.moves import follow_moved_files, follow_renamed_folders
+from app.ingestion.sources.folders.survey import DELETED, Found, Survey, is_own
+from app.ingestion.sources.folders.vanished import is_present, now_excluded, unlink, was_deleted
+from app.ingestion.sources.folders.videos import Started, VideoQueue, Waiting
 from app.pictures.folder_file import FolderFile
 from app.storage import facts, files, merging, pictures
 from app.storage.database import AnyRow

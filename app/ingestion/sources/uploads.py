@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from app.codes.encoding import Encoding
-from app.ingestion.attaching import attach
-from app.ingestion.companions import clip_key, raw_key, still_key
+from app.ingestion.apply.companions import attach
+from app.ingestion.apply.turning import turn_pictures
+from app.ingestion.group.companions import clip_key, raw_key, still_key
+from app.ingestion.group.sidecars import read_sidecars
+from app.ingestion.incoming import Incoming, Outcome, SidecarFile, Status
 from app.ingestion.live_photos import are_one_photo
 from app.ingestion.pipeline import VIDEO, Pipeline
 from app.ingestion.raw_pairs import are_one_shot
-from app.ingestion.records import Incoming, Outcome, SidecarFile, Status
-from app.ingestion.sidecars import read_sidecars
-from app.ingestion.turning import turn_pictures
 from app.storage.store import Store
 from core.errors import InputError
 from core.exclusions import kept_for_itself

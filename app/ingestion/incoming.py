@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from app.storage import files, pictures
 from app.storage.database import AnyRow, Connection
@@ -76,26 +76,3 @@ class Outcome(BaseModel):
 
 class Uploaded(BaseModel):
     items: list[Outcome]
-
-
-class Trouble(BaseModel):
-    name: str
-    reason: str
-
-
-class Progress(BaseModel):
-    """A count of the files in folders, as far as indexing has come."""
-
-    active: bool = False
-    found: int = Field(default=0, description="New or changed files to index.")
-    added: int = 0
-    duplicate: int = 0
-    failed: int = 0
-    updated: int = Field(default=0, description="Files of which only the sidecars changed.")
-    unchanged: int = 0
-    removed: int = Field(default=0, description="Pictures that went missing.")
-    skipped: int = 0
-    skipped_because: dict[str, int] = {}
-    failures: list[Trouble] = []
-    warnings: list[Trouble] = []
-    missing_folders: list[str] = Field(default=[], description="Watched, and not there now.")

@@ -13,8 +13,8 @@ from pydantic import BaseModel, ValidationError
 
 from app import limits
 from app.fields import ExternalId, Folder, Metadata, Tags
-from app.ingestion.manifest_columns import Column
-from app.ingestion.manifest_files import (
+from app.ingestion.sources.manifests.columns import Column
+from app.ingestion.sources.manifests.tables import (
     OWN_COLUMNS,
     PATH_COLUMNS,
     Csv,

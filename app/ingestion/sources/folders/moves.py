@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from app.ingestion.records import Incoming
-from app.ingestion.vanished import PER_TRANSACTION, is_present, unlink, was_deleted
+from app.ingestion.incoming import Incoming
+from app.ingestion.sources.folders.vanished import PER_TRANSACTION, is_present, unlink, was_deleted
 from app.storage import files
 from app.storage.database import AnyRow, in_chunks
 from app.storage.files import File, path_of

@@ -5,8 +5,8 @@ from concurrent.futures import FIRST_COMPLETED, wait
 from pathlib import Path
 from typing import NamedTuple
 
+from app.ingestion.incoming import Incoming
 from app.ingestion.pipeline import Job
-from app.ingestion.records import Incoming
 from app.storage.database import AnyRow
 from app.storage.files import File
 

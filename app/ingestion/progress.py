@@ -5,7 +5,30 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from app.ingestion.records import Progress, Trouble
+from pydantic import BaseModel, Field
+
+
+class Trouble(BaseModel):
+    name: str
+    reason: str
+
+
+class Progress(BaseModel):
+    """A count of the files in folders, as far as indexing has come."""
+
+    active: bool = False
+    found: int = Field(default=0, description="New or changed files to index.")
+    added: int = 0
+    duplicate: int = 0
+    failed: int = 0
+    updated: int = Field(default=0, description="Files of which only the sidecars changed.")
+    unchanged: int = 0
+    removed: int = Field(default=0, description="Pictures that went missing.")
+    skipped: int = 0
+    skipped_because: dict[str, int] = {}
+    failures: list[Trouble] = []
+    warnings: list[Trouble] = []
+    missing_folders: list[str] = Field(default=[], description="Watched, and not there now.")
 
 
 @dataclass

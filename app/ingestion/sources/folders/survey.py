@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from app.ingestion import live_photos, raw_pairs
-from app.ingestion.companions import raw_key
-from app.ingestion.neighbours import Neighbours
-from app.ingestion.records import Incoming, SidecarFile
-from app.ingestion.sidecars import signature_of, update_sidecars
-from app.ingestion.tally import Tally
+from app.ingestion.group.companions import raw_key
+from app.ingestion.group.folder import Neighbours
+from app.ingestion.group.sidecars import signature_of, update_sidecars
+from app.ingestion.incoming import Incoming, SidecarFile
+from app.ingestion.progress import Tally
 from app.pictures.folder_file import FolderFile
 from app.storage import files
 from app.storage.blobs import FolderBlobs

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.codes.encoding import Encoding
-from app.ingestion.classifiers import might_accept
+from app.ingestion.apply.classifiers import might_accept
 from app.storage import concepts
 from app.storage.database import Connection
 from core.query.model import Model

@@ -12,15 +12,16 @@ from typing import Literal
 import numpy as np
 
 from app.codes.current import CurrentCodes
+from app.ingestion.apply.records import labels_for
+from app.ingestion.apply.turning import turn_pictures
 from app.ingestion.cluster import cluster_pipeline
-from app.ingestion.manifest import BadRow, Manifest, Row
-from app.ingestion.neighbours import Neighbours
-from app.ingestion.own_records import labels_for
+from app.ingestion.group.folder import Neighbours
+from app.ingestion.group.sidecars import signature_of
+from app.ingestion.incoming import Incoming, Outcome
 from app.ingestion.pipeline import VIDEO, Pipeline
-from app.ingestion.records import Incoming, Outcome, Progress, Trouble
-from app.ingestion.sidecars import signature_of
-from app.ingestion.survey import is_own
-from app.ingestion.turning import turn_pictures
+from app.ingestion.progress import Progress, Trouble
+from app.ingestion.sources.folders.survey import is_own
+from app.ingestion.sources.manifests.manifest import BadRow, Manifest, Row
 from app.pictures.folder_file import FolderFile
 from app.storage import files, labels, pictures, records
 from app.storage.database import AnyRow, Connection

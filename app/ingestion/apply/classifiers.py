@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
 
-from app.ingestion.screening import Screen, Screens
+from app.ingestion.apply.screening import Screen, Screens
 from app.storage import concepts
 from app.storage.changes import changed_since, read_state, stamp_of
 from app.storage.database import Connection

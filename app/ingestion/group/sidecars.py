@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 
 from app.errors import NotFoundError
-from app.ingestion.records import SidecarFile
+from app.ingestion.incoming import SidecarFile
 from app.storage import facts, sharing
 from app.storage.changes import log_change
 from app.storage.facts import Beside
