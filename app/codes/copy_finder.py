@@ -14,7 +14,7 @@ import structlog
 
 from app.storage import copies, covering
 from app.storage.blobs import read_blob, thumbnail_key
-from app.storage.changes import codes_changed_since, log_change, read_state
+from app.storage.changes import codes_changed_since, read_state
 from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.failures import explained
 from app.storage.store import Store
@@ -152,7 +152,6 @@ class CopyFinder:
                     joined.add(copies.join(writing, [each.row.id, *ids]))
             for group in copies.members(writing, joined).values():
                 covering.tag_copies(writing, group)
-                log_change(writing, "labels", group)
         with self._following:
             self._last_signature = max(last, self._last_signature)
         return True

@@ -9,7 +9,6 @@ from app.codes.encoded import encode_picture
 from app.pictures.originals import Originals
 from app.storage import codes, contents, copies
 from app.storage.blobs import read_blob, thumbnail_key
-from app.storage.changes import log_change
 from app.storage.database import AnyRow
 from core.decoding import decode, read_still
 from core.decoding.stored import has_plain_colour
@@ -36,7 +35,6 @@ def recolour(current: CurrentCodes, originals: Originals, row: AnyRow) -> None:
                     for each in ids:
                         copies.unsign(writing, each)
                         codes.set_encoded(writing, encoding.epoch, each, encoded)
-                    log_change(writing, "codes", ids)
                     store.blobs.put(thumbnail_key(row.sha256), thumbnail)
 
 

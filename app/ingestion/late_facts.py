@@ -13,7 +13,6 @@ from app.ingestion.group.sidecars import update_sidecars
 from app.ingestion.late_colour import recolour
 from app.pictures.originals import Originals
 from app.storage import codes, facts, files, pictures
-from app.storage.changes import log_change
 from app.storage.database import AnyRow, in_chunks
 from app.storage.store import Store
 from core.errors import InputError
@@ -88,4 +87,3 @@ def _store(store: Store, found: list[tuple[AnyRow, Facts]]) -> None:
                 facts.set_embedded(connection, row.id, dated(said, known))
                 done.append(row.id)
         facts.refresh(connection, done)
-        log_change(connection, "labels", done)

@@ -21,7 +21,7 @@ from app.maintenance.archive import remove_abandoned_scratch
 from app.pictures.originals import Originals, file_hash
 from app.storage import attachments, codes, contents, files, pictures
 from app.storage.blobs import original_key, thumbnail_key
-from app.storage.changes import codes_changed_since, log_change
+from app.storage.changes import codes_changed_since, note_change
 from app.storage.database import AnyRow, in_chunks
 from core.durable import atomic_path, make_folder
 from core.errors import InputError
@@ -181,7 +181,7 @@ class Checker:
     def _mend_index(self, ids: list[int]) -> None:
         for chunk in in_chunks(ids, _MENDED_AT_ONCE):
             with self._database.write() as connection:
-                log_change(connection, "codes", chunk)  # Running servers read these again too.
+                note_change(connection, "codes", chunk)  # Running servers read these again too.
         self._current.view().cache.save()
 
     def _mend_original(self, row: AnyRow) -> None:
@@ -202,7 +202,6 @@ class Checker:
             encoding.require_current(connection)
             if pictures.with_id(connection, row.id) == row:
                 codes.set_encoded(connection, encoding.epoch, row.id, made)
-                log_change(connection, "codes", [row.id])
 
     def _remove_stray(self, key: str) -> None:
         # Under the write lock, where an upload in progress makes sure of its files.

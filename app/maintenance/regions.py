@@ -15,7 +15,7 @@ from app.codes.encoding import Encoding
 from app.ingestion.pipeline import yield_to_queries
 from app.pictures.originals import Originals
 from app.storage import codes, frames
-from app.storage.changes import codes_changed_since, log_change, read_state
+from app.storage.changes import codes_changed_since, read_state
 from app.storage.database import AnyRow, in_chunks
 from app.storage.frames import StoredFrame
 from core.errors import InputError
@@ -79,7 +79,5 @@ class RegionFiller:
             encoding.require_current(connection)
             # One that was edited meanwhile has its own.
             still = codes.ids_without_frames(connection, encoding.epoch, spans)
-            if done := [each for each in still if found.get(each)]:
-                for each in done:
-                    frames.insert(connection, encoding.epoch, each, found[each])
-                log_change(connection, "codes", done)
+            for each in still:
+                frames.insert(connection, encoding.epoch, each, found.get(each, ()))

@@ -9,7 +9,7 @@ from app.errors import NotFoundError, UnknownPicturesError
 from app.fields import Place, within_limits
 from app.pictures.records import Image, ImageChange, ImagePage
 from app.storage import facts, files, labels, pictures, records, sharing
-from app.storage.changes import log_change, read_state
+from app.storage.changes import read_state
 from app.storage.database import Connection, in_chunks
 from core.errors import InputError
 from core.folders import display_name, skip_reason
@@ -106,7 +106,6 @@ class Catalog:
                 facts.choose(connection, image_id, chosen, change.reset)
                 facts.refresh(connection, [image_id])
             pictures.confirm_content(connection, [image_id])
-            log_change(connection, "labels", [image_id])
             return described(connection, [image_id])[0]
 
     def tag(self, ids: Sequence[int], add: Sequence[str], remove: Sequence[str]) -> None:
@@ -139,7 +138,6 @@ class Catalog:
                 labels.require_room_for_tags(connection, chunk, add, remove)
                 labels.change_tags(connection, chunk, add, remove)
                 pictures.confirm_content(connection, chunk)
-                log_change(connection, "labels", chunk)
 
     def delete(self, ids: Sequence[int]) -> None:
         """Missing pictures too."""

@@ -24,7 +24,7 @@ from app.search.searcher import Searcher
 from app.search.sessions import Sessions
 from app.search.teaching import question_of
 from app.storage import codes, concepts, sessions
-from app.storage.changes import codes_changed_since, log_change, read_state
+from app.storage.changes import codes_changed_since, read_state
 from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.schema import now
 from core.errors import InputError
@@ -182,7 +182,6 @@ class Concepts:
                     raise ConflictError(f"Another concept is named {name!r}.")
                 concepts.update(connection, concept_id, name=name)
                 _replace_in_filters(connection, old.name, name)
-                log_change(connection, "concepts", concepts.member_span(connection, concept_id))
         return self.get(concept_id)
 
     def delete(self, concept_id: int) -> None:
@@ -237,7 +236,6 @@ class Concepts:
                 ]
                 for chunk in in_chunks(late, _MEMBERS_AT_ONCE):
                     concepts.add_members(connection, head.id, chunk)
-                    log_change(connection, "concepts", chunk)
 
     def _rank(self, session_id: int) -> tuple[Session, Ranked | None]:
         # A filter narrows what a session shows; the concept is for the whole collection.
@@ -296,7 +294,6 @@ class Concepts:
                 if concepts.head(connection, concept_id).saved_at != began:
                     return  # A later save has taken over.
                 change(connection, concept_id, chunk)
-                log_change(connection, "concepts", chunk)
 
 
 def _named(connection: Connection, name: str, session_id: int) -> AnyRow | None:

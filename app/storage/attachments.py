@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sqlalchemy import select
 
 from app.storage import pictures
+from app.storage.changes import note_change
 from app.storage.database import AnyRow, Connection, Database
 from app.storage.schema import attachments
 
@@ -18,12 +19,14 @@ def every(database: Database) -> Iterator[AnyRow]:
     return database.in_key_order(select(attachments), *attachments.c["image_id", "sha256"])
 
 
-def add(writing: Connection, **columns: object) -> None:
-    writing.execute(attachments.insert(), columns)
+def add(writing: Connection, image_id: int, **columns: object) -> None:
+    writing.execute(attachments.insert(), columns | {"image_id": image_id})
+    note_change(writing, "labels", [image_id])
 
 
 def remove(writing: Connection, row: AnyRow) -> None:
     """The caller empties the trash once this is committed."""
     this = (attachments.c.image_id == row.image_id) & (attachments.c.sha256 == row.sha256)
     writing.execute(attachments.delete().where(this))
+    note_change(writing, "labels", [row.image_id])
     pictures.discard_files(writing, row.sha256)

@@ -1,17 +1,22 @@
-"""The collection's one row of state, and the log by which other processes follow it."""
+"""The collection's one row of state, and the log by which other processes follow it.
+
+A storage function that changes what readers see calls `note_change`. `Database.write` logs all that
+was noted just before it commits.
+"""
 
 import hashlib
 import secrets
-from collections.abc import Iterable
-from itertools import chain
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, filterfalse
 from typing import Literal, NamedTuple
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
 from app import limits
 from app.errors import ConflictError, ReencodedError
-from app.storage.database import AnyRow, Connection
 from app.storage.schema import changes, collection
 
 Kind = Literal["codes", "labels", "concepts"]
@@ -19,6 +24,7 @@ Kind = Literal["codes", "labels", "concepts"]
 
 REVISIONS_KEPT = 20_000  # Whoever is further behind reads everything again.
 _MOST_SPANS = 16
+_NOTED = "noted changes"  # A key of the connection's `info`, only while it is writing.
 
 _STATE = select(collection)
 
@@ -57,7 +63,7 @@ def require_epoch(connection: Connection, epoch: str) -> None:
 
 
 def claim_ids(writing: Connection, count: int) -> range:
-    """Ids for pictures that this transaction will insert and log."""
+    """Ids for pictures that this transaction will insert."""
     advance = collection.update().values(next_id=collection.c.next_id + count)
     stop = writing.execute(advance.returning(collection.c.next_id)).scalar_one()
     if stop > limits.LARGEST_ID:
@@ -65,9 +71,40 @@ def claim_ids(writing: Connection, count: int) -> range:
     return range(stop - count, stop)
 
 
-def log_change(writing: Connection, kind: Kind, ids: Iterable[int] = ()) -> None:
-    """Tell every process. Each run of consecutive ids takes a revision."""
-    spans = merged([ids] if isinstance(ids, range) else (range(i, i + 1) for i in ids))
+def note_change(writing: Connection, kind: Kind, ids: Iterable[int] = range(0)) -> None:
+    """Without `ids`, the change is to no picture in particular."""
+    spans = [ids] if isinstance(ids, range) else (range(each, each + 1) for each in ids)
+    writing.info[_NOTED][kind].extend(spans)
+
+
+log_change = note_change  # For the last caller outside `app.storage`, which does not need it.
+
+
+@contextmanager
+def logging_changes(writing: Connection) -> Iterator[None]:
+    """Unless the block fails, what was noted in it is logged at its end."""
+    noted: dict[Kind, list[range]] = {"codes": [], "labels": [], "concepts": []}
+    info = writing.info
+    info[_NOTED] = noted
+    try:
+        yield
+    finally:
+        info.pop(_NOTED, None)
+    # Whoever reads a picture's codes again also reads all else of it.
+    recoded = merged(noted["codes"])
+    starts = [span.start for span in recoded]
+
+    def is_recoded(span: range) -> bool:
+        place = bisect_right(starts, span.start)
+        return bool(span and place) and span.stop <= recoded[place - 1].stop
+
+    for kind, spans in noted.items():
+        if left := spans if kind == "codes" else list(filterfalse(is_recoded, spans)):
+            _log(writing, kind, merged(left))
+
+
+def _log(writing: Connection, kind: Kind, spans: list[range]) -> None:
+    """Each run of consecutive ids takes a revision."""
     scattered = None
     if kind != "codes" and len(spans) > _MOST_SPANS:
         # One revision will do, and the log then reaches further back for the index.
@@ -92,13 +129,18 @@ def changed_since(connection: Connection, revision: int, *kinds: Kind) -> list[r
     rows = connection.execute(newer).all()
     if rows and rows[0].revision != revision + 1:
         return None
-    return [span for row in rows if row.kind in kinds for span in _spans(row)]
+    return [
+        span
+        for row in rows
+        if row.kind in kinds
+        for span in _spans(row.first_id, row.stop_id, row.ids)
+    ]
 
 
-def _spans(row: AnyRow) -> list[range]:
-    if row.ids is None:
-        return [range(row.first_id, row.stop_id)]
-    return [range(each, each + 1) for each in np.frombuffer(row.ids, "<u4").tolist()]
+def _spans(first_id: int, stop_id: int, scattered: bytes | None) -> list[range]:
+    if scattered is None:
+        return [range(first_id, stop_id)]
+    return [range(each, each + 1) for each in np.frombuffer(scattered, "<u4").tolist()]
 
 
 def codes_changed_since(connection: Connection, revision: int) -> list[range]:

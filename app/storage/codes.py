@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, bindparam, func, select
 
 from app.storage import frames, pictures
-from app.storage.changes import log_change, read_state
+from app.storage.changes import note_change, read_state
 from app.storage.database import AnyRow, Connection, in_chunks, insert_new
 from app.storage.frames import StoredFrame
 from app.storage.pictures import CODE, PRESENT, VECTOR
@@ -55,7 +55,7 @@ def install_encoding(writing: Connection, epoch: str, **columns: Any) -> None:
     writing.execute(encodings.delete())
     writing.execute(encodings.insert().values(epoch=epoch, **columns))
     writing.execute(collection.update().values(epoch=epoch))
-    log_change(writing, "labels", read_state(writing).ids)
+    note_change(writing, "labels", read_state(writing).ids)
 
 
 def _batches(
@@ -180,7 +180,7 @@ def stage(writing: Connection, epoch: str, made: Iterable[tuple[AnyRow, Encoded]
         writing.execute(insert_new(writing, staged).values(epoch=epoch), values)
         frames.delete(writing, list(kept), epoch)
         for image_id, new in kept.items():
-            frames.insert(writing, epoch, image_id, new.frames)
+            frames.stage(writing, epoch, image_id, new.frames)
 
 
 def apply_staged(writing: Connection, count: int) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import func, literal, select
 
 from app.errors import NotFoundError
-from app.storage.changes import log_change
+from app.storage.changes import note_change
 from app.storage.database import AnyRow, Connection, in_chunks, insert_new
 from app.storage.pictures import MISSING_IDS, PRESENT
 from app.storage.schema import concepts, images, marks, members
@@ -118,18 +118,20 @@ def confirmed(connection: Connection, ids: Sequence[int]) -> set[tuple[int, str]
 def insert(writing: Connection, **columns: Any) -> int:
     new = concepts.insert().values(**columns).returning(concepts.c.id)
     concept_id: int = writing.execute(new).scalar_one()
-    log_change(writing, "concepts")
+    note_change(writing, "concepts")
     return concept_id
 
 
 def update(writing: Connection, concept_id: int, **columns: Any) -> None:
     writing.execute(concepts.update().where(concepts.c.id == concept_id).values(**columns))
-    log_change(writing, "concepts")
+    note_change(writing, "concepts")
+    if "name" in columns:
+        note_change(writing, "concepts", _member_span(writing, concept_id))
 
 
 def delete(writing: Connection, concept_id: int) -> None:
     writing.execute(concepts.delete().where(concepts.c.id == concept_id))
-    log_change(writing, "concepts")
+    note_change(writing, "concepts")
 
 
 def member_ids(connection: Connection, concept_id: int, *, or_missing: bool = False) -> list[int]:
@@ -139,7 +141,7 @@ def member_ids(connection: Connection, concept_id: int, *, or_missing: bool = Fa
     return list(connection.scalars(tagged.order_by(members.c.image_id)))
 
 
-def member_span(connection: Connection, concept_id: int) -> range:
+def _member_span(connection: Connection, concept_id: int) -> range:
     ends = select(func.min(members.c.image_id), func.max(members.c.image_id))
     first, last = connection.execute(ends.where(members.c.concept_id == concept_id)).one()
     return range(first, last + 1) if first else range(0)
@@ -149,6 +151,7 @@ def add_members(writing: Connection, concept_id: int, ids: Sequence[int]) -> Non
     if ids:
         still_there = select(literal(concept_id), images.c.id).where(images.c.id.in_(ids))
         writing.execute(insert_new(writing, members).from_select(members.c.keys(), still_there))
+        note_change(writing, "concepts", ids)
 
 
 def add_memberships(writing: Connection, pairs: Sequence[tuple[int, int]]) -> None:
@@ -156,9 +159,11 @@ def add_memberships(writing: Connection, pairs: Sequence[tuple[int, int]]) -> No
     if pairs:
         rows = [{"concept_id": concept_id, "image_id": each} for concept_id, each in pairs]
         writing.execute(insert_new(writing, members), rows)
+        note_change(writing, "concepts", (each for _, each in pairs))
 
 
 def remove_members(writing: Connection, concept_id: int, ids: Sequence[int]) -> None:
     if ids:
         own = members.delete().where(members.c.concept_id == concept_id)
         writing.execute(own.where(members.c.image_id.in_(ids)))
+        note_change(writing, "concepts", ids)

@@ -67,7 +67,7 @@ def insert(writing: Connection, epoch: str, image_id: int, new: Content, **colum
 
 
 def replace(writing: Connection, epoch: str, image_id: int, new: Content) -> None:
-    """A missing picture is then present. The caller refreshes its facts, and logs the change."""
+    """A missing picture is then present. The caller refreshes its facts."""
     before = writing.execute(ROWS.where(images.c.id == image_id)).one()
     is_alike = (before.code, before.media_type) == (new.encoded.code, new.columns["media_type"])
     # Another picture, or one that was stripped of all its metadata, withdraws no keyword.

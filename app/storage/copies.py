@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from sqlalchemy import BigInteger, bindparam, func, select
 
-from app.storage.changes import log_change
+from app.storage.changes import note_change
 from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.pictures import PRESENT
 from app.storage.schema import copies, images, signatures
@@ -71,6 +71,7 @@ def unsign(writing: Connection, image_id: int) -> None:
     """The picture leaves its group, and waits to be compared again."""
     for table in (signatures, copies):
         writing.execute(table.delete().where(table.c.image_id == image_id))
+    note_change(writing, "codes", [image_id])
 
 
 def join_twin(writing: Connection, image_id: int, sha256: str) -> int | None:
@@ -92,7 +93,7 @@ def keep_one_compared(writing: Connection, sha256: str) -> None:
     if first := writing.scalar(_TWINS, {"sha256": sha256}):
         blank = (signatures.c.image_id == first) & (signatures.c.signature == b"")
         if writing.execute(signatures.delete().where(blank)).rowcount:
-            log_change(writing, "codes", [first])
+            note_change(writing, "codes", [first])
 
 
 def numbers(connection: Connection, ids: Sequence[int]) -> dict[int, int]:
@@ -112,11 +113,13 @@ def join(writing: Connection, ids: Sequence[int]) -> int:
         # The highest, so that whoever is paging through the groups meets it.
         number = max(held.values())
         others = set(held.values()) - {number}
-        writing.execute(copies.update().where(copies.c.number.in_(others)).values(number=number))
+        moved = copies.update().where(copies.c.number.in_(others)).values(number=number)
+        note_change(writing, "labels", writing.scalars(moved.returning(copies.c.image_id)))
     else:
         number = (writing.scalar(select(func.max(copies.c.number))) or 0) + 1
     if new := set(ids) - held.keys():
         writing.execute(copies.insert(), [{"image_id": each, "number": number} for each in new])
+    note_change(writing, "labels", ids)
     return number
 
 

@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from app.errors import ConflictError
 from app.storage import schema
-from app.storage.changes import log_change, read_state
+from app.storage.changes import note_change, read_state
 from app.storage.database import Connection, Database
 from app.storage.server_schema import collections, keys, sign_ins
 
@@ -47,7 +47,7 @@ def copy_database(
             writing.execute(schema.sessions.update().values(owner=None))
         kept = {"next_id": state.next_id, "epoch": state.epoch, "inherited_lineage": state.lineage}
         writing.execute(schema.collection.update().values(kept))
-        log_change(writing, "codes", state.ids)
+        note_change(writing, "codes", state.ids)
         finish(writing)
 
 

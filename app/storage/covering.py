@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
-from app.storage.changes import log_change
 from app.storage.concepts import add_members, remove_members, verdicts
 from app.storage.database import Connection, in_chunks
 from app.storage.schema import concepts, sessions
@@ -21,4 +20,3 @@ def tag_copies(writing: Connection, group: Sequence[int]) -> None:
             covered = [each for each in group if each not in marks]
             for chunk in in_chunks(covered):
                 (add_members if is_right else remove_members)(writing, concept.id, chunk)
-            log_change(writing, "concepts", covered)

@@ -18,6 +18,7 @@ from sqlalchemy import Engine, Row, create_engine, event, exc, inspect, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
 from app.errors import ConflictError, DiskFullError, UnavailableError
+from app.storage.changes import logging_changes
 from app.storage.sqlite_files import LOCK_SECONDS, is_disk_full, new_pool
 from core.errors import InputError
 
@@ -167,16 +168,19 @@ class Database:
     def write(self) -> Iterator[Connection]:
         """The only write transaction of any process, on disk by the time the block ends.
 
-        Keep it short, and do long work as many. Whoever is next in line holds a second lock while
-        waiting, or a writer that comes straight back for more would win every time.
+        It logs what it changed. Keep it short, and do long work as many.
         """
-        if (in_use := self._in_use()) is not self:
-            with in_use.write() as connection:
-                before = connection.scalar(_TOTAL_CHANGES)
+        in_use = self._in_use()
+        with in_use._locked() as connection:
+            before = None if in_use is self else connection.scalar(_TOTAL_CHANGES)
+            with logging_changes(connection):
                 yield connection
-                if connection.scalar(_TOTAL_CHANGES) != before:
-                    raise DiskFullError
-            return
+            if before is not None and connection.scalar(_TOTAL_CHANGES) != before:
+                raise DiskFullError  # A stand-in is only for reading.
+
+    @contextmanager
+    def _locked(self) -> Iterator[Connection]:
+        """The next in line holds a second lock, or a writer that comes back would always win."""
         with ExitStack() as held:
             # Threads queue here, where they hold no connection and are woken at once.
             with _holding(self._next_writer):

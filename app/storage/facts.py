@@ -1,6 +1,6 @@
 """What each source says of a picture, and the values in force that follow from them.
 
-Whoever changes a source calls `refresh`, and logs the change.
+Whoever changes a source calls `refresh`.
 """
 
 from collections import defaultdict
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, cast
 from sqlalchemy import BindParameter, bindparam, or_, select
 
 from app import limits
+from app.storage.changes import note_change
 from app.storage.database import AnyRow, Connection, in_chunks, insert_new
 from app.storage.pictures import PRESENT
 from app.storage.schema import facts, files, images, removed_tags, tags
@@ -175,6 +176,7 @@ def inherit_choices(writing: Connection, image_id: int, source_id: int) -> None:
 
 def refresh(writing: Connection, ids: Collection[int]) -> None:
     """Work out these pictures' columns and keywords again."""
+    note_change(writing, "labels", ids)
     for chunk in in_chunks(sorted(ids), _AT_ONCE):
         among = {"ids": chunk}
         held, tagged, removed = (defaultdict[int, list[AnyRow]](list) for _ in range(3))

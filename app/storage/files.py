@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, bindparam, func, or_, select
 
 from app.storage import facts, pictures, sharing
-from app.storage.changes import log_change
+from app.storage.changes import note_change
 from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.schema import files, images
 from core.folders import display_name
@@ -146,6 +146,7 @@ def link(
     former = writing.execute(same_path.returning(files)).first()
     owner = {"sha256": sha256, "image_id": image_id, "companion_of": companion_of}
     writing.execute(files.insert(), file._asdict() | owner | _sidecars(former))
+    note_change(writing, "labels", filter(None, (image_id, companion_of)))
     if former and former.image_id not in (None, image_id):
         _follow(writing, {former.image_id: file.path})
     if former and former.companion_of not in (None, companion_of):
@@ -221,8 +222,6 @@ def _follow(writing: Connection, lost_paths: dict[int, bytes]) -> int:
             elif not each.uploaded:
                 pictures.set_missing(writing, each, path)
                 missing.append(each.id)
-    if missing:
-        log_change(writing, "codes", missing)
     relabel(writing, lost_paths.keys() - missing)
     return len(missing)
 
@@ -232,4 +231,3 @@ def relabel(writing: Connection, ids: Collection[int]) -> None:
     if ids:
         ids = [*ids, *sharing.sharers(writing, ids)]
         facts.refresh(writing, ids)
-        log_change(writing, "labels", ids)

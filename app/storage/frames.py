@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, bindparam, func, select, tuple_
 
+from app.storage.changes import note_change
 from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.pictures import VECTOR
 from app.storage.schema import collection, frames, images, staged
@@ -44,6 +45,12 @@ _FEATURES = (
 
 
 def insert(writing: Connection, epoch: str, image_id: int, stored: Sequence[StoredFrame]) -> None:
+    stage(writing, epoch, image_id, stored)
+    note_change(writing, "codes", [image_id] if stored else ())
+
+
+def stage(writing: Connection, epoch: str, image_id: int, stored: Sequence[StoredFrame]) -> None:
+    """For an epoch that is not in force yet, so that nobody need hear of them."""
     if stored:
         rows = [frame._asdict() | {"number": number} for number, frame in enumerate(stored)]
         writing.execute(frames.insert().values(epoch=epoch, image_id=image_id), rows)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sqlalchemy import bindparam, select
 
 from app.limits import UPLOAD_FOLDER_BYTES
-from app.storage.changes import claim_ids, log_change, merged
+from app.storage.changes import claim_ids, merged, note_change
 from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.records import IDENTITIES
 from app.storage.schema import (
@@ -70,7 +70,7 @@ def insert(writing: Connection, digest: str, rows: Mapping[int, Columns]) -> ran
     id_of = dict(zip(rows, ids, strict=True))
     runs = merged(range(number, number + 1) for number in rows)
     _set(writing, {f"{digest} {run.start} {run.stop}": id_of[run.start] for run in runs})
-    log_change(writing, "codes", ids)
+    note_change(writing, "codes", ids)
     return ids
 
 
@@ -85,7 +85,7 @@ def replace(writing: Connection, rows: Mapping[int, Columns]) -> None:
         writing.execute(images.update().where(images.c.id == bindparam("of")), values)
     for table in (features, staged):
         writing.execute(table.delete().where(table.c.image_id.in_(rows)))
-    log_change(writing, "codes", rows)
+    note_change(writing, "codes", rows)
 
 
 def add_vectors(writing: Connection, vectors: Mapping[int, bytes]) -> None:
@@ -96,6 +96,7 @@ def add_vectors(writing: Connection, vectors: Mapping[int, bytes]) -> None:
 
 
 def set_tags(writing: Connection, names: Mapping[int, Sequence[str]]) -> None:
+    note_change(writing, "labels", names)
     for table in (tags, removed_tags) if names else ():
         writing.execute(table.delete().where(table.c.image_id.in_(names)))
     if rows := [{"image_id": i, "tag": tag} for i, own in names.items() for tag in set(own)]:
@@ -104,6 +105,7 @@ def set_tags(writing: Connection, names: Mapping[int, Sequence[str]]) -> None:
 
 def set_folders(writing: Connection, folders: Mapping[int, str]) -> None:
     """For filters and facets. No scan follows these pictures, so they are listed like uploads."""
+    note_change(writing, "labels", folders)
     if folders:
         writing.execute(upload_folders.delete().where(upload_folders.c.image_id.in_(folders)))
     fitting = (each for each in folders.items() if len(each[1].encode()) <= UPLOAD_FOLDER_BYTES)

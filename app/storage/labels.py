@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Table, func, literal, select
 from app import limits
 from app.fields import tag_key
 from app.storage import pictures
+from app.storage.changes import note_change
 from app.storage.database import AnyRow, Connection, in_chunks, insert_new
 from app.storage.schema import images, removed_tags, tags, upload_folders
 from core.errors import InputError
@@ -56,6 +57,7 @@ def _spellings(
 def _change_spellings(
     writing: Connection, ids: Sequence[int], add: Sequence[str], remove: Sequence[str]
 ) -> None:
+    note_change(writing, "labels", ids if add or remove else ())
     for name in set(add):
         tagged = select(images.c.id, literal(name)).where(images.c.id.in_(ids))
         writing.execute(insert_new(writing, tags).from_select(["image_id", "tag"], tagged))
@@ -113,3 +115,4 @@ def note_upload_folder(writing: Connection, image_id: int, name: str) -> None:
     if folder and len(folder.encode()) <= limits.UPLOAD_FOLDER_BYTES:
         values = {"image_id": image_id, "folder": folder}
         writing.execute(insert_new(writing, upload_folders), values)
+        note_change(writing, "labels", [image_id])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import func, literal, or_, select, union
 
 from app.storage import concepts, facts, labels, pictures, schema
-from app.storage.changes import log_change
+from app.storage.changes import note_change
 from app.storage.database import AnyRow, Connection, insert_new
 from app.storage.schema import images, marks, members, removed_tags, sessions, tags
 from app.storage.sessions import IN_FORCE, WHOLE, add_marks
@@ -61,7 +61,7 @@ def _follow_marks(writing: Connection, image_id: int, source_id: int) -> None:
     writing.execute(
         members.delete().where(members.c.image_id == image_id, members.c.concept_id.in_(rejected))
     )
-    log_change(writing, "concepts", [image_id])
+    note_change(writing, "concepts", [image_id])
 
 
 def _keep_latest_marks(writing: Connection, image_id: int) -> list[int]:

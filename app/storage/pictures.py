@@ -9,7 +9,7 @@ from sqlalchemy import Select, bindparam, func, select
 from app.errors import UnknownPicturesError
 from app.storage import sharing
 from app.storage.blobs import original_key, thumbnail_key
-from app.storage.changes import log_change
+from app.storage.changes import note_change
 from app.storage.database import AnyRow, Connection, Database, in_chunks, insert_new
 from app.storage.schema import (
     attachments,
@@ -60,6 +60,7 @@ _TAGS = select(tags.c.image_id, tags.c.tag).where(
     tags.c.image_id.in_(bindparam("ids", expanding=True))
 )
 _UPDATE = images.update().where(images.c.id == bindparam("of"))
+_INDEXED = {"code", "missing_since"}  # The columns that decide what the index holds.
 _ROWS_AT_ONCE = 1000
 
 
@@ -202,10 +203,12 @@ def insert(
         images.insert(), {"id": image_id, "added_at": now(), "uploaded": False} | columns
     )
     writing.execute(features.insert(), {"image_id": image_id, "vector": vector})
+    note_change(writing, "codes", [image_id])
 
 
 def update(writing: Connection, image_id: int, **columns: Any) -> None:
     writing.execute(_UPDATE, columns | {"of": image_id})
+    note_change(writing, "codes" if columns.keys() & _INDEXED else "labels", [image_id])
 
 
 def set_missing(writing: Connection, row: AnyRow, last_path: bytes) -> None:
@@ -271,4 +274,4 @@ def delete(writing: Connection, ids: Sequence[int]) -> None:
     ):
         writing.execute(insert_new(writing, table).from_select(["sha256"], contents))
     writing.execute(images.delete().where(images.c.id.in_(ids)))
-    log_change(writing, "codes", ids)
+    note_change(writing, "codes", ids)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import func, select
 
-from app.storage.changes import log_change
+from app.storage.changes import note_change
 from app.storage.database import Connection, in_chunks
 from app.storage.schema import files, images
 
@@ -43,12 +43,13 @@ def hand_over(writing: Connection, leaving: Sequence[int]) -> None:
         writing.execute(images.update().where(images.c.id == heir).values(files_of=None))
         for column in files.c["image_id", "companion_of"]:
             writing.execute(files.update().where(column == holder).values({column: heir}))
-        log_change(writing, "labels", [heir])
+        note_change(writing, "labels", [heir])
 
 
 def leave_files(writing: Connection, image_id: int) -> None:
     """A file that no other record shares is then like that of a deleted picture."""
     hand_over(writing, [image_id])
+    note_change(writing, "labels", [image_id])
     writing.execute(images.update().where(images.c.id == image_id).values(files_of=None))
     for column in files.c["image_id", "companion_of"]:
         writing.execute(files.update().where(column == image_id).values({column: None}))

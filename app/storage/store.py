@@ -13,7 +13,7 @@ from app.errors import ConflictError, DiskFullError, NotFoundError
 from app.settings import Settings
 from app.storage import copies, registry
 from app.storage.blobs import Blobs, open_blobs, original_key, thumbnail_key
-from app.storage.changes import State, log_change, read_state
+from app.storage.changes import State, note_change, read_state
 from app.storage.contents import needed_keys
 from app.storage.database import Connection, Database, database_url
 from app.storage.pictures import PRESENT
@@ -122,7 +122,7 @@ class Store:
         with self.database.write() as connection:
             if connection.execute(select(collection)).first() is None:
                 connection.execute(collection.insert().values(uuid=identity, next_id=1, revision=0))
-                log_change(connection, "labels")
+                note_change(connection, "labels")
             return read_state(connection)
 
     def _open_blobs(self, state: State) -> Blobs:

@@ -15,7 +15,7 @@ from app.codes.encoded import Timed, packed, unpacked
 from app.runtime import open_collection
 from app.settings import Settings
 from app.storage import codes, frames, pictures
-from app.storage.changes import claim_ids, log_change
+from app.storage.changes import claim_ids
 from core.descriptors.frames import FrameFeatures
 from lab.bench import server
 from lab.bench.ingestion import rate
@@ -95,7 +95,6 @@ def _build(place: Path, paths: list[Path], setup: Setup) -> None:
                     columns = {"name": str(image_id), "code": each.code}
                     pictures.insert(connection, image_id, columns, each.vector)
                     frames.insert(connection, encoding.epoch, image_id, each.frames)
-                log_change(connection, "codes", ids)
         with database.read() as connection:
             batches = codes.read_codes(connection, encoding.bits, [collection.store.state().ids])
             np.save(place / "codes.npy", np.concatenate([each for _, each, _ in batches]))

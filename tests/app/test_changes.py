@@ -8,7 +8,8 @@ import pytest
 from sqlalchemy import func, select
 
 from app.runtime import open_collection
-from app.storage import schema
+from app.storage import attachments, codes, copies, labels, pictures, schema
+from app.storage.changes import changed_since, merged, read_state
 from app.storage.database import Database
 from app.storage.store import Store
 from core.descriptors.descriptor import default_descriptor
@@ -62,6 +63,42 @@ def test_every_kind_of_change_is_announced(settings, photos):
         with announcing([5], concepts=True):
             ok(client.patch("/v1/concepts/1", json={"name": "Cats"}))
         assert ok(client.get("/v1/changes?since=999999"))["images"] is None
+
+
+def test_a_write_logs_itself_once_and_only_if_it_commits(client):
+    upload_subjects(client, 1)
+    database, epoch = client.collection.store.database, client.collection.store.state().epoch
+    clip = {"sha256": "0" * 64, "name": "a.mov", "media_type": "video/mp4", "size": 1}
+
+    def logged(*writes):
+        with database.write() as writing:
+            before = read_state(writing).revision
+            for write in writes:
+                write(writing)
+        with database.read() as connection:
+            kinds = ("codes", "labels", "concepts")
+            spans = {kind: merged(changed_since(connection, before, kind)) for kind in kinds}
+        return {kind: [i for span in own for i in span] for kind, own in spans.items() if own}
+
+    def recode(writing):
+        same = codes.encoded(writing, epoch, pictures.present(writing, 2))
+        codes.set_encoded(writing, epoch, 2, same)
+
+    def tag(writing):
+        labels.change_tags(writing, [1, 2], ["new"])
+
+    def fail(writing):
+        raise InterruptedError
+
+    in_step(client)
+    assert logged(tag) == {"labels": [1, 2]}
+    assert logged(tag, recode) == {"codes": [2], "labels": [1]}
+    assert logged(lambda writing: labels.set_metadata(writing, 3, {"a": 1})) == {"labels": [3]}
+    assert logged(lambda writing: attachments.add(writing, 3, **clip)) == {"labels": [3]}
+    assert logged(lambda writing: copies.join(writing, [1, 3])) == {"labels": [1, 3]}
+    with pytest.raises(InterruptedError):
+        logged(tag, fail)
+    assert logged() == {}
 
 
 def test_the_log_stays_short_and_a_process_left_behind_catches_up(settings, monkeypatch):

@@ -14,7 +14,6 @@ from app.filtering.table import ROWS, Table
 from app.filtering.tables import Tables
 from app.runtime import open_collection
 from app.storage import filters, labels, pictures
-from app.storage.changes import log_change
 from tests.app.api import ids_of, listed, ok, refused, running, search, upload, upload_subjects
 from tests.app.codes import collection_of
 from tests.app.pictures import picture
@@ -120,7 +119,6 @@ def relabel(client, chance, ids):
                 metadata={key: pick(VALUES) for key in chance.sample("xy", pick([0, 1, 2]))},
             )
             labels.set_tags(writing, each, chance.sample(TAGS, chance.randrange(3)))
-            log_change(writing, "labels", [each])
 
 
 @pytest.fixture
@@ -181,7 +179,6 @@ def test_facets_follow_the_writes_of_another_process(large):
                     labels.set_tags(writing, each, chance.sample(TAGS, chance.randrange(3)))
                     labels.note_upload_folder(writing, each, f"{FOLDERS[turn]}/picture.jpg")
                     folders.setdefault(each, set()).add(FOLDERS[turn])
-                    log_change(writing, "labels", [each])
             ok(client.delete(f"/v1/images/{ids.pop(chance.randrange(len(ids)))}"))
             if turn in (2, 4):  # So many that a table is read again.
                 crowded = len(crowd) - crowded

@@ -10,7 +10,6 @@ from app.filter import Filter
 from app.filtering.table import ROWS
 from app.runtime import open_collection
 from app.storage import filters, labels
-from app.storage.changes import log_change
 from tests.app.api import ids_of, listed, ok, refused, running, search
 from tests.app.codes import collection_of
 
@@ -27,7 +26,6 @@ def store(collection, entries):
     with collection.store.database.write() as writing:
         for image_id, metadata in enumerate(entries, 1):
             labels.set_metadata(writing, image_id, metadata)
-        log_change(writing, "labels", range(1, image_id + 1))
 
 
 @pytest.fixture

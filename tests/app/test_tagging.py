@@ -13,7 +13,7 @@ from app.keys import LOCAL_USER
 from app.runtime import open_collection
 from app.search.question import Asked
 from app.storage import codes, concepts
-from app.storage.changes import log_change, read_state
+from app.storage.changes import logging_changes, note_change, read_state
 from core.query.bags import Bags, Pictures
 from core.query.corpus import Corpus
 from core.query.engine import rank
@@ -108,8 +108,8 @@ def test_arrivals_follow_each_change_to_a_concept(
 def test_a_revision_that_was_rolled_back_hides_no_new_concept(client):
     ids, collection = upload_subjects(client), client.collection
     with suppress(InterruptedError), collection.store.database.write() as writing:
-        for _ in range(20):
-            log_change(writing, "labels")
+        with logging_changes(writing):
+            note_change(writing, "labels", range(1, 20))
         assert list(classifiers.might_accept(writing, read_state(writing).epoch, None)) == []
         raise InterruptedError
     save(collection, "launch", ids["rocket"], ids["coffee"])

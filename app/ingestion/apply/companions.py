@@ -6,7 +6,6 @@ from app.ingestion.incoming import Incoming
 from app.pictures.originals import file_hash
 from app.storage import attachments, pictures
 from app.storage.blobs import original_key
-from app.storage.changes import log_change
 from app.storage.store import Store
 from core.decoding.video.containers import MP4
 from core.folders import SUFFIXES
@@ -35,7 +34,6 @@ def attach(store: Store, image_id: int, incoming: Incoming) -> bool:
                     attachments.remove(writing, held)
             described = {"name": incoming.name, "media_type": media_type, "size": incoming.size}
             attachments.add(writing, image_id=image_id, sha256=sha256, **described)
-            log_change(writing, "labels", [image_id])
     return True
 
 

@@ -11,7 +11,7 @@ from app.ingestion.apply.tagging import tag_pictures
 from app.ingestion.incoming import Incoming, Outcome, Status
 from app.storage import contents, copies, covering, facts, files, labels, pictures, turns
 from app.storage.blobs import Blobs, original_key, thumbnail_key
-from app.storage.changes import claim_ids, log_change
+from app.storage.changes import claim_ids
 from app.storage.codes import Encoded, unpack_codes
 from app.storage.contents import Content
 from app.storage.database import AnyRow, Connection
@@ -168,13 +168,10 @@ class Transaction:
                 judged_before=[each for each in ids if each not in self._new],
                 replaced=self._replaced,
             )
-            log_change(writing, "codes", ids)
         for twin in set(self._twins.values()):
             covering.tag_copies(
                 writing, [twin, *(i for i, of in self._twins.items() if of == twin)]
             )
-        if others := self._labelled - self._encoded.keys():
-            log_change(writing, "labels", others)
 
     def _note(self, image_id: int, content: Content) -> None:
         self._encoded[image_id] = content.encoded

@@ -12,7 +12,6 @@ from app.errors import DiskFullError, UnavailableError
 from app.pictures.originals import Originals, whole_files
 from app.storage import codes, copies, pictures, turns
 from app.storage.blobs import thumbnail_key
-from app.storage.changes import log_change
 from app.storage.database import AnyRow
 from app.storage.store import Store
 from core.decoding import crop, decode, read_still, thumbnail
@@ -76,7 +75,6 @@ def _turn(store: Store, encoding: Encoding, row: AnyRow, content: bytes) -> bool
             turns.turn_boxes(writing, row.id, step)
             for mark_id, example in examples.items():
                 turns.set_mark(writing, mark_id, **example)
-            log_change(writing, "codes", [row.id])
         if as_filed and ignored != 1:
             copies.unsign(writing, row.id)
             store.blobs.put(thumbnail_key(row.sha256), thumbnail(as_filed, THUMBNAIL_SIDE))
