@@ -21,11 +21,11 @@ from app.storage.store import Store
 from core.errors import InputError
 from core.exports import keywords, sidecar_file, stating
 from core.exports.embedded import Embedded
-from core.exports.naming import Naming, Neighbours, Target
+from core.exports.naming import Naming, Target, targets
 from core.exports.packet import Packet
 from core.exports.sidecar import Subject, Writer
 from core.facts.record import Facts, merged
-from core.facts.sidecars import folded
+from core.file_names import FileNames, folded
 from core.folders import display_name
 
 _FOLDERS_REMEMBERED = 256
@@ -55,7 +55,7 @@ class Sidecars:
         # A backup that is restored under another name is another collection.
         identity = f"{store.state().lineage} {store.settings.collection}"
         self._writer = Writer(hashlib.sha256(identity.encode()).hexdigest()[:12], rewrite)
-        self._neighbours = lru_cache(_FOLDERS_REMEMBERED)(self._listed)
+        self._names = lru_cache(_FOLDERS_REMEMBERED)(self._names_in)
         self._tidies = False
 
     def write(self, pictures: Iterable[Described], *, dry_run: bool) -> SidecarReport:
@@ -114,11 +114,11 @@ class Sidecars:
             if image.place and (is_upload or "place" in facts.chosen_names(connection, image.id)):
                 stating.state_place(packet, (image.place.latitude, image.place.longitude))
 
-    def _listed(self, folder: Path) -> Neighbours:
+    def _names_in(self, folder: Path) -> FileNames:
         names = [each.name for each in folder.iterdir()]
         if self._tidies:
             sidecar_file.remove_partial(folder, names)
-        return Neighbours(names)
+        return FileNames(names)
 
     def _files(self, image_id: int) -> list[AnyRow]:
         with self._database.read() as connection:
@@ -134,18 +134,18 @@ class Sidecars:
             try:
                 _require_unchanged(file)
                 self._require_unshared(picture.image.id)
-                targets = self._targets(original, picture.image)
+                wanted = self._targets(original, picture.image)
             except (InputError, OSError) as error:
                 skipped.append(_skipped(original, error))
                 continue
-            for target in targets:
+            for target in wanted:
                 if (original.parent, target.name) not in seen:
                     seen.add((original.parent, target.name))
                     try:
                         yield self._sidecar(file, target, picture, always=always)
                     except (InputError, OSError) as error:
                         problem = _skipped(original.with_name(target.source or target.name), error)
-                        if problem not in skipped[-len(targets) :]:
+                        if problem not in skipped[-len(wanted) :]:
                             skipped.append(problem)
 
     def _sidecar(
@@ -201,7 +201,7 @@ class Sidecars:
                 file = files.at(connection, os.fsencode(original.with_name(name)))
             return bool(file and (file.image_id or file.companion_of) not in (None, image.id))
 
-        return self._neighbours(original.parent).targets(original.name, self._naming, is_other)
+        return targets(self._names(original.parent), original.name, self._naming, is_other)
 
     def _for_upload(self, picture: Described) -> tuple[PurePosixPath, Packet | None]:
         """Or for an imported code. Either has only a name to go by."""
@@ -223,7 +223,7 @@ class Sidecars:
         lists = [keywords.Lists(**each.lists) for each in sent if each.lists]
         subject = self._subject(picture, read_originals)
         subject = subject._replace(uploaded=lists, orientation=merged(sent).orientation)
-        [target] = Neighbours([]).targets(name or "picture", self._naming, lambda _: False)
+        [target] = targets(FileNames([]), name or "picture", self._naming, lambda _: False)
         return PurePosixPath(*folders, target.name), self._writer.updated(
             None, subject, always=True
         )

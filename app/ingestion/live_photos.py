@@ -5,21 +5,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from app.ingestion.group.companions import is_named_as_companion
-from app.ingestion.incoming import Incoming, Opener
 from app.storage.files import signature
-from core.decoding.video import is_live_clip
-from core.errors import InputError
 
 SKIPPED = "Live Photo clip"
 
 _MARK = "live:"
-
-
-def are_one_photo(video: Incoming, open_still: Opener) -> bool:
-    with suppress(InputError), video.open() as clip, open_still() as still:
-        return is_live_clip(clip, still, is_named_as_companion(video.name))
-    return False
 
 
 def mark_for(stills: Iterable[Path]) -> str:

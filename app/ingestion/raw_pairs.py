@@ -8,30 +8,19 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from app.ingestion.group.companions import is_named_as_companion, raw_key
+from app.ingestion.group.companions import is_companion
 from app.ingestion.group.folder import Neighbours
 from app.ingestion.group.sidecars import read_sidecars
-from app.ingestion.incoming import Incoming, Opener
+from app.ingestion.incoming import Incoming
 from app.ingestion.live_photos import mark_for
 from app.ingestion.sources.folders.vanished import was_deleted
 from app.pictures.folder_file import FolderFile
 from app.storage import facts, files, merging, pictures
 from app.storage.database import AnyRow, Database
 from app.storage.files import File, path_of
-from core.errors import InputError
-from core.facts.pairs import is_one_shot
+from core.file_names import is_raw
 
 SKIPPED = "RAW beside its JPEG"
-
-
-def are_one_shot(raw_name: str, open_raw: Opener, open_still: Opener) -> bool:
-    if is_named_as_companion(raw_name):
-        return True
-    try:
-        with open_raw() as raw, open_still() as still:
-            return is_one_shot(raw, still)
-    except InputError:
-        return False
 
 
 def _may_change_hands(picture: AnyRow) -> bool:
@@ -45,7 +34,7 @@ class RawPairs:
 
     def has_still(self, file: File) -> bool:
         path = path_of(file)
-        return bool(raw_key(path.name) and self._neighbours.stills_of(path))
+        return bool(is_raw(path.name) and self._neighbours.stills_of(path))
 
     def as_successor(self, incoming: Incoming, row: AnyRow | None) -> Incoming:
         """For a file that holds no picture yet: it takes over that of its other half, if it may."""
@@ -53,8 +42,8 @@ class RawPairs:
         if row and row.companion_of:
             return replace(incoming, succeeds=self._abandoned(row.companion_of))
         for path in self._neighbours.partners_of(path_of(incoming.file)):
-            content = raw_key(path.name) and self._held_only_by(path)
-            if content and are_one_shot(path.name, partial(FolderFile, path), incoming.open):
+            content = is_raw(path.name) and self._held_only_by(path)
+            if content and is_companion(path.name, partial(FolderFile, path), incoming.open):
                 return replace(incoming, succeeds=content)
         return incoming
 
@@ -65,7 +54,7 @@ class RawPairs:
         for still in stills:
             with self._database.read() as connection:
                 is_indexed = files.at(connection, os.fsencode(still))
-            if is_indexed and are_one_shot(
+            if is_indexed and is_companion(
                 path.name, partial(FolderFile, path), partial(FolderFile, still)
             ):
                 return self._link(raw, still, mark_for(stills))

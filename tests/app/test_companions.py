@@ -2,8 +2,7 @@
 
 import pytest
 
-from app.ingestion.group import folder as neighbours
-from core import exclusions
+from core import exclusions, file_names
 from tests.app.api import ids_of, in_step, listed, names, ok, running, upload
 from tests.app.pictures import noise, picture
 from tests.app.test_library import add, folder, patch, write  # noqa: F401
@@ -40,7 +39,7 @@ def test_a_companion_belongs_to_its_still(local, folder, still, other, is_one):
 def test_companions_that_were_pictures_leave_their_labels_to_the_still(local, folder, monkeypatch):
     files = {f"{APPLE}.jpeg": STILL, f"{APPLE}_4.dng": dng(), f"{APPLE}_3.mov": CLIP}
     with monkeypatch.context() as patched:
-        patched.setattr(neighbours, "_partner_key", lambda _: None)
+        patched.setattr(file_names, "may_be_companion", lambda _: False)
         add(local, folder, files)
     for name, image_id in names(local).items():
         patch(local, image_id, tags=[name.rpartition(".")[2]])

@@ -3,7 +3,7 @@ import io
 import pytest
 from PIL import Image
 
-from app.ingestion import live_photos
+from app.ingestion.group import companions
 from app.runtime import open_collection
 from core.decoding.video import is_live_clip
 from tests.app.api import in_step, names, ok, running, upload
@@ -68,7 +68,7 @@ def test_a_clip_in_a_folder_is_skipped_and_not_opened_again(embedded, tmp_path, 
     with open_collection(embedded, create=True) as collection:
         done = collection.add([tmp_path / "phone"], lambda *_: None)
         assert (done.found, done.added, done.skipped_because) == (4, 4, {"Live Photo clip": 1})
-        monkeypatch.setattr(live_photos, "is_live_clip", lambda *_: False)
+        monkeypatch.setattr(companions, "is_live_clip", lambda *_: False)
         done = collection.add([tmp_path / "phone"], lambda *_: None)
         assert (done.found, done.unchanged, done.skipped_because) == (0, 4, {"Live Photo clip": 1})
 

@@ -13,7 +13,8 @@ from core.facts.dates import date_in_name
 from core.facts.embedded import read_embedded
 from core.facts.order import in_force
 from core.facts.record import MOST_KEYWORDS, Facts, within_limits
-from core.facts.sidecars import Sidecar, Sidecars, read_sidecar
+from core.facts.sidecars import Sidecar, read_sidecar
+from core.file_names import FileNames
 from tests.core.metadata import takeout, with_iptc, with_xmp, xmp
 from tests.core.picture_files import SCENE, dng, png_chunk, saved
 from tests.core.video_files import clip
@@ -257,20 +258,28 @@ def test_the_order_of_dates():
     ],
 )
 def test_a_sidecar_is_found_by_its_name(picture, name):
-    assert [each.name for each in Sidecars([name, "b.xmp", "b.json"]).of(picture)] == [name]
+    assert [each.name for each in FileNames([name, "b.xmp", "b.json"]).sidecars_of(picture)] == [
+        name
+    ]
 
 
-def test_that_of_a_raw_is_shared_only_with_its_twin():
+def test_that_of_a_raw_is_shared_only_with_its_jpeg():
     names = ["a.NEF", "a.jpg", "a.png", "a.mov"]
-    found = Sidecars([*names, "a.xmp"])
-    assert [name for name in names if found.of(name)] == ["a.NEF", "a.jpg"]
+    found = FileNames([*names, "a.xmp"])
+    assert [name for name in names if found.sidecars_of(name)] == ["a.NEF", "a.jpg"]
 
 
 def test_that_of_another_picture_is_not():
-    others = Sidecars(["a.png.xmp", "a.jpg(1).json", "ab.jpg.json", "a.png.json", "x/a.xmp"])
-    assert (
-        others.of("a.jpg") == others.of("a(2).jpg") == Sidecars(["a.jpg.json"]).of("a(1).jpg") == []
-    )
+    others = FileNames(["a.png.xmp", "a.jpg(1).json", "ab.jpg.json", "a.png.json", "x/a.xmp"])
+    assert others.sidecars_of("a.jpg") == others.sidecars_of("a(2).jpg") == []
+    assert FileNames(["a.jpg.json"]).sidecars_of("a(1).jpg") == []
+
+
+@pytest.mark.parametrize("other", ["a.jpg.png", "A.jpg"])
+def test_a_sidecar_with_a_pictures_full_name_is_that_pictures_alone(other):
+    names = FileNames(["a.jpg", other, "a.jpg.xmp"])
+    assert names.sidecars_of("a.jpg") == [Sidecar("a.jpg.xmp", "own")]
+    assert names.sidecars_of(other) == []
 
 
 @pytest.mark.parametrize(

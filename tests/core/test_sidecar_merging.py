@@ -7,9 +7,10 @@ import pytest
 from core.errors import InputError
 from core.exports import sidecar_file
 from core.exports.keywords import Labels, Lists, Merge, remove_place
-from core.exports.naming import Neighbours
+from core.exports.naming import targets
 from core.exports.packet import Packet
 from core.facts.xmp import Xmp
+from core.file_names import FileNames
 from tests.core.exiftool import tags_in
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
@@ -182,12 +183,13 @@ def test_what_is_not_xmp_is_refused(content):
         ("a.heic a.mov a.xmp", "auto", "a.xmp<a.xmp"),
         ("a.jpg *A.jpg A.jpg.xmp", "auto", "a.jpg.xmp"),
         ("a.jpg.png *a.jpg a.jpg.xmp", "stem", "a.jpg.png.xmp"),
+        ("a.png a.nef a.xmp", "auto", "a.png.xmp"),
     ],
 )
 def test_which_sidecars_are_a_pictures_own(folder, naming, expected):
     names = folder.replace("*", "").split()
-    targets = Neighbours(names).targets(names[0], naming, lambda name: f"*{name}" in folder)
-    assert ["<".join(filter(None, each[:2])) for each in targets] == expected.split()
+    found = targets(FileNames(names), names[0], naming, lambda name: f"*{name}" in folder)
+    assert ["<".join(filter(None, each[:2])) for each in found] == expected.split()
 
 
 def test_a_sidecar_that_changed_meanwhile_is_not_replaced(tmp_path):

@@ -5,66 +5,45 @@ import stat
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 
-from app.ingestion.group.companions import clip_key, raw_key, still_key
 from app.ingestion.incoming import SidecarFile
 from app.pictures.folder_file import FolderFile
 from app.storage.files import signature
-from core.facts.sidecars import Sidecar, Sidecars, is_sidecar
+from core.file_names import FileNames, is_sidecar
 
 Place = tuple[Path, Path]  # An indexed folder, and a path at or below it.
 
 _FOLDERS_KEPT = 256
 
 
-def _partner_key(name: str) -> str | None:
-    return clip_key(name) or raw_key(name)
-
-
-class _Listing:
-    def __init__(self, folder: str) -> None:
-        self.names: list[str] = []
-        with suppress(OSError):
-            self.names = sorted(os.listdir(folder))  # noqa: PTH208 (far quicker)
-        self.sidecars = Sidecars(self.names)
-
-    @cached_property
-    def by_key(self) -> dict[str, list[str]]:
-        names = defaultdict(list)
-        for name in self.names:
-            if not is_sidecar(name) and (key := still_key(name) or _partner_key(name)):
-                names[key].append(name)
-        return names
+def _names_in(folder: str) -> FileNames:
+    with suppress(OSError):
+        return FileNames(os.listdir(folder))  # noqa: PTH208 (far quicker)
+    return FileNames([])
 
 
 class Neighbours:
     """Remembers the folders that it has listed, so it serves for one scan."""
 
     def __init__(self) -> None:
-        self._listing = lru_cache(_FOLDERS_KEPT)(_Listing)
+        self._listing = lru_cache(_FOLDERS_KEPT)(_names_in)
 
-    def stills_of(self, partner: Path) -> list[Path]:
-        """For a clip or a RAW."""
-        named = self._named(partner, _partner_key(partner.name))
-        return [path for path in named if still_key(path.name)]
+    def stills_of(self, path: Path) -> list[Path]:
+        """Those whose RAW or clip it may be."""
+        folder, name = os.path.split(path)
+        return [Path(folder, each) for each in self._listing(folder).stills_of(name)]
 
-    def partners_of(self, still: Path) -> list[Path]:
-        named = self._named(still, still_key(still.name))
-        return [path for path in named if _partner_key(path.name)]
+    def partners_of(self, path: Path) -> list[Path]:
+        """Those that may be its RAW or its clip."""
+        folder, name = os.path.split(path)
+        return [Path(folder, each) for each in self._listing(folder).companions_of(name)]
 
     def sidecars_of(self, path: Path, *, is_companion: bool = False) -> list[SidecarFile]:
-        """A RAW that is the companion of a JPEG is one more of that picture's sidecars."""
         folder, name = os.path.split(path)
-        sidecars = self._listing(folder).sidecars.of(name)
-        if is_companion:
-            sidecars = [
-                *(each._replace(is_the_raws=True) for each in sidecars),
-                Sidecar(name, "raw"),
-            ]
         found = []
-        for sidecar in sidecars:
+        for sidecar in self._listing(folder).sidecars_of(name, is_companion=is_companion):
             # As text, since a rescan does little else for each file.
             place = f"{folder}{os.sep}{sidecar.name}"
             with suppress(OSError):
@@ -94,16 +73,10 @@ class Neighbours:
             by_folder[path.parent].append(path.name)
         return [
             folder / name
-            for folder, given in ((each, Sidecars(names)) for each, names in by_folder.items())
+            for folder, given in ((each, FileNames(names)) for each, names in by_folder.items())
             for name in self._listing(str(folder)).names
-            if not is_sidecar(name) and given.of(name) and (folder / name).is_file()
+            if not is_sidecar(name) and given.sidecars_of(name) and (folder / name).is_file()
         ]
-
-    def _named(self, path: Path, key: str | None) -> list[Path]:
-        if key is None:
-            return []
-        folder = path.parent
-        return [folder / name for name in self._listing(str(folder)).by_key.get(key, ())]
 
 
 def _open(place: str) -> FolderFile:

@@ -1,21 +1,18 @@
 """Adding the files of one request: its stills with their sidecars, then its videos."""
 
-from collections import Counter, defaultdict
-from dataclasses import replace
+from collections import Counter
 
 from app.codes.encoding import Encoding
 from app.ingestion.apply.companions import attach
 from app.ingestion.apply.turning import turn_pictures
-from app.ingestion.group.companions import clip_key, raw_key, still_key
 from app.ingestion.group.sidecars import read_sidecars
-from app.ingestion.incoming import Incoming, Outcome, SidecarFile, Status
-from app.ingestion.live_photos import are_one_photo
+from app.ingestion.group.upload import UploadGroups
+from app.ingestion.incoming import Incoming, Outcome, Status
 from app.ingestion.pipeline import VIDEO, Pipeline
-from app.ingestion.raw_pairs import are_one_shot
 from app.storage.store import Store
 from core.errors import InputError
 from core.exclusions import kept_for_itself
-from core.facts.sidecars import Sidecar, Sidecars, is_sidecar
+from core.file_names import is_raw
 
 _ALONE = "a sidecar must be sent in the same request as its picture"
 
@@ -24,95 +21,55 @@ def add_uploads(
     pipeline: Pipeline, store: Store, encoding: Encoding, files: list[Incoming]
 ) -> list[Outcome]:
     """An outcome for each, in the order given."""
-    outcomes: dict[int, Outcome | None] = {
+    outcomes: dict[int, Outcome] = {
         at: file.failed(reason)
         for at, file in enumerate(files)
         if (reason := kept_for_itself(file.name.split("/"))) and not file.external_id
     }
-    pictures = {at: file for at, file in _with_sidecars(files).items() if at not in outcomes}
-    stills = defaultdict(list)
-    for at, file in pictures.items():
-        if key := still_key(file.name):
-            stills[key].append(at)
-    raws = _join_raws(pictures, stills)
+    groups = UploadGroups({at: file for at, file in enumerate(files) if at not in outcomes})
+    pictures = groups.pictures
     _require_told_apart(list(pictures.values()))
 
-    def add(places: list[int]) -> None:
-        done = pipeline.add(store, encoding, [pictures[at] for at in places])
-        outcomes.update(zip(places, (outcome for _, outcome in done), strict=True))
+    def add(positions: list[int]) -> None:
+        done = pipeline.add(store, encoding, [pictures[at] for at in positions])
+        for at, (_, outcome) in zip(positions, done, strict=True):
+            assert outcome
+            outcomes[at] = outcome
 
-    def added(at: int) -> Outcome | None:
-        return outcome if (outcome := outcomes.get(at)) and outcome.id else None
-
-    def attached(at: int, still: int, what: str) -> Outcome | None:
-        picture = added(still)
+    def is_attached(at: int, still: int | None) -> bool:
+        picture = None if still is None else outcomes[still]
         if not (picture and picture.id and attach(store, picture.id, files[at])):
-            return None
-        warning = f"this is the {what} {files[still].name}, and is kept with it"
-        return _about(picture, files[at].name, "duplicate", warning)
+            return False
+        what = "RAW of" if is_raw(files[at].name) else "clip of the Live Photo"
+        warning = f"this is the {what} {picture.name}, and is kept with it"
+        outcomes[at] = _about(picture, files[at].name, "duplicate", warning)
+        return True
 
-    def add_video(at: int) -> Outcome | None:
-        for still in filter(added, stills.get(clip_key(files[at].name) or "", ())):
-            is_clip = _may_join(files[at], files[still]) and are_one_photo(
-                files[at], files[still].open
-            )
-            if is_clip and (outcome := attached(at, still, "clip of the Live Photo")):
-                return outcome
-        # One at a time, so that other requests get their turns.
-        return pipeline.start_video(store, encoding, pictures[at]).done.result()
+    add([at for at in pictures if at not in groups.raws])
+    add([at for at, still in groups.raws.items() if not is_attached(at, still)])
+    stills = {at for at, outcome in outcomes.items() if outcome.id}
+    for at in [at for at, outcome in outcomes.items() if outcome is VIDEO]:
+        if not is_attached(at, groups.still_of(at, stills)):
+            # One at a time, so that other requests get their turns.
+            outcome = pipeline.start_video(store, encoding, pictures[at]).done.result()
+            assert outcome
+            outcomes[at] = outcome
+    turn_pictures(store, encoding, [each.id for each in outcomes.values() if each.id])
 
-    add([at for at in pictures if at not in raws])
-    outcomes |= {at: attached(at, still, "RAW of") for at, still in raws.items()}
-    add([at for at in raws if not outcomes[at]])
-    outcomes |= {at: add_video(at) for at, outcome in outcomes.items() if outcome is VIDEO}
-    turn_pictures(store, encoding, [each.id for each in outcomes.values() if each and each.id])
-    owners = {
-        each.sidecar.name: (each, picture)
+    described = {
+        each.sidecar.name: (each, outcomes[at])
         for at in reversed(pictures)
-        if (picture := added(at))
+        if outcomes[at].id
         for each in pictures[at].sidecars
     }
-    for at, file in enumerate(files):
-        if at not in outcomes:
-            outcomes[at] = _sidecar_outcome(file.name, owners.get(file.name))
-    return [outcome for _, outcome in sorted(outcomes.items()) if outcome]
 
+    def of_sidecar(file: Incoming) -> Outcome:
+        if file.name not in described:
+            return Outcome(name=file.name, status="failed", error=_ALONE)
+        sidecar, picture = described[file.name]
+        return _about(picture, file.name, "sidecar", read_sidecars([sidecar]).warning)
 
-def _with_sidecars(files: list[Incoming]) -> dict[int, Incoming]:
-    """The others, by their place in the request."""
-    sent = {file.name: file.open for file in files if is_sidecar(file.name)}
-    named = Sidecars([file.name for file in files])
-    return {
-        at: replace(file, sidecars=[SidecarFile(s, sent[s.name]) for s in named.of(file.name)])
-        for at, file in enumerate(files)
-        if file.name not in sent
-    }
-
-
-def _join_raws(pictures: dict[int, Incoming], stills: dict[str, list[int]]) -> dict[int, int]:
-    """Each RAW becomes a sidecar of its JPEG, whose place is returned under its own."""
-    raws = {}
-    for at, raw in list(pictures.items()):
-        for still in stills.get(raw_key(raw.name) or "", ()):
-            picture = pictures[still]
-            if _may_join(raw, picture) and are_one_shot(raw.name, raw.open, picture.open):
-                own = SidecarFile(Sidecar(raw.name, "raw"), raw.open)
-                its = (
-                    s._replace(sidecar=s.sidecar._replace(is_the_raws=True)) for s in raw.sidecars
-                )
-                pictures[still] = replace(picture, sidecars=[*picture.sidecars, *its, own])
-                raws[at] = still
-                break
-    return raws
-
-
-def _may_join(file: Incoming, still: Incoming) -> bool:
-    """Not if something was said of it alone."""
-    return (
-        file.external_id is None
-        and set(file.tags or ()) <= set(still.tags or ())
-        and (file.metadata or {}).items() <= (still.metadata or {}).items()
-    )
+    return [outcomes.get(at) or of_sidecar(file) for at, file in enumerate(files)]
 
 
 def _require_told_apart(pictures: list[Incoming]) -> None:
@@ -132,10 +89,3 @@ def _require_told_apart(pictures: list[Incoming]) -> None:
 
 def _about(picture: Outcome, name: str, status: Status, warning: str | None) -> Outcome:
     return picture.model_copy(update={"name": name, "status": status, "warning": warning})
-
-
-def _sidecar_outcome(name: str, owner: tuple[SidecarFile, Outcome] | None) -> Outcome:
-    if owner is None:
-        return Outcome(name=name, status="failed", error=_ALONE)
-    sidecar, picture = owner
-    return _about(picture, name, "sidecar", read_sidecars([sidecar]).warning)

@@ -18,7 +18,7 @@ from app.codes.copy_finder import PICTURES_AT_ONCE
 from app.codes.current import CurrentCodes
 from app.ingestion import live_photos, raw_pairs
 from app.ingestion.apply.turning import turn_pictures
-from app.ingestion.group.companions import raw_key
+from app.ingestion.group.companions import is_companion
 from app.ingestion.group.folder import Neighbours, Place
 from app.ingestion.incoming import Incoming, Outcome
 from app.ingestion.late_facts import read_late
@@ -36,6 +36,7 @@ from app.storage.files import File, path_of, signature
 from app.storage.store import Store
 from core.errors import InputError
 from core.exclusions import Exclusions
+from core.file_names import is_raw
 from core.folders import walk
 
 _VIDEO_TURN_SECONDS = 0.25
@@ -196,7 +197,7 @@ class FolderIndexer:
             own = incoming.overwritten(connection)
         if not is_indexed or (own and own.external_id):
             return False
-        return live_photos.are_one_photo(incoming, partial(FolderFile, still))
+        return is_companion(incoming.name, incoming.open, partial(FolderFile, still))
 
     def _to_index(self, found: Iterable[Found]) -> Iterator[Incoming]:
         for incoming, is_indexed in found:
@@ -205,7 +206,7 @@ class FolderIndexer:
                 self._outrun.add(path_of(incoming.file))
                 continue
             self.tally.found += 1 - self._videos.drop(incoming.file)
-            if is_indexed and not raw_key(incoming.name):
+            if is_indexed and not is_raw(incoming.name):
                 self._queue_video(incoming)  # To see whether it is the clip of a still.
             else:
                 yield incoming

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from app.ingestion import live_photos, raw_pairs
-from app.ingestion.group.companions import raw_key
 from app.ingestion.group.folder import Neighbours
 from app.ingestion.group.sidecars import signature_of, update_sidecars
 from app.ingestion.incoming import Incoming, SidecarFile
@@ -18,6 +17,7 @@ from app.storage.blobs import FolderBlobs
 from app.storage.database import AnyRow, in_chunks
 from app.storage.files import File, name_in, path_of, signature
 from app.storage.store import Store
+from core.file_names import is_raw
 from core.folders import Entry
 
 DELETED = "deleted from the collection"
@@ -110,7 +110,7 @@ class Survey:
             reason = DELETED if self._watching else None
         elif row.sha256 != live_photos.mark_for(stills):
             reason = None
-        elif raw_key(path.name):
+        elif is_raw(path.name):
             reason = raw_pairs.SKIPPED if row.companion_of or self._watching else None
         else:
             reason = live_photos.SKIPPED

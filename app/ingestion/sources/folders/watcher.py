@@ -18,7 +18,7 @@ from app.ingestion.sources.folders.survey import is_own
 from app.ingestion.sources.folders.vanished import is_present
 from app.storage import files
 from app.storage.failures import explained
-from core.facts.sidecars import is_sidecar
+from core.file_names import is_sidecar
 from core.folders import display_name, skip_reason
 
 _RETRY_SECONDS = 10
