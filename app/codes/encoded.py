@@ -1,8 +1,4 @@
-"""A picture's vectors, as they are stored and as they are used.
-
-They are numbered frame by frame: a frame's whole, and then its regions. Every frame of a collection
-has as many, but a still that is waiting for its regions has only its whole.
-"""
+"""A picture's vectors, as they are stored and as they are used."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -17,6 +13,7 @@ from app.storage.codes import Encoded, unpack_codes
 from app.storage.database import Connection
 from app.storage.frames import StoredFrame
 from core.descriptors.frames import FrameFeatures, Rounded, in_context, region_record
+from core.descriptors.numbering import VectorKind
 from core.features.extractor import Features
 from core.query.bags import Bags, Pictures
 from core.query.model import Model
@@ -80,18 +77,19 @@ def read_features(
     connection: Connection, encoding: Encoding, ids: Ids, vectors: Numbers
 ) -> Features | None:
     """The features of these vectors, if every one has them."""
-    numbers, within = np.divmod(vectors, encoding.regions + 1)
-    places = list(zip(ids.tolist(), numbers.tolist(), strict=True))
-    further = [place for place, vector in zip(places, vectors, strict=True) if vector]
-    rows = frames.features(connection, encoding.epoch, further)
-    firsts = codes.read_vectors(connection, ids[vectors == 0].tolist(), encoding.epoch)
+    kinds = encoding.numbering.kinds(vectors)
+    wanted = [((i, kind.frame), kind.is_cover) for i, kind in zip(ids.tolist(), kinds, strict=True)]
+    rows = frames.features(connection, encoding.epoch, [at for at, cover in wanted if not cover])
+    covers = codes.read_vectors(
+        connection, [i for (i, _), cover in wanted if cover], encoding.epoch
+    )
     found = [
-        (rows[place].whole, rows[place].regions)
-        if vector and place in rows
-        else (None if vector else firsts.get(place[0]), b"")
-        for place, vector in zip(places, vectors, strict=True)
+        (rows[at].whole, rows[at].regions)
+        if not is_cover and at in rows
+        else (covers.get(at[0]) if is_cover else None, b"")
+        for at, is_cover in wanted
     ]
-    return _features(encoding, found, within)
+    return _features(encoding, found, kinds)
 
 
 def accepted(encoding: Encoding, pictures: Sequence[Encoded]) -> Callable[[Model], Flags]:
@@ -101,29 +99,28 @@ def accepted(encoding: Encoding, pictures: Sequence[Encoded]) -> Callable[[Model
     bags = Bags(np.arange(len(pictures)), unpack_codes(joined, encoding.bits), counts)
 
     def features(rows: Ids, vectors: Numbers) -> Features | None:
-        numbers, within = np.divmod(vectors, encoding.regions + 1)
+        kinds = encoding.numbering.kinds(vectors)
         found = [
-            (each.frames[number].whole or each.vector, each.frames[number].regions)
+            (each.frames[kind.frame].whole or each.vector, each.frames[kind.frame].regions)
             if each.frames
             else (each.vector, b"")
-            for each, number in zip((pictures[row] for row in rows), numbers, strict=True)
+            for each, kind in zip((pictures[row] for row in rows), kinds, strict=True)
         ]
-        return _features(encoding, found, within)
+        return _features(encoding, found, kinds)
 
-    arriving = Pictures.of(bags, features, encoding.regions + 1)
+    arriving = Pictures.of(bags, features, encoding.regions)
     return lambda model: model.accepts(bags.ids, arriving)
 
 
 def _features(
-    encoding: Encoding, found: Sequence[tuple[bytes | None, bytes]], within: Numbers
+    encoding: Encoding, found: Sequence[tuple[bytes | None, bytes]], kinds: list[VectorKind]
 ) -> Features | None:
-    """Each is a frame's whole and its regions, and `within` says which of those is wanted."""
+    """Each is a frame's whole and its regions, and its kind says which of those is wanted."""
     features = encoding.features([whole for whole, _ in found])
-    if features is not None and len(rows := np.flatnonzero(within)):
+    regions = {row: kind.region for row, kind in enumerate(kinds) if kind.region is not None}
+    if features is not None and (rows := list(regions)):
         size = region_record(features.shape[1]).itemsize
-        wanted = b"".join(
-            found[i][1][(within[i] - 1) * size : within[i] * size] for i in rows.tolist()
-        )
+        wanted = b"".join(found[row][1][n * size : (n + 1) * size] for row, n in regions.items())
         features[rows] = in_context(_regions(encoding, wanted), features[rows])
     return features
 

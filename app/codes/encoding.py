@@ -22,6 +22,7 @@ from core.descriptors import imported
 from core.descriptors.descriptor import Descriptor
 from core.descriptors.encoder import Encoder, regions_for
 from core.descriptors.frames import Stored
+from core.descriptors.numbering import Numbering
 from core.errors import InputError
 from core.features.extractor import Features
 from core.features.names import Names, recorded_names
@@ -92,6 +93,10 @@ class Encoding:
                 other.regions,
             )
         return self.epoch == other.epoch
+
+    @property
+    def numbering(self) -> Numbering:
+        return Numbering(self.regions)
 
     @property
     def holds_vectors(self) -> bool:

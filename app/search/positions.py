@@ -22,18 +22,18 @@ def positions(
     """Of the vector that matched in each picture."""
     if encoding.descriptor is None:
         return [Position()] * len(ids)
-    parts = [divmod(vector, encoding.regions + 1) for vector in vectors.tolist()]
-    places = [(i, number) for i, (number, _) in zip(ids.tolist(), parts, strict=True)]
+    kinds = encoding.numbering.kinds(vectors)
+    places = [(i, kind.frame) for i, kind in zip(ids.tolist(), kinds, strict=True)]
     rows = frames.positions(connection, encoding.epoch, places)
 
-    def box(boxes: bytes, within: int) -> Box | None:
+    def box(boxes: bytes, region: int | None) -> Box | None:
         if not boxes:
             return None
-        return _rounded(unpack_boxes(boxes)[within - 1].tolist()) if within else WHOLE
+        return WHOLE if region is None else _rounded(unpack_boxes(boxes)[region].tolist())
 
     return [
-        Position(box(row.boxes, within), row.time) if row else Position()
-        for row, (_, within) in zip(map(rows.get, places), parts, strict=True)
+        Position(box(row.boxes, kind.region), row.time) if row else Position()
+        for row, kind in zip(map(rows.get, places), kinds, strict=True)
     ]
 
 

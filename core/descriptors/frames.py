@@ -19,8 +19,6 @@ _CONTEXT = 0.3
 
 @dataclass(frozen=True, eq=False)
 class FrameFeatures:
-    """Its vectors are numbered from 0, the whole first."""
-
     whole: NDArray[np.float16]
     regions: Rounded
     boxes: NDArray[np.float16]

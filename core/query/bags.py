@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from core.descriptors.numbering import Numbering
 from core.query.vectors import (
     Codes,
     Flags,
@@ -56,9 +57,9 @@ class Bags:
         """Given one vector of each picture, or a row of them."""
         return self.codes.take((self.starts + vectors.T).T, axis=0)
 
-    def block(self, frame: int) -> Codes:
+    def block(self, numbering: Numbering) -> Codes:
         """`[pictures, vectors, bytes]`: a still's all, and some of a video's, spread evenly."""
-        width = min(int(self.counts.max(initial=1)), max(frame, _WIDEST_BLOCK))
+        width = min(int(self.counts.max(initial=1)), max(numbering.per_frame, _WIDEST_BLOCK))
         return self.codes_of(np.arange(width) * self.counts[:, None] // width)
 
     def best(self, scores: Scores) -> Numbers:
@@ -82,15 +83,18 @@ class Pictures:
     codes: Callable[[Ids, Numbers], Codes]
     features: Callable[[Ids, Numbers], Vectors | None]
     """A row for each id and vector in turn, or None unless all have one."""
-    frame: int
-    """How many vectors a frame has: its whole, and then its regions."""
+    numbering: Numbering
 
     @classmethod
     def of(
-        cls, bags: Bags, features: Callable[[Ids, Numbers], Vectors | None], frame: int = 1
+        cls, bags: Bags, features: Callable[[Ids, Numbers], Vectors | None], regions: int = 0
     ) -> "Pictures":
         """Each has its row for an id."""
-        return cls(bags.counts.take, lambda i, v: bags.codes[bags.starts[i] + v], features, frame)
+
+        def codes(ids: Ids, vectors: Numbers) -> Codes:
+            return bags.codes.take(bags.starts[ids] + vectors, axis=0)
+
+        return cls(bags.counts.take, codes, features, Numbering(regions))
 
     def bags(self, ids: Ids) -> Bags:
         counts = self.counts(ids)
@@ -98,20 +102,11 @@ class Pictures:
 
     def frames(self, ids: Ids, vectors: Numbers) -> Codes:
         """`[pictures, frame, bytes]`: the codes of the frame that holds each of these vectors."""
-        every = frame_vectors(vectors, self.counts(ids), self.frame)
-        codes = self.codes(ids.repeat(self.frame), every.ravel())
+        every = self.numbering.in_same_frame(vectors, self.counts(ids))
+        codes = self.codes(ids.repeat(every.shape[1]), every.ravel())
         return codes.reshape(*every.shape, codes.shape[1])
-
-    def wholes(self, vectors: Numbers) -> Numbers:
-        return vectors - vectors % self.frame
 
 
 def all_vectors(counts: Numbers) -> Numbers:
     """0 to `count - 1`, for each count in turn."""
     return np.asarray(np.arange(counts.sum()) - (np.cumsum(counts) - counts).repeat(counts))
-
-
-def frame_vectors(vectors: Numbers, counts: Numbers, frame: int) -> Numbers:
-    """A picture that has only its whole has that in place of each region."""
-    every = (vectors - vectors % frame)[:, None] + np.arange(frame)
-    return np.asarray(np.minimum(every, counts[:, None] - 1))

@@ -8,6 +8,7 @@ import numpy as np
 from bitarray import bitarray
 
 from core.descriptors.descriptor import Descriptor
+from core.descriptors.numbering import Numbering
 from core.features.names import Names
 from core.query.bags import Bags, Pictures
 from core.query.vectors import Codes, Examples, Ids, Numbers, Scores, Vectors
@@ -85,7 +86,7 @@ class Corpus:
             nothing = np.empty((0, -(-index.bits // 8)), np.uint8)
             return index.codes(ids, vectors) if len(ids) else nothing
 
-        self.pictures = Pictures(counts, codes, features, regions + 1)
+        self.pictures = Pictures(counts, codes, features, Numbering(regions))
 
     def examples(self, ids: Ids, vectors: Numbers | None = None) -> Examples:
         """One vector of each; by default its whole."""

@@ -87,7 +87,7 @@ def _before_scan(
     levels, marks = Levels.of(sample[:0], within_filter, size), trained.marks
     kind = Kind(
         has_words=query.text is not None,
-        has_regions=corpus.pictures.frame > 1,
+        has_regions=corpus.pictures.numbering.regions > 0,
         is_lone=trained.lone_example is not None,
         is_crop=bool(query.positive_crops),
     )
@@ -105,7 +105,8 @@ def _rerank(best: Scored, trained: Trained, corpus: Corpus, tuning: Tuning) -> _
         of_marks, of_best = np.split(graph.lift(terms), [len(held_out)])
         traits = graph.traits(terms)
         terms = (
-            conditions(corpus.pictures.frame, len(terms))[:, None] * terms[len(held_out) :, None]
+            conditions(corpus.pictures.numbering.per_frame, len(terms))[:, None]
+            * terms[len(held_out) :, None]
         )
         return _Reranked(graph, best.scores + of_best, held_out + of_marks, terms, traits)
     if lone.features is None:
@@ -125,6 +126,6 @@ def _avoided(weights: Vectors, corpus: Corpus, tuning: Tuning) -> Avoided:
     """Whatever a search for those words would match in the sample."""
     sample, nothing = corpus.sample.scanned(weights).scores, np.empty(0)
     levels = Levels.of(sample, nothing, len(sample))
-    kind = Kind(has_words=True, has_regions=corpus.pictures.frame > 1)
+    kind = Kind(has_words=True, has_regions=corpus.pictures.numbering.regions > 0)
     evidence = Evidence(levels, levels, len(sample), sample, nothing, nothing, kind, corpus.bits)
     return Avoided(weights, calibrate(evidence, tuning.fitted).threshold(MIN_PROBABILITY))

@@ -47,7 +47,9 @@ class Nearest:
         return np.array([*-distances / 2, (distances[1] - distances[0]) / 2])
 
     def scores(self, found: Scored, pictures: Pictures, _: Vectors) -> Scores:
-        if (features := pictures.features(found.ids, pictures.wholes(found.vectors))) is None:
+        if (
+            features := pictures.features(found.ids, pictures.numbering.wholes(found.vectors))
+        ) is None:
             return found.scores
         # This is 1 less the cosine, which float32 would round away for near pictures.
         apart = unit(features) - self.example
@@ -85,7 +87,11 @@ class Neighbours:
         frames = pictures.frames(best.ids, best.vectors)
         scores = np.r_[marks.held_out, scan_scores(frames, scan)]
         nodes = _nodes(np.concatenate([marks.frames, frames]), scores)
-        bits, judged, own = len(scan) * min(pictures.frame, 2), len(marks.ids), _value(scores)
+        bits, judged, own = (
+            len(scan) * min(pictures.numbering.per_frame, 2),
+            len(marks.ids),
+            _value(scores),
+        )
         alike = cosines(nodes, nodes, bits)
         near, nearness = nearest(alike, tuning.neighbours)
 
@@ -97,7 +103,7 @@ class Neighbours:
         expansion[order[:leading]] += np.arange(leading, 0, -1) / np.arange(leading + 1).sum()
 
         values = np.r_[np.where(marks.is_right, own.max(), np.median(own)), own[judged:]]
-        weights = conditions(pictures.frame, len(nodes)) @ tuning.fitted.reranking
+        weights = conditions(pictures.numbering.per_frame, len(nodes)) @ tuning.fitted.reranking
         settings = tuning.neighbours, tuning.neighbour_share, tuning.neighbour_reach
         graph = cls(nodes, bits, values, nearness[:, -1].copy(), expansion, *settings, weights, 0)
         shares = graph._shares(near, nearness)[judged:]

@@ -54,7 +54,7 @@ def shared_part(right: Bags, corpus: Corpus, tuning: Tuning) -> Vectors:
     if len(right) < 2 or len(right.codes) == len(right) or len(corpus.sample) < 2:
         return shares
     rows = slice(None, None, -(-len(right) // _COMPARED))
-    block, others = right.block(corpus.pictures.frame), _others(corpus)
+    block, others = right.block(corpus.pictures.numbering), _others(corpus)
     own = block[rows]
     count, width, _ = own.shape
     codes = np.concatenate(own)
@@ -102,7 +102,7 @@ def fitting_words(
     """The few words that stand out most in these pictures from their `usual` levels."""
     assert corpus.descriptor
     vectors, codes = _among_codes(names, corpus.descriptor)
-    own = pictures.block(corpus.pictures.frame)
+    own = pictures.block(corpus.pictures.numbering)
     usual = np.full(len(vectors), _USUAL_LEVEL, np.float32) if usual is None else usual
     # The words' own codes tell which are worth a finer look.
     rough = cosines(np.concatenate(own), codes, corpus.bits).reshape(*own.shape[:2], -1)
@@ -118,7 +118,7 @@ def fitting_words(
 
 
 def _others(corpus: Corpus) -> Codes:
-    return corpus.sample.thinned(_OTHERS).block(corpus.pictures.frame)
+    return corpus.sample.thinned(_OTHERS).block(corpus.pictures.numbering)
 
 
 def _best_cosines(pictures: Codes, words: Vectors) -> Vectors:

@@ -20,7 +20,9 @@ class Similarity:
 
     def of(self, found: Scored) -> Scores:
         """-1 for a query without examples."""
-        wholes = self._nearest(self._wholes, found, self._corpus.pictures.wholes(found.vectors))
+        wholes = self._nearest(
+            self._wholes, found, self._corpus.pictures.numbering.wholes(found.vectors)
+        )
         return np.maximum(wholes, self._nearest(self._query.positive_crops, found, found.vectors))
 
     @cached_property

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.errors import InputError
-from core.query.bags import Bags, frame_vectors
+from core.query.bags import Bags
 from core.query.corpus import Corpus
 from core.query.question import Query, sorted_ids
 from core.query.sharing import named, shared_part
@@ -92,7 +92,7 @@ def train(query: Query, corpus: Corpus, tuning: Tuning) -> Trained:
     size = np.float32(corpus.bits**-0.5)
     scale = size / max(np.linalg.norm(normal), np.float32(1e-6))
     weights, is_right = np.asarray(normal * scale, np.float32), np.arange(len(rows)) < len(right)
-    frames = judged.codes_of(frame_vectors(chosen, judged.counts, corpus.pictures.frame))
+    frames = judged.codes_of(corpus.pictures.numbering.in_same_frame(chosen, judged.counts))
     marks = Marks(judged.ids, is_right, frames, _held_out(frames, weights, own * scale, is_right))
     avoided = None if start.avoided is None else start.avoided * size
     return Trained(weights, marks, start.looks_like, avoided, lone)
@@ -136,7 +136,7 @@ def _normal(
     sample = corpus.sample.thinned(BACKGROUND).without(query.marked)
     background = directions(sample.codes_of(sample.scanned(start.guide).vectors), corpus.bits)
     words, right = start.direction[None][: query.text is not None], len(start.shares)
-    cost = tuning.cost_with_regions if corpus.pictures.frame > 1 else tuning.cost
+    cost = tuning.cost_with_regions if corpus.pictures.numbering.regions else tuning.cost
     learned, shares = _svm(words, marks, right, background, cost, tuning)
 
     # A wrong mark says less than a right one. A first example is meant, and counts for more.
