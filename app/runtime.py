@@ -13,7 +13,7 @@ import structlog
 from app.codes.models import Models
 from app.collection.collection import Collection
 from app.collection.collections import Collections
-from app.collection.rounds import Rounds
+from app.collection.upkeep import Upkeep
 from app.errors import NotFoundError, UnknownCollectionError
 from app.ingestion.pipeline import Pipeline
 from app.keys import Caller, Keys
@@ -40,7 +40,7 @@ class Runtime:
             self.collections = Collections(store, Models(settings.models), pipeline)
             stack.callback(self.collections.close)
             self.entry, self.collection = self.collections.choose(settings, create=create)
-            self._rounds = stack.enter_context(closing(Rounds(self.collections)))
+            self._upkeep = stack.enter_context(closing(Upkeep(self.collections)))
             stack.callback(self.collection.stop_watching)
             self._opened = stack.pop_all()
         self.ready = threading.Event()
@@ -62,7 +62,7 @@ class Runtime:
             current.encoding().warm_up()
         images = view.result().size
         self.collection.watch(folders)
-        self._rounds.start()
+        self._upkeep.start()
         self.ready.set()
         log.info("ready", images=images, seconds=round(time.perf_counter() - started, 2))
 

@@ -8,7 +8,7 @@ import click
 
 from app.cli.import_options import with_types
 from app.cli.options import ENCODING, EXCLUDE, RAY, UserPath, as_json, with_settings
-from app.cli.output import report
+from app.cli.output import report, show_jobs
 from app.settings import Settings
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def _add(settings: Settings, paths: list[Path], tags: list[str]) -> "Progress":
         open_collection(settings, create=True) as collection,
         tqdm(desc="Indexing", unit=" files", disable=None) as bar,
     ):
-        done = collection.add(paths, show)
+        done = collection.add(paths, show, show_jobs)
         if tags:
             collection.catalog.tag_files(collection.indexable(paths), tags)
     return done

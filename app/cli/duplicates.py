@@ -1,7 +1,6 @@
 """likethese duplicates"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -9,11 +8,8 @@ from app import limits
 from app.cli.connection import connect
 from app.cli.export_options import export_option, format_of, place_option, save_export
 from app.cli.options import as_json, with_settings
-from app.cli.output import report
+from app.cli.output import report, show_jobs
 from app.settings import Settings
-
-if TYPE_CHECKING:
-    from app.collection.collection import Collection
 
 
 @click.command("duplicates")
@@ -38,7 +34,7 @@ def command(
             from app.runtime import open_collection
 
             with open_collection(settings) as collection:
-                _compare_those_waiting(collection)
+                show_jobs(collection.jobs.finish("copies"))
         page = api.get("duplicates", filter=wanted, limit=limits.PAGE_SIZE)
         groups, imported = page["items"], page["without_pixels"]
         while cursor := page["next_cursor"]:
@@ -68,23 +64,9 @@ def _export(settings: Settings, wanted: str | None, target: Path, place: bool | 
     chosen = parse_filter(wanted)
     file_format = format_of(target)
     with open_collection(settings) as collection:
-        _compare_those_waiting(collection)
+        show_jobs(collection.jobs.finish("copies"))
         kept = collection.duplicates.one_of_each(chosen)
         save_export(
             collection.exports.stream(dict.fromkeys(kept), file_format, place=place), target
         )
     return len(kept)
-
-
-def _compare_those_waiting(collection: "Collection") -> None:
-    from tqdm import tqdm
-
-    finder = collection.current.copies
-    with tqdm(desc="Comparing", unit=" images", disable=None, delay=1) as progress:
-
-        def go_on() -> bool:
-            progress.total = progress.total or finder.waiting
-            progress.update(progress.total - finder.waiting - progress.n)
-            return True
-
-        finder.fill(go_on)

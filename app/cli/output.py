@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import asdict
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
+    from app.jobs.jobs import JobProgress
     from app.maintenance.archive import Copied
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -25,6 +27,18 @@ def report(data: Any, lines: Iterable[str], *, as_json: bool) -> None:
     else:
         for line in lines:
             click.echo(printable(line))
+
+
+def show_jobs(progress: Iterable["JobProgress"]) -> None:
+    """Runs them to their end, with a bar for each that counts as `likethese jobs` does."""
+    from tqdm import tqdm
+
+    for kind, steps in groupby(progress, lambda step: step.kind):
+        first = next(steps)
+        with tqdm(desc=kind, unit=" pictures", initial=first.done, disable=None, delay=1) as bar:
+            for step in steps:  # noqa: B031
+                bar.total = step.done + step.waiting
+                bar.update(step.done - bar.n)
 
 
 def report_copy(copied: "Copied", done: str, *, as_json: bool) -> None:

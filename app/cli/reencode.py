@@ -3,7 +3,7 @@
 import click
 
 from app.cli.options import ENCODING, as_json, with_settings
-from app.cli.output import report
+from app.cli.output import report, show_jobs
 from app.settings import Settings
 
 
@@ -16,21 +16,12 @@ def command(settings: Settings, as_json: bool) -> None:
 
     A server may keep running. Interrupted, the old collection is whole; run it again to resume.
     """
-    from tqdm import tqdm
-
     from app.runtime import open_collection
-
-    def show(waiting: int) -> None:
-        bar.total = bar.total or waiting
-        bar.update(bar.total - waiting - bar.n)
 
     if not (settings.descriptor or settings.features) and settings.regions is None:
         raise click.UsageError("Give --descriptor FILE, --features NAME or --regions N.")
-    with (
-        open_collection(settings) as collection,
-        tqdm(desc="Finding regions", unit=" images", disable=None, delay=1) as bar,
-    ):
-        done = collection.reencode(settings, show)
+    with open_collection(settings) as collection:
+        done = collection.reencode(settings, show_jobs)
         view = collection.current.view()
         images, bits, regions = view.size, view.encoding.bits, view.encoding.regions
     source = "stored features" if done.reuses_features else "pictures"

@@ -1,11 +1,8 @@
-"""Comparing each picture, once, with those before it, and storing the groups of copies.
-
-What is left to do is whatever has no signature, so it can be stopped at any moment.
-"""
+"""Comparing each picture, once, with those before it, and storing the groups of copies."""
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -14,7 +11,6 @@ import structlog
 
 from app.storage import copies, covering
 from app.storage.blobs import read_blob, thumbnail_key
-from app.storage.changes import codes_changed_since, read_state
 from app.storage.database import AnyRow, Connection, in_chunks
 from app.storage.failures import explained
 from app.storage.store import Store
@@ -47,11 +43,9 @@ class CopyFinder:
         self._last_signature = 0
         self._following = threading.Lock()
         self._comparing = threading.Lock()
-        self._done_revision: int | None = None
-        self.waiting = 0
 
     def arrived(self, ids: Sequence[int], *, in_haste: bool = False) -> None:
-        """These are committed, so a failure only leaves them to `fill`.
+        """These are committed, so a failure only leaves them to the `copies` job.
 
         So does haste, once a crowd of look-alikes has cost twice what pictures usually do.
         """
@@ -60,25 +54,10 @@ class CopyFinder:
             for chunk in in_chunks(ids, PICTURES_AT_ONCE):
                 if in_haste and time.monotonic() > until:
                     return
-                self._compare(chunk)
+                self.compare(chunk)
         except Exception as error:
             reason = explained(error)
             log.warning("copies will be looked for later", reason=str(reason), exc_info=not reason)
-
-    def fill(self, go_on: Callable[[], bool] = lambda: True) -> None:
-        """Compare all that wait. After the first call, it looks only at what has changed."""
-        revision, ids = self._pending()
-        self.waiting = len(ids)
-        for chunk in in_chunks(ids, PICTURES_AT_ONCE):
-            if not go_on():
-                return
-            self._compare(chunk)
-            self.waiting -= len(chunk)
-        self._done_revision = revision
-
-    def count_waiting(self) -> int:
-        """Also those that `fill` has yet to notice."""
-        return self.waiting or len(self._pending()[1])
 
     def load(self) -> None:
         """Spare the next upload the wait for the stored signatures."""
@@ -93,13 +72,7 @@ class CopyFinder:
         self.load()
         return [row.id for row in self._confirmed(picture, self._table.near(views))]
 
-    def _pending(self) -> tuple[int, list[int]]:
-        with self._database.frozen() as connection:
-            state, done = read_state(connection), self._done_revision
-            spans = [state.ids] if done is None else codes_changed_since(connection, done)
-            return state.revision, copies.unsigned_ids(connection, spans)
-
-    def _compare(self, ids: Sequence[int]) -> None:
+    def compare(self, ids: Sequence[int]) -> None:
         with self._database.read() as connection:
             rows = copies.stills(connection, ids, unsigned=True)
         pictures = ((row, self._thumbnail(row)) for row in rows)

@@ -14,6 +14,7 @@ from app.codes.models import Models
 from app.errors import NotFoundError, UnavailableError
 from app.filtering.table import Table
 from app.filtering.tables import Tables
+from app.storage import pictures
 from app.storage.changes import State, codes_changed_since
 from app.storage.database import Database
 from app.storage.store import Store
@@ -110,6 +111,13 @@ class CurrentCodes:
     def loaded(self) -> View | None:
         """The latest view, if the index is in memory. It may be out of date."""
         return self._view
+
+    def size(self) -> int:
+        """How many pictures there are. It does not load the index."""
+        if self._view:
+            return self.view().size
+        with self.store.database.read() as connection:
+            return pictures.count_present(connection)
 
     def view(self) -> View:
         state = self.store.state()

@@ -9,9 +9,16 @@ import structlog
 from filelock import FileLock
 
 from app.codes.encoding import BLANK, Encoding
-from app.codes.shard_source import DatabaseCodes, ids_in, moment_of
+from app.codes.shard_source import DatabaseCodes, moment_of
 from app.settings import DEFAULT_COLLECTION, Settings
-from app.storage.changes import REVISIONS_KEPT, State, codes_changed_since, read_state, stamp_of
+from app.storage.changes import (
+    REVISIONS_KEPT,
+    State,
+    codes_changed_since,
+    ids_in,
+    read_state,
+    stamp_of,
+)
 from app.storage.codes import read_codes
 from app.storage.database import Connection
 from app.storage.store import Store
@@ -32,7 +39,7 @@ def is_sharded(settings: Settings, encoding: Encoding, state: State) -> bool:
     """Each shard is a process, which a small named collection is not worth."""
     if not settings.ray or encoding is BLANK:
         return False
-    size = len(state.ids) * (1 + encoding.regions) * encoding.bits // 8
+    size = len(state.ids) * encoding.numbering.per_frame * encoding.bits // 8
     return settings.collection == DEFAULT_COLLECTION or size >= _SHARDED_BYTES
 
 

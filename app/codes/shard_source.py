@@ -4,21 +4,22 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-import numpy as np
-
-from app.storage.changes import State, changed_since, merged, read_state, require_epoch, stamp_of
+from app.storage.changes import (
+    State,
+    changed_since,
+    ids_in,
+    merged,
+    read_state,
+    require_epoch,
+    stamp_of,
+)
 from app.storage.codes import read_codes
 from app.storage.database import URL, Connection, Database
-from index.interface import Ids
 from index.ray.source import Changes, Moment
 
 
 def moment_of(connection: Connection, state: State) -> Moment:
     return Moment(state.revision, stamp_of(connection, state.revision) or "")
-
-
-def ids_in(spans: list[range]) -> Ids:
-    return np.concatenate([np.arange(span.start, span.stop) for span in (range(0), *spans)])
 
 
 @dataclass(frozen=True)

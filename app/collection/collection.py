@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 from app.codes.choice import Usual, requested_encoding
@@ -9,7 +10,6 @@ from app.codes.current import CurrentCodes
 from app.codes.encoding import BLANK
 from app.codes.models import Models
 from app.collection.records import Changes, Contents, Summary
-from app.collection.upkeep import Upkeep
 from app.errors import NotFoundError
 from app.exports import Exports
 from app.ingestion.cluster import cluster_pipeline
@@ -22,6 +22,7 @@ from app.ingestion.sources.uploads import add_uploads
 from app.ingestion.sources.vectors.arrays import CodeFile, VectorFile
 from app.ingestion.sources.vectors.encodings import encoding_for_codes, encoding_for_vectors
 from app.ingestion.sources.vectors.imports import Import
+from app.jobs.jobs import JobProgress, Jobs
 from app.keys import Caller
 from app.maintenance.check import Checker, Report
 from app.maintenance.reencode import Reencoded, Reencoder, refuse_imported
@@ -44,6 +45,9 @@ from app.storage.store import Store
 
 _CHANGES_NAMED = 1000
 
+ShowJobs = Callable[[Iterator[JobProgress]], object]
+"""Takes every step of some jobs, and may show them."""
+
 
 class Collection:
     """The models and the pipeline are the process's, and are shared."""
@@ -58,12 +62,13 @@ class Collection:
         self.sessions = Sessions(self.current)
         self.concepts = Concepts(self.current, self.searcher)
         self.auditor = Auditor(self.current, self.searcher)
-        self.duplicates = Duplicates(self.current, self.catalog, self.listing)
+        self.jobs = Jobs(self.current, lambda: self._watcher.progress().active)
+        uncompared = partial(self.jobs.count_waiting, "copies")
+        self.duplicates = Duplicates(self.current, self.catalog, self.listing, uncompared)
         self.themes = Themes(self.current, self.listing)
         self.exports = Exports(self.current, self.catalog, self.originals)
         self._pipeline = pipeline
         self._watcher = Watcher(self.current, pipeline, [])
-        self.upkeep = Upkeep(self.current, self.listing, self.sessions, self.concepts)
 
     def indexable(self, paths: list[Path]) -> list[Path]:
         return [indexable(self.store, path) for path in paths]
@@ -104,7 +109,9 @@ class Collection:
         self.store.empty_trash()
         return outcomes
 
-    def add(self, paths: list[Path], on_progress: Callable[[int, int], None]) -> Progress:
+    def add(
+        self, paths: list[Path], on_progress: Callable[[int, int], None], show: ShowJobs = list
+    ) -> Progress:
         """Index files and folders once. `on_progress` hears how many are done, of how many."""
         self.current.choose_encoding()
         encoding, settings = self.current.encoding(), self.store.settings
@@ -122,6 +129,7 @@ class Collection:
                 return True
 
             indexer.sync([(root, root) for root in self.indexable(paths)], go_on)
+        show(self.jobs.finish("facts", "colour", "turning"))
         return indexer.tally.progress()
 
     def import_codes(self, file: CodeFile) -> Iterator[int]:
@@ -142,19 +150,13 @@ class Collection:
     def check(self, *, repair: bool) -> Report:
         return Checker(self.current).run(repair=repair)
 
-    def reencode(self, choice: Settings, on_regions: Callable[[int], None]) -> Reencoded:
-        """To what `choice` names. `on_regions` hears how many pictures still lack their regions."""
+    def reencode(self, choice: Settings, show: ShowJobs = list) -> Reencoded:
+        """To what `choice` names."""
         if not self.current.encoding().has_model:
             refuse_imported(self.store.database, self.current.encoding())  # Before any download.
         wanted = requested_encoding(choice, self.current.models, self.current.encoding())
         done = Reencoder(self.current, wanted).run()
-        regions = self.upkeep.regions
-
-        def go_on() -> bool:
-            on_regions(regions.waiting)
-            return True
-
-        regions.fill(go_on)
+        show(self.jobs.finish("regions"))
         self.concepts.save_unfinished()
         return done
 
@@ -168,17 +170,13 @@ class Collection:
         """Loads neither the index nor a model."""
         state = self.store.state()
         descriptor = self.current.encoding(state).descriptor if state.epoch else None
-        if self.current.loaded:
-            images = self.current.view().size
-        else:
-            with self.store.database.read() as connection:
-                images = pictures.count_present(connection)
         features = descriptor.features if descriptor else None
-        return Summary(name=self.store.settings.collection, images=images, features=features)
+        name = self.store.settings.collection
+        return Summary(name=name, images=self.current.size(), features=features)
 
     def contents(self) -> Contents:
         view = self.current.view()
-        descriptor = view.encoding.descriptor
+        descriptor, backlogs = view.encoding.descriptor, self.jobs.backlogs
         with self.store.database.read() as connection:
             missing = pictures.count_missing(connection)
         return Contents(
@@ -190,8 +188,8 @@ class Collection:
             descriptor=descriptor.method if descriptor else None,
             fingerprint=descriptor.fingerprint if descriptor else None,
             regions=view.encoding.regions,
-            awaiting_regions=self.upkeep.regions.waiting,
-            awaiting_facts=self.upkeep.facts.waiting,
+            awaiting_regions=len(backlogs["regions"].waiting),
+            awaiting_facts=len(backlogs["facts"]) + len(backlogs["colour"]),
             words=view.encoding.text_encoder is not None,
             indexing=self._watcher.progress(),
         )

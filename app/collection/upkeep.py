@@ -1,92 +1,87 @@
-"""What a server does for a collection between requests. Each task says whether it succeeded."""
+"""What a server does between requests: the jobs, and the upkeep of what it holds in memory."""
 
+import math
 import time
 from collections.abc import Callable
-from functools import wraps
+from functools import partial
+from weakref import WeakKeyDictionary, WeakSet
 
-import structlog
-
-from app.codes.current import CurrentCodes
+from app.collection.collection import Collection
+from app.collection.collections import Collections
+from app.jobs.attempts import attempt
+from app.jobs.runner import Runner, Steps
 from app.maintenance.archive import remove_abandoned_scratch
-from app.maintenance.facts import FactFiller
-from app.maintenance.regions import RegionFiller
-from app.pictures.listing import Listing
-from app.search.concepts import Concepts
-from app.search.sessions import Sessions
-from app.storage.failures import explained
+from app.priority import is_quiet
+from app.storage.registry import Entry
 
-TIDY_SECONDS = 600
-
-GoOn = Callable[[], bool]
-
-log = structlog.get_logger()
+_TIDY_SECONDS = 600
 
 
 class Upkeep:
-    def __init__(
-        self, current: CurrentCodes, listing: Listing, sessions: Sessions, concepts: Concepts
-    ) -> None:
-        self._current = current
-        self._listing = listing
-        self._sessions = sessions
-        self._concepts = concepts
-        self._next_tidy: float | None = None
-        self._is_warm = False
-        self.regions = RegionFiller(current)
-        self.facts = FactFiller(current)
+    """On two threads, as the upkeep is brief and must not wait behind a job's batch."""
 
-    def follow(self, go_on: GoOn) -> bool:
-        if self._next_tidy is None:
+    def __init__(self, collections: Collections) -> None:
+        self._collections = collections
+        self._entries: list[Entry] = []
+        self._next_sweep = -math.inf
+        self._tidied_at: WeakKeyDictionary[Collection, float] = WeakKeyDictionary()
+        self._warmed: WeakSet[Collection] = WeakSet()
+        self._runners: list[Runner] = []
+
+    def start(self) -> None:
+        self._entries = self._collections.follow()
+        in_use = self._collections.is_in_use
+        self._runners = [
+            Runner("upkeep", self._follow_server, in_use, partial(self._on, self._follow)),
+            Runner("jobs", lambda: self._entries, in_use, partial(self._on, self._do_jobs)),
+        ]
+        for runner in self._runners:
+            runner.start()
+
+    def close(self) -> None:
+        for runner in self._runners:
+            runner.close()
+        if self._runners:
+            attempt(self._collections.follow)
+            for collection in self._collections.open_ones():
+                attempt(collection.current.save_snapshot, collection.store)
+                collection.store.database.rest()
+
+    def _on(self, work: Callable[[Collection], Steps], entry: Entry) -> Steps:
+        with self._collections.using(entry, asked=False) as collection:
+            if collection.store.state().epoch:
+                yield from work(collection)
+
+    def _follow_server(self) -> list[Entry]:
+        self._entries = self._collections.follow()
+        self._collections.default.current.models.return_memory()
+        if time.monotonic() >= self._next_sweep:
+            self._next_sweep = time.monotonic() + _TIDY_SECONDS
+            attempt(self._collections.stores.abandon_unfinished)
+        return self._entries
+
+    def _follow(self, collection: Collection) -> Steps:
+        store, current = collection.store, collection.current
+        if collection not in self._tidied_at:
             # Whatever a killed process left half done.
-            self._attempt(self._current.store.empty_trash)
-            self._attempt(remove_abandoned_scratch, self._current.store.settings.data)
-            self._attempt(self._concepts.save_unfinished)
+            attempt(store.empty_trash, store)
+            attempt(partial(remove_abandoned_scratch, store.settings.data), store)
+            attempt(collection.concepts.save_unfinished, store)
         # Following other processes now spares the next query the wait.
-        self._attempt(self._current.view)
-        self._attempt(self._listing.follow, go_on)
-        if self._next_tidy is None or time.monotonic() >= self._next_tidy:
-            self._next_tidy = time.monotonic() + TIDY_SECONDS
-            self.save_snapshot()
-            self._attempt(self._sessions.delete_old_lookups)
-        return True
+        attempt(current.view, store)
+        if time.monotonic() >= self._tidied_at.get(collection, -math.inf) + _TIDY_SECONDS:
+            self._tidied_at[collection] = time.monotonic()
+            attempt(current.save_snapshot, store)
+            attempt(collection.sessions.delete_old_lookups, store)
+        for _ in current.tables.follow(store.state()):
+            if not is_quiet():
+                return
+            yield
 
-    def fill(self, go_on: GoOn) -> bool:
-        self._attempt(self._warm_up)
-        return self._attempt(self.facts.fill, go_on) & self._attempt(self.regions.fill, go_on)
-
-    def find_copies(self, go_on: GoOn) -> bool:
-        copies = self._current.copies
-        return self._attempt(copies.load) and self._attempt(copies.fill, go_on)
-
-    def save_snapshot(self) -> None:
-        self._attempt(self._current.save_snapshot)
-
-    def _warm_up(self) -> None:
-        """Spare the first query the wait, where no other collection has loaded the model."""
-        if not self._is_warm:
-            self._is_warm = True
-            self._current.encoding().warm_up()
-
-    def _attempt(self, task: Callable[..., object], *arguments: object) -> bool:
-        store = self._current.store
-
-        @wraps(task)
-        def unless_deleted() -> None:
-            try:
-                task(*arguments)
-            except Exception:
-                if not store.was_deleted():
-                    raise
-
-        return attempt(unless_deleted, collection=store.settings.collection)
-
-
-def attempt(task: Callable[..., object], *arguments: object, **logged: str) -> bool:
-    """For work that is tried again later, and so must not stop the service."""
-    try:
-        task(*arguments)
-    except Exception as error:
-        reason, name = explained(error), task.__qualname__
-        log.warning("upkeep failed", task=name, reason=str(reason), exc_info=not reason, **logged)
-        return False
-    return True
+    def _do_jobs(self, collection: Collection) -> Steps:
+        # These spare the next query and the next upload the wait.
+        if collection not in self._warmed:
+            self._warmed.add(collection)
+            attempt(collection.current.encoding().warm_up, collection.store)
+        attempt(collection.current.copies.load, collection.store)
+        yield from collection.jobs.work()

@@ -149,8 +149,8 @@ class Tables:
                 self._facets = revision, total
             return self._facets[1]
 
-    def follow(self, state: State, go_on: Callable[[], bool]) -> None:
-        """Read now what a filter would wait for: one table, and more for as long as `go_on`."""
+    def follow(self, state: State) -> Iterator[None]:
+        """Read now what a filter would wait for, one table at each step."""
         least = PARTS if state.next_id <= _MOST_READ_UNASKED else set()
         if state.next_id < _STALE_IN_REQUEST or not (least or self._tables):
             return
@@ -172,8 +172,7 @@ class Tables:
             with self._lock:
                 self._tables[number] = table
                 table.read_concepts()  # Under the lock, or it could keep what was just forgotten.
-            if not go_on():
-                return
+            yield
 
     def _unread(self, state: State) -> int:
         """About how many rows have not been read ahead, or have changed since."""

@@ -1,6 +1,6 @@
 """The groups of copies, and the collection with one of each."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from bitarray import bitarray
 from pydantic import BaseModel, Field
@@ -33,14 +33,17 @@ class GroupPage(BaseModel):
 
 
 class Duplicates:
-    def __init__(self, current: CurrentCodes, catalog: Catalog, listing: Listing) -> None:
+    def __init__(
+        self, current: CurrentCodes, catalog: Catalog, listing: Listing, waiting: Callable[[], int]
+    ) -> None:
+        self._waiting = waiting
         self._current = current
         self._database = current.store.database
         self._catalog = catalog
         self._listing = listing
 
     def page(self, wanted: Filter | None, *, after: int | None, limit: int) -> GroupPage:
-        waiting = self._current.copies.count_waiting()  # First, so that 0 means that all are here.
+        waiting = self._waiting()  # First, so that 0 means that all are here.
         found: list[tuple[int, list[int]]] = []
         for group in self.groups(wanted, after or 0):
             found.append(group)

@@ -1,7 +1,6 @@
 """Which pictures a filter lets through: as a mask for the scan, as pages, and as counts."""
 
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cache, partial
 from typing import Literal, NamedTuple
@@ -22,13 +21,13 @@ from app.filtering.table import UNDATED, Table, seconds
 from app.pictures.catalog import described, next_cursor
 from app.pictures.records import Count, Facets, ImagePage, Selected
 from app.pictures.themes import ThemeMembers
+from app.priority import note_query
 from app.storage import filters
 from core.query.vectors import Ids
 
 Sort = Literal["added", "taken"]
 
 _FACETS = 500
-_QUIET_SECONDS = 1
 
 
 class Order(NamedTuple):
@@ -50,21 +49,11 @@ class Listing:
         self._current = current
         self._database = current.store.database
         self._tables = current.tables
-        self._last_query = 0.0
         self.themes = ThemeMembers(self._database)
-
-    def follow(self, go_on: Callable[[], bool]) -> None:
-        """Catch up with the database now, which spares the next filter the wait."""
-
-        def is_quiet() -> bool:
-            # Reading holds the GIL, for which a query would wait at its every step.
-            return go_on() and time.monotonic() > self._last_query + _QUIET_SECONDS
-
-        self._tables.follow(self._current.store.state(), is_quiet)
 
     def mask(self, view: View, wanted: Filter | None) -> bitarray | None:
         """The filter as a bit for each id, or None if it lets everything through."""
-        self._last_query = time.monotonic()
+        note_query()
         return None if wanted in (None, EVERYTHING) else _packed(self._passing(view, wanted))
 
     def named(

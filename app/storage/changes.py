@@ -13,6 +13,7 @@ from itertools import chain, filterfalse
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
 from app import limits
@@ -152,6 +153,14 @@ def codes_changed_since(connection: Connection, revision: int) -> list[range]:
 def stamp_of(connection: Connection, revision: int) -> str | None:
     this = select(changes.c.stamp).where(changes.c.revision == revision)
     return connection.execute(this).scalar_one_or_none()
+
+
+def spans_of(ids: Iterable[int]) -> list[range]:
+    return merged(range(each, each + 1) for each in ids)
+
+
+def ids_in(spans: Iterable[range]) -> NDArray[np.int64]:
+    return np.concatenate([np.arange(span.start, span.stop) for span in (range(0), *spans)])
 
 
 def merged(spans: Iterable[range]) -> list[range]:

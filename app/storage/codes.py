@@ -155,11 +155,6 @@ def unstaged_ids(
     return stills, videos
 
 
-def ids_without_frames(connection: Connection, epoch: str, spans: Sequence[range]) -> list[int]:
-    listing = select(images.c.id).where(PRESENT, images.c.sha256.is_not(None), frames.absent(epoch))
-    return [row.id for rows in _batches(connection, listing, spans, 100_000) for row in rows]
-
-
 def rows_with_ids(connection: Connection, ids: Sequence[int]) -> list[AnyRow]:
     return list(connection.execute(pictures.ROWS.where(images.c.id.in_(ids))))
 

@@ -235,6 +235,15 @@ class Stats:
 
 
 @dataclass(frozen=True)
+class Job:
+    """Background work, counted in pictures."""
+
+    kind: str
+    waiting: int
+    done: int
+
+
+@dataclass(frozen=True)
 class CollectionSummary:
     name: str
     images: int | None

@@ -114,7 +114,7 @@ def problems(settings, *, repair=False):
 
 def reencode(settings, **choice):
     with open_collection(settings) as collection:
-        return collection.reencode(Settings(settings.data, **choice), lambda waiting: None)
+        return collection.reencode(Settings(settings.data, **choice))
 
 
 def names(client):

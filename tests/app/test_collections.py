@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 from sqlalchemy import text
 
-from app.collection import rounds
 from app.errors import NotFoundError
 from app.ingestion.sources.vectors.arrays import CodeFile
-from app.maintenance.regions import RegionFiller
+from app.jobs import jobs, runner
 from app.runtime import Runtime, open_collection
 from app.storage.blobs import FolderBlobs
 from tests.app.api import (
@@ -238,16 +237,16 @@ def test_a_watched_folder_passes_over_every_collections_stored_files(embedded, p
 def test_endless_upkeep_in_one_collection_does_not_starve_another(embedded, monkeypatch):
     turns = []
 
-    def endless(filler, go_on):
-        while go_on():
-            pass
-        turns.append(filler._current.store.settings.collection)
+    def endless(own):
+        while True:
+            turns.append(own._current.store.settings.collection)
+            yield
 
     with running(embedded) as client:
         new_collection(client, "a", features="hog")
         new_collection(client, "b", features="hog")
-    monkeypatch.setattr(rounds, "_TURN_SECONDS", 0.01)
-    monkeypatch.setattr(RegionFiller, "fill", endless)
+    monkeypatch.setattr(runner, "_TURN_SECONDS", 0)
+    monkeypatch.setattr(jobs.Jobs, "work", endless)
     with running(embedded):
         wait_until(lambda: len(turns) >= 6)
     assert turns[:6] == ["default", "a", "b"] * 2

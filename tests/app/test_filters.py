@@ -163,7 +163,7 @@ def test_many_pictures_dates_come_from_the_tables_only_once_those_are_read(large
     tables = Tables(store.database)
     cold = tables.for_ids("taken", Table.taken, ids)
     assert asked == [len(ids)]
-    tables.follow(store.state(), lambda: True)
+    list(tables.follow(store.state()))
     asked.clear()
     assert np.array_equal(tables.for_ids("taken", Table.taken, ids), cold)
     assert asked == []

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from app import limits
-from app.maintenance import facts as filling
+from app.jobs import backlog
 from app.maintenance.archive import backup, restore
 from app.settings import Settings
 from core.decoding import described
@@ -263,7 +263,7 @@ def forget_facts(settings):
 
 
 def test_an_older_collection_gains_facts(embedded, folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(filling, "_LEAST_REST_SECONDS", 0)
+    monkeypatch.setattr(backlog, "_LEAST_REST_SECONDS", 0)
     with running(embedded) as client:
         add(client, folder, {"a.jpg": with_xmp(ROCKET, "in", xmp_Rating=2), "a.xmp": xmp("by")})
         upload(client, {"b.jpg": with_xmp(COFFEE, "sent")})

@@ -166,7 +166,7 @@ def test_memory_follows_the_keys_that_are_filtered_on(embedded, tmp_path):
         collection.current.view()
         tracemalloc.start()
         try:
-            collection.current.tables.follow(collection.store.state(), lambda: True)
+            list(collection.current.tables.follow(collection.store.state()))
             assert cheap(collection, 2) == [1, 2]
             peak = tracemalloc.get_traced_memory()[1]
         finally:
@@ -180,7 +180,7 @@ def test_a_change_reads_again_only_what_it_changed(settings, tmp_path, monkeypat
 
         def follow():
             for _ in range(2):  # Once while writes go on, and once when they have stopped.
-                collection.current.tables.follow(collection.store.state(), lambda: True)
+                list(collection.current.tables.follow(collection.store.state()))
 
         def noting(name):
             read, sizes = getattr(filters, name), []

@@ -51,7 +51,7 @@ def keys_of(*contents):
 
 
 def groups(client):
-    client.collection.current.copies.fill()
+    list(client.collection.jobs.finish("copies"))
     return [sorted(group["ids"]) for group in ok(client.get("/v1/duplicates"))["items"]]
 
 

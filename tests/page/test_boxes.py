@@ -322,7 +322,7 @@ def test_the_grid_keeps_still_while_pictures_gain_their_regions(page, tmp_path):
         wait_until(lambda: ask(server, "GET", "stats")["awaiting_regions"])
         page.goto(f"{server.url}/sessions/{session}")
         expect(tiles(page).first).to_be_visible()
-        before, progress = shown_ids(page), page.locator("#finding-regions")
+        before, progress = shown_ids(page), page.locator("#job")
         expect(progress).to_contain_text(re.compile(r"\d+ of 160 pictures"))
         writer.rollback()
         wait_until(lambda: not ask(server, "GET", "stats")["awaiting_regions"], 600)

@@ -12,6 +12,7 @@ from app.api.context import TheCaller, TheCollection, TheRuntime
 from app.api.schemas import SignIn, Stats
 from app.api.strict import StrictRoute
 from app.collection.records import Changes
+from app.jobs.jobs import JobList
 
 VERSION = version("likethese")
 
@@ -31,6 +32,12 @@ def get_stats(collection: TheCollection, caller: TheCaller) -> Stats:
         signed_in=caller.key_id is not None,
         version=VERSION,
     )
+
+
+@router.get("/jobs")
+def list_jobs(collection: TheCollection) -> JobList:
+    """The background work, by priority. Cheap enough to ask every second."""
+    return collection.jobs.progress()
 
 
 @router.get("/changes")

@@ -137,8 +137,8 @@ class Ranking extends Listing {
 
   /** Others may pass the filter or be named now. Work in the background would say so every second. */
   needsRanking(changes) {
-    const { indexing, awaiting_regions, awaiting_facts } = state.stats;
-    const isAtWork = indexing.active || awaiting_regions || awaiting_facts || this.lacksRegions;
+    const hasJobs = state.jobs.some((job) => job.waiting);
+    const isAtWork = state.stats.indexing.active || hasJobs || this.lacksRegions;
     const quiet = changes.own || !isAtWork;
     const heedsLabels = Boolean(this.filter || this.named.count);
     return this.#isSavedAnew() || (heedsLabels && quiet && this.#isEdited(changes));

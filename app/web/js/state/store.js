@@ -9,6 +9,7 @@ export const state = {
   collections: [],
   canCreate: false,
   stats: null,
+  jobs: [],
   concepts: [],
   /** The latest sessions, and how many there are. */
   searches: { items: [], total: 0 },

@@ -15,12 +15,21 @@ const SEARCHES_LISTED = 30;
 /** The server's last word on changes that was acted on in full. */
 let seen = null;
 let checking = Promise.resolve();
+let counting = null;
 
 /** Leaves what is equal alone, so that an idle page draws nothing. */
 function updateChanged(values) {
   const differs = ([name, value]) => JSON.stringify(value) !== JSON.stringify(state[name]);
   const changed = Object.entries(values).filter(differs);
   if (changed.length) update(Object.fromEntries(changed));
+}
+
+/** Nothing waits for it, as a server's first count of a large collection takes a while. */
+function refreshJobs() {
+  counting ??= get("/v1/jobs", {}, { retries: false })
+    .then(({ items }) => updateChanged({ jobs: items }))
+    .catch(() => {}) // Whatever makes it fail, the poll will tell of.
+    .finally(() => (counting = null));
 }
 
 async function fetchChanges(own) {
@@ -44,6 +53,7 @@ async function fetchChanges(own) {
     changes.concepts || ((changes.pictures || changes.sessions) && state.concepts.length);
   // A search's cover goes with its picture.
   const relist = changes.sessions || (changes.pictures && !state.stats?.indexing.active);
+  refreshJobs();
   const [stats, concepts, searches] = await Promise.all([
     get("/v1/stats", {}, quickly),
     recount ? get("/v1/concepts") : { items: state.concepts },

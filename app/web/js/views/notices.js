@@ -55,19 +55,25 @@ function indexing() {
   );
 }
 
-/** Work that every picture is to get, and `awaiting` of them still lack. */
-function inBackground(id, label, awaiting) {
-  const { images } = state.stats;
-  const done = Math.max(0, images - awaiting);
-  const text = `${label}: ${number(done)} of ${counted(images, "picture")} done.`;
-  return (
-    awaiting &&
-    h(
-      "div",
-      { id, class: "notice background" },
-      h("span", {}, `${text} Search works meanwhile.`),
-      h("progress", { "aria-label": label, max: images, value: done }),
-    )
+const JOB_LABELS = {
+  turning: "Turning pictures upright",
+  facts: "Reading keywords, captions and places",
+  copies: "Looking for copies",
+  colour: "Checking colours",
+  regions: "Looking for small objects",
+};
+
+/** The server lists its jobs by priority, so the first with pictures waiting is the one at work. */
+function job() {
+  const { kind, waiting, done } = state.jobs.find((each) => each.waiting) ?? {};
+  if (!kind) return null;
+  const label = JOB_LABELS[kind] ?? `Working on ${kind}`;
+  const text = `${label}: ${number(done)} of ${counted(done + waiting, "picture")} done.`;
+  return h(
+    "div",
+    { id: "job", class: "notice background" },
+    h("span", {}, `${text} Search works meanwhile.`),
+    h("progress", { "aria-label": label, max: done + waiting, value: done }),
   );
 }
 
@@ -81,11 +87,7 @@ function drawNotices() {
     offline && trouble("offline", `${offline} Trying again…`),
     gap && !offline && trouble("gap", `Some pictures could not be loaded. ${gap.message}`),
     unsaved(),
-    !offline && [
-      indexing(),
-      inBackground("reading-facts", "Reading keywords, captions and places", stats.awaiting_facts),
-      inBackground("finding-regions", "Looking for small objects", stats.awaiting_regions),
-    ],
+    !offline && (indexing() || job()),
   );
   const away = (path) => `The folder ${path} is not there. Its pictures are kept until it is back.`;
   render(
