@@ -1,5 +1,6 @@
 """More examples from one picture: mirrored, turned and shifted copies."""
 
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -60,8 +61,6 @@ class AugmentedFeatures:
 
 
 def _copy(image: Image.Image, kind: str) -> Image.Image:
-    from core.features.warp import move  # Loads Numba, which is slow.
-
     if kind == "flip":
         return ImageOps.mirror(image)
     random = np.random.default_rng([zlib.crc32(image.tobytes()), KINDS.index(kind)])
@@ -71,3 +70,16 @@ def _copy(image: Image.Image, kind: str) -> Image.Image:
         return move(image, random.uniform(-MAX_DEGREES, MAX_DEGREES), (0, 0))
     across, down = random.uniform(-MAX_SHIFT, MAX_SHIFT, 2) * image.size
     return move(image, 0, (across, down))
+
+
+def move(image: Image.Image, degrees: float, shift: tuple[float, float]) -> Image.Image:
+    """Fills the uncovered corners by reflection: black would add edges that no photo has."""
+    cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    turn, centre = np.array([[cosine, -sine], [sine, cosine]]), np.divide(image.size, 2)
+    x, y = (abs(turn) @ (centre + np.abs(shift)) - centre + 3).clip(0).astype(int)
+    padded = Image.fromarray(np.pad(np.asarray(image), ((y, y), (x, x), (0, 0)), "symmetric"))
+    matrix = np.column_stack([turn, centre + np.array([x, y]) - turn @ (centre + shift)])
+    coefficients = matrix.ravel().tolist()
+    return padded.transform(
+        image.size, Image.Transform.AFFINE, coefficients, Image.Resampling.BICUBIC
+    )

@@ -6,17 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from core.descriptors.encoder import Encoder
 from core.descriptors.layout import Layout, LayoutFeatures
-from core.features.augmentation import KINDS, AugmentedFeatures
+from core.features.augmentation import KINDS, AugmentedFeatures, move
 from core.features.catalog import load_extractor
 from core.features.classic import explicit_map, histograms, local_points
 from core.features.classic.gist import gist
 from core.features.classic.vocabulary import dead_leaves
 from core.features.gradients import cell_histograms, strongest_gradient
-from core.features.warp import move
 from tests.core.shapes import shape
 
 WRAPPED = {
@@ -75,15 +74,25 @@ def test_stored_codes_keep_their_meaning(name, code):
     assert ((row @ planes > 0) != recorded).sum() <= 8
 
 
-@pytest.mark.parametrize(("degrees", "shift"), [(0, (0, 0)), (27, (0, 0)), (0, (-7.3, 4.6))])
-def test_moved_copies_agree_with_opencv(degrees, shift):
-    image = dead_leaves(1).resize((60, 25))
-    matrix = cv2.getRotationMatrix2D((29.5, 12), degrees, 1)
+def distance_from_opencv(image, degrees, shift):
+    matrix = cv2.getRotationMatrix2D((29.5, 11.5), degrees, 1)
     matrix[:, 2] += shift
     options = {"flags": cv2.INTER_CUBIC, "borderMode": cv2.BORDER_REFLECT}
     expected = cv2.warpAffine(np.asarray(image), matrix, image.size, **options)
-    # OpenCV 4 rounds places to a 32nd of a pixel.
-    assert np.abs(np.asarray(move(image, degrees, shift), int) - expected).mean() < 0.3
+    return np.abs(np.asarray(move(image, degrees, shift), int) - expected).max()
+
+
+@pytest.mark.parametrize(("degrees", "shift"), [(0, (0, 0)), (0, (-7, 4)), (90, (3, 0))])
+def test_copies_moved_by_whole_pixels_agree_with_opencv(degrees, shift):
+    # Pillow rounds down, so a turn's last digit can cost a level.
+    assert distance_from_opencv(dead_leaves(1).resize((60, 24)), degrees, shift) <= bool(degrees)
+
+
+@pytest.mark.parametrize(("degrees", "shift"), [(27, (0, 0)), (0, (-7.3, 4.6))])
+def test_interpolated_copies_agree_with_opencv(degrees, shift):
+    # Their cubic kernels differ at sharp edges. A copy that is half a pixel out is 16 levels off.
+    smooth = dead_leaves(1).resize((60, 24)).filter(ImageFilter.GaussianBlur(2))
+    assert distance_from_opencv(smooth, degrees, shift) <= 2
 
 
 def test_classic_has_the_papers_channels():
