@@ -12,7 +12,7 @@ from tests.core.shapes import class_folders, shape
 
 PLAIN = """
 import importlib, pkgutil, sys
-for name in ("cv2", "matplotlib", "skimage", "tifffile"):
+for name in ("cv2", "matplotlib", "skimage"):
     sys.modules[name] = None
 import app, core, lab
 for package in (app, core, lab):
@@ -22,7 +22,7 @@ for package in (app, core, lab):
 """
 COMPILE = """
 import numpy as np
-import core.descriptors.learners.catalog, core.features.classic, core.features.warp
+import core.descriptors.learners.catalog, core.features.classic
 from core.svm import fit_svm
 assert fit_svm(np.eye(2, dtype="f4"), np.array([1, -1])).tolist() == [1, -1]
 """

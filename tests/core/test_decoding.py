@@ -14,6 +14,7 @@ import tifffile
 from PIL import Image, ImageDraw, ImageOps
 
 from core.decoding import crop, decode, thumbnail
+from core.decoding.exif import upright
 from core.errors import InputError
 from tests.core.picture_files import (
     GREY,
@@ -229,6 +230,14 @@ def test_every_layout_of_deep_samples_gives_the_same_picture(dtype, bands):
 )
 def test_tiffs_that_only_other_programs_write(name, within):
     assert_shows(Path(__file__).with_name("tiffs") / f"{name}.tif", SCENE.reduce(8), within)
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_a_log_luv_tiff_is_turned_once(orientation):
+    data = (Path(__file__).with_name("tiffs") / "log-luv.tif").read_bytes()
+    at = tifffile.TiffFile(io.BytesIO(data)).pages.first.tags["PlanarConfiguration"].offset
+    turned = data[:at] + struct.pack("<HHII", 274, 3, 1, orientation) + data[at + 12 :]
+    assert decode(turned).image == upright(decode(data).image, orientation)
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2"])

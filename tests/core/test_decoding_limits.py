@@ -1,5 +1,6 @@
 """Damaged files are reported, and files past a limit are refused before their memory is spent."""
 
+import io
 import os
 import random
 import struct
@@ -10,6 +11,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageFile
 
 from core.decoding import MAX_BYTES, MAX_FRAMES, MAX_SIDE, TooLargeError, decode
@@ -58,6 +60,12 @@ def test_a_cut_file_never_passes_silently(kind, kept):
 def test_a_cut_float_tiff_never_passes_silently(compression):
     data = tiff(np.asarray(NOISE, "f4"), compression=compression)
     assert "damaged" in complaint(data[: len(data) * 9 // 10])
+
+
+def test_a_float_tiff_that_lacks_a_strip_never_passes_silently():
+    data = tiff(np.asarray(NOISE, "f4"), compression="zlib", rowsperstrip=4)
+    at = tifffile.TiffFile(io.BytesIO(data)).pages.first.tags["StripByteCounts"].valueoffset
+    assert "damaged" in complaint(data[:at] + bytes(4) + data[at + 4 :])
 
 
 def test_a_small_tiff_with_vast_tiles_is_refused():
