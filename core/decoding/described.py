@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import ImageFile
 
 from core.decoding import heif, png
+from core.decoding.boxes import chunks_in
 from core.decoding.jxl import JxlImageFile
 from core.decoding.light import ColourSpace, to_srgb_matrix
 
@@ -64,15 +65,13 @@ def _stated(image: ImageFile.ImageFile, data: bytes) -> ColourSpace | None:
 
 
 def _cicp(data: bytes) -> ColourSpace | None:
-    at = 8
-    while True:
-        length, kind = struct.unpack_from(">I4s", data, at)
+    for kind, start, end in chunks_in(io.BytesIO(data)):
         if kind == b"IDAT":
-            return None
-        if kind == b"cICP" and length == 4:
-            primaries, transfer, _, full_range = data[at + 8 : at + 12]
+            break
+        if kind == b"cICP" and end - start == 4:
+            primaries, transfer, _, full_range = data[start:end]
             return replace(ColourSpace.of(primaries, transfer), full_range=bool(full_range))
-        at += length + 12
+    return None
 
 
 def _hdr_of_profile(profile: bytes) -> ColourSpace | None:

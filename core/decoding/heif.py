@@ -1,11 +1,13 @@
 """What a HEIF or an AVIF says of its picture, beyond what their decoders tell."""
 
+import io
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
 
 from PIL import ExifTags, Image
 
+from core.decoding.boxes import boxes_in
 from core.decoding.exif import SIDEWAYS, UPRIGHT
 
 
@@ -32,7 +34,7 @@ def properties(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
 
     Thumbnails, alpha and gain maps have their own.
     """
-    meta = dict(_boxes(dict(_boxes(memoryview(data)))[b"meta"][4:]))
+    meta = dict(_boxes(dict(_boxes(data))[b"meta"][4:]))
     items = [int.from_bytes(meta[b"pitm"][4:])]
     if references := meta.get(b"iref"):
         layout = ">IHI" if references[0] else ">HHH"
@@ -51,12 +53,6 @@ def properties(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
         yield from (properties[(n & mask) - 1] for n in numbers.get(item, ()) if n & mask)
 
 
-def _boxes(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
-    at = 0
-    while at + 8 <= len(data):
-        (size, kind), header = struct.unpack_from(">I4s", data, at), 8
-        if size == 1:
-            size, header = int.from_bytes(data[at + 8 : at + 16]), 16
-        end = at + size if size >= header else len(data)
-        yield kind, data[at + header : end]
-        at = end
+def _boxes(data: memoryview | bytes) -> Iterator[tuple[bytes, memoryview]]:
+    for kind, start, end in boxes_in(io.BytesIO(data), 0, len(data)):
+        yield kind, memoryview(data)[start:end]

@@ -5,7 +5,7 @@ import re
 import struct
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import BinaryIO
@@ -13,9 +13,10 @@ from typing import BinaryIO
 from PIL import ExifTags, Image, JpegImagePlugin
 
 from core.decoding import read_still
+from core.decoding.boxes import boxes_in, chunks_in, read_at, size_of
 from core.decoding.formats import HEADER_BYTES, claimed_format, open_image, tiff_tags
 from core.decoding.raw import raw_orientation
-from core.decoding.video.containers import AVI, boxes_in, container_of, size_of
+from core.decoding.video.containers import container_of
 from core.errors import InputError
 
 MOST_BYTES = 64 * 2**20  # Of one block. Photoshop's history of a picture can be many megabytes.
@@ -34,7 +35,6 @@ _MAIN_NAMES = (
 )
 _MAIN_TAGS = [ExifTags.Base[name] for name in _MAIN_NAMES.split()]
 _PACKET = re.compile(rb"<x:xmpmeta.*?</x:xmpmeta>", re.DOTALL)
-_MOST_PARTS = 100_000
 
 
 @dataclass
@@ -65,7 +65,7 @@ def find_blocks(file: BinaryIO) -> Blocks:
 
 def _reader(file: BinaryIO) -> Callable[[BinaryIO, Blocks], None]:
     container, header = container_of(file), file.read(HEADER_BYTES)
-    if container is AVI or header.startswith(b"RIFF"):
+    if header.startswith(b"RIFF"):
         return _riff
     if container or header[4:8] in (b"JXL ", b"jP  ") or header[4:12] == b"ftypcrx ":
         return _boxed
@@ -79,8 +79,7 @@ def _reader(file: BinaryIO) -> Callable[[BinaryIO, Blocks], None]:
 
 
 def _read(file: BinaryIO, start: int, end: int) -> bytes:
-    file.seek(start)
-    return file.read(min(end - start, MOST_BYTES))
+    return read_at(file, start, min(end - start, MOST_BYTES))
 
 
 def _exif(data: bytes, blocks: Blocks) -> None:
@@ -132,7 +131,7 @@ def _fuji(file: BinaryIO, blocks: Blocks) -> None:
 def _png(file: BinaryIO, blocks: Blocks) -> None:
     """Pillow would decode the pixels to reach the chunks after them."""
     room = MOST_BYTES
-    for kind, start, end in _chunks(file, 8, ">I4s", lambda size: 4):
+    for kind, start, end in chunks_in(file):
         if kind == b"eXIf":
             _exif(_read(file, start, end), blocks)
         elif kind in (b"tEXt", b"zTXt", b"iTXt") and room > 0:
@@ -166,24 +165,11 @@ def _place_png_text(name: str, text: bytes, blocks: Blocks) -> None:
 
 
 def _riff(file: BinaryIO, blocks: Blocks) -> None:
-    for kind, start, end in _chunks(file, 12, "<4sI", lambda size: size % 2):
+    for kind, start, end in chunks_in(file):
         if kind == b"EXIF":
             _exif(_read(file, start, end), blocks)
         elif kind in (b"XMP ", b"_PMX"):
             blocks.xmp.append(_read(file, start, end))
-
-
-def _chunks(
-    file: BinaryIO, at: int, layout: str, gap: Callable[[int], int]
-) -> Iterator[tuple[bytes, int, int]]:
-    """Each one's kind, and where its content starts and ends."""
-    for _ in range(_MOST_PARTS):
-        if len(header := _read(file, at, at + 8)) < 8:
-            return
-        first, second = struct.unpack(layout, header)
-        kind, size = (first, second) if isinstance(first, bytes) else (second, first)
-        yield kind, at + 8, at + 8 + size
-        at += 8 + size + gap(size)
 
 
 def _boxed(file: BinaryIO, blocks: Blocks, start: int = 0, end: int = 0, depth: int = 4) -> None:

@@ -1,10 +1,9 @@
 """The containers that are opened, and what their bytes tell before FFmpeg sees them."""
 
-import io
-import struct
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
+from core.decoding.boxes import boxes_in, read_at, size_of
 from core.decoding.formats import claimed_format
 from core.decoding.limits import TooLargeError, check_video_packets
 from core.errors import InputError
@@ -67,7 +66,7 @@ def _ts_packet_size(header: bytes) -> int | None:
 
 def container_of(file: BinaryIO) -> Container | None:
     """Leaves the file at its start."""
-    header = _read(file, 0, SIGNATURE_BYTES)
+    header = read_at(file, 0, SIGNATURE_BYTES)
     file.seek(0)
     return claimed_container(header)
 
@@ -76,17 +75,13 @@ def is_video(file: BinaryIO) -> bool:
     return container_of(file) is not None
 
 
-def size_of(file: BinaryIO) -> int:
-    return file.seek(0, io.SEEK_END)
-
-
 def is_cut_short(file: BinaryIO, container: Container) -> bool:
     """Whether the file ends before it says that it does."""
     size = size_of(file)
     if container.demuxer == "mov":
         boxes = boxes_in(file, 0, size)
         return any(end > size and kind in (b"mdat", b"moof", b"moov") for kind, _, end in boxes)
-    start = _read(file, 0, SIGNATURE_BYTES)
+    start = read_at(file, 0, SIGNATURE_BYTES)
     if container in (TS, PS):  # They state no length.
         return bool(size % (_ts_packet_size(start) or 1))
     if container is AVI:
@@ -113,7 +108,7 @@ def check_index(file: BinaryIO) -> None:
         if kind == b"trak":
             is_sound = is_plain = False
         elif kind == b"hdlr":
-            is_sound |= _read(file, start + 8, 4) == b"soun"
+            is_sound |= read_at(file, start + 8, 4) == b"soun"
         elif kind == b"stts":
             is_plain = _number(file, start + 4) == _number(file, start + 12) == 1
         elif kind in _SAMPLE_COUNTS:
@@ -132,24 +127,5 @@ def _nested_boxes(file: BinaryIO, start: int, end: int, depth: int) -> Iterator[
             yield from _nested_boxes(file, content, min(box_end, end), depth - 1)
 
 
-def boxes_in(file: BinaryIO, at: int, end: int) -> Iterator[tuple[bytes, int, int]]:
-    """Each one's kind, and where its content starts and ends."""
-    while at + 8 <= end and len(header := _read(file, at, 16)) >= 8:
-        size, kind = struct.unpack(">I4s", header[:8])
-        content = at + 8
-        if size == 1:
-            size, content = int.from_bytes(header[8:]), at + 16
-        box_end = at + size if size else end
-        if box_end < content:
-            return
-        yield kind, content, box_end
-        at = box_end
-
-
 def _number(file: BinaryIO, at: int) -> int:
-    return int.from_bytes(_read(file, at, 4))
-
-
-def _read(file: BinaryIO, at: int, count: int) -> bytes:
-    file.seek(at)
-    return file.read(count)
+    return int.from_bytes(read_at(file, at, 4))

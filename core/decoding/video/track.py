@@ -7,16 +7,9 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from core.decoding import limits
+from core.decoding.boxes import size_of
 from core.decoding.video import mpeg
-from core.decoding.video.containers import (
-    AVI,
-    PS,
-    TS,
-    Container,
-    check_index,
-    container_of,
-    size_of,
-)
+from core.decoding.video.containers import AVI, PS, TS, Container, check_index, container_of
 from core.errors import InputError
 
 if TYPE_CHECKING:
