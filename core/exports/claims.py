@@ -6,7 +6,7 @@ Each item of likethese:Written is a writer, a kind and a value, as in `3fa9c2d17
 from collections.abc import Iterable
 
 from core.exports.packet import Packet
-from core.exports.properties import named
+from core.xmp import named
 
 WRITTEN = named("likethese:Written")
 

@@ -15,12 +15,12 @@ from core.errors import InputError
 from core.exports import keywords
 from core.exports.claims import WRITTEN
 from core.exports.keywords import Lists
-from core.exports.packet import Name, Packet
-from core.exports.properties import has_languages, named
+from core.exports.packet import Packet
 from core.facts.blocks import find_blocks
 from core.facts.embedded import exif_text, read_embedded
 from core.facts.iptc import Iptc
 from core.facts.record import caption_of
+from core.xmp import Name, named
 
 _IPTC_DATASETS = {
     "dc:title": 5,
@@ -71,7 +71,7 @@ class Embedded:
                 if text in _ARRAYS:
                     sidecar.set_values(name, values, _ARRAYS[text])
                 else:
-                    sidecar.set_text(name, values[0], has_languages=has_languages(name))
+                    sidecar.set_text(name, values[0])
 
     def _stays_inside(self, packet: Packet, name: Name) -> bool:
         if name.means(_ORIENTATION):  # Editors leave a stale one, which in a sidecar would win.

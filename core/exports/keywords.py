@@ -17,9 +17,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from core.exports.claims import Claims
-from core.exports.packet import Name, Packet, xml_text
-from core.exports.properties import named
-from core.facts.xmp import CONCEPTS as ROOT
+from core.exports.packet import Packet, xml_text
+from core.xmp import CONCEPTS as ROOT
+from core.xmp import Name, named
 
 _FLAT, _LIGHTROOM, _DIGIKAM = _LISTS = tuple(
     map(named, ("dc:subject", "lr:hierarchicalSubject", "digiKam:TagsList"))

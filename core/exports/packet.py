@@ -4,87 +4,27 @@ A tree that is read and written again would lose prefixes, comments, padding and
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
-from xml.parsers import expat
+from collections.abc import Callable, Sequence
 from xml.sax.saxutils import escape, quoteattr
 
+from core import xmp
 from core.errors import InputError
+from core.xmp import DEFAULT_LANGUAGE, NAMESPACES, RDF, Element, Name, named
 
-_RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _BLANK = f"""\
 <?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
 <x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="likethese">
- <rdf:RDF xmlns:rdf="{_RDF}">
+ <rdf:RDF xmlns:rdf="{RDF}">
   <rdf:Description rdf:about="">
   </rdf:Description>
  </rdf:RDF>
 </x:xmpmeta>
 <?xpacket end="w"?>
 """.encode()
-_TAG = re.compile(rb"""<(?:[^>"']|"[^"]*"|'[^']*')*>""")
+_TAG = re.compile(rb"""<(?:[^>"']++|"[^"]*"|'[^']*')*+>""")
 _ATTRIBUTE = re.compile(rb"""\s+([^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')""")
-_DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
-_DEEPEST = 200
-_XML = "http://www.w3.org/XML/1998/namespace"
-_DEFAULT_LANGUAGE = "x-default"
-
-
-class Name(NamedTuple):
-    namespace: str
-    local: str
-    prefix: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.prefix}:{self.local}" if self.prefix else self.local
-
-    def means(self, other: "Name") -> bool:
-        return self[:2] == other[:2]
-
-
-@dataclass
-class _Element:
-    """Offsets in UTF-8: `start`<a>`opened` ... `closing`</a>`end`. In <a/>, the last three meet."""
-
-    name: Name
-    attributes: dict[Name, str]
-    prefixes: dict[str | None, str]
-    start: int
-    opened: int
-    closing: int = 0
-    end: int = 0
-    text: str = ""
-    children: list["_Element"] = field(default_factory=list)
-
-    def is_rdf(self, *names: str) -> bool:
-        return self.name.namespace == _RDF and self.name.local in names
-
-    def walk(self) -> Iterator["_Element"]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
-
-    def items(self) -> list["_Element"]:
-        return [item for array in self.arrays() for item in array.children]
-
-    def arrays(self) -> list["_Element"]:
-        return [child for child in self.children if child.is_rdf("Bag", "Seq", "Alt")]
-
-    def language(self) -> str:
-        return self.attributes.get(Name(_XML, "lang", "xml"), _DEFAULT_LANGUAGE)
-
-    def value(self) -> str:
-        """A value that has qualifiers is an rdf:value somewhere inside."""
-        for each in self.walk():
-            if each.is_rdf("value"):
-                return each.text
-            for name, value in each.attributes.items():
-                if name.means(Name(_RDF, "value")):
-                    return value
-        return self.text
-
+_IN_LANGUAGES = {"dc:description", "dc:rights", "dc:title", "tiff:ImageDescription"}
 
 Edit = tuple[int, int, str]
 """What replaces the bytes between two offsets."""
@@ -94,10 +34,10 @@ class Packet:
     def __init__(self, content: bytes = b"") -> None:
         """Raises InputError for what is not XMP. An empty file is an empty packet."""
         content = content if content.strip() else _BLANK
-        self._encoding = _encoding(content)
+        self._encoding = xmp.stated_encoding(content)
         try:
-            self._read(content.decode(self._encoding).encode())
-        except (expat.ExpatError, ValueError, LookupError) as error:
+            self._read(xmp.as_utf8(content))
+        except ValueError as error:
             raise InputError(f"not valid XMP: {error}") from error
 
     def __bytes__(self) -> bytes:
@@ -139,22 +79,22 @@ class Packet:
     def text(self, name: Name) -> str | None:
         """A lone value, or the one in the default language."""
         if languages := self._languages(name):
-            return languages.get(_DEFAULT_LANGUAGE, next(iter(languages.values())))
+            return languages.get(DEFAULT_LANGUAGE, next(iter(languages.values())))
         return next(iter(self.values(name) or ()), None)
 
-    def set_text(self, name: Name, text: str | None, *, has_languages: bool = False) -> None:
+    def set_text(self, name: Name, text: str | None) -> None:
         """None removes it. Translations stay, unless the text is empty."""
         before = self.text(name)
         if text is None:
             self._remove(name.means, self._descriptions)
-        elif text != before and has_languages:
+        elif text != before and str(name) in _IN_LANGUAGES:
             # Programs repeat the default under the name of its language.
             kept = {k: v for k, v in self._languages(name).items() if text and v != before}
             alt = self._home().name._replace(local="Alt")
             item = alt._replace(local="li")
             items = [
                 f"<{item} xml:lang={quoteattr(language)}>{_escaped(each)}</{item}>"
-                for language, each in ({_DEFAULT_LANGUAGE: text} | kept).items()
+                for language, each in ({DEFAULT_LANGUAGE: text} | kept).items()
             ]
             self._replace(name, _array(alt, items))
         elif text != before:
@@ -167,7 +107,7 @@ class Packet:
             for each in self._descriptions
             for name in (*each.attributes, *(child.name for child in each.children))
         )
-        return [name for name in found if name.namespace not in ("", _RDF, _XML)]
+        return [name for name in found if name.namespace not in ("", RDF, NAMESPACES["xml"])]
 
     def fill_from(self, other: "Packet", unwanted: Callable[[Name], bool]) -> None:
         """Copies the properties that this one lacks."""
@@ -178,13 +118,15 @@ class Packet:
                 f"{k}={quoteattr(v)}" for k, v in source.attributes.items() if k in wanted
             ]
             children = (each for each in source.children if each.name in wanted)
-            inside = [f" {other._content[each.start : each.end].decode()}" for each in children]
+            inside = [
+                f" {other._content[each.start : other._end(each)].decode()}" for each in children
+            ]
             if attributes or inside:
                 # In a description of their own, where their prefixes mean what they did.
-                tag, about = source.name, Name(_RDF, "about", "rdf")
+                tag, about = source.name, named("rdf:about")
                 declared = [
                     f"xmlns{f':{prefix}' if prefix else ''}={quoteattr(space or '')}"
-                    for prefix, space in ({about.prefix: _RDF} | source.prefixes).items()
+                    for prefix, space in {about.prefix: RDF, **source.prefixes}.items()
                     if self._rdf.prefixes.get(prefix) != space
                 ]
                 opening = "\n    ".join([f'<{tag} {about}=""', *declared, *attributes])
@@ -194,17 +136,17 @@ class Packet:
         """Properties, and fields of structures at any depth. Returns whether there were any."""
         return self._remove(unwanted, list(self._rdf.walk()))
 
-    def _remove(self, unwanted: Callable[[Name], bool], owners: list[_Element]) -> bool:
+    def _remove(self, unwanted: Callable[[Name], bool], owners: list[Element]) -> bool:
         edits = []
         for owner in owners:
             edits += [self._cut(child) for child in owner.children if unwanted(child.name)]
             names = {str(name).encode() for name in owner.attributes if unwanted(name)}
-            written = _ATTRIBUTE.finditer(self._content, owner.start, owner.opened)
+            written = _ATTRIBUTE.finditer(self._content, owner.start, self._tag_end(owner.start))
             edits += [(*each.span(), "") for each in written if each[1] in names]
         self._apply(edits)
         return bool(edits)
 
-    def _home(self) -> _Element:
+    def _home(self) -> Element:
         """Where new properties go."""
         if not self._descriptions:
             description = self._rdf.name._replace(local="Description")
@@ -226,24 +168,35 @@ class Packet:
         items = (item for each in self._elements(name) for item in each.items())
         return {item.language(): item.value() for item in items}
 
-    def _elements(self, name: Name) -> list[_Element]:
+    def _elements(self, name: Name) -> list[Element]:
         return [each for d in self._descriptions for each in d.children if each.name.means(name)]
+
+    def _tag_end(self, start: int) -> int:
+        tag = _TAG.match(self._content, start)
+        assert tag
+        return tag.end()
+
+    def _end(self, element: Element) -> int:
+        opened = self._tag_end(element.start)
+        return (
+            opened if self._content.endswith(b"/>", 0, opened) else self._tag_end(element.closing)
+        )
 
     def _space_before(self, offset: int) -> int:
         while self._content[offset - 1 : offset].isspace():
             offset -= 1
         return offset
 
-    def _cut(self, element: _Element) -> Edit:
-        return self._space_before(element.start), element.end, ""
+    def _cut(self, element: Element) -> Edit:
+        return self._space_before(element.start), self._end(element), ""
 
-    def _append(self, parent: _Element, lines: list[str]) -> Edit:
+    def _append(self, parent: Element, lines: list[str]) -> Edit:
         line = self._content[: parent.start].rpartition(b"\n")[2]
         indent = line.removesuffix(line.lstrip()).decode()
         margin = ("\r\n" if b"\r\n" in self._content else "\n") + indent
         text = "".join(f"{margin} {line}" for line in lines)
-        if parent.opened == parent.end:
-            return parent.end - len("/>"), parent.end, f">{text}{margin}</{parent.name}>"
+        if (end := self._end(parent)) == self._tag_end(parent.start):
+            return end - len("/>"), end, f">{text}{margin}</{parent.name}>"
         last = self._space_before(parent.closing)
         return last, last, text
 
@@ -257,7 +210,7 @@ class Packet:
             self._read(b"".join([*parts, self._content[done:]]))
 
     def _read(self, content: bytes) -> None:
-        found = [each for each in _parse(content).walk() if each.is_rdf("RDF")]
+        found = [each for each in xmp.parse(content).walk() if each.is_rdf("RDF")]
         if not found:
             raise ValueError("it has no rdf:RDF element")
         self._content, self._rdf = content, found[0]
@@ -280,56 +233,3 @@ def _array(array: Name, items: list[str]) -> list[str]:
 def _items(array: Name, values: Sequence[str]) -> list[str]:
     item = array._replace(local="li")
     return [f"<{item}>{_escaped(value)}</{item}>" for value in values]
-
-
-def _encoding(content: bytes) -> str:
-    """One that writes the same bytes back, with their byte order and its mark."""
-    for wide in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
-        if content.startswith(("\ufeff".encode(wide), "<".encode(wide))):
-            return wide
-    declared = _DECLARED.match(content)
-    return declared[1].decode() if declared else "utf-8"
-
-
-def _parse(content: bytes) -> _Element:
-    parser = expat.ParserCreate("utf-8", "\1")
-    parser.namespace_prefixes = parser.buffer_text = True
-    stack = [_Element(Name("", ""), {}, {}, 0, 0)]
-    declared: dict[str | None, str] = {}
-    skipped = len(content) - len(content.lstrip())
-
-    def name_of(parts: str) -> Name:
-        return Name(*parts.split("\1")) if "\1" in parts else Name("", parts)
-
-    def tag_span() -> tuple[int, int]:
-        tag = _TAG.match(content, skipped + parser.CurrentByteIndex)
-        assert tag
-        return tag.span()
-
-    def start(name: str, attributes: dict[str, str]) -> None:
-        if len(stack) > _DEEPEST:
-            raise ValueError(f"it is nested more than {_DEEPEST} deep")
-        named = {name_of(key): value for key, value in attributes.items()}
-        prefixes = stack[-1].prefixes | declared if declared else stack[-1].prefixes
-        element = _Element(name_of(name), named, prefixes, *tag_span())
-        declared.clear()
-        stack[-1].children.append(element)
-        stack.append(element)
-
-    def end(_: str) -> None:
-        element = stack.pop()
-        is_empty = content.endswith(b"/>", 0, element.opened)
-        element.closing, element.end = (element.opened,) * 2 if is_empty else tag_span()
-
-    def text(more: str) -> None:
-        stack[-1].text += more
-
-    def refuse(*_: object) -> None:
-        raise ValueError("it has a DOCTYPE")
-
-    parser.StartNamespaceDeclHandler = declared.__setitem__
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler = text
-    parser.StartDoctypeDeclHandler = refuse  # Its entities could expand without end.
-    parser.Parse(content[skipped:].rstrip(b"\0"), True)
-    return stack[0]

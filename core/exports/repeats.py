@@ -6,9 +6,9 @@ from dataclasses import replace
 from core.exports import stating
 from core.exports.keywords import Lists
 from core.exports.packet import Packet
-from core.exports.properties import named
 from core.facts.record import Facts
 from core.facts.xmp import REPEATABLE, Xmp, repeat_mark
+from core.xmp import named
 
 _REPEATED = named("likethese:Repeated")
 _KEYWORD = "keyword "

@@ -8,8 +8,8 @@ from core.exports.claims import Claims
 from core.exports.embedded import Embedded
 from core.exports.keywords import Labels, Lists, Merge
 from core.exports.packet import Packet
-from core.exports.properties import named
 from core.facts.record import Facts, merged
+from core.xmp import named
 
 
 class Subject(NamedTuple):

@@ -6,8 +6,8 @@ from datetime import datetime
 
 from core.exports.claims import Claims
 from core.exports.packet import Packet, xml_text
-from core.exports.properties import has_languages, named
 from core.facts.record import Facts, Place
+from core.xmp import named
 
 # As Immich writes them. Other programs read the first.
 _PROPERTIES = {
@@ -61,7 +61,7 @@ def _text(source: Facts, fact: str) -> str | None:
 
 def _write(packet: Packet, fact: str, text: str | None) -> None:
     for name in map(named, _PROPERTIES[fact]):
-        packet.set_text(name, text, has_languages=has_languages(name))
+        packet.set_text(name, text)
 
 
 def _digest(text: str | None) -> str:

@@ -6,9 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError
-
-from defusedxml.ElementTree import fromstring
 
 from core.errors import InputError
 from core.facts.dates import gps_date, stated_date
@@ -23,31 +20,20 @@ from core.facts.record import (
     rating_of,
     text_of,
 )
-
-CONCEPTS = "likethese"
-"""The branch of the keyword hierarchy under which concepts are exported."""
+from core.xmp import CONCEPTS, DEFAULT_LANGUAGE, NAMESPACES, Element, Name, as_utf8, parse
 
 REPEATABLE = ("caption", "title", "rating", "taken_at")
 """A sidecar that is made here repeats these of its original, and says so in likethese:Repeated."""
 
-_RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
-_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
-_PREFIXES = {
-    "{http://purl.org/dc/elements/1.1": "dc",
-    "{http://ns.adobe.com/xap/1.0": "xmp",
-    "{http://ns.adobe.com/exif/1.0": "exif",
-    "{http://ns.adobe.com/tiff/1.0": "tiff",
-    "{http://ns.adobe.com/photoshop/1.0": "photoshop",
-    "{http://ns.adobe.com/lightroom/1.0": "lr",
-    "{http://www.digikam.org/ns/1.0": "digiKam",
-    "{http://ns.microsoft.com/photo/1.0": "MicrosoftPhoto",
-    "{http://iptc.org/std/Iptc4xmpExt/2008-02-29": "Iptc4xmpExt",
-    "{http://www.metadataworkinggroup.com/schemas/regions": "region",
-    "{http://ns.acdsee.com/regions": "region",
-    "{http://ns.microsoft.com/photo/1.2/t/Region#": "MPReg",
-    "{http://ns.iview-multimedia.com/mediapro/1.0": "mediapro",
-    "{http://ns.microsoft.com/expressionmedia/1.0": "mediapro",
-    "{urn:likethese:xmp:1": CONCEPTS,
+# Writers differ on the final slash.
+_PREFIXES = {space.rstrip("/"): prefix for prefix, space in NAMESPACES.items()} | {
+    "http://ns.microsoft.com/photo/1.0": "MicrosoftPhoto",
+    "http://iptc.org/std/Iptc4xmpExt/2008-02-29": "Iptc4xmpExt",
+    "http://www.metadataworkinggroup.com/schemas/regions": "region",
+    "http://ns.acdsee.com/regions": "region",
+    "http://ns.microsoft.com/photo/1.2/t/Region#": "MPReg",
+    "http://ns.iview-multimedia.com/mediapro/1.0": "mediapro",
+    "http://ns.microsoft.com/expressionmedia/1.0": "mediapro",
 }
 
 _LISTS = {
@@ -72,10 +58,8 @@ class Xmp:
     def add(self, packet: bytes) -> None:
         """Raises InputError with the reason."""
         for description in _descriptions(packet):
-            for tag, value in description.attrib.items():
-                self._values[_prefixed(tag)].append(value)
-            for child in description:
-                self._values[_prefixed(child.tag)] += _items(child)
+            for name, values in _properties(description):
+                self._values[name] += values
             self._people += _names_within(description)
         self._keywords, self.guesses = self._sorted_keywords()
 
@@ -153,32 +137,32 @@ def _is_concept(branch: list[str]) -> bool:
 
 def _descriptions(packet: bytes) -> list[Element]:
     try:
-        root = fromstring(packet.lstrip())
-    except (ParseError, ValueError, LookupError) as error:
+        root = parse(as_utf8(packet))
+    except ValueError as error:
         raise InputError(f"it is not sound XML ({error})") from error
-    graphs = list(root.iter(f"{_RDF}RDF"))
-    if not (graphs or root.tag.startswith("{adobe:ns:meta/}")):
+    graphs = [each for each in root.walk() if each.is_rdf("RDF")]
+    if not (graphs or root.name.namespace == "adobe:ns:meta/"):
         raise InputError("it is not XMP")
     # Those further down describe other things, such as the files that went into this one.
-    return [description for graph in graphs for description in graph]
+    return [description for graph in graphs for description in graph.children]
 
 
 def _names_within(description: Element) -> Iterator[str]:
-    """Of the people whose faces are marked. A structure's fields are attributes or elements."""
-    for structure in description.iter():
-        fields = {_prefixed(tag): value for tag, value in structure.attrib.items()}
-        fields |= {_prefixed(child.tag): _items(child)[0] for child in structure}
+    """Of the people whose faces are marked."""
+    for structure in description.walk():
+        fields = {name: values[0] for name, values in _properties(structure)}
         if fields.get("region:Type", "").strip().lower() in _NAMED_REGIONS:
             yield from (fields[name] for name in _NAMES_IN_STRUCTURES if name in fields)
 
 
-def _prefixed(tag: str) -> str:
-    space, _, name = tag.partition("}")
-    return f"{_PREFIXES.get(space.rstrip('/'))}:{name}"
+def _properties(owner: Element) -> Iterator[tuple[str, list[str]]]:
+    """Its attributes and elements, each with its values, the default language first."""
+    for name, value in owner.attributes.items():
+        yield _prefixed(name), [value]
+    for child in owner.children:
+        items = sorted(child.items() or [child], key=lambda i: i.language() != DEFAULT_LANGUAGE)
+        yield _prefixed(child.name), [item.text for item in items]
 
 
-def _items(element: Element) -> list[str]:
-    """A list's items, the default language first; or the one value."""
-    items = element.findall(f"*/{_RDF}li") or [element]
-    items.sort(key=lambda item: item.get(_LANGUAGE) != "x-default")
-    return [item.text or "" for item in items]
+def _prefixed(name: Name) -> str:
+    return f"{_PREFIXES.get(name.namespace.rstrip('/'))}:{name.local}"
