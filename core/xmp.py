@@ -154,4 +154,4 @@ def parse(utf8: bytes) -> Element:
         parser.Parse(utf8[skipped:].rstrip(b"\0"), True)
     except expat.ExpatError as error:
         raise ValueError(error) from error
-    return stack[0].children[0]
+    return stack.pop().children[0]

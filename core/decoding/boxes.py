@@ -43,8 +43,9 @@ def chunks_in(file: BinaryIO) -> Iterator[Part]:
     for _ in range(_MOST_CHUNKS):
         if len(header := read_at(file, at, 8)) < 8:
             return
-        kind, size = (
-            struct.unpack("<4sI", header) if is_riff else struct.unpack(">I4s", header)[::-1]
-        )
+        if is_riff:
+            kind, size = struct.unpack("<4sI", header)
+        else:
+            size, kind = struct.unpack(">I4s", header)
         yield Part(kind, at + 8, at + 8 + size)
         at += 8 + size + (size % 2 if is_riff else 4)  # Padding, or a checksum.

@@ -118,9 +118,7 @@ class Packet:
                 f"{k}={quoteattr(v)}" for k, v in source.attributes.items() if k in wanted
             ]
             children = (each for each in source.children if each.name in wanted)
-            inside = [
-                f" {other._content[each.start : other._end(each)].decode()}" for each in children
-            ]
+            inside = [f" {other._source(each)}" for each in children]
             if attributes or inside:
                 # In a description of their own, where their prefixes mean what they did.
                 tag, about = source.name, named("rdf:about")
@@ -178,9 +176,11 @@ class Packet:
 
     def _end(self, element: Element) -> int:
         opened = self._tag_end(element.start)
-        return (
-            opened if self._content.endswith(b"/>", 0, opened) else self._tag_end(element.closing)
-        )
+        is_empty = self._content.endswith(b"/>", 0, opened)
+        return opened if is_empty else self._tag_end(element.closing)
+
+    def _source(self, element: Element) -> str:
+        return self._content[element.start : self._end(element)].decode()
 
     def _space_before(self, offset: int) -> int:
         while self._content[offset - 1 : offset].isspace():
