@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, time
 from typing import Any
 
+from core.text import decode_field
+
 MOST_KEYWORDS = 200  # Which leaves a picture room for tags of the user's own.
 LONGEST_KEYWORD = 256
 LONGEST_CAPTION = 4_000
@@ -97,12 +99,8 @@ def within_limits(facts: Facts) -> tuple[Facts, str | None]:
 
 
 def text_of(value: object) -> str:
-    """EXIF and IPTC rarely name their character set: it is UTF-8, or else that of Windows."""
     if isinstance(value, bytes):
-        try:
-            return text_of(value.partition(b"\0")[0].decode())
-        except UnicodeDecodeError:
-            return text_of(value.decode("cp1252", "replace"))
+        value = decode_field(value.partition(b"\0")[0])
     if not isinstance(value, str):
         return ""
     return unicodedata.normalize("NFC", _CONTROLS.sub("", value.partition("\0")[0])).strip()

@@ -1,12 +1,14 @@
 """A CSV file that says what pictures hold, and perhaps where."""
 
 import csv
+import io
 import unicodedata
 from pathlib import Path
 
 from core.decoding.exif import Box
 from core.errors import InputError
 from core.folders import display_name
+from core.text import read_text
 
 _EDGES = ("left", "top", "right", "bottom")
 _ROUNDING = 0.01  # By which a box may overstep its picture.
@@ -22,17 +24,10 @@ def read_objects(path: Path) -> Objects:
     """
     name = display_name(path)
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            start = file.read(100)
-            file.seek(0)
-            rows = [
-                [unicodedata.normalize("NFC", cell.strip()) for cell in row]
-                for row in csv.reader(
-                    file, delimiter=max(",;\t", key=start.count), skipinitialspace=True
-                )
-            ]
-    except UnicodeError as error:
-        raise InputError(f"{name} is not UTF-8; save it as CSV UTF-8") from error
+        text = unicodedata.normalize("NFC", read_text(path))
+        delimiter = max(",;\t", key=text[:100].count)
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        rows = [[cell.strip() for cell in row] for row in reader]
     except (OSError, csv.Error) as error:
         raise InputError(f"cannot read {name}: {error}") from error
     (_, first), *numbered = [(n, row) for n, row in enumerate(rows, 1) if any(row)] or [(1, [])]

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from core.datasets import Labels, load_dataset, places_in_class
 from core.errors import InputError
 from core.features.cache import unreadable
+from core.text import read_text
 from lab.evaluation import classify
 
 LABELS_FILE = "labels.csv"
@@ -112,12 +113,12 @@ def overlapping(basis: Iterable[str], tested: Collection[str]) -> set[str]:
 
 def _read_labels(path: Path) -> list[tuple[str, str]]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = read_text(path)
         delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
         reader = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
         rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    except (OSError, UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"cannot read {path} as a UTF-8 CSV file: {error}") from error
+    except (OSError, csv.Error) as error:
+        raise InputError(f"cannot read {path} as a CSV file: {error}") from error
     rows = [(line, cells) for line, cells in rows if any(cells)]
     header = [cell.casefold() for cell in rows[0][1]] if rows else []
     if header.count("file") != 1 or header.count("label") != 1:

@@ -100,8 +100,11 @@ def test_a_word_list_is_read_as_people_save_it(tmp_path):
     path = tmp_path / "words.txt"
     path.write_bytes("\ufeffCat \r\n\r\nfire\u00a0 engine\rcat\ncafé".encode())
     assert read_words(path) == ("Cat", "fire engine", "café")
-    for encoding in ("utf-16", "utf-16-le", "cp1252"):
+    for encoding in ("utf-16", "utf-16-le"):
         path.write_text("cat\ncafé au lait", encoding)
+        assert read_words(path) == ("cat", "café au lait")
+    for content in ("cat\ncafé au lait".encode("cp1252"), b"cats\nd\0g"):
+        path.write_bytes(content)
         with pytest.raises(InputError, match="UTF-8"):
             read_words(path)
 

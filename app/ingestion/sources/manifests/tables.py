@@ -11,6 +11,7 @@ from typing import Any
 
 from app.notation import read
 from core.errors import InputError
+from core.text import UNDECODED, open_text
 
 PATH_COLUMNS = (
     *("path", "paths", "file_path", "image_path", "img_path", "file", "image_file"),
@@ -53,12 +54,7 @@ def open_table(path: Path) -> "JsonLines | Csv":
 
 
 def _lines(path: Path) -> Iterator[Line]:
-    """No character set is guessed: on a few names, detectors are wrong as often as right."""
-    with path.open("rb") as file:
-        encoding = "utf-16" if file.read(2) in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    # Stray bytes are kept, so that they spoil only their own row.
-    errors = "replace" if encoding == "utf-16" else "surrogateescape"
-    with path.open(encoding=encoding, errors=errors) as file:
+    with open_text(path) as file:
         for number, text in enumerate(iter(lambda: file.readline(_ROW_LENGTH), ""), 1):
             rest = text
             while len(rest) == _ROW_LENGTH and not rest.endswith("\n"):
@@ -69,7 +65,7 @@ def _lines(path: Path) -> Iterator[Line]:
 def _unreadable(text: str) -> str | None:
     if len(text) >= _ROW_LENGTH:
         return f"it is longer than {_ROW_LENGTH:,} characters"
-    if not text.isascii() and re.search("[\udc80-\udcff]", text):
+    if UNDECODED in text:
         return "it is not UTF-8; save the file as UTF-8"
     return None
 
