@@ -10,7 +10,7 @@ from core.errors import InputError
 UNDECODED = "\udcff"
 """Stands for bytes that are not text, so that they spoil only their own line."""
 
-codecs.register_error("undecoded", lambda error: (UNDECODED, error.end))  # type: ignore[attr-defined]
+codecs.register_error("undecoded", lambda error: (UNDECODED, error.end))
 
 
 def open_text(path: Path) -> TextIO:

@@ -3,7 +3,7 @@
 import io
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, BinaryIO
+from typing import Any
 
 from app.codes.encoded import unpacked
 from app.codes.encoding import THUMBNAIL_SIDE, Encoding
@@ -31,7 +31,7 @@ class Analysis:
 
 def analyse(encoding: Encoding, content: bytes) -> Analysis:
     picture = decode(content, min_side=encoding.min_side)
-    embedded, warning = embedded_facts(io.BytesIO(content), picture.taken_at)
+    embedded, warning = within_limits(read_embedded(io.BytesIO(content)))
     columns = {
         "media_type": picture.media_type,
         "size": len(content),
@@ -42,11 +42,6 @@ def analyse(encoding: Encoding, content: bytes) -> Analysis:
     }
     small = thumbnail(picture.image, THUMBNAIL_SIDE)
     return Analysis(columns, small, encoding.encoder.prepare(picture.image), embedded)
-
-
-def embedded_facts(file: BinaryIO, decoded_date: datetime | None) -> tuple[Facts, str | None]:
-    """With any warning. Only the decoder knows the dates of some RAW files."""
-    return within_limits(dated(read_embedded(file), decoded_date))
 
 
 def dated(found: Facts, fallback: datetime | None) -> Facts:

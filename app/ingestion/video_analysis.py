@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 from app.codes.encoding import Encoding
-from app.ingestion.analysis import Analysis, embedded_facts
+from app.ingestion.analysis import Analysis
 from app.pictures.filmstrip import make_filmstrip
 from app.storage.database import in_chunks
+from core.decoding.boxes import size_of
 from core.decoding.video import Frame, read_video
-from core.decoding.video.containers import size_of
 from core.decoding.video.track import Checkpoint
 from core.descriptors.frames import FrameFeatures
+from core.facts.embedded import read_embedded
+from core.facts.record import within_limits
 
 FRAMES_AT_ONCE = 4
 
@@ -32,7 +34,7 @@ def analyse_video(
     Without `encode` it does not run at all.
     """
     video = read_video(file, min_side=encoding.min_side, checkpoint=checkpoint)
-    embedded, warning = embedded_facts(file, video.taken_at)
+    embedded, warning = within_limits(read_embedded(file))
     columns = {
         "media_type": video.media_type,
         "size": size_of(file),

@@ -1,9 +1,6 @@
-"""Which way is up, and when a picture was taken. Broken metadata counts as none."""
+"""Which way is up. Broken metadata counts as none."""
 
-import re
-from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
 
 from PIL import ExifTags, Image
 
@@ -20,9 +17,6 @@ UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 SIDEWAYS = (5, 6, 7, 8)
-
-_MOMENT = re.compile(r"(\d{4})\D(\d\d)\D(\d\d)(?:\D(\d\d):(\d\d)(?::(\d\d))?)?")
-_XMP_MOMENT = re.compile(r"(?:exif:DateTimeOriginal|photoshop:DateCreated)(?:=[\"']|>)([^\"'<]+)")
 
 
 def orientation_of(image: Image.Image) -> int:
@@ -59,23 +53,3 @@ def turn_between(before: int, after: int) -> int:
 
 def upright(image: Image.Image, orientation: int | None) -> Image.Image:
     return image.transpose(UPRIGHT[orientation]) if orientation in UPRIGHT else image
-
-
-def taken_at(read_tags: Callable[[], Image.Exif], xmp: object = None) -> datetime | None:
-    """The camera's clock. EXIF's plain DateTime is left alone: editors set it when they save."""
-    stated = []
-    with suppress(Exception):
-        tags = read_tags().get_ifd(ExifTags.IFD.Exif)
-        for tag in (ExifTags.Base.DateTimeOriginal, ExifTags.Base.DateTimeDigitized):
-            stated.append(str(tags.get(tag)))
-    stated += _XMP_MOMENT.findall(str(xmp))[:1]
-    return next(filter(None, map(moment, stated)), None)
-
-
-def moment(text: str) -> datetime | None:
-    """A day, with or without a time. A camera whose clock was never set writes zeros."""
-    if match := _MOMENT.search(text):
-        year, month, day, hour, minute, second = map(int, match.groups("0"))
-        with suppress(ValueError):
-            return datetime(year, month, day, hour, minute, second)
-    return None

@@ -1,8 +1,10 @@
 """How large a picture may be, and how much memory the decodes of one process may hold at once."""
 
+import io
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import BinaryIO
 
 from core.errors import InputError
 
@@ -28,6 +30,14 @@ class TooLargeError(InputError):
 def check_bytes(count: int) -> None:
     if count > MAX_BYTES:
         raise TooLargeError(f"the file is larger than the limit of {MAX_BYTES // 2**20} MiB")
+
+
+def read_still(file: BinaryIO) -> bytes:
+    """All of it, unless it is too large for a still."""
+    size = file.seek(0, io.SEEK_END)
+    check_bytes(size)
+    file.seek(0)
+    return file.read(size)
 
 
 def check_size(width: int, height: int) -> None:

@@ -3,9 +3,7 @@
 import io
 import math
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
-from typing import BinaryIO
 
 from PIL import Image
 
@@ -28,7 +26,6 @@ class Picture:
     width: int
     height: int
     media_type: str
-    taken_at: datetime | None
     warning: str | None
 
 
@@ -44,14 +41,6 @@ def crop(source: bytes | Path, box: Box, *, min_side: int | None, turn: int = 1)
     """
     check_box(box)
     return upright(_decode(_read(source), stored_box(box, turn), min_side).image, turn)
-
-
-def read_still(file: BinaryIO) -> bytes:
-    """All of it, unless it is too large for a still."""
-    size = file.seek(0, io.SEEK_END)
-    check_bytes(size)
-    file.seek(0)
-    return file.read(size)
 
 
 def check_box(box: Box) -> None:
@@ -127,6 +116,4 @@ def _render(stored: Raster, box: Box, min_side: int | None) -> Picture:
     image, warning = to_srgb(shrink(stored.pixels, region, factor), stored.profile)
     image = upright(image, stored.orientation)
     width, height = stored.size[::-1] if stored.orientation in SIDEWAYS else stored.size
-    return Picture(
-        image, width, height, stored.media_type, stored.taken_at, stored.warning or warning
-    )
+    return Picture(image, width, height, stored.media_type, stored.warning or warning)

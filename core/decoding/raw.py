@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import Any, BinaryIO
 
 import rawpy
 from PIL import Image
 
-from core.decoding import exif
-from core.decoding.formats import RAW_MEDIA_TYPE, open_image, tiff_tags
-from core.decoding.limits import BUDGET, check_size
+from core.decoding.boxes import read_at
+from core.decoding.formats import HEADER_BYTES, RAW_MEDIA_TYPE, claimed_format, is_raw, open_image
+from core.decoding.limits import BUDGET, check_size, read_still
 from core.decoding.stored import Raster, read_stored
 
 _BYTES_PER_PIXEL = 24
@@ -32,7 +32,6 @@ def read_raw(data: bytes, min_side: int | None) -> Iterator[Raster]:
             "size": size,
             "media_type": RAW_MEDIA_TYPE,
             "orientation": _ORIENTATIONS[raw.sizes.flip & 7],
-            "taken_at": exif.taken_at(lambda: tiff_tags(data)) or _taken_at(raw, size),
         }
         preview = None
         with suppress(rawpy.LibRawError, OSError):
@@ -56,14 +55,22 @@ def raw_orientation(data: bytes) -> int:
         return _ORIENTATIONS[int(raw.sizes.flip) & 7]
 
 
+def raw_date(file: BinaryIO) -> datetime | None:
+    """None for other files. The last resort: rawpy unpacks the sensor data before it will tell."""
+    if claimed_format(read_at(file, 0, HEADER_BYTES)) not in ("RAW", "TIFF"):
+        return None
+    data = read_still(file)
+    with suppress(Exception), rawpy.RawPy() as raw:
+        if is_raw(data):
+            raw.open_buffer(io.BytesIO(data))
+            check_size(raw.sizes.width, raw.sizes.height)
+            with BUDGET.reserve(raw.sizes.width * raw.sizes.height * _BYTES_PER_PIXEL):
+                moment: datetime = raw.other.timestamp
+            return moment if moment.timestamp() > 0 else None
+    return None
+
+
 def _serves(preview: bytes, size: tuple[int, int], min_side: int | None) -> bool:
     width, height = open_image(preview).size
     lies_like_the_sensor = (width >= height) == (size[0] >= size[1])
     return lies_like_the_sensor and min(width, height) >= min(min_side or math.inf, *size)
-
-
-def _taken_at(raw: Any, size: tuple[int, int]) -> datetime | None:
-    """The last resort, because rawpy unpacks the sensor data before it will tell."""
-    with BUDGET.reserve(math.prod(size) * _BYTES_PER_PIXEL):
-        moment: datetime = raw.other.timestamp
-    return moment if moment.timestamp() > 0 else None

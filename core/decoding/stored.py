@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
 
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
@@ -25,7 +24,6 @@ class Raster:
     media_type: str
     orientation: int = 1
     profile: object = None
-    taken_at: datetime | None = None
     warning: str | None = None
 
 
@@ -87,7 +85,6 @@ def _load(
         FORMATS[kind].media_type,
         heif.exif_orientation(image, data) if kind == "HEIF" else exif.orientation_of(image),
         None if space else image.info.get("icc_profile"),
-        exif.taken_at(image.getexif, image.info.get("xmp")),
         warning,
     )
 
@@ -122,13 +119,8 @@ def _read_odd_tiff(data: bytes) -> Iterator[Raster]:
     tags = tiff_tags(data)
     with BUDGET.reserve(3 * tiff.sample_bytes(tags)):
         pixels = tiff.read_first_page(data, tags)
-        yield Raster(
-            pixels,
-            pixels.size,
-            FORMATS["TIFF"].media_type,
-            profile=tags.get(ExifTags.Base.InterColorProfile),
-            taken_at=exif.taken_at(lambda: tags),
-        )
+        profile = tags.get(ExifTags.Base.InterColorProfile)
+        yield Raster(pixels, pixels.size, FORMATS["TIFF"].media_type, profile=profile)
 
 
 def _open(data: bytes) -> ImageFile.ImageFile | None:

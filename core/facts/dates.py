@@ -5,8 +5,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
 
-from core.decoding.exif import moment
-
+_MOMENT = re.compile(r"(\d{4})\D(\d\d)\D(\d\d)(?:\D(\d\d):(\d\d)(?::(\d\d))?)?")
 _YEAR_OR_MONTH = re.compile(r"(\d{4})(?:[-:](\d\d))?")
 _DAY = r"(?P<year>19[3-9]\d|20\d\d)(?P<mark>[-_. ]?)(?P<month>\d\d)(?P=mark)(?P<day>\d\d)"
 _TIME = (
@@ -30,6 +29,15 @@ _MILLISECONDS = re.compile(r"(?:FB_IMG_|mmexport|wx_camera_)(1\d{9})\d{3}(?!\d)"
 _TELEGRAM = re.compile(r"_\d+@(\d\d)-(\d\d)-(\d{4})")
 _EPOCH = datetime(1970, 1, 1)
 _GPS_START = 1980
+
+
+def moment(text: str) -> datetime | None:
+    """A day, with or without a time. A camera whose clock was never set writes zeros."""
+    if match := _MOMENT.search(text):
+        year, month, day, hour, minute, second = map(int, match.groups("0"))
+        with suppress(ValueError):
+            return datetime(year, month, day, hour, minute, second)
+    return None
 
 
 def stated_date(text: str) -> datetime | None:

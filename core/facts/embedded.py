@@ -1,15 +1,14 @@
 """What a picture or a video says of itself."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import BinaryIO
 
 from PIL.ExifTags import GPS, IFD, Base
 
-from core.decoding.video import dates, is_video
-from core.decoding.video.track import open_track
+from core.decoding.raw import raw_date
+from core.decoding.video import is_video
 from core.errors import InputError
 from core.facts.blocks import Blocks, find_blocks
 from core.facts.dates import gps_date, stated_date
@@ -26,11 +25,10 @@ from core.facts.record import (
     place_of,
     rating_of,
     text_of,
+    windows_text,
 )
+from core.facts.video import read_video_tags, read_windows_box
 from core.facts.xmp import Xmp
-
-_ISO_6709 = re.compile(r"([+-]\d+\.?\d*)([+-]\d+\.?\d*)")
-_APPLE = "com.apple.quicktime."
 
 
 def read_embedded(file: BinaryIO) -> Facts:
@@ -46,16 +44,16 @@ def read_embedded(file: BinaryIO) -> Facts:
         [
             *map(read_iptc, filter(None, blocks.iptc)),
             exif,
-            _video(file) if is_video(file) else Facts(),
+            read_video_tags(file) if is_video(file) else Facts(),
             _plain_text(blocks.text),
-            _windows_video(blocks.windows),
+            read_windows_box(blocks.windows),
         ]
     )
     # Programs copy XMP's keywords to the older records, which hold fewer letters.
     long = [each for each in stated.keywords[:MOST_KEYWORDS] if len(each.encode()) > KEYWORD_BYTES]
     cut = keywords_of(each.encode()[:KEYWORD_BYTES].decode(errors="ignore") for each in long)
     copies = xmp.guesses.union(cut)
-    return merged(
+    facts = merged(
         [
             Facts(
                 camera=exif.camera,
@@ -67,18 +65,12 @@ def read_embedded(file: BinaryIO) -> Facts:
             Facts() if others.utc_at else xmp.created(),
         ]
     )
+    return facts if facts.taken_at or facts.utc_at else replace(facts, taken_at=raw_date(file))
 
 
 def exif_text(value: object) -> str:
     """Pillow takes EXIF's text for Latin-1."""
     return text_of(value.encode("latin-1", "replace") if isinstance(value, str) else value)
-
-
-def _windows_text(value: object) -> str:
-    with suppress(TypeError, ValueError):
-        if isinstance(value, bytes | tuple):
-            return bytes(value).decode("utf-16-le", "ignore")
-    return ""
 
 
 def _exif(blocks: Blocks) -> Facts:
@@ -92,12 +84,12 @@ def _exif(blocks: Blocks) -> Facts:
         return degrees(parts if isinstance(parts, tuple) else [parts], exif_text(gps(side)))
 
     return Facts(
-        keywords=keywords_of(_windows_text(main(Base.XPKeywords)).split(";")),
+        keywords=keywords_of(windows_text(main(Base.XPKeywords)).split(";")),
         caption=caption_of(
             None if description in (camera, exif_text(main(Base.Model))) else description,
-            _windows_text(main(Base.XPComment)),
+            windows_text(main(Base.XPComment)),
         ),
-        title=caption_of(*(_windows_text(main(tag)) for tag in (Base.XPTitle, Base.XPSubject))),
+        title=caption_of(*(windows_text(main(tag)) for tag in (Base.XPTitle, Base.XPSubject))),
         rating=rating_of(main(Base.Rating), main(Base.RatingPercent)),
         place=place_of(
             coordinate(GPS.GPSLatitude, GPS.GPSLatitudeRef),
@@ -125,43 +117,4 @@ def _plain_text(text: Mapping[str, bytes]) -> Facts:
         caption=caption_of(text.get("description")),
         title=caption_of(text.get("title")),
         taken_at=next(filter(None, stated), None),
-    )
-
-
-def _windows_video(box: bytes) -> Facts:
-    def values(name: bytes) -> Iterator[bytes]:
-        """After a name comes their number, and before each its size and its type."""
-        rest, at = box.partition(name)[2], 4
-        for _ in range(min(int.from_bytes(rest[:4]), len(rest) // 6)):
-            size = max(6, int.from_bytes(rest[at : at + 4]))
-            yield rest[at + 6 : at + size]
-            at += size
-
-    percent = int.from_bytes(next(values(b"WM/SharedUserRating"), b"")[:8], "little")
-    keywords = keywords_of(map(_windows_text, values(b"WM/Category")))
-    return Facts(keywords, rating=rating_of(None, percent))
-
-
-def _video(file: BinaryIO) -> Facts:
-    try:
-        with open_track(file, lambda: None) as track:
-            tags, clock = track.tags, dates.camcorder_time(track)
-    except InputError:
-        return Facts()
-
-    def tag(*names: str) -> str:
-        spellings = (prefix + name for name in names for prefix in (_APPLE, "", "com.android."))
-        return next((tags[each] for each in spellings if tags.get(each)), "")
-
-    place = _ISO_6709.match(tag("location.iso6709", "location"))
-    return Facts(
-        keywords=keywords_of(re.split("[,;]", tag("keywords"))),
-        caption=caption_of(tag("description")),
-        title=caption_of(tag("title"), tag("comment")),
-        rating=rating_of(tag("rating.user")),
-        place=place_of(*place.groups()) if place else None,
-        camera=camera_of(tag("make", "manufacturer"), tag("model")),
-        # GoPro, which alone writes its firmware, stamps the time on its own clock.
-        taken_at=clock or (dates.taken_at if "firmware" in tags else dates.camera_time)(tags),
-        utc_at=dates.utc_time(tags),
     )

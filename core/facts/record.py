@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, time
 from typing import Any
@@ -104,6 +105,13 @@ def text_of(value: object) -> str:
     if not isinstance(value, str):
         return ""
     return unicodedata.normalize("NFC", _CONTROLS.sub("", value.partition("\0")[0])).strip()
+
+
+def windows_text(value: object) -> str:
+    with suppress(TypeError, ValueError):
+        if isinstance(value, bytes | tuple):
+            return bytes(value).decode("utf-16-le", "ignore")
+    return ""
 
 
 def keywords_of(values: Iterable[object]) -> tuple[str, ...]:

@@ -16,6 +16,8 @@ from PIL import Image, ImageDraw, ImageOps
 from core.decoding import crop, decode, thumbnail
 from core.decoding.exif import upright
 from core.errors import InputError
+from core.facts.embedded import read_embedded
+from tests.core.metadata import xmp
 from tests.core.picture_files import (
     GREY,
     RED_IS_BLUE,
@@ -38,6 +40,10 @@ from tests.core.picture_files import (
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:PIL")
 
 ORIENTABLE = ["JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF"]
+
+
+def date_of(data):
+    return read_embedded(io.BytesIO(data)).taken_at
 
 
 @pytest.mark.parametrize(
@@ -91,13 +97,13 @@ def test_an_impossible_orientation_is_none(orientation):
 @pytest.mark.parametrize("kind", ORIENTABLE)
 def test_the_date_taken(kind):
     dated = saved(SCENE, kind, exif=exif(taken="2019:07:04 18:30:05"))
-    assert decode(dated).taken_at == datetime(2019, 7, 4, 18, 30, 5)
-    assert decode(saved(SCENE, kind, exif=exif(taken="0000:00:00 00:00:00"))).taken_at is None
+    assert date_of(dated) == datetime(2019, 7, 4, 18, 30, 5)
+    assert date_of(saved(SCENE, kind, exif=exif(taken="0000:00:00 00:00:00"))) is None
 
 
 def test_the_date_taken_from_xmp():
-    xmp = b'<rdf:Description photoshop:DateCreated="2021-02-03T04:05:06+01:00"/>'
-    assert decode(saved(SCENE, "JPEG", xmp=xmp)).taken_at == datetime(2021, 2, 3, 4, 5, 6)
+    packet = xmp(photoshop_DateCreated="2021-02-03T04:05:06+01:00")
+    assert date_of(saved(SCENE, "JPEG", xmp=packet)) == datetime(2021, 2, 3, 4, 5, 6)
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "HEIF", "AVIF"])
@@ -399,7 +405,7 @@ def test_camera_raw_is_developed(orientation):
     assert_shows(dng(orientation), within=20)
     picture = decode(dng(orientation), min_side=32)
     assert (picture.image.size, picture.width, picture.height) == ((48, 32), 96, 64)
-    assert picture.taken_at == datetime(2019, 7, 4, 18, 30, 5)
+    assert date_of(dng(orientation)) == datetime(2019, 7, 4, 18, 30, 5)
 
 
 def test_a_raw_file_s_preview_is_used_only_when_large_enough():

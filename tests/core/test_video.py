@@ -13,6 +13,8 @@ from PIL import Image, ImageEnhance, ImageOps
 from core.decoding.video import MAX_SAMPLES, frame_at, read_video, timeline
 from core.decoding.video.reading import SPARSE
 from core.errors import InputError
+from core.facts.embedded import read_embedded
+from core.facts.order import in_force
 from tests.core.video_files import SIZE, clip, distance, scene, shots, video
 
 STORY = ("astronaut", 2), ("coffee", 0.4), ("chelsea", 1.6), ("rocket", 1)
@@ -266,7 +268,8 @@ UTC = {"creation_time": "2024-06-01T10:30:00Z"}
 )
 def test_the_date_is_the_cameras_clock(container, tags, expected):
     muxer = {"movflags": "use_metadata_tags"} if container in ("mov", "mp4") else {}
-    found = read(clip(("coffee", 0.2), container=container, tags=tags, muxer=muxer))
+    file = io.BytesIO(clip(("coffee", 0.2), container=container, tags=tags, muxer=muxer))
+    found = in_force(read_embedded(file), [], None)
     assert found.taken_at == (expected and datetime(2024, 6, 1, *expected))
 
 

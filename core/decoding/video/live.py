@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from core.decoding.picture import decode, read_still
+from core.decoding.limits import read_still
+from core.decoding.picture import decode
 from core.decoding.video.reading import read_video
 from core.decoding.video.scenes import correlation
 from core.decoding.video.track import open_track

@@ -4,7 +4,6 @@ import io
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
@@ -14,7 +13,6 @@ from PIL import Image
 from core.decoding.exif import Box
 from core.decoding.limits import MAX_VIDEO_SECONDS, TooLargeError
 from core.decoding.picture import WHOLE, check_box, pixel_box
-from core.decoding.video import dates
 from core.decoding.video.containers import is_cut_short
 from core.decoding.video.rendering import Renderer, sketch
 from core.decoding.video.scenes import Sampler, floor_seconds
@@ -56,7 +54,6 @@ class Video:
     height: int
     duration: float
     media_type: str
-    taken_at: datetime | None
     warning: str | None
 
 
@@ -95,7 +92,6 @@ def read_video(
         height,
         max(round(timeline.duration, 3), *(each.time for each in frames)),
         track.container.media_type,
-        dates.taken_at(track.tags),
         next(filter(troubles.get, troubles), None),
     )
 
