@@ -75,6 +75,7 @@ def test_records_are_found_changed_and_deleted_by_external_id(stocked, tmp_path)
     for _ in range(2):
         stocked.delete(ids=[1], external_ids="rocket/1")
     assert stocked.count() == stocked.stats().images == 10
+    assert ("facts", 0, 10) in [(job.kind, job.waiting, job.done) for job in stocked.jobs()]
     with pytest.raises(likethese.NotFoundError, match="rocket/1"):
         stocked.tag(["rocket/1"], add=["gone"])
 

@@ -137,7 +137,8 @@ class Ranking extends Listing {
 
   /** Others may pass the filter or be named now. Work in the background would say so every second. */
   needsRanking(changes) {
-    const hasJobs = state.jobs.some((job) => job.waiting);
+    // Every upload waits a moment for its copies.
+    const hasJobs = state.jobs.some((job) => job.waiting && job.kind !== "copies");
     const isAtWork = state.stats.indexing.active || hasJobs || this.lacksRegions;
     const quiet = changes.own || !isAtWork;
     const heedsLabels = Boolean(this.filter || this.named.count);
