@@ -1,7 +1,6 @@
 """Who is calling, and whether they may."""
 
 import ipaddress
-import re
 from contextlib import suppress
 from urllib.parse import urlencode
 
@@ -12,6 +11,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.peer import is_own_account
+from app.api.routing import SEARCH, SHOW, WRITE, Permission
 from app.errors import ForbiddenError, UnauthorizedError
 from app.keys import GUEST, LOCAL_USER, SIGN_IN_LASTS, Caller, Keys
 
@@ -23,10 +23,6 @@ _PROXY_HEADERS = (
     "x-original-",
     "cf-connecting-ip",
 )
-# All that a read-only key may POST to. Sessions check whose they are.
-_READING_PATHS = ("/v1/search", "/v1/sessions", "/v1/export", "/v1/images/ids")
-_SEARCHING_PATHS = ("/v1/search", "/v1/search/upload", "/v1/image-token")
-_SHOWING_PATH = re.compile(r"/v1/images/[^/]+/(thumbnail|preview)")
 
 
 def as_owner(app: ASGIApp) -> ASGIApp:
@@ -101,8 +97,6 @@ def _sign_of_a_stranger(request: Request, *, is_guest: bool) -> str | None:
 def _take_image_token(request: Request) -> str | None:
     """An <img> can send no header. The route never sees the token."""
     scope = request.scope
-    if request.method != "GET" or not _SHOWING_PATH.fullmatch(scope["path"]):
-        return None
     query = QueryParams(scope["query_string"])
     if "token" in query:
         others = [pair for pair in query.multi_items() if pair[0] != "token"]
@@ -110,11 +104,13 @@ def _take_image_token(request: Request) -> str | None:
     return query.get("token")
 
 
-async def identify(request: Request, keys: Keys, *, key_required: bool, is_guest: bool) -> Caller:
+async def identify(
+    request: Request, keys: Keys, needed: Permission, *, key_required: bool, is_guest: bool
+) -> Caller:
     """A guest is a page of an allowed origin."""
     if request.scope.get("from_owner"):
         return LOCAL_USER
-    if token := _take_image_token(request):
+    if needed is SHOW and (token := _take_image_token(request)):
         return await run_in_threadpool(keys.image_token_caller, token)
     scheme, _, key = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
@@ -141,13 +137,9 @@ async def identify(request: Request, keys: Keys, *, key_required: bool, is_guest
     return GUEST if is_guest else LOCAL_USER
 
 
-def authorize(request: Request, caller: Caller) -> None:
-    path = request.scope["path"]
-    if caller.only_searches and not (path in _SEARCHING_PATHS or _SHOWING_PATH.fullmatch(path)):
+def authorize(caller: Caller, needed: Permission) -> None:
+    if caller.only_searches and needed not in (SHOW, SEARCH):
         who = "This key" if caller.key_id else "Without a key, a page on another origin"
         raise ForbiddenError(f"{who} can only search, and show thumbnails and previews.")
-    if path.startswith("/metrics") and caller.collections is not None:
-        raise ForbiddenError("Metrics are the whole server's, and this key is limited.")
-    reading = request.method in ("GET", "HEAD") or path.startswith(_READING_PATHS)
-    if not (reading or caller.can_write):
+    if needed is WRITE and not caller.can_write:
         raise ForbiddenError("This key is read-only.")

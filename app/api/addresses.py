@@ -8,13 +8,8 @@ from fastapi import Request, Response
 from starlette.datastructures import MutableHeaders
 from starlette.types import Scope
 
-from app.errors import NotFoundError
-
-SIGNING_PATHS = ("/v1/sign-in", "/v1/sign-out")
-
 _ROOT = "/v1/"
 _NAMED = re.compile(r"/v1/collections/([^/]+)/(.+)", re.DOTALL)
-_SERVERS_OWN = re.compile(r"/metrics|/v1/(sign-in|sign-out|collections)(/.*)?", re.DOTALL)
 _LINK_FIELD = re.compile(r"thumbnail|url|.*_url")
 _USERS_OWN = ("metadata", "filter")
 
@@ -25,14 +20,8 @@ def take_name(scope: Scope) -> str | None:
     if found is None:
         return None
     scope["path"] = _ROOT + found[2]
-    if not is_of_a_collection(scope["path"]):
-        raise NotFoundError("That call is the server's, and no collection's.")
     scope["collection_path"] = f"/v1/collections/{found[1]}/"
     return found[1]
-
-
-def is_of_a_collection(path: str) -> bool:
-    return not _SERVERS_OWN.fullmatch(path)
 
 
 def redirect_headers(request: Request, headers: MutableHeaders) -> None:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI
@@ -16,7 +16,6 @@ from fastapi_offline import FastAPIOffline
 from app import limits
 from app.api import problems
 from app.api.gate import Gate
-from app.api.metrics import Metrics
 from app.api.routes import (
     collections,
     concepts,
@@ -29,8 +28,17 @@ from app.api.routes import (
     sessions,
     status,
 )
+from app.api.routing import READ, SEARCH, SIGN_IN, Routes
 from app.api.schemas import Problem
 from app.runtime import Runtime
+
+_STATUS = Routes("service")
+for _each in cast("list[Any]", status.router.routes):
+    _signs = "/sign-" in _each.path
+    _needs = SIGN_IN if _signs else SEARCH if _each.path.endswith("-token") else READ
+    _STATUS(f"{min(_each.methods)} {_each.path}", _needs, of_server=_signs)(_each.endpoint)
+_MODULES = listing, images, search, sessions, concepts, exports, overview, collections, health
+ROUTES: list[Routes] = [*(each.route for each in _MODULES), _STATUS]
 
 _WEB = Path(__file__).parents[1] / "web"
 _PAGES = (
@@ -83,8 +91,7 @@ def build_routes() -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    of_a_collection = listing, images, search, sessions, concepts, exports, overview
-    for routes in (*of_a_collection, collections, status, health):
+    for routes in ROUTES:
         app.include_router(routes.router, responses=problems.RESPONSES)
     for path in _PAGES:
         app.get(path, include_in_schema=False)(_page)
@@ -109,12 +116,10 @@ def create_app(
     app = FastAPI(openapi_url=None, lifespan=_lifespan)
     app.router.routes += build_routes().routes
     problems.install(app)
-    app.state.runtime = runtime
-    app.state.metrics = Metrics()
     app.add_middleware(
         Gate,
+        routes=ROUTES,
         runtime=runtime,
-        metrics=app.state.metrics,
         key_required=key_required,
         allowed_origins=frozenset(allowed_origins),
     )

@@ -1,6 +1,6 @@
-"""What routes are handed. These are `async` so that they cost no thread."""
+"""What the gate hands to routes."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 
@@ -10,27 +10,14 @@ from app.keys import Caller
 from app.runtime import Runtime
 
 
-async def _runtime(request: Request) -> Runtime:
-    runtime: Runtime = request.app.state.runtime
-    return runtime
+def _from_gate(name: str) -> Any:
+    async def find(request: Request) -> Any:  # `async`, so that it costs no thread.
+        return getattr(request.state, name)
+
+    return Depends(find)
 
 
-async def _collection(request: Request) -> Collection:
-    collection: Collection = request.state.collection
-    return collection
-
-
-async def _metrics(request: Request) -> Metrics:
-    metrics: Metrics = request.app.state.metrics
-    return metrics
-
-
-async def _caller(request: Request) -> Caller:
-    caller: Caller = request.state.caller
-    return caller
-
-
-TheRuntime = Annotated[Runtime, Depends(_runtime)]
-TheCollection = Annotated[Collection, Depends(_collection)]
-TheMetrics = Annotated[Metrics, Depends(_metrics)]
-TheCaller = Annotated[Caller, Depends(_caller)]
+TheRuntime = Annotated[Runtime, _from_gate("runtime")]
+TheCollection = Annotated[Collection, _from_gate("collection")]
+TheMetrics = Annotated[Metrics, _from_gate("metrics")]
+TheCaller = Annotated[Caller, _from_gate("caller")]

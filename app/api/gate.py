@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 
 import structlog
 from fastapi.concurrency import contextmanager_in_threadpool
@@ -14,10 +14,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app import limits
 from app.api import addresses, origins
 from app.api.access import authorize, follow_link, identify
-from app.api.addresses import SIGNING_PATHS
 from app.api.metrics import Metrics
 from app.api.problems import problem_for
-from app.errors import BusyError, StalledError, UnavailableError
+from app.api.routing import JSON, OPEN, READ, SIGN_IN, WRITE, Routes, Rule
+from app.errors import BusyError, NotFoundError, StalledError, UnavailableError
 from app.runtime import Runtime
 from app.storage.registry import DEFAULT
 from core.decoding import TooLargeError
@@ -58,14 +58,15 @@ class Gate:
     def __init__(
         self,
         app: ASGIApp,
+        routes: list[Routes],
         runtime: Runtime,
-        metrics: Metrics,
         key_required: bool,
         allowed_origins: frozenset[str],
     ) -> None:
         self._app = app
         self._runtime = runtime
-        self._metrics = metrics
+        self._routes = routes
+        self._metrics = Metrics()
         self._key_required = key_required
         self._allowed_origins = allowed_origins
         self._requests = _Quota(limits.REQUESTS_AT_ONCE, "requests")
@@ -77,8 +78,11 @@ class Gate:
             return
         started, status = time.perf_counter(), 0
         path = scope["path"]
-        is_data = path.startswith(("/v1/", "/metrics"))
         request = Request(scope)
+        request.state.runtime, request.state.metrics = self._runtime, self._metrics
+        name = addresses.take_name(scope)
+        rule = self._rule(request, in_named=name is not None)
+        is_data = rule.permission is not OPEN
         in_command = scope.get("in_process")  # It has no log, so it must be handed any bug.
         guest = origins.guest_origin(request, self._allowed_origins)
 
@@ -99,7 +103,7 @@ class Gate:
         self._metrics.in_progress.inc()
         try:
             if is_data:
-                await self._admit(request, receive, send_marked, is_guest=guest is not None)
+                await self._admit(request, rule, name, receive, send_marked, is_guest=bool(guest))
             else:
                 reply = follow_link(request, self._runtime.keys) or self._app
                 await reply(scope, receive, send_marked)
@@ -121,47 +125,59 @@ class Gate:
                     "request", method=scope["method"], path=path, status=status, ms=ms
                 )
 
+    def _rule(self, request: Request, *, in_named: bool) -> Rule:
+        method, path = request.method, request.scope["path"]
+        if method == "OPTIONS":
+            method = request.headers.get("access-control-request-method", method)
+        for routes in self._routes:
+            if rule := routes.rule_for(method, path):
+                return rule
+        if not path.startswith("/v1/"):
+            return Rule(OPEN)  # The page and the docs, which are handed no collection.
+        # Only a caller who could make such a call hears that there is none.
+        return Rule(READ if method in ("GET", "HEAD") else WRITE, of_server=not in_named)
+
     async def _admit(
-        self, request: Request, receive: Receive, send: Send, *, is_guest: bool
+        self,
+        request: Request,
+        rule: Rule,
+        name: str | None,
+        receive: Receive,
+        send: Send,
+        *,
+        is_guest: bool,
     ) -> None:
-        scope = request.scope
-        if not is_guest or scope["path"] in SIGNING_PATHS:
+        scope, needed = request.scope, rule.permission
+        if not is_guest or needed is SIGN_IN:
             origins.refuse_other_origins(request)
         elif reply := origins.preflight(request):
             await reply(scope, receive, send)
             return
-        name = addresses.take_name(scope) or DEFAULT.name
-        if scope["path"] not in SIGNING_PATHS:
-            caller = await identify(
-                request, self._runtime.keys, key_required=self._key_required, is_guest=is_guest
-            )
-            request.state.caller = caller
-            authorize(request, caller)
-        is_upload = (
-            scope["method"] == "POST"
-            and (scope["path"] == "/v1/images" or scope["path"].endswith(("/upload", "/teach")))
-            and request.headers.get("content-type", "").lower().startswith("multipart/form-data")
-        )
-        receive = _limited(
-            request, receive, limits.UPLOAD_BYTES if is_upload else limits.JSON_BYTES
-        )
-        if scope["path"] in SIGNING_PATHS:
+        if name and rule.of_server:
+            raise NotFoundError("That call is the server's, and no collection's.")
+        if needed is SIGN_IN:
             # Outside the quotas, which callers without a key must not be able to use up.
-            await self._app(scope, receive, send)
+            await self._app(scope, _limited(request, receive, rule.body.most_bytes), send)
             return
-        with (self._uploads if is_upload else self._requests).one():
+        request.state.caller = await identify(
+            request, self._runtime.keys, needed, key_required=self._key_required, is_guest=is_guest
+        )
+        authorize(request.state.caller, needed)
+        is_form = request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+        # Only a form's files go to disk as they arrive. Any other body is held in memory.
+        body = JSON if rule.body.has_files and not is_form else rule.body
+        receive = _limited(request, receive, body.most_bytes)
+        with (self._uploads if body.has_files else self._requests).one():
             await self._until_ready()
-            async with self._in_collection(request, name):
+            async with nullcontext() if rule.of_server else self._in_collection(request, name):
                 await self._app(scope, receive, send)
 
     @asynccontextmanager
-    async def _in_collection(self, request: Request, name: str) -> AsyncIterator[None]:
+    async def _in_collection(self, request: Request, name: str | None) -> AsyncIterator[None]:
         """It stays open until the reply has been sent, even if it is deleted meanwhile."""
         state, runtime = request.state, self._runtime
-        if not addresses.is_of_a_collection(request.scope["path"]):
-            yield
-        elif name == DEFAULT.name:
-            state.entry = runtime.find(name, state.caller)
+        if name is None or name == DEFAULT.name:
+            state.entry = runtime.find(DEFAULT.name, state.caller)
             state.collection = runtime.collections.default
             yield
         else:

@@ -7,7 +7,8 @@ import sys
 import httpx
 import pytest
 
-from app.api.application import build_routes
+from app.api.application import ROUTES, build_routes
+from app.api.routing import OPEN, SIGN_IN
 from app.maintenance.archive import backup, restore
 from app.settings import Settings
 from likethese import Client
@@ -114,6 +115,19 @@ def test_where_accounts_cannot_be_told_apart_the_printed_link_lets_you_in(tmp_pa
         assert "Session 1" in run("session", "start", "--seeds", 1, "--data", data).stdout
         assert server.output().count(server.token) == 1
     assert not kept.exists()
+
+
+def test_every_call_declares_who_may_make_it_and_whether_it_takes_files():
+    for path, methods in build_routes().openapi()["paths"].items():
+        for method, call in methods.items():
+            rules = (
+                each.rule_for(method.upper(), re.sub(r"\{\w+\}", "1", path)) for each in ROUTES
+            )
+            rule = next(filter(None, rules), None)
+            assert rule, f"{method} {path} declares no permission"
+            assert (rule.permission in (OPEN, SIGN_IN)) == (path in OPEN_TO_ALL), path
+            takes = call.get("requestBody", {}).get("content", {})
+            assert rule.body.has_files == ("multipart/form-data" in takes), path
 
 
 def test_every_call_needs_a_key(guarded):

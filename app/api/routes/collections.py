@@ -3,12 +3,11 @@
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, Response
 from pydantic import AfterValidator, BaseModel, Field
 
 from app import fields
 from app.api.context import TheCaller, TheRuntime
-from app.api.strict import StrictRoute
+from app.api.routing import READ, WRITE, Routes
 from app.collection.records import Summary
 from app.errors import ForbiddenError
 from app.keys import Caller
@@ -16,7 +15,7 @@ from app.settings import COLLECTION_NAME, MOST_REGIONS, checked_collection_name
 from core.errors import InputError
 from core.features.catalog import BUILT_IN
 
-router = APIRouter(prefix="/v1/collections", tags=["collections"], route_class=StrictRoute)
+route = Routes("collections")
 
 
 class NewCollection(fields.Request):
@@ -39,7 +38,7 @@ def _require_unlimited(caller: Caller) -> None:
         raise ForbiddenError("A key that is limited to some collections cannot make or delete any.")
 
 
-@router.get("")
+@route("GET /v1/collections", READ, of_server=True)
 def list_collections(runtime: TheRuntime, caller: TheCaller) -> CollectionList:
     """Those that the caller may use: the default one, and then the others by name."""
     entries = filter(caller.may_use, runtime.collections.stores.entries())
@@ -49,7 +48,7 @@ def list_collections(runtime: TheRuntime, caller: TheCaller) -> CollectionList:
     )
 
 
-@router.post("")
+@route("POST /v1/collections", WRITE, of_server=True)
 def create_collection(new: NewCollection, runtime: TheRuntime, caller: TheCaller) -> Summary:
     """Every call under `/v1` then works under `/v1/collections/{name}` too."""
     _require_unlimited(caller)
@@ -65,12 +64,12 @@ def create_collection(new: NewCollection, runtime: TheRuntime, caller: TheCaller
     return collections.summary(collections.create(new.name, choice))
 
 
-@router.get("/{name}")
+@route("GET /v1/collections/{name}", READ, of_server=True)
 def get_collection(name: str, runtime: TheRuntime, caller: TheCaller) -> Summary:
     return runtime.collections.summary(runtime.find(name, caller))
 
 
-@router.delete("/{name}", status_code=204, response_class=Response)
+@route("DELETE /v1/collections/{name}", WRITE, of_server=True)
 def delete_collection(name: str, runtime: TheRuntime, caller: TheCaller) -> None:
     """With its pictures, uploads, sessions and concepts. Files in indexed folders stay."""
     entry = runtime.find(name, caller)

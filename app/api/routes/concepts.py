@@ -3,11 +3,12 @@
 from contextlib import nullcontext
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, File, Response, UploadFile
+from fastapi import File, Response, UploadFile
 
 from app.api import downloads
 from app.api.context import TheCaller, TheCollection
 from app.api.forms import Files
+from app.api.routing import FILES, READ, WRITE, Routes
 from app.api.schemas import (
     ConceptChange,
     Concepts,
@@ -18,13 +19,12 @@ from app.api.schemas import (
     RetryKey,
     UpTo,
 )
-from app.api.strict import StrictRoute
 from app.exports.records import DatasetFormat, DatasetOptions, Format
 from app.fields import Name, Request, Words
 from app.search.question import ExampleFile
 from app.search.records import Concept, Located, Positions, Shown
 
-router = APIRouter(prefix="/v1/concepts", tags=["concepts"], route_class=StrictRoute)
+route = Routes("concepts")
 
 
 class Lesson(Request):
@@ -40,13 +40,13 @@ def _example(file: UploadFile, positive: bool) -> ExampleFile:
     return ExampleFile(file.filename or "unnamed", lambda: nullcontext(file.file), positive)
 
 
-@router.post("")
+@route("POST /v1/concepts", WRITE)
 def save_concept(concept: NewConcept, collection: TheCollection) -> Concept:
     """Tag the session's matches, now and as pictures arrive. Save again to take in new feedback."""
     return collection.concepts.save(concept.name, concept.session_id, concept.min_probability)
 
 
-@router.post("/teach")
+@route("POST /v1/concepts/teach", WRITE, FILES)
 def teach_concept(
     lesson: Annotated[Lesson, File()],
     collection: TheCollection,
@@ -66,17 +66,17 @@ def teach_concept(
     )
 
 
-@router.get("")
+@route("GET /v1/concepts", READ)
 def list_concepts(collection: TheCollection) -> Concepts:
     return Concepts(items=collection.concepts.all())
 
 
-@router.get("/{id}")
+@route("GET /v1/concepts/{id}", READ)
 def get_concept(id: PathId, collection: TheCollection) -> Concept:
     return collection.concepts.get(id)
 
 
-@router.patch("/{id}")
+@route("PATCH /v1/concepts/{id}", WRITE)
 def rename_concept(id: PathId, change: ConceptChange, collection: TheCollection) -> Concept:
     """Rename it, or change where its matches begin."""
     concepts = collection.concepts
@@ -86,26 +86,26 @@ def rename_concept(id: PathId, change: ConceptChange, collection: TheCollection)
     return concepts.save(concept.name, concept.session_id, change.min_probability)
 
 
-@router.delete("/{id}", status_code=204, response_class=Response)
+@route("DELETE /v1/concepts/{id}", WRITE)
 def delete_concept(id: PathId, collection: TheCollection) -> None:
     collection.concepts.delete(id)
 
 
-@router.get("/{id}/doubts")
+@route("GET /v1/concepts/{id}/doubts", READ)
 def list_doubts(id: PathId, collection: TheCollection) -> Shown:
     """A few pictures that it does not tag, but might: the latest first. Judge them in its session,
     and save again."""
     return collection.concepts.doubts(id)
 
 
-@router.get("/{id}/positions")
+@route("GET /v1/concepts/{id}/positions", READ)
 def locate_concept(id: PathId, ids: IdList, collection: TheCollection) -> Positions:
     """Where and when each of these images is most like the concept."""
     where = collection.concepts.positions(id, list(map(int, ids.split(","))))
     return Positions(items=[Located(id=each, **at._asdict()) for each, at in where.items()])
 
 
-@router.get("/{id}/export", **downloads.EXPORT)
+@route("GET /v1/concepts/{id}/export", READ, **downloads.EXPORT)
 def export_concept(
     id: PathId,
     collection: TheCollection,

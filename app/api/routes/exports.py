@@ -2,19 +2,19 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from pydantic import BaseModel, Field
 
 from app.api import downloads
 from app.api.context import TheCollection
+from app.api.routing import READ, WRITE, Routes
 from app.api.schemas import Chosen, IdList, UpTo
-from app.api.strict import StrictRoute
 from app.exports.records import DatasetFormat, DatasetOptions, Format, SidecarReport
 from app.fields import Request
 from app.filter import Filter
 from core.exports.naming import Naming
 
-router = APIRouter(prefix="/v1", tags=["images"], route_class=StrictRoute)
+route = Routes("images")
 
 
 class Export(Chosen):
@@ -37,20 +37,20 @@ class Availability(BaseModel):
     unavailable: list[int] = Field(description="Those whose original cannot be reached.")
 
 
-@router.post("/export", **downloads.EXPORT)
+@route("POST /v1/export", READ, **downloads.EXPORT)
 def export_images(chosen: Export, collection: TheCollection) -> Response:
     collection.catalog.require(chosen.ids)
     chunks = collection.exports.stream(dict.fromkeys(chosen.ids), chosen.format, place=chosen.place)
     return downloads.exported(chunks, chosen.format, "selection")
 
 
-@router.post("/export/check")
+@route("POST /v1/export/check", READ)
 def check_originals(chosen: Chosen, collection: TheCollection) -> Availability:
     """What a zip of these would lack."""
     return Availability(unavailable=collection.originals.unavailable(chosen.ids))
 
 
-@router.get("/export/dataset", **downloads.documented("application/zip"))
+@route("GET /v1/export/dataset", READ, **downloads.documented("application/zip"))
 def export_dataset(
     collection: TheCollection,
     concepts: IdList,
@@ -68,8 +68,7 @@ def export_dataset(
     return downloads.exported(collection.exports.dataset(classes, options), format, "dataset")
 
 
-# Not under /export, to which a read-only key may POST.
-@router.post("/sidecars")
+@route("POST /v1/sidecars", WRITE)
 def write_sidecars(asked: SidecarRequest, collection: TheCollection) -> SidecarReport:
     """Merge labels into XMP sidecars beside the originals, in the server's folders."""
     ids = collection.listing.ids(collection.current.view(), asked.filter).tolist()

@@ -1,23 +1,24 @@
 """For probes and monitors, which may add any query string."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from app.api import downloads
-from app.api.context import TheMetrics, TheRuntime
+from app.api.context import TheCaller, TheMetrics, TheRuntime
+from app.api.routing import OPEN, READ, Routes
 from app.api.schemas import Health
-from app.errors import UnavailableError
+from app.errors import ForbiddenError, UnavailableError
 from app.storage.failures import explained
 
-router = APIRouter(tags=["service"])
+route = Routes("service", strict=False)
 
 
-@router.get("/healthz")
+@route("GET /healthz", OPEN, of_server=True)
 async def alive() -> Health:
     return Health()
 
 
-@router.get("/readyz")
+@route("GET /readyz", OPEN, of_server=True)
 def ready(runtime: TheRuntime) -> Health:
     """200 once the models, the kernel and the index are warm; 503 until then, and whenever the
     database or a shard is missing."""
@@ -33,9 +34,11 @@ def ready(runtime: TheRuntime) -> Health:
     return Health()
 
 
-@router.get("/metrics", **downloads.documented("text/plain"))
-def get_metrics(runtime: TheRuntime, metrics: TheMetrics) -> Response:
+@route("GET /metrics", READ, of_server=True, **downloads.documented("text/plain"))
+def get_metrics(runtime: TheRuntime, metrics: TheMetrics, caller: TheCaller) -> Response:
     """In Prometheus's text format."""
+    if caller.collections is not None:
+        raise ForbiddenError("Metrics are the whole server's, and this key is limited.")
     runtime.collections.default.current.view()
     views = (collection.current.loaded for collection in runtime.collections.open_ones())
     images = sum(view.size for view in views if view)

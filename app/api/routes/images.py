@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from fastapi import APIRouter, File, Path, Query, Request, Response
+from fastapi import File, Path, Query, Request, Response
 from pydantic import Field, model_validator
 
 from app import fields, limits
@@ -10,6 +10,7 @@ from app.api import downloads
 from app.api.context import TheCollection, TheMetrics
 from app.api.forms import Upload
 from app.api.renderings import smaller_copy
+from app.api.routing import FILES, READ, SHOW, WRITE, Routes
 from app.api.schemas import (
     Cursor,
     PageOffset,
@@ -18,7 +19,6 @@ from app.api.schemas import (
     Selection,
     Tagging,
 )
-from app.api.strict import StrictRoute
 from app.codes.encoding import THUMBNAIL_SIDE
 from app.ingestion.incoming import Uploaded
 from app.pictures.originals import PREVIEW_SIDE
@@ -26,7 +26,7 @@ from app.pictures.records import Image, ImageChange, ImagePage
 from app.search.records import Regions
 from core.decoding.limits import MAX_VIDEO_SECONDS
 
-router = APIRouter(prefix="/v1", tags=["images"], route_class=StrictRoute)
+route = Routes("images")
 
 Version = Annotated[
     str | None, Query(description="The first 16 characters of its `sha256` let it be cached.")
@@ -50,7 +50,7 @@ class Deletion(fields.Request):
         return self
 
 
-@router.post("/images")
+@route("POST /v1/images", WRITE, FILES)
 def upload_images(
     form: Annotated[Upload, File()], collection: TheCollection, metrics: TheMetrics
 ) -> Uploaded:
@@ -64,29 +64,29 @@ def upload_images(
     return Uploaded(items=items)
 
 
-@router.post("/images/delete", status_code=204, response_class=Response)
+@route("POST /v1/images/delete", WRITE)
 def delete_images(chosen: Deletion, collection: TheCollection) -> None:
     """Those that are gone already are passed over, so it is safe to retry."""
     collection.catalog.delete_remaining(chosen.ids or [], chosen.external_ids or [])
 
 
-@router.get("/images/{id}")
+@route("GET /v1/images/{id}", READ)
 def get_image(id: PathId, collection: TheCollection) -> Image:
     return collection.catalog.get(id)
 
 
-@router.patch("/images/{id}")
+@route("PATCH /v1/images/{id}", WRITE)
 def change_image(id: PathId, change: ImageChange, collection: TheCollection) -> Image:
     return collection.catalog.change(id, change)
 
 
-@router.delete("/images/{id}", status_code=204, response_class=Response)
+@route("DELETE /v1/images/{id}", WRITE)
 def delete_image(id: PathId, collection: TheCollection) -> None:
     """A file in an indexed folder stays where it is. This also forgets a missing picture."""
     collection.catalog.delete([id])
 
 
-@router.get("/images/{id}/thumbnail", **downloads.JPEG)
+@route("GET /v1/images/{id}/thumbnail", SHOW, **downloads.JPEG)
 async def get_thumbnail(
     id: PathId, request: Request, collection: TheCollection, v: Version = None, time: Time = None
 ) -> Response:
@@ -94,7 +94,7 @@ async def get_thumbnail(
     return await smaller_copy(request, collection.originals, id, THUMBNAIL_SIDE, time, v)
 
 
-@router.get("/images/{id}/preview", **downloads.JPEG)
+@route("GET /v1/images/{id}/preview", SHOW, **downloads.JPEG)
 async def get_preview(
     id: PathId, request: Request, collection: TheCollection, v: Version = None, time: Time = None
 ) -> Response:
@@ -102,15 +102,15 @@ async def get_preview(
     return await smaller_copy(request, collection.originals, id, PREVIEW_SIDE, time, v)
 
 
-@router.head("/images/{id}/file", include_in_schema=False)
-@router.get("/images/{id}/file", **downloads.ORIGINAL)
+@route("HEAD /v1/images/{id}/file", READ, include_in_schema=False)
+@route("GET /v1/images/{id}/file", READ, **downloads.ORIGINAL)
 def get_original(id: PathId, request: Request, collection: TheCollection) -> Response:
     """Byte for byte. Takes `Range`, `If-Range` and HEAD."""
     row = collection.originals.row(id)
     return downloads.original(request, row.sha256, collection.originals.original(row))
 
 
-@router.get("/images/{id}/attachments/{sha256}", **downloads.ORIGINAL)
+@route("GET /v1/images/{id}/attachments/{sha256}", READ, **downloads.ORIGINAL)
 def get_attachment(
     id: PathId,
     sha256: Annotated[str, Path(pattern="^[0-9a-f]{64}$")],
@@ -121,19 +121,19 @@ def get_attachment(
     return downloads.original(request, sha256, collection.originals.attachment(id, sha256))
 
 
-@router.get("/images/{id}/code", **downloads.documented("application/octet-stream"))
+@route("GET /v1/images/{id}/code", READ, **downloads.documented("application/octet-stream"))
 def get_code(id: PathId, collection: TheCollection) -> Response:
     """The packed code, in little bit order."""
     return Response(collection.catalog.code(id), media_type="application/octet-stream")
 
 
-@router.get("/images/{id}/regions")
+@route("GET /v1/images/{id}/regions", READ)
 def list_regions(id: PathId, collection: TheCollection) -> Regions:
     """The parts of the picture that are searched; for a video, of each frame that was sampled."""
     return collection.regions(id)
 
 
-@router.get("/missing")
+@route("GET /v1/missing", READ)
 def list_missing(
     collection: TheCollection, limit: PageSize = 100, cursor: Cursor = None, offset: PageOffset = 0
 ) -> ImagePage:
@@ -141,12 +141,12 @@ def list_missing(
     return collection.catalog.missing(after=int(cursor or 0), offset=offset, limit=limit)
 
 
-@router.delete("/missing", status_code=204, response_class=Response)
+@route("DELETE /v1/missing", WRITE)
 def forget_missing(collection: TheCollection) -> None:
     """Delete every missing picture, with its tags, metadata and marks."""
     collection.catalog.forget_missing()
 
 
-@router.post("/tags", status_code=204, response_class=Response)
+@route("POST /v1/tags", WRITE)
 def tag_images(tagging: Tagging, collection: TheCollection) -> None:
     collection.catalog.tag(tagging.ids, tagging.add, tagging.remove)

@@ -2,19 +2,19 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from app import limits
 from app.api.context import TheCollection
 from app.api.forms import parse_filter
+from app.api.routing import READ, Routes
 from app.api.schemas import FilterText, PageOffset, PageSize, UpTo
-from app.api.strict import StrictRoute
 from app.fields import Request, Words
 from app.filter import Filter
 from app.pictures.listing import Order, Sort, Years
 from app.pictures.records import Facets, ImagePage, Selected
 
-router = APIRouter(prefix="/v1", tags=["images"], route_class=StrictRoute)
+route = Routes("images")
 
 SortBy = Annotated[Sort, Query(description="By date `taken`, the undated come last.")]
 PageCursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,10}(\.[0-9]{1,12})?$")]
@@ -24,7 +24,7 @@ class Filtering(Request):
     filter: Filter | None = None
 
 
-@router.get("/images")
+@route("GET /v1/images", READ)
 def list_images(
     collection: TheCollection,
     limit: PageSize = 100,
@@ -41,7 +41,7 @@ def list_images(
     )
 
 
-@router.get("/images/ids")
+@route("GET /v1/images/ids", READ)
 def list_image_ids(
     collection: TheCollection,
     sort: SortBy = "added",
@@ -54,19 +54,19 @@ def list_image_ids(
     return collection.listing.select(wanted, order, up_to=up_to, limit=limits.SELECTION)
 
 
-@router.post("/images/ids")
+@route("POST /v1/images/ids", READ)
 def find_image_ids(asked: Filtering, collection: TheCollection) -> Selected:
     """The same, for a filter that is too long for an address. It changes nothing."""
     return collection.listing.select(asked.filter, Order(), up_to=None, limit=limits.SELECTION)
 
 
-@router.get("/images/years")
+@route("GET /v1/images/years", READ)
 def list_years(collection: TheCollection, filter: FilterText = None, up_to: UpTo = None) -> Years:
     """How many of the listing were taken in each year: the earliest first, the undated last."""
     return collection.listing.years(parse_filter(filter), up_to)
 
 
-@router.get("/facets")
+@route("GET /v1/facets", READ)
 def list_facets(collection: TheCollection, match: Words = "") -> Facets:
     """With `match`, only the tags and folders that contain it, in any letter case."""
     return collection.listing.facets(match)

@@ -2,22 +2,22 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 
 from app.api import downloads
 from app.api.context import TheCollection
 from app.api.forms import parse_filter
+from app.api.routing import READ, Routes
 from app.api.schemas import Cursor, FilterText, PageSize
-from app.api.strict import StrictRoute
 from app.exports.records import Format
 from app.filter import ThemeId
 from app.pictures.duplicates import GroupPage
 from app.search.themes import Theme, ThemeList
 
-router = APIRouter(prefix="/v1", tags=["overview"], route_class=StrictRoute)
+route = Routes("overview")
 
 
-@router.get("/duplicates")
+@route("GET /v1/duplicates", READ)
 def list_duplicates(
     collection: TheCollection,
     limit: PageSize = 100,
@@ -29,7 +29,7 @@ def list_duplicates(
     return collection.duplicates.page(parse_filter(filter), after=after, limit=limit)
 
 
-@router.get("/duplicates/export", **downloads.EXPORT)
+@route("GET /v1/duplicates/export", READ, **downloads.EXPORT)
 def export_one_of_each(
     collection: TheCollection,
     format: Format = "csv",
@@ -42,7 +42,7 @@ def export_one_of_each(
     return downloads.exported(chunks, format, "one-of-each")
 
 
-@router.get("/themes")
+@route("GET /v1/themes", READ)
 def list_themes(
     collection: TheCollection,
     limit: Annotated[int, Query(ge=1, le=1000, description="At most; 100 is the most found.")] = 24,
@@ -52,7 +52,7 @@ def list_themes(
     return collection.themes.find(parse_filter(filter), limit)
 
 
-@router.get("/themes/{theme_id}")
+@route("GET /v1/themes/{theme_id}", READ)
 def get_theme(theme_id: ThemeId, collection: TheCollection, filter: FilterText = None) -> Theme:
     """A theme that was listed, with its pictures of now that the filter lets through."""
     return collection.themes.get(theme_id, parse_filter(filter))

@@ -2,20 +2,20 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, File
+from fastapi import File
 
 from app.api import public
 from app.api.context import TheCaller, TheCollection
 from app.api.forms import UploadedSearch
+from app.api.routing import FILES, READ, SEARCH, Routes
 from app.api.schemas import Features, GroupBy, MinSimilarity, PathId, SingleSearch
-from app.api.strict import StrictRoute
 from app.collection.collection import Collection
 from app.keys import Caller
 from app.search.pages import Paging
 from app.search.question import Asked
 from app.search.records import Results
 
-router = APIRouter(prefix="/v1", tags=["search"], route_class=StrictRoute)
+route = Routes("search")
 
 
 class SingleUploadedSearch(UploadedSearch):
@@ -34,13 +34,13 @@ def _answer(
     return public.shown(page, caller)
 
 
-@router.post("/search")
+@route("POST /v1/search", SEARCH)
 def search(request: SingleSearch, collection: TheCollection, caller: TheCaller) -> Results:
     """Rank the collection by examples, words or both. The examples are left out."""
     return _answer(request, collection, caller)
 
 
-@router.post("/search/upload")
+@route("POST /v1/search/upload", SEARCH, FILES)
 def search_by_upload(
     request: Annotated[SingleUploadedSearch, File()], collection: TheCollection, caller: TheCaller
 ) -> Results:
@@ -48,7 +48,7 @@ def search_by_upload(
     return _answer(request, collection, caller)
 
 
-@router.get("/images/{id}/features")
+@route("GET /v1/images/{id}/features", READ)
 def get_features(id: PathId, collection: TheCollection) -> Features:
     """Of the whole picture, or of a video's cover."""
     return Features(vector=collection.features(id))

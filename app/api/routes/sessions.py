@@ -1,13 +1,14 @@
-"""Feedback sessions."""
+"""Feedback sessions. A read-only key may change its own, and they check whose they are."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, File, Query, Response
+from fastapi import File, Query, Response
 
 from app import limits
 from app.api import downloads
 from app.api.context import TheCaller, TheCollection
 from app.api.forms import UploadedJudgements, UploadedSession
+from app.api.routing import FILES, READ, Routes
 from app.api.schemas import (
     DEFAULT_LIMIT,
     Audit,
@@ -19,7 +20,6 @@ from app.api.schemas import (
     RetryKey,
     SessionChange,
 )
-from app.api.strict import StrictRoute
 from app.collection.collection import Collection
 from app.exports.records import Format
 from app.fields import Words
@@ -28,7 +28,7 @@ from app.pictures.records import Selected
 from app.search.pages import Paging, Show
 from app.search.records import SessionList, SessionRound, Shown
 
-router = APIRouter(prefix="/v1/sessions", tags=["sessions"], route_class=StrictRoute)
+route = Routes("sessions")
 
 RankingId = Annotated[
     str | None, Query(description="From an earlier reply: that very ranking, less what is gone.")
@@ -60,14 +60,14 @@ def _start(
     return collection.searcher.round_after_change(id, caller, Paging(request.limit, request.offset))
 
 
-@router.post("")
+@route("POST /v1/sessions", READ)
 def start_session(
     request: NewSession, collection: TheCollection, caller: TheCaller, retry_key: RetryKey = None
 ) -> SessionRound:
     return _start(request, collection, caller, retry_key)
 
 
-@router.post("/upload")
+@route("POST /v1/sessions/upload", READ, FILES)
 def start_session_by_upload(
     request: Annotated[UploadedSession, File()],
     collection: TheCollection,
@@ -78,7 +78,7 @@ def start_session_by_upload(
     return _start(request, collection, caller, retry_key)
 
 
-@router.get("")
+@route("GET /v1/sessions", READ)
 def list_sessions(
     collection: TheCollection,
     caller: TheCaller,
@@ -90,7 +90,7 @@ def list_sessions(
     return collection.sessions.recent(caller, text, offset, limit)
 
 
-@router.get("/{id}")
+@route("GET /v1/sessions/{id}", READ)
 def get_session(
     id: PathId,
     collection: TheCollection,
@@ -107,7 +107,7 @@ def get_session(
     return collection.searcher.session_round(id, caller, paging)
 
 
-@router.patch("/{id}")
+@route("PATCH /v1/sessions/{id}", READ)
 def change_session(
     id: PathId,
     change: SessionChange,
@@ -120,12 +120,12 @@ def change_session(
     return collection.searcher.round_after_change(id, caller, Paging(change.limit, exact=exact))
 
 
-@router.delete("/{id}", status_code=204, response_class=Response)
+@route("DELETE /v1/sessions/{id}", READ)
 def delete_session(id: PathId, collection: TheCollection, caller: TheCaller) -> None:
     collection.sessions.delete(id, caller)
 
 
-@router.post("/{id}/feedback")
+@route("POST /v1/sessions/{id}/feedback", READ)
 def give_feedback(
     id: PathId,
     feedback: Feedback,
@@ -145,7 +145,7 @@ def give_feedback(
     return collection.searcher.round_after_change(id, caller, Paging(feedback.limit, exact=exact))
 
 
-@router.post("/{id}/feedback/upload")
+@route("POST /v1/sessions/{id}/feedback/upload", READ, FILES)
 def give_feedback_by_upload(
     id: PathId,
     feedback: Annotated[UploadedJudgements, File()],
@@ -159,7 +159,7 @@ def give_feedback_by_upload(
     return collection.searcher.round_after_change(id, caller, Paging(feedback.limit, exact=exact))
 
 
-@router.post("/{id}/undo")
+@route("POST /v1/sessions/{id}/undo", READ)
 def undo_feedback(
     id: PathId,
     collection: TheCollection,
@@ -175,7 +175,7 @@ def undo_feedback(
     return collection.searcher.round_after_change(id, caller, Paging(limit, exact=exact))
 
 
-@router.post("/{id}/audit")
+@route("POST /v1/sessions/{id}/audit", READ)
 def audit_session(
     id: PathId, collection: TheCollection, caller: TheCaller, audit: Audit | None = None
 ) -> Shown:
@@ -184,14 +184,14 @@ def audit_session(
     return collection.auditor.draw(id, caller, (audit or Audit.model_validate({})).size)
 
 
-@router.get("/{id}/audit")
+@route("GET /v1/sessions/{id}/audit", READ)
 def list_pending(id: PathId, collection: TheCollection, caller: TheCaller) -> Selected:
     """The pictures that an audit drew, and are yet to be judged."""
     ids = collection.searcher.pending(id, caller)
     return Selected(count=len(ids), ids=ids)
 
 
-@router.get("/{id}/matches")
+@route("GET /v1/sessions/{id}/matches", READ)
 def list_matches(
     id: PathId,
     collection: TheCollection,
@@ -209,7 +209,7 @@ def list_matches(
     return Selected(count=len(ids), ids=ids.tolist())
 
 
-@router.get("/{id}/export", **downloads.EXPORT)
+@route("GET /v1/sessions/{id}/export", READ, **downloads.EXPORT)
 def export_matches(
     id: PathId,
     collection: TheCollection,
@@ -224,7 +224,7 @@ def export_matches(
     return downloads.exported(chunks, format, f"session-{id}")
 
 
-@router.get("/{id}/marks/{mark_id}/thumbnail", **downloads.JPEG)
+@route("GET /v1/sessions/{id}/marks/{mark_id}/thumbnail", READ, **downloads.JPEG)
 def get_mark_thumbnail(
     id: PathId, mark_id: PathId, collection: TheCollection, caller: TheCaller
 ) -> Response:
