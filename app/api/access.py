@@ -11,8 +11,8 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.peer import is_own_account
-from app.api.routing import SEARCH, SHOW, WRITE, Permission
-from app.errors import ForbiddenError, UnauthorizedError
+from app.api.routing import MONITOR, SEARCH, SHOW, WRITE, Permission
+from app.errors import ForbiddenError, KeyRequiredError, SearchOnlyError
 from app.keys import GUEST, LOCAL_USER, SIGN_IN_LASTS, Caller, Keys
 
 _PROXY_HEADERS = (
@@ -120,11 +120,11 @@ async def identify(
         if not is_guest and (token := request.cookies.get(cookie_name(request))):
             return await run_in_threadpool(keys.signed_in_caller, token)
         if keys.launch_token:
-            raise UnauthorizedError(
+            raise KeyRequiredError(
                 "Open the link that `likethese serve` printed, or send its token or a key as "
                 "`Authorization: Bearer KEY`."
             )
-        raise UnauthorizedError(
+        raise KeyRequiredError(
             f"A key is required{reason}. Send it as `Authorization: Bearer KEY`; "
             "`likethese keys create` makes one."
         )
@@ -140,6 +140,8 @@ async def identify(
 def authorize(caller: Caller, needed: Permission) -> None:
     if caller.only_searches and needed not in (SHOW, SEARCH):
         who = "This key" if caller.key_id else "Without a key, a page on another origin"
-        raise ForbiddenError(f"{who} can only search, and show thumbnails and previews.")
+        raise SearchOnlyError(f"{who} can only search, and show thumbnails and previews.")
+    if needed is MONITOR and caller.collections is not None:
+        raise ForbiddenError("Metrics are the whole server's, and this key is limited.")
     if needed is WRITE and not caller.can_write:
         raise ForbiddenError("This key is read-only.")

@@ -29,7 +29,6 @@ from app.api.routes import (
     status,
 )
 from app.api.routing import READ, SEARCH, SIGN_IN, Routes
-from app.api.schemas import Problem
 from app.runtime import Runtime
 
 _STATUS = Routes("service")
@@ -104,7 +103,7 @@ def _describe(generate: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """Adds what FastAPI cannot see: the gate's keys and problem details."""
     description = generate()
     components = description["components"]
-    components["schemas"]["Problem"] = Problem.model_json_schema()
+    components["schemas"]["Problem"] = problems.Problem.model_json_schema()
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     description["security"] = [{}, {"key": []}]
     return description

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from app import limits
 from app.api import form_parser
-from app.api.problems import faults_text
+from app.api.problems import invalid_field
 from app.api.schemas import DEFAULT_LIMIT, Limit, Offset, OptionFields
 from app.fields import ExternalId, Metadata, Request, Tags, Words
 from app.filter import Filter
@@ -63,7 +63,7 @@ def _checked(field: str, validate: Callable[[Any], T], value: Any) -> T:
     try:
         return validate(value)
     except ValidationError as error:
-        raise InputError(faults_text(error.errors(), field)) from error
+        raise invalid_field(error.errors(), field) from error
 
 
 def _listed(field: str, adapter: TypeAdapter[list[T]], values: list[str]) -> list[T]:

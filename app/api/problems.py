@@ -8,11 +8,11 @@ import structlog
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from app import errors
 from app.api import public
-from app.api.schemas import Problem
 from app.storage.failures import explained
 from core.decoding import TooLargeError
 
@@ -27,18 +27,18 @@ _PLAIN_FAULTS = {
     "string_too_long": "this is longer than the limit of {max_length:,} characters",
     "value_error": "{error}",
 }
-_STATUSES = {
-    errors.UnauthorizedError: 401,
-    errors.ForbiddenError: 403,
-    errors.NotFoundError: 404,
-    errors.StalledError: 408,
-    errors.ConflictError: 409,
-    TooLargeError: 413,
-    errors.BusyError: 429,
-    errors.SavedButUnrankedError: 500,
-    errors.UnavailableError: 503,
-    errors.DiskFullError: 507,
+# The types of the problems that are no `ServiceError`.
+_OTHER_TYPES = {
+    400: "malformed",
+    404: "no-such-call",
+    405: "no-such-call",
+    413: "too-large",
+    416: "outside-file",
+    422: "invalid",
+    500: "internal",
 }
+_ERRORS = [each for each in vars(errors).values() if hasattr(each, "status")]
+TYPES = {each.type for each in _ERRORS}.union(_OTHER_TYPES.values())
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     429: {"Retry-After": "1"},
@@ -56,19 +56,36 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
         "description": _TITLES[status],
         "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
     }
-    for status in sorted([400, 422, *_STATUSES.values()])
+    for status in sorted({400, 413, *(each.status for each in _ERRORS)})
 }
 
 log = structlog.get_logger()
 
 
-def problem(status: int, detail: str, unknown_ids: list[int] | None = None) -> JSONResponse:
-    # The detail may quote what was sent, and JSON can carry half a surrogate pair.
-    detail = detail[:_DETAIL_LENGTH].encode(errors="replace").decode()
-    body = Problem(title=_TITLES[status], status=status, detail=detail, unknown_ids=unknown_ids)
-    return JSONResponse(
-        body.model_dump(exclude_none=True), status, _HEADERS.get(status), MEDIA_TYPE
-    )
+class Problem(BaseModel):
+    """RFC 9457 problem details."""
+
+    type: str = Field(description=f"For programs to branch on: {', '.join(sorted(TYPES))}.")
+    title: str
+    status: int
+    detail: str = Field(description="A sentence to show the user. Its wording may change.")
+    unknown_ids: list[int] | None = Field(None, description="Of images that are not there.")
+    field: str | None = Field(None, description="The first field or parameter that is invalid.")
+
+
+def problem(status: int, detail: str, **members: Any) -> JSONResponse:
+    def sendable(text: str) -> str:
+        # It may quote what was sent, and JSON can carry half a surrogate pair.
+        return text[:_DETAIL_LENGTH].encode(errors="replace").decode()
+
+    members = {
+        "type": _OTHER_TYPES.get(status),
+        "title": _TITLES[status],
+        "detail": detail,
+    } | members
+    members = {k: sendable(v) if isinstance(v, str) else v for k, v in members.items()}
+    body = Problem(status=status, **members).model_dump(exclude_none=True)
+    return JSONResponse(body, status, _HEADERS.get(status), MEDIA_TYPE)
 
 
 def problem_for(error: Exception, request: Request) -> JSONResponse:
@@ -80,12 +97,15 @@ def problem_for(error: Exception, request: Request) -> JSONResponse:
     if (caller is None or caller.only_searches) and (told := public.discreet(reason)) is not reason:
         log.warning("request failed", reason=str(reason))
         reason = told
-    status = next((code for kind, code in _STATUSES.items() if isinstance(reason, kind)), 422)
-    unknown = reason.ids if isinstance(reason, errors.UnknownPicturesError) else None
-    return problem(status, str(reason), unknown)
+    if not isinstance(reason, errors.ServiceError):
+        return problem(413 if isinstance(reason, TooLargeError) else 422, str(reason))
+    ids, field = getattr(reason, "ids", None), getattr(reason, "field", None)
+    return problem(reason.status, str(reason), type=reason.type, unknown_ids=ids, field=field)
 
 
-def faults_text(faults: Sequence[Any], field: str | None = None) -> str:
+def invalid_field(faults: Sequence[Any], field: str | None = None) -> errors.InvalidFieldError:
+    """From pydantic's faults: those of a request, or of the value of one `field`."""
+
     def place(fault: Any) -> str:
         parts = [field, *fault["loc"]] if field else fault["loc"][1:] or fault["loc"]
         return (
@@ -96,13 +116,14 @@ def faults_text(faults: Sequence[Any], field: str | None = None) -> str:
         plain = _PLAIN_FAULTS.get(fault["type"])
         return plain.format(**fault.get("ctx", {})) if plain else str(fault["msg"])
 
-    return "; ".join(f"{place(fault)}: {cause(fault)}" for fault in faults[:_FAULTS_SHOWN])
+    message = "; ".join(f"{place(fault)}: {cause(fault)}" for fault in faults[:_FAULTS_SHOWN])
+    return errors.InvalidFieldError(place(faults[0]).partition(".")[0], message)
 
 
 def install(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        return problem(422, faults_text(error.errors()))
+    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+        return problem_for(invalid_field(error.errors()), request)
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> JSONResponse:

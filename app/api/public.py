@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Any
 
-from app.errors import ForbiddenError, UnavailableError, UnreadableError
+from app.errors import ForbiddenError, InvalidFieldError, UnavailableError, UnreadableError
 from app.filter import WORD_SOURCES, Filter, WordSource
 from app.keys import Caller, metadata_field
 from app.search.question import Asked
@@ -43,6 +43,8 @@ def discreet(error: InputError) -> InputError:
     """The same failure, less any names of files and hosts."""
     if isinstance(error, UnreadableError):
         return UnreadableError(error.image_id, f"Image {error.image_id} cannot be read.")
+    if isinstance(error, InvalidFieldError):
+        return error  # It quotes only what the caller sent.
     if isinstance(error, UnavailableError) or _FULL_PATH.search(str(error)):
         return UnavailableError("The server cannot answer that now. Its log has the details.")
     return error

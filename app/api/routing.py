@@ -19,7 +19,7 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
 class Permission(Enum):
-    """Whoever may make the calls of one may also make all those before it."""
+    """The least that a caller must be to make a call."""
 
     OPEN = auto()  # Anyone, even while the server warms up: for probes.
     SIGN_IN = auto()  # Anyone, but no page on another origin.
@@ -27,9 +27,10 @@ class Permission(Enum):
     SEARCH = auto()  # A search-only key, or a page on an allowed origin.
     READ = auto()  # A read-only key.
     WRITE = auto()
+    MONITOR = auto()  # A read-only key that is not limited to some collections.
 
 
-OPEN, SIGN_IN, SHOW, SEARCH, READ, WRITE = Permission
+OPEN, SIGN_IN, SHOW, SEARCH, READ, WRITE, MONITOR = Permission
 
 
 class Body(NamedTuple):

@@ -73,16 +73,6 @@ _OPTION_FIELDS: dict[str, Any] = {
 OptionFields = create_model("OptionFields", __base__=Request, **_OPTION_FIELDS)
 
 
-class Problem(BaseModel):
-    """RFC 9457 problem details."""
-
-    type: str = "about:blank"
-    title: str
-    status: int
-    detail: str
-    unknown_ids: list[int] | None = Field(None, description="Of images that are not there.")
-
-
 class Health(BaseModel):
     status: Literal["ok"] = "ok"
 

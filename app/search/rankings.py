@@ -15,7 +15,7 @@ import xxhash
 from cachetools import LRUCache, TTLCache
 
 from app.codes.current import View
-from app.errors import ConflictError
+from app.errors import LostRankingError
 from app.search.question import Question
 from app.storage.changes import State
 from core.query.duplicates import Duplicates
@@ -29,14 +29,6 @@ _BYTES = 128 * 2**20
 _BOOKMARKS = 4096
 # Revision, next id, seal, fingerprint, and a random part that keeps equal rankings' cursors apart.
 _ID = re.compile(r"([0-9]{1,19})-([0-9]{1,10})-([0-9a-f]{8})-([0-9a-f]{16})-[0-9a-f]{12}")
-
-
-class LostRankingError(ConflictError):
-    def __init__(self) -> None:
-        super().__init__(
-            "The session, or a picture that was ranked, has changed since that ranking. "
-            "Ask again without `ranking_id`."
-        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from bitarray.util import ones
 
 from app.codes.current import CurrentCodes, View
 from app.errors import (
+    LostRankingError,
     ReencodedError,
     SavedButUnrankedError,
     UnavailableError,
@@ -25,7 +26,6 @@ from app.search.pages import Paging
 from app.search.positions import positions
 from app.search.question import Question, text_vector
 from app.search.rankings import (
-    LostRankingError,
     Origin,
     Ranked,
     Rankings,

@@ -68,7 +68,8 @@ def ids_of(http: Http, images: Stored | Iterable[Stored]) -> list[int]:
 
     def looked_up(key: str) -> int:
         if (stored := unicodedata.normalize("NFC", key)) not in known:
-            raise NotFoundError(404, {"detail": f"There is no image with external id {key!r}."})
+            detail = f"There is no image with external id {key!r}."
+            raise NotFoundError(404, {"type": "not-found", "detail": detail})
         return int(known[stored])
 
     return [looked_up(key) if isinstance(key, str) else key for key in keys]

@@ -140,7 +140,7 @@ def _send(http: Http, batch: list[list[_File]], shared: Mapping[str, Any]) -> It
     try:
         yield from _post(http, files, shared)
     except InvalidError as error:
-        if str(error).startswith(tuple(shared)):
+        if error.problem.get("field") in shared:
             raise  # The fault is in a field that all files share.
         if len(files) == 1:
             yield files[0].failure(str(error))

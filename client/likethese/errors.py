@@ -21,6 +21,11 @@ class RefusedError(Error):
         self.status = status
         self.problem = problem
 
+    @property
+    def type(self) -> str:
+        """What went wrong, such as `unknown-images`; `about:blank` if a proxy answered."""
+        return str(self.problem.get("type", "about:blank"))
+
     def __str__(self) -> str:
         return str(self.problem["detail"])
 

@@ -4,10 +4,10 @@ from fastapi import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from app.api import downloads
-from app.api.context import TheCaller, TheMetrics, TheRuntime
-from app.api.routing import OPEN, READ, Routes
+from app.api.context import TheMetrics, TheRuntime
+from app.api.routing import MONITOR, OPEN, Routes
 from app.api.schemas import Health
-from app.errors import ForbiddenError, UnavailableError
+from app.errors import UnavailableError
 from app.storage.failures import explained
 
 route = Routes("service", strict=False)
@@ -34,11 +34,9 @@ def ready(runtime: TheRuntime) -> Health:
     return Health()
 
 
-@route("GET /metrics", READ, of_server=True, **downloads.documented("text/plain"))
-def get_metrics(runtime: TheRuntime, metrics: TheMetrics, caller: TheCaller) -> Response:
+@route("GET /metrics", MONITOR, of_server=True, **downloads.documented("text/plain"))
+def get_metrics(runtime: TheRuntime, metrics: TheMetrics) -> Response:
     """In Prometheus's text format."""
-    if caller.collections is not None:
-        raise ForbiddenError("Metrics are the whole server's, and this key is limited.")
     runtime.collections.default.current.view()
     views = (collection.current.loaded for collection in runtime.collections.open_ones())
     images = sum(view.size for view in views if view)

@@ -1,10 +1,10 @@
 // Every call to the REST API goes through here, and ends in an answer or a Problem.
 
-/** A failure whose message is fit to show. Status 0 is no answer at all. */
+/** A failure whose message is fit to show. Status 0 is no answer; `type` is the API's. */
 export class Problem extends Error {
-  constructor(message, status = 400, unknownIds = []) {
+  constructor(message, status = 400, { type = null, unknown_ids: unknownIds = [] } = {}) {
     super(message);
-    Object.assign(this, { status, unknownIds });
+    Object.assign(this, { status, type, unknownIds });
   }
 
   /** Whether the same request may work later. */
@@ -89,8 +89,8 @@ async function send(method, path, body, { key, seconds = SECONDS, download = fal
     if (reply.ok && download) clearTimeout(timer);
     if (reply.ok)
       return reply.status === 204 ? null : await (download ? reply.blob() : reply.json());
-    const { detail, unknown_ids } = await reply.json().catch(() => ({}));
-    throw new Problem(detail ?? `The server answered ${reply.status}.`, reply.status, unknown_ids);
+    const said = await reply.json().catch(() => ({}));
+    throw new Problem(said.detail ?? `The server answered ${reply.status}.`, reply.status, said);
   } catch (error) {
     if (error instanceof Problem) throw error;
     const how = signal.aborted ? "is not answering" : "cannot be reached";
