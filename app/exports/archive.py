@@ -25,7 +25,7 @@ class Entry(NamedTuple):
         return cls(name, [content], len(content))
 
 
-def listed(name: str, lines: list[str]) -> list[Entry]:
+def text_file(name: str, lines: list[str]) -> list[Entry]:
     """A text file, if there is anything to say."""
     return [Entry.of(name, "".join(f"{line}\n" for line in lines).encode())] if lines else []
 

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from app.exports import tables
-from app.exports.archive import Entry, Spool, listed
+from app.exports.archive import Entry, Spool, text_file
 from app.exports.layouts import LAYOUTS, UNSPLIT, Label, Layout, Sample, negatives_name
 from app.exports.names import component, parts
 from app.exports.records import Class, DatasetOptions, Sighting
@@ -92,8 +92,8 @@ class Dataset:
             yield Entry("manifest.csv", manifest.chunks(), manifest.size)
         summary = json.dumps(self._summary(files, len(missing)), indent=1) + "\n"
         yield Entry.of("dataset.json", summary.encode())
-        yield from listed("missing.txt", missing)
-        yield from listed("warnings.txt", self._warnings())
+        yield from text_file("missing.txt", missing)
+        yield from text_file("warnings.txt", self._warnings())
 
     def _samples(self, image: Image, split: str) -> Iterator[Sample]:
         labels = [

@@ -9,7 +9,7 @@ from typing import Any
 from app.codes.current import CurrentCodes
 from app.errors import NotFoundError
 from app.exports import tables
-from app.exports.archive import Entry, listed, zipped
+from app.exports.archive import Entry, text_file, zipped
 from app.exports.datasets import Dataset, wanted_ids
 from app.exports.names import file_name
 from app.exports.records import (
@@ -127,7 +127,7 @@ class Exports:
                 taken.add(name)
                 with original.file:
                     yield Entry(name, original.chunks(), original.size, comment)
-        yield from listed("missing.txt", missing)
+        yield from text_file("missing.txt", missing)
 
     def _openers(self, image_id: int) -> Iterator[Callable[[], Original]]:
         """Of its original, and of the RAW or the clip that belongs to that."""

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from app.exports.archive import Entry, listed
+from app.exports.archive import Entry, text_file
 from app.exports.names import component, file_name, parts
 from app.exports.records import Described, SidecarReport, Skipped
 from app.pictures.folder_file import FolderFile
@@ -19,9 +19,9 @@ from app.storage import facts, files, labels, sharing
 from app.storage.database import AnyRow
 from app.storage.store import Store
 from core.errors import InputError
-from core.exports import keywords, sidecar_file, stating
-from core.exports.embedded import Embedded
+from core.exports import fact_properties, keywords, sidecar_file
 from core.exports.naming import Naming, Target, targets
+from core.exports.original_metadata import OriginalMetadata
 from core.exports.packet import Packet
 from core.exports.sidecar import Subject, Writer
 from core.facts.record import Facts, merged
@@ -105,14 +105,14 @@ class Sidecars:
                     left_out.append(str(path))
                     continue
                 yield Entry.of(str(path), bytes(packet))
-        yield from listed("missing.txt", [f"{each.path}: {each.reason}" for each in skipped])
-        yield from listed("places-left-out.txt", left_out and [_PLACES_LEFT_OUT, "", *left_out])
+        yield from text_file("missing.txt", [f"{each.path}: {each.reason}" for each in skipped])
+        yield from text_file("places-left-out.txt", left_out and [_PLACES_LEFT_OUT, "", *left_out])
 
     def _add_place(self, packet: Packet, image: Image, *, is_upload: bool) -> None:
         """One that the files in a folder give is theirs to keep."""
         with self._database.read() as connection:
             if image.place and (is_upload or "place" in facts.chosen_names(connection, image.id)):
-                stating.state_place(packet, (image.place.latitude, image.place.longitude))
+                fact_properties.write_place(packet, (image.place.latitude, image.place.longitude))
 
     def _names_in(self, folder: Path) -> FileNames:
         names = [each.name for each in folder.iterdir()]
@@ -154,12 +154,12 @@ class Sidecars:
         original, source = files.path_of(file), target.source or target.name
         content = sidecar_file.read(original.with_name(source))
 
-        def read_originals() -> Iterator[Embedded]:
+        def read_originals() -> Iterator[OriginalMetadata]:
             with FolderFile(original) as opened:
-                yield Embedded(opened)
+                yield OriginalMetadata(opened)
             for raw in self._originals.companions(picture.image.id):
                 with suppress(InputError), self._originals.companion(raw).file as companion:
-                    yield Embedded(companion)
+                    yield OriginalMetadata(companion)
 
         kind = "own" if folded(source) == folded(f"{original.name}.xmp") else "shared"
         said = Facts.from_json((file.sidecar_facts or {}).get(kind, {}) if content else {})
@@ -172,7 +172,7 @@ class Sidecars:
     def _subject(
         self,
         picture: Described,
-        read_originals: Callable[[], Iterable[Embedded]],
+        read_originals: Callable[[], Iterable[OriginalMetadata]],
         from_sidecar: Iterable[str] = (),
     ) -> Subject:
         """A sidecar is not given back its own keywords, which it may since have lost on purpose."""
@@ -210,13 +210,13 @@ class Sidecars:
         if image.media_type:
             name = file_name(image.name, image.media_type)
 
-        def read_originals() -> Iterator[Embedded]:
+        def read_originals() -> Iterator[OriginalMetadata]:
             # Without its original, its tags still hold the keywords, if not their hierarchy.
             with (
                 suppress(InputError),
                 self._originals.original(self._originals.row(image.id)).file as file,
             ):
-                yield Embedded(file)
+                yield OriginalMetadata(file)
 
         with self._database.read() as connection:
             sent = facts.uploaded_sidecars(connection, image.id)

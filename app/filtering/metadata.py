@@ -25,7 +25,7 @@ _DIGIT = re.compile(r"\d")
 class Stored(NamedTuple):
     """Values as they are: entries themselves, or the members of their lists."""
 
-    role: Literal["whole", "listed"]
+    role: Literal["whole", "member"]
     kind: Kind
     reads_as: Meaning | Literal["unknown date", "digits"] | None = None
     """Of a text. "digits" has some, but is like neither a number nor a date."""
@@ -135,7 +135,7 @@ def _series_of(value: Any, role: Any = "whole") -> Iterator[tuple[Series, Any]]:
         yield Derived("number"), rough_number(value)
     elif role == "whole" and isinstance(value, list):
         for member in value:
-            yield from _series_of(member, "listed")
+            yield from _series_of(member, "member")
 
 
 def _derived(reading: notation.Reading) -> Iterator[tuple[Derived, Any]]:

@@ -11,7 +11,7 @@ from app.storage import codes, contents, copies
 from app.storage.blobs import read_blob, thumbnail_key
 from app.storage.database import AnyRow
 from core.decoding import decode, read_still
-from core.decoding.stored import has_plain_colour
+from core.decoding.raster import has_plain_colour
 from core.errors import InputError
 
 _MEDIA_TYPES = ("image/png", "image/tiff", "image/avif", "image/heif")

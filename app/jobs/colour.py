@@ -15,7 +15,7 @@ from app.storage import codes, contents, copies, lacking
 from app.storage.blobs import read_blob, thumbnail_key
 from app.storage.database import AnyRow, Connection
 from core.decoding import decode, read_still
-from core.decoding.stored import has_plain_colour
+from core.decoding.raster import has_plain_colour
 from core.errors import InputError
 
 _UNNOTICED = 2  # Of 255, on average. Two decodings of one picture differ by less.

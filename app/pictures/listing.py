@@ -15,7 +15,7 @@ from app.fields import tag_key
 from app.filter import EVERYTHING, Filter, WordSource
 from app.filtering.columns import Mask
 from app.filtering.conditions import Resolved, passing
-from app.filtering.naming import AMONG_OTHERS, EXACTLY, naming
+from app.filtering.name_matches import AMONG_OTHERS, EXACTLY, naming
 from app.filtering.ranges import ranges_of
 from app.filtering.table import UNDATED, Table, seconds
 from app.pictures.catalog import described, next_cursor

@@ -18,7 +18,7 @@ from app.storage.pictures import PRESENT
 from app.storage.schema import facts, files, images, removed_tags, tags
 from app.storage.sharing import HOLDER
 from core.facts.dates import date_in_name
-from core.facts.order import in_force, turn_in_force
+from core.facts.precedence import in_force, turn_in_force
 from core.facts.record import Facts, keywords_of
 from core.facts.sidecars import Kind
 from core.facts.withdrawal import Withdrawal, withdrawn

@@ -44,7 +44,7 @@ FORMATS = {
 RAW_MEDIA_TYPE = "image/x-dcraw"
 HEADER_BYTES = 32
 
-_RAW_SIGNATURES = (
+_RAW_MAGIC_NUMBERS = (
     (0, b"IIRO"),  # Olympus
     (0, b"IIRS"),
     (0, b"MMOR"),
@@ -66,8 +66,8 @@ def format_of(image: Image.Image) -> str:
 
 
 def claimed_format(header: bytes) -> str | None:
-    """The format whose signature a file starts with, whether or not the rest is sound."""
-    if any(header.startswith(signature, offset) for offset, signature in _RAW_SIGNATURES):
+    """The format whose magic number a file starts with, whether or not the rest is sound."""
+    if any(header.startswith(magic, offset) for offset, magic in _RAW_MAGIC_NUMBERS):
         return "RAW"
     for name in FORMATS:
         _, accept = Image.OPEN[name]

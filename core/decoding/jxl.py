@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFile
 
 from core.decoding import libjxl
-from core.decoding.light import BT709, LINEAR, WHITE_NITS, ColourSpace
+from core.decoding.colour_spaces import BT709, LINEAR, WHITE_NITS, ColourSpace
 from core.decoding.limits import check_frames, check_sample_bytes, check_size
 from core.errors import InputError
 
-_SIGNATURES = (b"\xff\x0a", b"\0\0\0\x0cJXL \r\n\x87\n")
+_MAGIC_NUMBERS = (b"\xff\x0a", b"\0\0\0\x0cJXL \r\n\x87\n")
 _POWER = 65535  # A transfer.
 _ORDINARY_NITS = 255  # What files that are not HDR state as their greatest light.
 
@@ -92,4 +92,4 @@ def _space(colour: libjxl.ColourEncoding, info: libjxl.BasicInfo) -> ColourSpace
 
 
 def register() -> None:
-    Image.register_open("JXL", JxlImageFile, lambda header: header.startswith(_SIGNATURES))
+    Image.register_open("JXL", JxlImageFile, lambda header: header.startswith(_MAGIC_NUMBERS))

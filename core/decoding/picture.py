@@ -11,8 +11,8 @@ from core.decoding.colour import shrink, to_srgb
 from core.decoding.exif import SIDEWAYS, Box, stored_box, upright
 from core.decoding.formats import claimed_format, is_raw
 from core.decoding.limits import MAX_PIXELS, TooLargeError, check_bytes
+from core.decoding.raster import Raster, read_stored
 from core.decoding.raw import read_raw
-from core.decoding.stored import Raster, read_stored
 from core.errors import InputError
 
 WHOLE = (0.0, 0.0, 1.0, 1.0)

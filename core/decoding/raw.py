@@ -14,7 +14,7 @@ from PIL import Image
 from core.decoding.boxes import read_at
 from core.decoding.formats import HEADER_BYTES, RAW_MEDIA_TYPE, claimed_format, is_raw, open_image
 from core.decoding.limits import BUDGET, check_size, read_still
-from core.decoding.stored import Raster, read_stored
+from core.decoding.raster import Raster, read_stored
 
 _BYTES_PER_PIXEL = 24
 # LibRaw's flip -> EXIF orientation.

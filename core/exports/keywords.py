@@ -16,7 +16,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from core.exports.claims import Claims
+from core.exports.authorship import Authorship
 from core.exports.packet import Packet, xml_text
 from core.xmp import CONCEPTS as ROOT
 from core.xmp import Name, named
@@ -24,7 +24,7 @@ from core.xmp import Name, named
 _FLAT, _LIGHTROOM, _DIGIKAM = _LISTS = tuple(
     map(named, ("dc:subject", "lr:hierarchicalSubject", "digiKam:TagsList"))
 )
-_STANDINGS = {"confirmed": named("likethese:Confirmed"), "guessed": named("likethese:Guessed")}
+_CONCEPT_LISTS = {"confirmed": named("likethese:Confirmed"), "guessed": named("likethese:Guessed")}
 # By the name alone, since every maker of drones and phones has a namespace of its own.
 _PLACE = re.compile(
     r"gps|latitude|longt?itude|altitude|^geo|location|locality"
@@ -69,9 +69,9 @@ class Lists(NamedTuple):
     def without(self, removed: Collection[str]) -> "Lists":
         """`removed` is case folded. A parent stays above the keywords that are left."""
 
-        def kept(held: list[str] | None, mark: str) -> list[str] | None:
+        def kept(held: list[str] | None, separator: str) -> list[str] | None:
             def is_removed(word: str) -> bool:
-                return word in removed or word.rpartition(mark)[2] in removed
+                return word in removed or word.rpartition(separator)[2] in removed
 
             return held and [each for each in held if not is_removed(_plain(each).casefold())]
 
@@ -89,7 +89,7 @@ class Merge:
         self, packet: Packet, labels: Labels, embedded: Lists, writer: str, *, rewrite: bool = False
     ) -> None:
         self._packet, self._own = packet, Lists.of(packet)
-        self._claims = claims = Claims(packet, writer)
+        self._authorship = authorship = Authorship(packet, writer)
         pairs = zip(self._own, embedded, strict=True)
         self._shown = Lists(*(hidden if own is None else own for own, hidden in pairs))
         flat, lightroom, digikam = (list(map(_plain, each or [])) for each in self._shown)
@@ -98,16 +98,20 @@ class Merge:
         # Another spelling takes the place of the one that was written.
         replaced = {_plain(each).casefold() for each in (*labels.removed, *tags)}
         kept = [
-            each for each in claims.own("tag") if each in tags or each.casefold() not in replaced
+            each
+            for each in authorship.own("tag")
+            if each in tags or each.casefold() not in replaced
         ]
-        gone_tags = set(claims.own("tag")).difference(kept, claims.others("tag"))
-        gone = set(claims.own(*_STANDINGS)).difference(concepts, claims.others(*_STANDINGS))
+        gone_tags = set(authorship.own("tag")).difference(kept, authorship.others("tag"))
+        gone = set(authorship.own(*_CONCEPT_LISTS)).difference(
+            concepts, authorship.others(*_CONCEPT_LISTS)
+        )
         self._gone = gone_tags | {f"{ROOT}|{each}" for each in gone}
         self._gone_for_digikam = {each.replace("|", "/") for each in gone_tags}
         self._gone_for_digikam |= {f"{ROOT}/{each}" for each in gone}
 
         earlier = dict.fromkeys(_under_root(lightroom, "|") + _under_root(digikam, "/"))
-        known = set() if rewrite else {*earlier, *claims.own(*_STANDINGS)}
+        known = set() if rewrite else {*earlier, *authorship.own(*_CONCEPT_LISTS)}
         self._new_concepts = [each for each in concepts if each not in known]
         self._concepts = [each for each in earlier if each not in gone] + self._new_concepts
 
@@ -116,7 +120,7 @@ class Merge:
             [each for each in lightroom if each not in self._gone],
             [each for each in digikam if each not in self._gone_for_digikam],
         )
-        placed = {*chain(*trees), *(mark.join(tree) for tree in trees for mark in "|/")}
+        placed = {*chain(*trees), *(separator.join(tree) for tree in trees for separator in "|/")}
         # Lightroom lists a keyword's parents too, and so ours.
         ours = {*gone_tags, *map(_leaf, gone_tags), *gone, *earlier, *(earlier and [ROOT])}
         self._loose = [each for each in flat if each not in ours and each not in placed]
@@ -126,8 +130,10 @@ class Merge:
         self._trees = trees + [tuple(each.split("|")) for each in self._loose]
         staying = {*self._new_tags, *self._concepts, *(self._concepts and [ROOT])}
         self._withdrawn = ours - placed - staying
-        self._claimed = {
-            "tag": kept + self._new_tags + [each for each in claims.others("tag") if each in tags],
+        self._authored = {
+            "tag": kept
+            + self._new_tags
+            + [each for each in authorship.others("tag") if each in tags],
             "confirmed": [each for each in concepts if each in confirmed],
             "guessed": [each for each in concepts if each not in confirmed],
         }
@@ -135,8 +141,10 @@ class Merge:
     @property
     def has_news(self) -> bool:
         """False if the packet and the original already say it all."""
-        claimed = (set(now) != set(self._claims.own(kind)) for kind, now in self._claimed.items())
-        return bool(self._new_tags or self._new_concepts) or any(claimed)
+        authored = (
+            set(now) != set(self._authorship.own(kind)) for kind, now in self._authored.items()
+        )
+        return bool(self._new_tags or self._new_concepts) or any(authored)
 
     def apply(self) -> None:
         packet, shown = self._packet, self._shown
@@ -157,23 +165,23 @@ class Merge:
         if shown.digikam is not None:
             paths = _merged(shown.digikam, map("/".join, digikam), self._gone_for_digikam)
             packet.set_values(_DIGIKAM, paths, "Seq")
-        self._record()
+        self._note_authorship()
 
-    def _record(self) -> None:
-        claims, listed = self._claims, set[str]()
-        claimed = {*claims.own(*_STANDINGS), *claims.others(*_STANDINGS)}
-        claimed.update(*(self._claimed[kind] for kind in _STANDINGS))
-        for kind, values in self._claimed.items():
-            claims.record(kind, dict.fromkeys(values))
-        for kind, name in _STANDINGS.items():
-            unclaimed = [each for each in self._packet.values(name) or [] if each not in claimed]
-            stated = dict.fromkeys(unclaimed + claims.others(kind) + claims.own(kind))
-            self._packet.set_or_remove(name, [each for each in stated if each not in listed])
-            listed.update(stated)
+    def _note_authorship(self) -> None:
+        authorship, written = self._authorship, set[str]()
+        authored = {*authorship.own(*_CONCEPT_LISTS), *authorship.others(*_CONCEPT_LISTS)}
+        authored.update(*(self._authored[kind] for kind in _CONCEPT_LISTS))
+        for kind, values in self._authored.items():
+            authorship.set(kind, dict.fromkeys(values))
+        for kind, name in _CONCEPT_LISTS.items():
+            foreign = [each for each in self._packet.values(name) or [] if each not in authored]
+            stated = dict.fromkeys(foreign + authorship.others(kind) + authorship.own(kind))
+            self._packet.set_or_remove(name, [each for each in stated if each not in written])
+            written.update(stated)
 
 
 def lists_keywords(name: Name) -> bool:
-    return any(map(name.means, (*_LISTS, *_STANDINGS.values())))
+    return any(map(name.means, (*_LISTS, *_CONCEPT_LISTS.values())))
 
 
 def remove_place(packet: Packet) -> bool:
@@ -191,8 +199,10 @@ def _leaf(tag: str) -> str:
     return tag.rpartition("|")[2]
 
 
-def _under_root(paths: list[str], mark: str) -> list[str]:
-    return [each.removeprefix(ROOT + mark) for each in paths if each.startswith(ROOT + mark)]
+def _under_root(paths: list[str], separator: str) -> list[str]:
+    return [
+        each.removeprefix(ROOT + separator) for each in paths if each.startswith(ROOT + separator)
+    ]
 
 
 def _trees(flat: list[str], lightroom: list[str], digikam: list[str]) -> list[Levels]:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from core.exports import keywords, repeats, stating
-from core.exports.claims import Claims
-from core.exports.embedded import Embedded
+from core.exports import fact_properties, keywords, repeated_facts
+from core.exports.authorship import Authorship
 from core.exports.keywords import Labels, Lists, Merge
+from core.exports.original_metadata import OriginalMetadata
 from core.exports.packet import Packet
 from core.facts.record import Facts, merged
 from core.xmp import named
@@ -20,7 +20,7 @@ class Subject(NamedTuple):
     """Those in force."""
     chosen: Collection[str]
     """The names of the facts that the user set or cleared."""
-    originals: Callable[[], Sequence[Embedded]]
+    originals: Callable[[], Sequence[OriginalMetadata]]
     """Most of a library has nothing new, and its originals are then not read."""
     uploaded: Sequence[Lists] | None = None
     """For a picture that lies in no folder, the keywords of the sidecars that came with it."""
@@ -44,13 +44,15 @@ class Writer(NamedTuple):
             self._merge(packet, subject, Lists()).has_news
             and self._merge(packet, subject, _hidden(subject)).has_news
         )
-        if is_new and not (has_keywords or stating.FACTS & set(subject.chosen)):
+        if is_new and not (has_keywords or fact_properties.FACTS & set(subject.chosen)):
             return None
         if _is_bare(packet):
             _start(packet, subject)
         now, chosen = subject.facts, subject.chosen
-        repeats.follow(packet, now, chosen, subject.labels.removed, subject.inside)
-        stating.state_choices(packet, Claims(packet, self.name), now, chosen, subject.inside)
+        repeated_facts.follow_original(packet, now, chosen, subject.labels.removed, subject.inside)
+        fact_properties.write_choices(
+            packet, Authorship(packet, self.name), now, chosen, subject.inside
+        )
         if has_keywords or is_new:
             self._merge(packet, subject, _hidden(subject)).apply()
         return packet if always or bytes(packet) != before else None
@@ -62,9 +64,11 @@ class Writer(NamedTuple):
 def _start(packet: Packet, subject: Subject) -> None:
     for original in subject.originals():
         original.repeat_in(packet)
-    repeats.agree(packet, subject.facts, subject.inside(), dated=subject.uploaded is not None)
+    repeated_facts.write_current(
+        packet, subject.facts, subject.inside(), dated=subject.uploaded is not None
+    )
     if subject.uploaded is None:
-        repeats.mark(packet, subject.inside())
+        repeated_facts.note_repeats(packet, subject.inside())
     if subject.orientation:
         packet.set_text(named("tiff:Orientation"), str(subject.orientation))
 

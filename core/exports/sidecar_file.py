@@ -11,7 +11,7 @@ from pathlib import Path
 
 from core.durable import atomic_path
 from core.errors import InputError
-from core.facts.blocks import MOST_BYTES
+from core.facts.metadata_blocks import MOST_BYTES
 
 _PARTIAL = re.compile(r".*\.xmp\.[0-9a-f]{8}\.partial", re.IGNORECASE | re.DOTALL)
 _DESCRIPTORS = Path("/proc/self/fd")

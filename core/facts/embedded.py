@@ -10,9 +10,9 @@ from PIL.ExifTags import GPS, IFD, Base
 from core.decoding.raw import raw_date
 from core.decoding.video import is_video
 from core.errors import InputError
-from core.facts.blocks import Blocks, find_blocks
 from core.facts.dates import gps_date, stated_date
 from core.facts.iptc import KEYWORD_BYTES, read_iptc
+from core.facts.metadata_blocks import Blocks, find_blocks
 from core.facts.record import (
     MOST_KEYWORDS,
     Facts,
@@ -31,13 +31,13 @@ from core.facts.video import read_video_tags, read_windows_box
 from core.facts.xmp import Xmp
 
 
-def read_embedded(file: BinaryIO) -> Facts:
-    """Broken metadata counts as none."""
-    blocks = find_blocks(file)
+def read_embedded(file: BinaryIO, blocks: Blocks | None = None) -> Facts:
+    """Broken metadata counts as none. `blocks` are the file's, if they have been found already."""
+    blocks = blocks or find_blocks(file)
     xmp = Xmp()
     for packet in filter(None, blocks.xmp):
         with suppress(InputError):
-            xmp.add(packet.rstrip(b"\0"))
+            xmp.add(packet)
     stated, exif = xmp.facts(), _exif(blocks)
     shot = blocks.exif[IFD.Exif]
     others = merged(
@@ -49,7 +49,7 @@ def read_embedded(file: BinaryIO) -> Facts:
             read_windows_box(blocks.windows),
         ]
     )
-    # Programs copy XMP's keywords to the older records, which hold fewer letters.
+    # Programs copy XMP's keywords to the older blocks, which hold fewer letters.
     long = [each for each in stated.keywords[:MOST_KEYWORDS] if len(each.encode()) > KEYWORD_BYTES]
     cut = keywords_of(each.encode()[:KEYWORD_BYTES].decode(errors="ignore") for each in long)
     copies = xmp.guesses.union(cut)

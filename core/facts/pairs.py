@@ -4,17 +4,12 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import BinaryIO
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageOps
-
 from core.decoding import decode, read_still
-from core.decoding.video.scenes import correlation
+from core.decoding.video.scenes import LIKENESS_SIDE, scene_likeness
 from core.errors import InputError
 from core.facts.embedded import read_embedded
 
 _SAME_MOMENT = timedelta(seconds=1)
-_SIDE = 16
 _SAME_SCENE = 0.85
 
 
@@ -25,10 +20,6 @@ def is_one_shot(raw: BinaryIO, still: BinaryIO) -> bool:
     if one.camera and one.camera == other.camera and apart <= _SAME_MOMENT:
         return True
     with suppress(InputError):
-        return correlation(_outline(raw), _outline(still)) >= _SAME_SCENE
+        pictures = (decode(read_still(each), min_side=LIKENESS_SIDE).image for each in (raw, still))
+        return scene_likeness(*pictures) >= _SAME_SCENE
     return False
-
-
-def _outline(file: BinaryIO) -> NDArray[np.uint8]:
-    image = decode(read_still(file), min_side=4 * _SIDE).image.convert("L")
-    return np.asarray(ImageOps.fit(image, (_SIDE, _SIDE), Image.Resampling.BOX))

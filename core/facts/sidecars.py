@@ -5,8 +5,8 @@ from typing import BinaryIO, Literal, NamedTuple
 
 from core.errors import InputError
 from core.facts import takeout
-from core.facts.blocks import MOST_BYTES
 from core.facts.embedded import read_embedded
+from core.facts.metadata_blocks import MOST_BYTES
 from core.facts.record import Facts, merged
 from core.facts.xmp import Xmp
 

@@ -81,10 +81,12 @@ class Xmp:
 
     def as_sidecar(self) -> Facts:
         """Less what it only repeats, which would hide a later edit of the original."""
-        facts, marks = self.facts(), self._values[f"{CONCEPTS}:Repeated"]
+        facts, digests = self.facts(), self._values[f"{CONCEPTS}:Repeated"]
         held = {kind: self._values[name] for kind, name in _LISTS.items()}
         lists = {kind: list(keywords_of(values)) for kind, values in held.items() if values}
-        repeated: dict[str, Any] = {k: None for k in REPEATABLE if repeat_mark(k, facts) in marks}
+        repeated: dict[str, Any] = {
+            k: None for k in REPEATABLE if repeat_digest(k, facts) in digests
+        }
         return replace(facts, lists=lists or None, **repeated)
 
     def created(self) -> Facts:
@@ -108,7 +110,9 @@ class Xmp:
         branches += [each for each in flat if len(each) > 1]
         concepts = [each for each in branches if _is_concept(each)]
         # A name may hold either separator.
-        guesses = set(keywords_of(mark.join(each[1:]) for each in concepts for mark in "|/"))
+        guesses = set(
+            keywords_of(separator.join(each[1:]) for each in concepts for separator in "|/")
+        )
         guesses |= {CONCEPTS} if concepts else set()
         # darktable files each picture under `darktable|format|nef` and the like.
         internal = [each for each in branches if each[0] == "darktable" and each[1:]]
@@ -126,7 +130,7 @@ class Xmp:
         return (*(each for each in plain if each not in guesses), *real), guesses
 
 
-def repeat_mark(fact: str, facts: Facts) -> str:
+def repeat_digest(fact: str, facts: Facts) -> str:
     digest = hashlib.sha256(str(getattr(facts, fact)).encode()).hexdigest()
     return f"{fact} {digest[:12]}"
 

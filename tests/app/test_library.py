@@ -10,7 +10,7 @@ from app import limits
 from app.jobs import backlog
 from app.maintenance.archive import backup, restore
 from app.settings import Settings
-from core.decoding import described
+from core.decoding import colour_tags
 from core.descriptors.encoder import Encoder
 from core.exports.keywords import Lists
 from core.exports.packet import Packet
@@ -288,7 +288,7 @@ def test_an_older_collection_sees_misread_colour_again(local, embedded, folder, 
     samples = (linear(SCENE) * 65535).astype("uint16")
     content = png_16_bit(samples, png_chunk(b"gAMA", (100_000).to_bytes(4)))
     with monkeypatch.context() as patched:
-        patched.setattr(described, "colour_space", lambda *_: None)
+        patched.setattr(colour_tags, "colour_space", lambda *_: None)
         add(local, folder, {"a.png": content})
     ok(local.post("/v1/sessions", json={"positives": [1]}))
     misread = seen(1)

@@ -11,9 +11,9 @@ import pytest
 from PIL import Image
 
 from core.decoding import crop, decode
-from core.decoding.described import colour_space
+from core.decoding.colour_spaces import ColourSpace
+from core.decoding.colour_tags import colour_space
 from core.decoding.formats import open_image
-from core.decoding.light import ColourSpace
 from tests.core.picture_files import (
     GREY,
     RED_IS_BLUE,

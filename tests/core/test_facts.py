@@ -11,7 +11,7 @@ from PIL import ExifTags, Image, PngImagePlugin
 from core.errors import InputError
 from core.facts.dates import date_in_name
 from core.facts.embedded import read_embedded
-from core.facts.order import in_force
+from core.facts.precedence import in_force
 from core.facts.record import MOST_KEYWORDS, Facts, within_limits
 from core.facts.sidecars import Sidecar, read_sidecar
 from core.file_names import FileNames

@@ -7,7 +7,7 @@ from PIL import ExifTags, Image
 
 from core.facts.dates import date_in_name
 from core.facts.embedded import read_embedded
-from core.facts.order import in_force
+from core.facts.precedence import in_force
 from core.facts.record import Facts
 from core.facts.sidecars import Sidecar, read_sidecar
 from tests.core.exiftool import exiftool

@@ -14,7 +14,7 @@ from core.decoding.video import MAX_SAMPLES, frame_at, read_video, timeline
 from core.decoding.video.reading import SPARSE
 from core.errors import InputError
 from core.facts.embedded import read_embedded
-from core.facts.order import in_force
+from core.facts.precedence import in_force
 from tests.core.video_files import SIZE, clip, distance, scene, shots, video
 
 STORY = ("astronaut", 2), ("coffee", 0.4), ("chelsea", 1.6), ("rocket", 1)

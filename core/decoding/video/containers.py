@@ -39,7 +39,7 @@ _DEEPEST_BOX = 10
 
 
 def claimed_container(header: bytes) -> Container | None:
-    """By its signature alone. HEIF, AVIF and CR3 pictures are made of the same boxes as an MP4."""
+    """By its first bytes. HEIF, AVIF and CR3 pictures are made of the same boxes as an MP4."""
     first_box = header[4:8]
     if claimed_format(header):
         return None

@@ -3,14 +3,10 @@
 from contextlib import suppress
 from typing import BinaryIO
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageOps
-
 from core.decoding.limits import read_still
 from core.decoding.picture import decode
 from core.decoding.video.reading import read_video
-from core.decoding.video.scenes import correlation
+from core.decoding.video.scenes import LIKENESS_SIDE, scene_likeness
 from core.decoding.video.track import open_track
 from core.errors import InputError
 
@@ -20,7 +16,6 @@ _SHORTEST_IDENTIFIER = 8
 # Three seconds is usual. Photos taken in quick succession share a longer clip.
 _LONGEST_SECONDS = 7
 _LONGEST_UNMARKED_SECONDS = 4
-_SIDE = 16
 # Correlations with the still: of the frame most like it, and of the least, as the hand moves.
 _SAME_MOMENT = 0.8
 _SAME_SCENE = 0.5
@@ -46,12 +41,8 @@ def is_live_clip(clip: BinaryIO, still: BinaryIO, is_named_so: bool = False) -> 
 
 
 def _shows_only(clip: BinaryIO, still: bytes) -> bool:
-    video = read_video(clip, min_side=4 * _SIDE, until=_LONGEST_SECONDS)
-    wanted = _outline(decode(still, min_side=4 * _SIDE).image)
-    likeness = [correlation(wanted, _outline(frame.image)) for frame in video.frames]
+    video = read_video(clip, min_side=LIKENESS_SIDE, until=_LONGEST_SECONDS)
+    wanted = decode(still, min_side=LIKENESS_SIDE).image
+    likeness = [scene_likeness(wanted, frame.image) for frame in video.frames]
     is_whole = video.duration <= _LONGEST_UNMARKED_SECONDS
     return is_whole and max(likeness) >= _SAME_MOMENT and min(likeness) >= _SAME_SCENE
-
-
-def _outline(image: Image.Image) -> NDArray[np.uint8]:
-    return np.asarray(ImageOps.fit(image.convert("L"), (_SIDE, _SIDE), Image.Resampling.BOX))

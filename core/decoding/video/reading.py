@@ -65,8 +65,8 @@ def read_video(
     checkpoint: Checkpoint = lambda: None,
 ) -> Video:
     """Raises InputError with the reason. With `until`, the video is taken to end there."""
-    with open_track(file, checkpoint) as listed:
-        timeline = read_timeline(listed, until)
+    with open_track(file, checkpoint) as scanned:
+        timeline = read_timeline(scanned, until)
     plan = make_plan(timeline, floor_seconds(timeline.duration))
     sampler = Sampler[Frame](timeline.duration)
     renderer = None
@@ -82,7 +82,7 @@ def read_video(
         raise unreadable(track.container)
     troubles = {
         CUT_SHORT: is_cut_short(file, track.container),
-        DAMAGED: listed.is_damaged or track.is_damaged,
+        DAMAGED: scanned.is_damaged or track.is_damaged,
         SPARSE: plan.is_sparse,
     }
     frames = sampler.frames()

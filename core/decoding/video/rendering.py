@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from core.decoding.colour_spaces import BT2020, DISPLAY_P3, HLG, PQ, ColourSpace, srgb_pixels
 from core.decoding.exif import SIDEWAYS, upright
-from core.decoding.light import BT2020, DISPLAY_P3, HLG, PQ, ColourSpace, srgb_pixels
 from core.decoding.limits import check_video_size
 from core.decoding.video.scenes import SKETCH_SIDE, Sketch
 

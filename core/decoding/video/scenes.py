@@ -8,12 +8,15 @@ from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, ImageOps
 
 T = TypeVar("T")
 Sketch = NDArray[np.uint8]
 """A frame as SKETCH_SIDE x SKETCH_SIDE x RGB."""
 
 SKETCH_SIDE = 64
+LIKENESS_SIDE = 64
+"""Pictures for `scene_likeness` need be no larger."""
 MAX_SAMPLES = 256
 
 _FLOOR_SECONDS = 1.0
@@ -34,9 +37,16 @@ def floor_seconds(duration: float) -> float:
     return max(_FLOOR_SECONDS, duration / _MOST_INTERVALS)
 
 
-def correlation(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> float:
+def _correlation(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> float:
     one, other = (each.ravel() - each.mean() for each in (first, second))
     return float(one @ other / max(1e-9, float(np.linalg.norm(one) * np.linalg.norm(other))))
+
+
+def scene_likeness(first: Image.Image, second: Image.Image) -> float:
+    """The correlation of their middle squares' coarse light and dark."""
+    size = LIKENESS_SIDE // 4, LIKENESS_SIDE // 4
+    greys = (each.convert("L") for each in (first, second))
+    return _correlation(*(np.asarray(ImageOps.fit(g, size, Image.Resampling.BOX)) for g in greys))
 
 
 def _block_means(values: NDArray[np.integer]) -> NDArray[np.float64]:
@@ -99,7 +109,7 @@ class Sampler(Generic[T]):
         cover = 0
         for dim, bright in pairwise(each.sketch for each in self._kept):
             grows = bright.std() > _FADE_IN_GROWTH * dim.std()
-            if not (grows and correlation(dim, bright) > _SAME_SHAPES):
+            if not (grows and _correlation(dim, bright) > _SAME_SHAPES):
                 break
             cover += 1
         frames = [each.frame for each in self._kept]

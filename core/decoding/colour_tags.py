@@ -13,8 +13,8 @@ from PIL import ImageFile
 
 from core.decoding import heif, png
 from core.decoding.boxes import chunks_in
+from core.decoding.colour_spaces import ColourSpace, to_srgb_matrix
 from core.decoding.jxl import JxlImageFile
-from core.decoding.light import ColourSpace, to_srgb_matrix
 
 _PNG_BIT_DEPTH = 24  # Where it lies in the file.
 _GAMMAS = (0.1, 10)  # Any outside these is a mistake.

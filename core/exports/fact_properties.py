@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Collection
 from datetime import datetime
 
-from core.exports.claims import Claims
+from core.exports.authorship import Authorship
 from core.exports.packet import Packet, xml_text
 from core.facts.record import Facts, Place
 from core.xmp import named
@@ -20,36 +20,40 @@ FACTS = frozenset(_PROPERTIES)
 _CLEARED = {"caption": "", "rating": "0"}
 
 
-def state(packet: Packet, fact: str, source: Facts) -> None:
+def write_fact(packet: Packet, fact: str, source: Facts) -> None:
     """What the source lacks is taken out."""
     _write(packet, fact, _text(source, fact))
 
 
-def state_place(packet: Packet, place: Place) -> None:
+def write_place(packet: Packet, place: Place) -> None:
     for degrees, name, sides in zip(place, ("Latitude", "Longitude"), ("NS", "EW"), strict=True):
         whole, minutes = divmod(round(abs(degrees) * 60, 7), 60)
         packet.set_text(named(f"exif:GPS{name}"), f"{whole:.0f},{minutes:.7f}{sides[degrees < 0]}")
 
 
-def state_choices(
-    packet: Packet, claims: Claims, now: Facts, chosen: Collection[str], inside: Callable[[], Facts]
+def write_choices(
+    packet: Packet,
+    authorship: Authorship,
+    now: Facts,
+    chosen: Collection[str],
+    inside: Callable[[], Facts],
 ) -> None:
     """Each choice is written once, so that a later edit in another program stays.
 
     One that the user has undone gives way to what is `inside` the original.
     """
     for fact, (first, *_) in _PROPERTIES.items():
-        written = claims.own(fact)
+        written = authorship.own(fact)
         if fact in chosen:
             text = _text(now, fact) or _CLEARED.get(fact)
             if written != [_digest(text)]:
                 _write(packet, fact, text)
-                claims.record(fact, [_digest(text)])
+                authorship.set(fact, [_digest(text)])
         elif written:
             is_ours = written == [_digest(packet.text(named(first)))]
-            if is_ours and written[0] not in claims.others(fact):
-                state(packet, fact, inside())
-            claims.record(fact, [])
+            if is_ours and written[0] not in authorship.others(fact):
+                write_fact(packet, fact, inside())
+            authorship.set(fact, [])
 
 
 def _text(source: Facts, fact: str) -> str | None:

@@ -1,4 +1,4 @@
-"""Which collection wrote what, recorded in the sidecar so that the record travels with it.
+"""Which collection wrote what, noted in the sidecar so that it travels with it.
 
 Each item of likethese:Written is a writer, a kind and a value, as in `3fa9c2d17b04 tag harbour`.
 """
@@ -11,8 +11,8 @@ from core.xmp import named
 WRITTEN = named("likethese:Written")
 
 
-class Claims:
-    """A packet's record, as one writer sees it."""
+class Authorship:
+    """What a packet notes, as one writer sees it."""
 
     def __init__(self, packet: Packet, writer: str) -> None:
         self._packet = packet
@@ -24,7 +24,7 @@ class Claims:
     def others(self, *kinds: str) -> list[str]:
         return [value for writer, value in self._of(kinds) if writer != self._writer]
 
-    def record(self, kind: str, values: Iterable[str]) -> None:
+    def set(self, kind: str, values: Iterable[str]) -> None:
         start = f"{self._writer} {kind} "
         kept = [each for each in self._items() if not each.startswith(start)]
         self._packet.set_or_remove(WRITTEN, kept + [start + each for each in values])

@@ -12,13 +12,13 @@ from core.facts.zones import WIDEST_ZONE, local_time
 
 def in_force(
     embedded: Facts,
-    beside: Sequence[tuple[Kind, Facts]],
+    sidecars: Sequence[tuple[Kind, Facts]],
     named: datetime | None,
     withdrawn: Collection[str] = (),
 ) -> Facts:
     """Among sidecars of one kind, the earlier wins. `withdrawn` keywords are case folded."""
-    stated, google = _of_kind(beside, "own", "shared"), _of_kind(beside, "takeout")
-    inside = merged([embedded, _of_kind(beside, "raw")])
+    stated, google = _of_kind(sidecars, "own", "shared"), _of_kind(sidecars, "takeout")
+    inside = merged([embedded, _of_kind(sidecars, "raw")])
     place = stated.place or google.place or inside.place
     camera = inside.taken_at or (inside.utc_at and local_time(inside.utc_at, place, named))
     # Google keeps UTC. Further apart than any zone, someone has corrected the date there.
@@ -34,14 +34,14 @@ def in_force(
     return within_limits(replace(facts, keywords=keywords))[0]
 
 
-def turn_in_force(embedded: Facts, beside: Sequence[tuple[Kind, Facts]]) -> int:
+def turn_in_force(embedded: Facts, sidecars: Sequence[tuple[Kind, Facts]]) -> int:
     """What is left to do once the file has been turned as it says itself."""
-    stated = _of_kind(beside, "own", "shared")
+    stated = _of_kind(sidecars, "own", "shared")
     if stated.orientation:
         return turn_between(embedded.orientation or 1, stated.orientation)
-    raw = _of_kind(beside, "raw").orientation
+    raw = _of_kind(sidecars, "raw").orientation
     return turn_between(raw, stated.raw_orientation) if raw and stated.raw_orientation else 1
 
 
-def _of_kind(beside: Sequence[tuple[Kind, Facts]], *kinds: Kind) -> Facts:
-    return merged(facts for wanted in kinds for kind, facts in beside if kind == wanted)
+def _of_kind(sidecars: Sequence[tuple[Kind, Facts]], *kinds: Kind) -> Facts:
+    return merged(facts for wanted in kinds for kind, facts in sidecars if kind == wanted)

@@ -3,33 +3,33 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from core.exports import stating
+from core.exports import fact_properties
 from core.exports.keywords import Lists
 from core.exports.packet import Packet
 from core.facts.record import Facts
-from core.facts.xmp import REPEATABLE, Xmp, repeat_mark
+from core.facts.xmp import REPEATABLE, Xmp, repeat_digest
 from core.xmp import named
 
 _REPEATED = named("likethese:Repeated")
 _KEYWORD = "keyword "
 
 
-def agree(packet: Packet, now: Facts, inside: Facts, *, dated: bool) -> None:
+def write_current(packet: Packet, now: Facts, inside: Facts, *, dated: bool) -> None:
     """A new sidecar outranks every other source, so it has to say what is in force.
 
     Unless `dated`, it gains no date: that would hide the original's time zone.
     """
     said = _said(packet)
     for fact in _stated(said, dated=dated):
-        _agree(packet, fact, said, now, inside)
+        _update(packet, fact, said, now, inside)
 
 
-def mark(packet: Packet, inside: Facts) -> None:
-    marks = [repeat_mark(fact, inside) for fact in REPEATABLE]
-    packet.set_values(_REPEATED, marks + [_KEYWORD + each.casefold() for each in inside.keywords])
+def note_repeats(packet: Packet, inside: Facts) -> None:
+    digests = [repeat_digest(fact, inside) for fact in REPEATABLE]
+    packet.set_values(_REPEATED, digests + [_KEYWORD + each.casefold() for each in inside.keywords])
 
 
-def follow(
+def follow_original(
     packet: Packet,
     now: Facts,
     chosen: Collection[str],
@@ -37,19 +37,19 @@ def follow(
     inside: Callable[[], Facts],
 ) -> None:
     """`removed` are the keywords that a person took away, case folded."""
-    if not (marks := set(packet.values(_REPEATED) or ())):
+    if not (digests := set(packet.values(_REPEATED) or ())):
         return
     said = _said(packet)
     for fact in _stated(said, dated=False):
-        is_repeat = fact not in chosen and repeat_mark(fact, said) in marks
+        is_repeat = fact not in chosen and repeat_digest(fact, said) in digests
         if is_repeat and _shown(said, fact) != getattr(now, fact):
-            _agree(packet, fact, said, now, inside())
-            marks = marks - {repeat_mark(fact, said)} | {repeat_mark(fact, inside())}
-    if gone := {each for each in removed if _KEYWORD + each in marks}:
+            _update(packet, fact, said, now, inside())
+            digests = digests - {repeat_digest(fact, said)} | {repeat_digest(fact, inside())}
+    if gone := {each for each in removed if _KEYWORD + each in digests}:
         gone.difference_update(each.casefold() for each in inside().keywords)
         Lists.of(packet).without(gone).write_to(packet)
-        marks.difference_update(_KEYWORD + each for each in gone)
-    packet.set_values(_REPEATED, sorted(marks))
+        digests.difference_update(_KEYWORD + each for each in gone)
+    packet.set_values(_REPEATED, sorted(digests))
 
 
 def _said(packet: Packet) -> Facts:
@@ -66,7 +66,7 @@ def _shown(facts: Facts, fact: str) -> object:
     return getattr(replace(facts, caption=facts.caption or facts.title), fact) or None
 
 
-def _agree(packet: Packet, fact: str, said: Facts, now: Facts, inside: Facts) -> None:
+def _update(packet: Packet, fact: str, said: Facts, now: Facts, inside: Facts) -> None:
     source = now if getattr(now, fact) else inside
     if _shown(source, fact) != _shown(said, fact):
-        stating.state(packet, fact, source)
+        fact_properties.write_fact(packet, fact, source)

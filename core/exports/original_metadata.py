@@ -13,12 +13,12 @@ from PIL.ExifTags import Base
 
 from core.errors import InputError
 from core.exports import keywords
-from core.exports.claims import WRITTEN
+from core.exports.authorship import WRITTEN
 from core.exports.keywords import Lists
 from core.exports.packet import Packet
-from core.facts.blocks import find_blocks
 from core.facts.embedded import exif_text, read_embedded
 from core.facts.iptc import Iptc
+from core.facts.metadata_blocks import find_blocks
 from core.facts.record import caption_of
 from core.xmp import Name, named
 
@@ -46,17 +46,17 @@ _APPLIED = named("crs:AlreadyApplied")
 _ORIENTATION = named("tiff:Orientation")
 
 
-class Embedded:
+class OriginalMetadata:
     def __init__(self, file: BinaryIO) -> None:
-        self.facts = read_embedded(file)
         self._blocks = find_blocks(file)
+        self.facts = read_embedded(file, self._blocks)
         self._packets = []
         for content in filter(None, self._blocks.xmp):
             with suppress(InputError):
                 self._packets.append(Packet(content))
 
     def keywords(self) -> Lists:
-        """XMP's hierarchies as they are written, and as flat keywords all that any record holds."""
+        """XMP's hierarchies as they are written, and as flat keywords all that the file holds."""
         return Lists.joined(map(Lists.of, self._packets))._replace(flat=list(self.facts.keywords))
 
     def repeat_in(self, sidecar: Packet) -> None:
@@ -65,7 +65,7 @@ class Embedded:
             keywords.remove_place(packet)
             with suppress(ValueError):  # It is nested too deep.
                 sidecar.fill_from(packet, partial(self._stays_inside, packet))
-        for text, values in self._older_records():
+        for text, values in self._iptc_and_exif():
             name = named(text)
             if values and sidecar.values(name) is None:
                 if text in _ARRAYS:
@@ -88,7 +88,7 @@ class Embedded:
             or name.local in _BULKY
         )
 
-    def _older_records(self) -> Iterator[tuple[str, list[str]]]:
+    def _iptc_and_exif(self) -> Iterator[tuple[str, list[str]]]:
         for iptc in map(Iptc, filter(None, self._blocks.iptc)):
             for name, dataset in _IPTC_DATASETS.items():
                 yield name, list(filter(caption_of, iptc.texts((2, dataset))))

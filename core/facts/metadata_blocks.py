@@ -111,7 +111,7 @@ def _jpeg(file: BinaryIO, blocks: Blocks) -> None:
 
 
 def _tiff(file: BinaryIO, blocks: Blocks) -> None:
-    """Most RAW formats too, whatever their signature."""
+    """Most RAW formats too, whatever their magic number."""
     data = read_still(file)
     tags, names = tiff_tags(data), ExifTags.Base
     _directories(tags, blocks)

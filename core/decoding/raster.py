@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from core.decoding import described, exif, frames, heif, jpeg, light, png, samples, tiff
+from core.decoding import colour_spaces, colour_tags, exif, frames, heif, jpeg, png, samples, tiff
 from core.decoding.formats import FORMATS, claimed_format, format_of, open_image, tiff_tags
 from core.decoding.limits import BUDGET, check_size
 
@@ -39,7 +39,7 @@ def read_stored(data: bytes, min_side: int | None) -> Iterator[Raster]:
     count, warning = frames.count_frames(image, data)
     largest = frames.largest_frame(image, count)
     check_size(*largest)
-    space = described.colour_space(image, data)
+    space = colour_tags.colour_space(image, data)
     memory = _memory(image, largest, count, min_side)
     with BUDGET.reserve(memory + (2 * _DEEP_BYTES_PER_PIXEL * math.prod(largest) if space else 0)):
         frame = 0
@@ -57,7 +57,7 @@ def read_stored(data: bytes, min_side: int | None) -> Iterator[Raster]:
 def has_plain_colour(data: bytes) -> bool:
     """Whether its header shows it to have 8 bits, in sRGB or with an ICC profile."""
     image = _open(data)
-    if image is None or image.format == "TIFF" or described.colour_space(image, data):
+    if image is None or image.format == "TIFF" or colour_tags.colour_space(image, data):
         return False
     return not (_is_sixteen_bit_colour(image) or image.mode in samples.DEEP_GREY_MODES)
 
@@ -65,7 +65,7 @@ def has_plain_colour(data: bytes) -> bool:
 def _load(
     image: ImageFile.ImageFile,
     data: bytes,
-    space: light.ColourSpace | None,
+    space: colour_spaces.ColourSpace | None,
     min_side: int | None,
     warning: str | None,
 ) -> Raster:
@@ -73,7 +73,7 @@ def _load(
     if kind == "JPEG":
         pixels, warning = jpeg.load_jpeg(image, data, min_side)
     elif space:
-        pixels = light.srgb_image(described.read_samples(image, data), space, min_side)
+        pixels = colour_spaces.srgb_image(colour_tags.read_samples(image, data), space, min_side)
     else:
         pixels = _eight_bit_pixels(image, data)
         size = image.size
