@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 from app.errors import NotFoundError, UnauthorizedError
 from app.storage import keys
 from app.storage.changes import read_state
-from app.storage.database import AnyRow, Connection, Database
+from app.storage.database import Connection, Database
 from app.storage.registry import Entry
+from app.storage.rows import KeyRow
 from app.storage.schema import now
 from core.errors import InputError
 
@@ -76,7 +77,7 @@ def _insert(writing: Connection, name: str, **rights: Any) -> tuple[int, str]:
     return keys.insert(writing, name, _digest(key), **rights), key
 
 
-def _caller(key: AnyRow | None) -> Caller:
+def _caller(key: KeyRow | None) -> Caller:
     if key is None or key.revoked_at:
         raise UnauthorizedError("That key is wrong or has been revoked.")
     if key.suspended:
@@ -88,7 +89,7 @@ def _caller(key: AnyRow | None) -> Caller:
     return Caller(key.id, key.can_write, limited_to, key.only_searches, frozenset(key.fields or ()))
 
 
-def _image_token(connection: Connection, key: AnyRow, ends: int, collection: str) -> str:
+def _image_token(connection: Connection, key: KeyRow, ends: int, collection: str) -> str:
     # A backup holds the key's digest, but not the server's uuid.
     secret, claim = read_state(connection).uuid + key.digest, f"{key.id}-{ends}-{collection}"
     return f"{claim}-{hmac.digest(secret.encode(), claim.encode(), 'sha256')[:16].hex()}"
@@ -136,7 +137,7 @@ class Keys:
                 return _insert(connection, "first key", can_write=True)[1]
         return None
 
-    def all(self) -> list[AnyRow]:
+    def all(self) -> list[KeyRow]:
         with self._database.read() as connection:
             return keys.listing(connection)
 

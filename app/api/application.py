@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI
@@ -28,16 +28,11 @@ from app.api.routes import (
     sessions,
     status,
 )
-from app.api.routing import READ, SEARCH, SIGN_IN, Routes
+from app.api.routing import Routes
 from app.runtime import Runtime
 
-_STATUS = Routes("service")
-for _each in cast("list[Any]", status.router.routes):
-    _signs = "/sign-" in _each.path
-    _needs = SIGN_IN if _signs else SEARCH if _each.path.endswith("-token") else READ
-    _STATUS(f"{min(_each.methods)} {_each.path}", _needs, of_server=_signs)(_each.endpoint)
-_MODULES = listing, images, search, sessions, concepts, exports, overview, collections, health
-ROUTES: list[Routes] = [*(each.route for each in _MODULES), _STATUS]
+_OF_A_COLLECTION = listing, images, search, sessions, concepts, exports, overview
+ROUTES: list[Routes] = [each.route for each in (*_OF_A_COLLECTION, collections, status, health)]
 
 _WEB = Path(__file__).parents[1] / "web"
 _PAGES = (

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, nullcontext
-from itertools import product
 
 import structlog
 from fastapi.concurrency import contextmanager_in_threadpool
@@ -131,9 +130,10 @@ class Gate:
         if method == "OPTIONS":
             method = request.headers.get("access-control-request-method", method)
         # A near miss, which the router may redirect, has the rule of the call that was meant.
-        for spelling, routes in product((path, path.rstrip("/\n")), self._routes):
-            if rule := routes.rule_for(method, spelling):
-                return rule
+        for spelling in (path, path.rstrip("/\n")):
+            for routes in self._routes:
+                if rule := routes.rule_for(method, spelling):
+                    return rule
         if not path.startswith("/v1/"):
             return Rule(OPEN)  # The page and the docs, which are handed no collection.
         # Only a caller who could make such a call hears that there is none.

@@ -10,7 +10,7 @@ from app.api import downloads
 from app.codes.encoding import THUMBNAIL_SIDE
 from app.ingestion.pipeline import yield_to_queries
 from app.pictures.originals import Originals, check_time, holds_video, whole_files
-from app.storage.database import AnyRow
+from app.storage.rows import PictureRow
 from core.errors import InputError
 
 # A frame can take seconds to reach, and a request that waits for these holds no thread.
@@ -25,7 +25,7 @@ async def smaller_copy(
     time: float | None,
     version: str | None,
 ) -> Response:
-    def at_hand() -> Response | AnyRow:
+    def at_hand() -> Response | PictureRow:
         row = originals.row(image_id)
         check_time(row, time)
         if reply := downloads.unchanged(request, _version(row)):
@@ -37,7 +37,7 @@ async def smaller_copy(
         with whole_files:
             return from_original(row)
 
-    def from_original(row: AnyRow) -> Response:
+    def from_original(row: PictureRow) -> Response:
         try:
             return downloads.rendering(originals.render(row, side, time), _version(row), version)
         except InputError:
@@ -52,6 +52,6 @@ async def smaller_copy(
     return await asyncio.wrap_future(_FRAME_DECODERS.submit(from_original, found))
 
 
-def _version(row: AnyRow) -> str:
+def _version(row: PictureRow) -> str:
     """Changes whenever the picture looks different."""
     return row.sha256 if row.turn is None else f"{row.turn}-{row.sha256}"

@@ -13,7 +13,7 @@ from app.settings import Settings
 
 if TYPE_CHECKING:
     from app.keys import Keys
-    from app.storage.database import AnyRow
+    from app.storage.rows import KeyRow
     from app.storage.stores import Stores
 
 
@@ -27,7 +27,7 @@ def _keys(settings: Settings, *, create: bool = False) -> Iterator[tuple["Keys",
         yield Keys(store.database), Stores(store)
 
 
-def _standing(key: "AnyRow") -> str:
+def _standing(key: "KeyRow") -> str:
     if key.revoked_at or key.suspended:
         return "revoked" if key.revoked_at else "suspended"
     if key.only_searches:

@@ -11,8 +11,9 @@ import structlog
 
 from app.storage import copies, covering
 from app.storage.blobs import read_blob, thumbnail_key
-from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.database import Connection, in_chunks
 from app.storage.failures import explained
+from app.storage.rows import PictureRow
 from app.storage.store import Store
 from core.copies.finder import copies_among
 from core.copies.pixels import Thumbnail
@@ -28,11 +29,11 @@ log = structlog.get_logger()
 
 @dataclass
 class _Newcomer:
-    row: AnyRow
+    row: PictureRow
     picture: Thumbnail
     views: Views | None
     considered: set[int] = field(default_factory=set)
-    copies: list[AnyRow] = field(default_factory=list)
+    copies: list[PictureRow] = field(default_factory=list)
 
 
 class CopyFinder:
@@ -100,7 +101,7 @@ class CopyFinder:
             newcomer.considered.update(each.id for each in fresh)
             newcomer.copies += self._confirmed(newcomer.picture, fresh)
 
-    def _confirmed(self, picture: Thumbnail, candidates: list[Candidate]) -> list[AnyRow]:
+    def _confirmed(self, picture: Thumbnail, candidates: list[Candidate]) -> list[PictureRow]:
         if not candidates:
             return []
         ids = [each.id for each in candidates]
@@ -142,7 +143,7 @@ class CopyFinder:
                 self._table.add(ids, joined.reshape(-1, LENGTH))
                 self._last_signature = rows[-1].id
 
-    def _thumbnail(self, row: AnyRow) -> Thumbnail | None:
+    def _thumbnail(self, row: PictureRow) -> Thumbnail | None:
         """None if it is lost or damaged, which `check` mends."""
         jpeg = read_blob(self._store.blobs, thumbnail_key(row.sha256))
         with suppress(OSError):
@@ -156,5 +157,5 @@ def _unchanged(connection: Connection, batch: list[_Newcomer]) -> list[_Newcomer
     return [each for each in batch if each.row in rows]
 
 
-def _still_the_same(connection: Connection, rows: list[AnyRow]) -> list[int]:
+def _still_the_same(connection: Connection, rows: list[PictureRow]) -> list[int]:
     return [row.id for row in copies.stills(connection, [row.id for row in rows]) if row in rows]

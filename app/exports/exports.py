@@ -137,8 +137,7 @@ class Exports:
             yield partial(originals.attachment, image_id, each.sha256)
         # One of each kind, however many copies of the pair there are.
         raws = {PurePath(each.name.lower()).suffix: each for each in originals.companions(image_id)}
-        for each in raws.values():
-            yield partial(originals.companion, each)
+        yield from (partial(originals.companion, raw) for raw in raws.values())
 
 
 def _row(described: Described, chosen: Exported) -> dict[str, Any]:

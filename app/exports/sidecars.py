@@ -16,7 +16,7 @@ from app.pictures.folder_file import FolderFile
 from app.pictures.originals import Originals, file_hash
 from app.pictures.records import Image
 from app.storage import facts, files, labels, sharing
-from app.storage.database import AnyRow
+from app.storage.rows import FileRow
 from app.storage.store import Store
 from core.errors import InputError
 from core.exports import fact_properties, keywords, sidecar_file
@@ -120,12 +120,12 @@ class Sidecars:
             sidecar_file.remove_partial(folder, names)
         return FileNames(names)
 
-    def _files(self, image_id: int) -> list[AnyRow]:
+    def _files(self, image_id: int) -> list[FileRow]:
         with self._database.read() as connection:
             return files.holding(connection, image_id)
 
     def _merged(
-        self, picture: Described, held: list[AnyRow], skipped: list[Skipped], *, always: bool
+        self, picture: Described, held: list[FileRow], skipped: list[Skipped], *, always: bool
     ) -> Iterator[_Sidecar]:
         """What cannot be read is added to `skipped`."""
         seen = set()
@@ -149,7 +149,7 @@ class Sidecars:
                             skipped.append(problem)
 
     def _sidecar(
-        self, file: AnyRow, target: Target, picture: Described, *, always: bool
+        self, file: FileRow, target: Target, picture: Described, *, always: bool
     ) -> _Sidecar:
         original, source = files.path_of(file), target.source or target.name
         content = sidecar_file.read(original.with_name(source))
@@ -229,14 +229,14 @@ class Sidecars:
         )
 
 
-def _require_unchanged(file: AnyRow) -> None:
+def _require_unchanged(file: FileRow) -> None:
     if not files.is_unchanged(file):
         with FolderFile(files.path_of(file)) as opened:
             if file_hash(opened) != file.sha256:
                 raise InputError("has changed since it was indexed; add its folder again")
 
 
-def _root(file: AnyRow) -> tuple[str, ...]:
+def _root(file: FileRow) -> tuple[str, ...]:
     return files.path_of(file).parts[: -len(PurePosixPath(file.name).parts)]
 
 

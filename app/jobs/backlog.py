@@ -19,8 +19,9 @@ from app.jobs.job import Job
 from app.priority import yield_to_queries
 from app.storage import codes, lacking
 from app.storage.changes import changed_since, ids_in, merged, read_state, spans_of
-from app.storage.database import AnyRow, Connection
+from app.storage.database import Connection
 from app.storage.failures import explained
+from app.storage.rows import PictureRow
 from index.interface import Ids
 
 _LEAST_REST_SECONDS = 10
@@ -106,7 +107,7 @@ class Backlog:
                 self._next_retry = time.monotonic() + self._retry_seconds
             self.waiting = _without(self.waiting, batch)
 
-    def _run(self, encoding: Encoding, rows: Sequence[AnyRow]) -> None:
+    def _run(self, encoding: Encoding, rows: Sequence[PictureRow]) -> None:
         try:
             self.job.run(encoding, rows)
         except Exception as error:

@@ -13,7 +13,8 @@ from app.codes.encoding import Encoding
 from app.jobs.facts import Facts
 from app.storage import codes, contents, copies, lacking
 from app.storage.blobs import read_blob, thumbnail_key
-from app.storage.database import AnyRow, Connection
+from app.storage.database import Connection
+from app.storage.rows import PictureRow
 from core.decoding import decode, read_still
 from core.decoding.raster import has_plain_colour
 from core.errors import InputError
@@ -28,13 +29,13 @@ class Colour(Facts):
     def lacking(self, connection: Connection, spans: Sequence[range]) -> list[int]:
         return lacking.colour(connection, spans)
 
-    def run(self, encoding: Encoding, rows: Sequence[AnyRow]) -> None:
+    def run(self, encoding: Encoding, rows: Sequence[PictureRow]) -> None:
         for row in rows:
             if thumbnail := self._other_thumbnail(row):
                 self._replace(encoding, row, thumbnail)
         super().run(encoding, rows)
 
-    def _other_thumbnail(self, row: AnyRow) -> bytes | None:
+    def _other_thumbnail(self, row: PictureRow) -> bytes | None:
         """A new one, if the picture now looks unlike the stored one."""
         try:
             with self.originals.original(row).file as file:
@@ -48,7 +49,7 @@ class Colour(Facts):
         apart = ImageStat.Stat(ImageChops.difference(now, before.resize(now.size))).mean
         return thumbnail if max(apart) > _UNNOTICED else None
 
-    def _replace(self, encoding: Encoding, row: AnyRow, thumbnail: bytes) -> None:
+    def _replace(self, encoding: Encoding, row: PictureRow, thumbnail: bytes) -> None:
         encoded = encode_picture(encoding, self.originals.frames(row, min_side=encoding.min_side))
         with self.writing(encoding, [row]) as (writing, unchanged):
             if unchanged:

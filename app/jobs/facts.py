@@ -11,7 +11,8 @@ from app.ingestion.group.folder import Neighbours
 from app.ingestion.group.sidecars import update_sidecars
 from app.jobs.job import Job
 from app.storage import facts, files, lacking
-from app.storage.database import AnyRow, Connection
+from app.storage.database import Connection
+from app.storage.rows import PictureRow
 from core.errors import InputError
 from core.facts.embedded import read_embedded
 from core.facts.record import within_limits
@@ -28,7 +29,7 @@ class Facts(Job):
     def lacking(self, connection: Connection, spans: Sequence[range]) -> list[int]:
         return lacking.facts(connection, spans)
 
-    def run(self, encoding: Encoding, rows: Sequence[AnyRow]) -> None:
+    def run(self, encoding: Encoding, rows: Sequence[PictureRow]) -> None:
         found = {}
         for row in rows:
             with suppress(InputError, OSError), self.originals.original(row).file as file:

@@ -14,7 +14,8 @@ from app.codes.encoding import Encoding
 from app.pictures.originals import Originals
 from app.storage import codes
 from app.storage.changes import Kind, spans_of
-from app.storage.database import AnyRow, Connection
+from app.storage.database import Connection
+from app.storage.rows import PictureRow
 
 
 class Job(ABC):
@@ -37,7 +38,7 @@ class Job(ABC):
         """The pictures with ids in the spans that lack it, the most urgent first."""
 
     @abstractmethod
-    def run(self, encoding: Encoding, rows: Sequence[AnyRow]) -> None:
+    def run(self, encoding: Encoding, rows: Sequence[PictureRow]) -> None:
         """Do a batch and commit it. Pictures that still lack it afterwards are tried again later.
 
         If it raises, it is called again for each picture alone.
@@ -59,8 +60,8 @@ class Job(ABC):
 
     @contextmanager
     def writing(
-        self, encoding: Encoding, rows: Sequence[AnyRow]
-    ) -> Iterator[tuple[Connection, list[AnyRow]]]:
+        self, encoding: Encoding, rows: Sequence[PictureRow]
+    ) -> Iterator[tuple[Connection, list[PictureRow]]]:
         """A transaction, and those of the rows that nobody has edited or done meanwhile."""
         with self.store.database.write() as writing:
             encoding.require_current(writing)

@@ -9,8 +9,9 @@ from app.codes.encoded import encode_picture
 from app.codes.encoding import Encoding
 from app.jobs.job import Job
 from app.storage import frames, lacking
-from app.storage.database import AnyRow, Connection
+from app.storage.database import Connection
 from app.storage.frames import StoredFrame
+from app.storage.rows import PictureRow
 from core.errors import InputError
 
 
@@ -26,14 +27,14 @@ class Regions(Job):
     def prepare(self, encoding: Encoding) -> None:
         encoding.warm_up()
 
-    def run(self, encoding: Encoding, rows: Sequence[AnyRow]) -> None:
+    def run(self, encoding: Encoding, rows: Sequence[PictureRow]) -> None:
         with ThreadPoolExecutor(joblib.cpu_count(), self.kind) as pool:
             found = dict(pool.map(lambda row: (row.id, self._frames(encoding, row)), rows))
         with self.writing(encoding, rows) as (writing, unchanged):
             for row in unchanged:
                 frames.insert(writing, encoding.epoch, row.id, found[row.id])
 
-    def _frames(self, encoding: Encoding, row: AnyRow) -> Sequence[StoredFrame]:
+    def _frames(self, encoding: Encoding, row: PictureRow) -> Sequence[StoredFrame]:
         try:
             shown = self.originals.frames(row, min_side=encoding.min_side)
         except InputError:

@@ -6,7 +6,8 @@ from app.codes.encoding import Encoding
 from app.ingestion.apply.turning import turn_pictures
 from app.jobs.job import Job
 from app.storage import lacking
-from app.storage.database import AnyRow, Connection
+from app.storage.database import Connection
+from app.storage.rows import PictureRow
 
 
 class Turning(Job):
@@ -18,5 +19,5 @@ class Turning(Job):
     def lacking(self, connection: Connection, spans: Sequence[range]) -> list[int]:
         return lacking.turn(connection, spans)
 
-    def run(self, encoding: Encoding, rows: Sequence[AnyRow]) -> None:
+    def run(self, encoding: Encoding, rows: Sequence[PictureRow]) -> None:
         turn_pictures(self.store, encoding, [row.id for row in rows])

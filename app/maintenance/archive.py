@@ -25,8 +25,9 @@ from app.storage import attachments, contents, facts, keys, pictures
 from app.storage.blobs import original_key
 from app.storage.changes import read_state
 from app.storage.copying import copy_database
-from app.storage.database import FILE_NAME, AnyRow
+from app.storage.database import FILE_NAME
 from app.storage.registry import DEFAULT, Entry
+from app.storage.rows import AttachmentRow, PictureRow
 from app.storage.store import Store
 from app.storage.stores import Stores
 from core.durable import atomic_path, make_folder
@@ -156,7 +157,7 @@ def _prefix(store: Store, scratch: Settings) -> str:
 def _fill(old: Store, new: Store, read: _Read, with_keys: bool, finish: Finish) -> list[str]:
     # Files first: interrupted, the target is still empty, and the command can be run again.
     copy = _Copier(read, new.blobs.put)
-    lost = [row.name for row in (*copy.pictures(old), *copy.attachments(old))]
+    lost = [row.name for row in copy.pictures(old)] + [row.name for row in copy.attachments(old)]
     copy_database(old.database, new.database, with_keys, finish)
     return lost
 
@@ -169,17 +170,17 @@ class _Copier:
         self._write = write
         self._done: set[str] = set()
 
-    def pictures(self, listed: Store) -> Iterator[AnyRow]:
+    def pictures(self, listed: Store) -> Iterator[PictureRow]:
         """Yields those whose upload is lost."""
         rows = pictures.with_files(listed.database)
         return filterfalse(self.picture, tqdm(rows, "Copying files", unit=" images", disable=None))
 
-    def picture(self, row: AnyRow) -> bool:
+    def picture(self, row: PictureRow) -> bool:
         copied = [self._file(key) for key in pictures.stored_keys(row)]
         # The original comes last. A thumbnail can be made again.
         return not row.uploaded or copied[-1]
 
-    def attachments(self, listed: Store) -> Iterator[AnyRow]:
+    def attachments(self, listed: Store) -> Iterator[AttachmentRow]:
         """Yields those that are lost."""
         rows = attachments.every(listed.database)
         return (row for row in rows if not self._file(original_key(row.sha256)))
@@ -214,7 +215,7 @@ def _copy_files_while_serving(source: Store, copy: Store, copier: _Copier) -> li
     return lost
 
 
-def _catch_up(source: Store, copy: Store, copier: _Copier, row: AnyRow) -> bool:
+def _catch_up(source: Store, copy: Store, copier: _Copier, row: PictureRow) -> bool:
     """For a picture whose upload is not there. True if it was deleted or replaced meanwhile."""
     with source.database.frozen() as reading, copy.database.write() as writing:
         now, epoch = pictures.with_id(reading, row.id), read_state(writing).epoch

@@ -22,7 +22,8 @@ from app.pictures.originals import Originals, file_hash
 from app.storage import attachments, codes, contents, files, pictures
 from app.storage.blobs import original_key, thumbnail_key
 from app.storage.changes import codes_changed_since, note_change
-from app.storage.database import AnyRow, in_chunks
+from app.storage.database import in_chunks
+from app.storage.rows import PictureRow
 from core.durable import atomic_path, make_folder
 from core.errors import InputError
 from core.query.bags import Bags, all_vectors
@@ -99,7 +100,7 @@ class Checker:
         for key in sorted(filter(self._is_stray, strays)):
             yield Finding(f"{key} belongs to no image", partial(self._remove_stray, key))
 
-    def _is_unchanged(self, row: AnyRow, encoding: Encoding) -> bool:
+    def _is_unchanged(self, row: PictureRow, encoding: Encoding) -> bool:
         with self._database.read() as connection:
             encoding.require_current(connection)
             return pictures.with_id(connection, row.id) == row
@@ -112,7 +113,7 @@ class Checker:
             what = f"{len(left):,} pictures are still listed at paths that they have left"
             yield Finding(what, partial(unlink, self._store, left))
 
-    def _check_files(self, row: AnyRow) -> Iterator[Finding]:
+    def _check_files(self, row: PictureRow) -> Iterator[Finding]:
         image = f"image {row.id} ({row.name})"
         if not row.uploaded:
             with self._originals.from_folders(row) or nullcontext() as file:
@@ -140,7 +141,7 @@ class Checker:
             return file_hash(file) if file else None
         return None
 
-    def _check_code(self, row: AnyRow, encoding: Encoding) -> Iterator[Finding]:
+    def _check_code(self, row: PictureRow, encoding: Encoding) -> Iterator[Finding]:
         with self._database.read() as connection:
             stored = codes.encoded(connection, encoding.epoch, row)
         try:
@@ -184,7 +185,7 @@ class Checker:
                 note_change(connection, "codes", chunk)  # Running servers read these again too.
         self._current.view().cache.save()
 
-    def _mend_original(self, row: AnyRow) -> None:
+    def _mend_original(self, row: PictureRow) -> None:
         key = original_key(row.sha256)
         self._set_aside(key)
         file = self._originals.from_folders(row)
@@ -193,10 +194,10 @@ class Checker:
         with file:
             self._blobs.put(key, file)
 
-    def _mend_thumbnail(self, row: AnyRow) -> None:
+    def _mend_thumbnail(self, row: PictureRow) -> None:
         self._blobs.put(thumbnail_key(row.sha256), self._originals.make_thumbnail(row))
 
-    def _mend_code(self, row: AnyRow, encoding: Encoding) -> None:
+    def _mend_code(self, row: PictureRow, encoding: Encoding) -> None:
         made = encode_picture(encoding, self._originals.frames(row, min_side=encoding.min_side))
         with self._database.write() as connection:
             encoding.require_current(connection)

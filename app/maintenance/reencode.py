@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import joblib
 from tqdm import tqdm
@@ -23,7 +24,8 @@ from app.pictures.originals import Originals
 from app.storage import codes, frames, pictures, sessions
 from app.storage.changes import codes_changed_since, read_state
 from app.storage.codes import Encoded
-from app.storage.database import AnyRow, Connection, Database, in_chunks
+from app.storage.database import Connection, Database, in_chunks
+from app.storage.rows import MarkRow, PictureRow
 from core.decoding import decode
 from core.errors import InputError
 from index.local import LocalIndex
@@ -33,6 +35,8 @@ _FROM_PICTURES_AT_ONCE = 32
 _WITH_REGIONS_AT_ONCE = 128
 _APPLIED_AT_ONCE = 2000
 _POLITE_TRIES = 3
+
+_Row = TypeVar("_Row", PictureRow, MarkRow)
 
 _UNTIL_FOUND = Encoded(b"", b"")
 
@@ -138,8 +142,8 @@ class Reencoder:
 
     def _encode_pictures(
         self, connection: Connection, ids: Sequence[int]
-    ) -> list[tuple[AnyRow, Encoded]]:
-        def stored(row: AnyRow) -> Encoded:
+    ) -> list[tuple[PictureRow, Encoded]]:
+        def stored(row: PictureRow) -> Encoded:
             if self._new.regions or row.duration is not None:
                 return codes.encoded(connection, self._old.epoch, row)
             return Encoded(row.code, row.vector)
@@ -153,7 +157,7 @@ class Reencoder:
     def _encode_examples(self, connection: Connection) -> None:
         old, new = self._old, self._new
 
-        def from_features(mark: AnyRow) -> Encoded | None:
+        def from_features(mark: MarkRow) -> Encoded | None:
             # A crop is described in its place only where there are regions.
             as_before = not (mark.uncropped and mark.box) or bool(old.regions) == bool(new.regions)
             # The features of an upload's regions are not kept.
@@ -167,8 +171,8 @@ class Reencoder:
                 )
             return None
 
-        def from_picture(mark: AnyRow) -> Encoded:
-            cut_from = mark.uncropped and (decode(mark.uncropped).image, tuple(mark.box))
+        def from_picture(mark: MarkRow) -> Encoded:
+            cut_from = (decode(mark.uncropped).image, tuple(mark.box)) if mark.uncropped else None
             image = decode(mark.picture, min_side=new.min_side).image
             return Encoded(*new.encode_example(image, cut_from))
 
@@ -182,9 +186,9 @@ class Reencoder:
 
     def _the_rest(
         self,
-        rows: Sequence[AnyRow],
+        rows: Sequence[_Row],
         found: dict[int, Encoded],
-        from_picture: Callable[[AnyRow], Encoded],
+        from_picture: Callable[[_Row], Encoded],
     ) -> list[Encoded]:
         """One for each row: as found already, or else through the model."""
         if rest := [row for row in rows if row.id not in found]:
@@ -195,7 +199,7 @@ class Reencoder:
                 )
         return [found[row.id] for row in rows]
 
-    def _from_original(self, row: AnyRow) -> Encoded:
+    def _from_original(self, row: PictureRow) -> Encoded:
         if row.missing_since:
             return _UNTIL_FOUND
         with suppress(NotFoundError):

@@ -13,7 +13,7 @@ from app.errors import NotFoundError, UnreadableError
 from app.pictures.folder_file import FolderFile
 from app.pictures.originals import Originals, whole_files
 from app.storage import pictures
-from app.storage.database import AnyRow
+from app.storage.rows import PictureRow
 from core.decoding import decode, read_still
 from core.decoding.exif import SIDEWAYS, orientation_of
 from core.decoding.formats import FORMATS, HEADER_BYTES, claimed_format, format_of
@@ -61,36 +61,36 @@ class _LinkedRow(SimpleNamespace):
 class LinkedOriginals(Originals):
     """Paths come only from the shell, and a file is handed out only while it is a picture."""
 
-    def row(self, image_id: int) -> AnyRow:
+    def row(self, image_id: int) -> PictureRow:
         with self._store.database.read() as connection:
             row = pictures.present(connection, image_id)
-        if row.sha256 or not row.last_path:
+        if not row.linked_path:
             return row if row.sha256 else super().row(image_id)
         try:
-            with _opened(Path(os.fsdecode(row.last_path))) as file:
-                version = hashlib.sha256(row.last_path + file.signature.encode()).hexdigest()
+            with _opened(Path(os.fsdecode(row.linked_path))) as file:
+                version = hashlib.sha256(row.linked_path + file.signature.encode()).hexdigest()
                 found = _columns(file) | {"sha256": version, "signature": file.signature}
         except InputError as error:
             message = f"Image {row.id} ({row.name}) has no picture: {error}."
             raise UnreadableError(row.id, message) from error
-        return cast(AnyRow, _LinkedRow(**row._asdict() | found))
+        return cast(PictureRow, _LinkedRow(**row._asdict() | found))
 
-    def from_folders(self, row: AnyRow, *, trusting: bool = False) -> BinaryIO | None:
+    def from_folders(self, row: PictureRow, *, trusting: bool = False) -> BinaryIO | None:
         if not isinstance(row, _LinkedRow):
             return super().from_folders(row, trusting=trusting)
         with suppress(NotFoundError):
-            file = _opened(Path(os.fsdecode(row.last_path)))
+            file = _opened(Path(os.fsdecode(row.linked_path)))
             if file.signature == row.signature:
                 return file
             file.close()
         return None
 
     def stored_thumbnail(
-        self, row: AnyRow, time: float | None = None, *, or_earlier: bool = False
+        self, row: PictureRow, time: float | None = None, *, or_earlier: bool = False
     ) -> bytes:
         if isinstance(row, _LinkedRow):
             return b""
         return super().stored_thumbnail(row, time, or_earlier=or_earlier)
 
-    def is_available(self, row: AnyRow) -> bool:
+    def is_available(self, row: PictureRow) -> bool:
         return isinstance(row, _LinkedRow) or super().is_available(row)

@@ -17,7 +17,7 @@ from app.pictures.filmstrip import DAMAGE, Filmstrip, make_filmstrip
 from app.pictures.folder_file import FolderFile
 from app.storage import attachments, files, pictures
 from app.storage.blobs import original_key, read_blob, read_chunks, thumbnail_key
-from app.storage.database import AnyRow
+from app.storage.rows import AttachmentRow, FileRow, PictureRow
 from app.storage.store import Store
 from core.decoding import crop, decode, read_still, thumbnail
 from core.decoding.exif import UPRIGHT, Box, upright
@@ -78,11 +78,11 @@ def example_picture(file: BinaryIO, *, min_side: int, box: Box | None = None) ->
     return crop(read_still(file), box or WHOLE, min_side=min_side)
 
 
-def holds_video(row: AnyRow) -> bool:
+def holds_video(row: PictureRow) -> bool:
     return bool(row.media_type.startswith("video/"))
 
 
-def check_time(row: AnyRow, time: float | None) -> None:
+def check_time(row: PictureRow, time: float | None) -> None:
     if time is not None and not holds_video(row):
         raise InputError(f"Image {row.id} is not a video, so it takes no time.")
 
@@ -93,7 +93,7 @@ class Originals:
         self._lock = threading.Lock()
         self._hashes: LRUCache[tuple[Path, str], str] = LRUCache(_HASHES_KEPT)
 
-    def row(self, image_id: int) -> AnyRow:
+    def row(self, image_id: int) -> PictureRow:
         """What the other methods take."""
         with self._store.database.read() as connection:
             row = pictures.present(connection, image_id)
@@ -101,7 +101,7 @@ class Originals:
             raise NotFoundError(f"Image {image_id} is an imported code and has no picture.")
         return row
 
-    def original(self, row: AnyRow) -> Original:
+    def original(self, row: PictureRow) -> Original:
         file = self._store.blobs.open(original_key(row.sha256)) if row.uploaded else None
         file = file or self.from_folders(row, trusting=True)
         if file is None:
@@ -112,16 +112,16 @@ class Originals:
             )
         return Original(row.name, row.media_type, row.size, file)
 
-    def attachments(self, image_id: int) -> list[AnyRow]:
+    def attachments(self, image_id: int) -> list[AttachmentRow]:
         with self._store.database.read() as connection:
             return attachments.of(connection, image_id)
 
-    def companions(self, image_id: int) -> list[AnyRow]:
+    def companions(self, image_id: int) -> list[FileRow]:
         """The RAW files beside its JPEG in folders."""
         with self._store.database.read() as connection:
             return files.companions(connection, image_id)
 
-    def companion(self, file: AnyRow) -> Original:
+    def companion(self, file: FileRow) -> Original:
         try:
             opened = FolderFile(files.path_of(file))
         except NotFoundError as error:
@@ -141,7 +141,7 @@ class Originals:
                 raise NotFoundError(f"The attachment {row.name} of image {image_id} is missing.")
         raise NotFoundError(f"Image {image_id} has no such attachment.")
 
-    def frames(self, row: AnyRow, *, min_side: int) -> Iterator[TimedImage]:
+    def frames(self, row: PictureRow, *, min_side: int) -> Iterator[TimedImage]:
         """As ingestion saw them, the cover first. Any error is raised by this call itself."""
         with self.original(row).file as file:
             if not holds_video(row):
@@ -149,7 +149,7 @@ class Originals:
                 return iter([(None, upright(still, row.turn))])
             return _decoded(read_video(file, min_side=min_side).frames)
 
-    def thumbnail_frames(self, row: AnyRow) -> Iterator[TimedImage] | None:
+    def thumbnail_frames(self, row: PictureRow) -> Iterator[TimedImage] | None:
         """The same, from the stored thumbnail; None if that is lost or damaged."""
         if holds_video(row):
             frames = self._stored_frames(row, lambda times: times)
@@ -160,7 +160,7 @@ class Originals:
         return None
 
     def picture(
-        self, row: AnyRow, *, min_side: int, time: float | None = None, box: Box | None = None
+        self, row: PictureRow, *, min_side: int, time: float | None = None, box: Box | None = None
     ) -> Image.Image:
         """A still, or a video's frame at `time` (else its cover); or a part of that."""
         check_time(row, time)
@@ -172,11 +172,11 @@ class Originals:
             time = cover_time(file) if time is None else time
             return frame_at(file, time, min_side=min_side, box=box or WHOLE)
 
-    def render(self, row: AnyRow, side: int, time: float | None = None) -> bytes:
+    def render(self, row: PictureRow, side: int, time: float | None = None) -> bytes:
         """A JPEG from the original."""
         return thumbnail(self.picture(row, min_side=side, time=time), side)
 
-    def make_thumbnail(self, row: AnyRow) -> bytes:
+    def make_thumbnail(self, row: PictureRow) -> bytes:
         """What is stored under its `thumbnail_key`."""
         with self.original(row).file as file:
             if not holds_video(row):
@@ -185,7 +185,7 @@ class Originals:
             return make_filmstrip(read_video(file, min_side=THUMBNAIL_SIDE).frames)
 
     def stored_thumbnail(
-        self, row: AnyRow, time: float | None = None, *, or_earlier: bool = False
+        self, row: PictureRow, time: float | None = None, *, or_earlier: bool = False
     ) -> bytes:
         """Empty if there is none. A video has one for each time that a search can give."""
         if not holds_video(row):
@@ -205,7 +205,7 @@ class Originals:
 
         return b"".join(frame.jpeg for frame in self._stored_frames(row, chosen))
 
-    def from_folders(self, row: AnyRow, *, trusting: bool = False) -> BinaryIO | None:
+    def from_folders(self, row: PictureRow, *, trusting: bool = False) -> BinaryIO | None:
         """If `trusting`, a file is not hashed again while the system says that it is unchanged."""
         for path, indexed_as in self._likely_files(row):
             with suppress(NotFoundError), ExitStack() as opened:
@@ -226,12 +226,12 @@ class Originals:
                     reachable.add(image_id)
         return [image_id for image_id in ids if image_id not in reachable]
 
-    def is_available(self, row: AnyRow) -> bool:
+    def is_available(self, row: PictureRow) -> bool:
         is_stored = row.uploaded and self._store.blobs.exists(original_key(row.sha256))
         return is_stored or any(self._likely_files(row))
 
     def _stored_frames(
-        self, row: AnyRow, choose: Callable[[list[float]], list[float]]
+        self, row: PictureRow, choose: Callable[[list[float]], list[float]]
     ) -> list[Frame]:
         if file := self._store.blobs.open(thumbnail_key(row.sha256)):
             with file, suppress(*DAMAGE):
@@ -247,7 +247,7 @@ class Originals:
             self._hashes[path, file.signature] = found
         return found
 
-    def _likely_files(self, row: AnyRow) -> Iterator[tuple[Path, str]]:
+    def _likely_files(self, row: PictureRow) -> Iterator[tuple[Path, str]]:
         """Each with the signature that it had when it held this content."""
         with self._store.database.read() as connection:
             held = files.holding(connection, row.id)

@@ -25,7 +25,8 @@ from app.search.sessions import Sessions
 from app.search.teaching import question_of
 from app.storage import codes, concepts, sessions
 from app.storage.changes import codes_changed_since, read_state
-from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.database import Connection, in_chunks
+from app.storage.rows import ConceptRow
 from app.storage.schema import now
 from core.errors import InputError
 from core.query import engine
@@ -220,7 +221,7 @@ class Concepts:
                         self._refit(head)
                 self._has_refitted = True
 
-    def _refit(self, head: AnyRow) -> None:
+    def _refit(self, head: ConceptRow) -> None:
         with self._database.frozen() as connection:
             question = saved_question(connection, head, self._current.encoding())
         if question.empty:
@@ -248,7 +249,7 @@ class Concepts:
         self,
         ranked: Ranked,
         session: Session,
-        existing: Callable[[Connection], AnyRow | None],
+        existing: Callable[[Connection], ConceptRow | None],
         name: str | None = None,
     ) -> int:
         """The classifier first, so that it tags what arrives; then the members, in steps."""
@@ -296,7 +297,7 @@ class Concepts:
                 change(connection, concept_id, chunk)
 
 
-def _named(connection: Connection, name: str, session_id: int) -> AnyRow | None:
+def _named(connection: Connection, name: str, session_id: int) -> ConceptRow | None:
     for concept in concepts.namesakes(connection, name):
         if concept.session_id != session_id:
             raise ConflictError(f"Another concept is named {concept.name!r}.")

@@ -14,21 +14,22 @@ from app.search.question import Example, Question, options_from
 from app.search.records import Box, Concept, Mark
 from app.storage import concepts, sessions
 from app.storage.changes import read_state
-from app.storage.database import AnyRow, Connection
+from app.storage.database import Connection
+from app.storage.rows import ConceptRow, DrawRow, MarkRow, SessionRow
 from core.query.question import Options
 
 _STAND_INS = 32
 
 
 class Session(NamedTuple):
-    row: AnyRow
+    row: SessionRow
     question: Question
     marks: list[Mark]
     seeds: list[Mark]
     concepts: list[Concept]
     can_change: bool
     taught: str
-    draws: list[AnyRow]
+    draws: list[DrawRow]
 
     @property
     def undoes(self) -> Literal["marks", "words"] | None:
@@ -45,7 +46,7 @@ def earlier_words_keys(round_number: int) -> dict[str, str]:
     return {"text": str(round_number), "without": f"{round_number} without"}
 
 
-def words_without_round(row: AnyRow, number: int) -> dict[str, Any]:
+def words_without_round(row: SessionRow, number: int) -> dict[str, Any]:
     """The session's columns of words, had that round never been."""
     columns: dict[str, Any] = {"earlier_words": {}}
     earlier = row.earlier_words or {}
@@ -63,13 +64,13 @@ def words_without_round(row: AnyRow, number: int) -> dict[str, Any]:
     return columns
 
 
-def subject(row: AnyRow) -> str:
+def subject(row: SessionRow) -> str:
     """An audit is of these words within this filter."""
     content = json.dumps([row.text, row.without, row.filter], sort_keys=True)
     return hashlib.sha256(content.encode()).hexdigest()[:32]
 
 
-def visible_row(connection: Connection, session_id: int, caller: Caller) -> AnyRow:
+def visible_row(connection: Connection, session_id: int, caller: Caller) -> SessionRow:
     row = sessions.with_id(connection, session_id)
     if caller.only_sessions_of not in (None, row.owner):
         raise ForbiddenError("A read-only key can use only the sessions that it started.")
@@ -109,9 +110,9 @@ def saved_concepts(connection: Connection, session_id: int | None = None) -> lis
 
 
 def read_question(
-    connection: Connection, row: AnyRow, marks: list[AnyRow], encoding: Encoding
+    connection: Connection, row: SessionRow, marks: list[MarkRow], encoding: Encoding
 ) -> Question:
-    whole = [mark for mark in marks if mark.code is None and _is_present(mark) and not mark.seed]
+    whole = [mark for mark in marks if mark.is_whole and _is_present(mark) and not mark.seed]
     own_pictures = (
         Example(m.positive, m.code, m.vector, m.image_id if _is_present(m) else None, box=_box(m))
         for m in marks
@@ -121,7 +122,7 @@ def read_question(
     unranked = (
         Example(m.positive, m.image_code, m.image_vector)
         for m in marks
-        if m.code is None and m.image_code
+        if m.is_whole and m.image_code
     )
     question = Question(
         str(read_state(connection).epoch),
@@ -130,7 +131,7 @@ def read_question(
         (*own_pictures, *unranked),
         # The collection may have been re-encoded to features without words.
         row.text if row.text and encoding.text_encoder else None,
-        row.filter and Filter(**row.filter),
+        Filter(**row.filter) if row.filter else None,
         options_from(row._asdict()),
         row.without if row.without and encoding.text_encoder else None,
     )
@@ -147,7 +148,7 @@ def read_question(
     return question
 
 
-def saved_question(connection: Connection, concept: AnyRow, encoding: Encoding) -> Question:
+def saved_question(connection: Connection, concept: ConceptRow, encoding: Encoding) -> Question:
     """What a concept was saved with, by its `refit`, whatever its session was taught since."""
     lesson, row = concept.refit, sessions.with_id(connection, concept.session_id)
     marks = sessions.marks_ever(connection, row.id)
@@ -167,16 +168,16 @@ def saved_question(connection: Connection, concept: AnyRow, encoding: Encoding) 
     return Question(encoding.epoch, frozenset(stand_ins), frozenset(wrong))
 
 
-def _box(mark: AnyRow) -> Box | None:
+def _box(mark: MarkRow) -> Box | None:
     return tuple(mark.box) if mark.box else None
 
 
-def _is_present(mark: AnyRow) -> bool:
+def _is_present(mark: MarkRow) -> bool:
     return mark.image_id is not None and not mark.is_missing
 
 
-def shown(mark: AnyRow) -> Mark:
-    whole = mark.code is None
+def shown(mark: MarkRow) -> Mark:
+    whole = mark.is_whole
     owner = f"images/{mark.image_id}" if whole else f"sessions/{mark.session_id}/marks/{mark.id}"
     return Mark(
         id=mark.id,

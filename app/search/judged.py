@@ -17,7 +17,7 @@ class Judged(NamedTuple):
         """A right crop counts, unless the whole is wrong. A wrong one judges only itself."""
         marks = concepts.judgements(connection, session_id)
         marks = [mark for mark in marks if up_to is None or mark.image_id <= up_to]
-        wrong = {mark.image_id for mark in marks if mark.whole and not mark.positive}
+        wrong = {mark.image_id for mark in marks if mark.is_whole and not mark.positive}
         right: dict[int, list[Position]] = {}
         for mark in marks:
             if mark.positive and mark.image_id not in wrong:

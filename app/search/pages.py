@@ -63,7 +63,7 @@ def results(database: Database, ranked: Ranked, scored: Scored) -> list[Result]:
             height=row.height,
             turn=row.turn or None,
             duration=row.duration,
-            taken_at=row.taken_at and row.taken_at.isoformat(),
+            taken_at=row.taken_at.isoformat() if row.taken_at else None,
             sha256=row.sha256,
             duplicates=ranked.duplicates.get(row.id, []),
             tags=tags[row.id],

@@ -17,7 +17,8 @@ from app.search.question import Example, Question, require_few, require_words
 from app.search.records import SessionList, SessionSummary
 from app.storage import concepts, filters, pictures, sessions, themes
 from app.storage.changes import require_epoch
-from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.database import Connection, in_chunks
+from app.storage.rows import MarkRow, SessionRow
 from app.storage.schema import now
 from core.errors import InputError
 
@@ -94,11 +95,11 @@ class Sessions:
             row = changeable(writing, session_id, caller)
             if version not in (None, row.version):
                 raise ConflictError("The search was changed elsewhere, so nothing was undone.")
-            number = row.round
-            if mark_id is not None:
-                number = sessions.round_of(writing, session_id, mark_id)
-                if number is None:
-                    raise ConflictError("That mark has been undone already.")
+            number = (
+                row.round if mark_id is None else sessions.round_of(writing, session_id, mark_id)
+            )
+            if number is None:
+                raise ConflictError("That mark has been undone already.")
             if number == 0:
                 raise ConflictError(f"Session {session_id} has no feedback to undo.")
             sessions.undo_marks(writing, session_id, number)
@@ -213,7 +214,7 @@ class Sessions:
             return session_id
 
 
-def changeable(connection: Connection, session_id: int, caller: Caller) -> AnyRow:
+def changeable(connection: Connection, session_id: int, caller: Caller) -> SessionRow:
     row = history.visible_row(connection, session_id, caller)
     if not caller.can_write and (saved := concepts.heads(connection, session_id=session_id)):
         raise ForbiddenError(
@@ -245,9 +246,9 @@ def _insert(
     return session_id
 
 
-def _unlearnt(lesson: Question, marks: list[AnyRow]) -> Question:
+def _unlearnt(lesson: Question, marks: list[MarkRow]) -> Question:
     """A file is known by its thumbnail, which outlasts a re-encoding."""
-    judged = [mark for mark in marks if mark.code is None and not mark.seed]
+    judged = [mark for mark in marks if mark.is_whole and not mark.seed]
     files = {(mark.positive, mark.picture) for mark in marks}
     return replace(
         lesson,
@@ -280,7 +281,7 @@ def _record_marks(
     sessions.add_marks(writing, session_id, number, rows + [e._asdict() for e in judged.examples])
 
 
-def _summary(connection: Connection, row: AnyRow) -> SessionSummary:
+def _summary(connection: Connection, row: SessionRow) -> SessionSummary:
     first = sessions.first_positive(connection, row.id)
     return SessionSummary(
         **row._asdict(),

@@ -14,7 +14,7 @@ import numpy as np
 from app.search import history
 from app.search.rankings import Ranked
 from app.search.records import Advice, Estimate, Lapse
-from app.storage.database import AnyRow
+from app.storage.rows import DrawRow
 from core.query import audit
 from core.query.tuning import TUNED
 from core.query.vectors import Ids
@@ -89,7 +89,7 @@ def standing(session: history.Session, ranked: Ranked, count: Counter) -> Standi
     return Standing(advice, parts[int(np.argmax(doubts))], pending, estimate, None, needed)
 
 
-def _parts(rows: list[AnyRow], ranked: Ranked, count: Counter) -> Iterator[Part]:
+def _parts(rows: list[DrawRow], ranked: Ranked, count: Counter) -> Iterator[Part]:
     query, now = ranked.query, ranked.view.state.next_id
     edges = {1, now, *(row.first_id for row in rows), max((r.next_id for r in rows), default=1)}
     marked, right = (each[query.allows(each)] for each in (query.marked, query.marked_right))
@@ -114,7 +114,7 @@ def _within(ids: Ids, span: range) -> int:
     return int(((ids >= span.start) & (ids < span.stop)).sum())
 
 
-def _still_holds(draw: AnyRow, size: int, known: int, few: float) -> bool:
+def _still_holds(draw: DrawRow, size: int, known: int, few: float) -> bool:
     """Whether its pictures are still, near enough, the ones that it was drawn from."""
     return bool(
         abs(draw.among - size) <= max(few, _DEPARTURES_ALLOWED * draw.among)
@@ -124,7 +124,7 @@ def _still_holds(draw: AnyRow, size: int, known: int, few: float) -> bool:
 
 
 def _judged(
-    rows: list[AnyRow], ranked: Ranked, verdicts: dict[int, bool]
+    rows: list[DrawRow], ranked: Ranked, verdicts: dict[int, bool]
 ) -> tuple[tuple[audit.Draw, ...], list[int]]:
     """The draws as far as they count, and the pictures that are yet to be judged."""
     draws, pending = list[audit.Draw](), dict[int, None]()

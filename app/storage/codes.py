@@ -8,9 +8,10 @@ from sqlalchemy import ColumnElement, bindparam, func, select
 
 from app.storage import frames, pictures
 from app.storage.changes import note_change, read_state
-from app.storage.database import AnyRow, Connection, in_chunks, insert_new
+from app.storage.database import IDS, Connection, in_chunks, insert_new, rows_among
 from app.storage.frames import StoredFrame
 from app.storage.pictures import CODE, PRESENT, VECTOR
+from app.storage.rows import EncodingRow, PictureRow
 from app.storage.schema import collection, encodings, features, images, staged
 from index.interface import Codes, Ids, Integers
 
@@ -18,7 +19,7 @@ _BYTES_AT_ONCE = 4 * 2**20
 _SPANS_AT_ONCE = 200
 
 _VECTORS = select(images.c.id, VECTOR).where(
-    images.c.id.in_(bindparam("ids", expanding=True)),
+    images.c.id.in_(IDS),
     # A re-encoding may be committed while a query runs.
     select(collection.c.epoch).scalar_subquery() == bindparam("epoch"),
 )
@@ -40,7 +41,7 @@ def unpack_codes(codes: Iterable[bytes], bits: int) -> Codes:
     return np.frombuffer(b"".join(codes), np.uint8).reshape(-1, -(-bits // 8))
 
 
-def read_encoding(connection: Connection) -> AnyRow:
+def read_encoding(connection: Connection) -> EncodingRow:
     return connection.execute(select(encodings)).one()
 
 
@@ -60,7 +61,7 @@ def install_encoding(writing: Connection, epoch: str, **columns: Any) -> None:
 
 def _batches(
     connection: Connection, listing: Any, spans: Sequence[range], size: int
-) -> Iterator[Sequence[AnyRow]]:
+) -> Iterator[Sequence[Any]]:
     """The listing's rows with ids in the spans."""
     singles = [span.start for span in spans if len(span) == 1]
     for ids in in_chunks(singles, min(size, _SPANS_AT_ONCE)):
@@ -93,7 +94,7 @@ def read_codes(
             yield np.array(list(firsts)), unpack_codes(firsts.values(), bits), None
 
 
-def encoded(connection: Connection, epoch: str, row: AnyRow) -> Encoded:
+def encoded(connection: Connection, epoch: str, row: PictureRow) -> Encoded:
     return Encoded(row.code, row.vector, frames.of_picture(connection, epoch, row.id))
 
 
@@ -109,11 +110,7 @@ def read_encoded(
 
 
 def read_vectors(connection: Connection, ids: Sequence[int], epoch: str) -> dict[int, bytes | None]:
-    return {
-        image_id: vector
-        for chunk in in_chunks(ids)
-        for image_id, vector in connection.execute(_VECTORS, {"ids": chunk, "epoch": epoch}).all()
-    }
+    return dict(rows_among(connection, _VECTORS, ids, epoch=epoch))
 
 
 def set_encoded(writing: Connection, epoch: str, image_id: int, new: Encoded) -> None:
@@ -155,11 +152,11 @@ def unstaged_ids(
     return stills, videos
 
 
-def rows_with_ids(connection: Connection, ids: Sequence[int]) -> list[AnyRow]:
+def rows_with_ids(connection: Connection, ids: Sequence[int]) -> list[PictureRow]:
     return list(connection.execute(pictures.ROWS.where(images.c.id.in_(ids))))
 
 
-def stage(writing: Connection, epoch: str, made: Iterable[tuple[AnyRow, Encoded]]) -> None:
+def stage(writing: Connection, epoch: str, made: Iterable[tuple[PictureRow, Encoded]]) -> None:
     """Each is a row as it was read, and what it is to be; without a vector, the stored one stays.
 
     A picture that has since been edited, replaced, found or deleted is passed over.

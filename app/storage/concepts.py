@@ -1,16 +1,18 @@
 """Saved concepts, and the pictures that each one tags."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import func, literal, select
 
 from app.errors import NotFoundError
 from app.storage.changes import note_change
-from app.storage.database import AnyRow, Connection, in_chunks, insert_new
+from app.storage.database import IDS, Connection, insert_new, rows_among
 from app.storage.pictures import MISSING_IDS, PRESENT
+from app.storage.rows import ConceptRow, MarkRow
 from app.storage.schema import concepts, images, marks, members
-from app.storage.sessions import BY_A_PERSON, IN_FORCE, WHOLE, teaching
+from app.storage.sessions import BY_A_PERSON, IN_FORCE, IS_WHOLE, WHOLE, teaching
 
 _HEADS = select(
     *concepts.c["id", "name", "session_id", "epoch", "saved_at", "complete"],
@@ -19,32 +21,32 @@ _HEADS = select(
 _FITTED = concepts.c.refit.is_(None)
 
 
-def heads(connection: Connection, *, session_id: int | None = None) -> list[AnyRow]:
+def heads(connection: Connection, *, session_id: int | None = None) -> list[ConceptRow]:
     """The rows without their classifiers, which are large."""
     own = [] if session_id is None else [concepts.c.session_id == session_id]
     return list(connection.execute(_HEADS.where(*own).order_by(concepts.c.id)))
 
 
-def namesakes(connection: Connection, name: str) -> list[AnyRow]:
+def namesakes(connection: Connection, name: str) -> list[ConceptRow]:
     """The same spelling first: names that differ only in case could once be saved."""
     alike = [each for each in names(connection) if each.name.casefold() == name.casefold()]
     return sorted(alike, key=lambda concept: concept.name != name)
 
 
-def names(connection: Connection) -> list[AnyRow]:
+def names(connection: Connection) -> list[ConceptRow]:
     """Quicker than `heads`, for whose last columns SQLite passes over each classifier."""
     named = select(*concepts.c["id", "name", "session_id"])
     return list(connection.execute(named.order_by(concepts.c.id)))
 
 
-def head(connection: Connection, concept_id: int) -> AnyRow:
+def head(connection: Connection, concept_id: int) -> ConceptRow:
     row = connection.execute(_HEADS.where(concepts.c.id == concept_id)).first()
     if row is None:
         raise NotFoundError(f"There is no concept with id {concept_id}.")
     return row
 
 
-def summary(connection: Connection, concept: AnyRow) -> dict[str, Any]:
+def summary(connection: Connection, concept: ConceptRow) -> dict[str, Any]:
     """With the number of its `images` and a `cover_id`."""
     own = members.c.concept_id == concept.id
     pictured = select(images.c.id).where(images.c.width.is_not(None), PRESENT).limit(1)
@@ -72,7 +74,7 @@ def classifier(connection: Connection, concept_id: int, epoch: str) -> bytes | N
     return connection.execute(own).scalar_one_or_none()
 
 
-def versions(connection: Connection, epoch: str) -> list[AnyRow]:
+def versions(connection: Connection, epoch: str) -> list[tuple[int, int, str, datetime]]:
     """A concept of another encoding is waiting to be trained again, and will then tag all."""
     columns = select(*concepts.c["id", "session_id", "epoch", "saved_at"])
     return list(connection.execute(columns.where(concepts.c.epoch == epoch, _FITTED)))
@@ -81,19 +83,17 @@ def versions(connection: Connection, epoch: str) -> list[AnyRow]:
 def verdicts(connection: Connection, ids: Sequence[int]) -> dict[int, dict[int, bool]]:
     """How each session judges these pictures. A right crop counts, unless the whole is wrong."""
     judged = select(*marks.c["session_id", "image_id", "positive"]).where(
-        IN_FORCE, BY_A_PERSON, WHOLE | marks.c.positive
+        IN_FORCE, BY_A_PERSON, WHOLE | marks.c.positive, marks.c.image_id.in_(IDS)
     )
     found: dict[int, dict[int, bool]] = {}
-    for chunk in in_chunks(ids):
-        own = judged.where(marks.c.image_id.in_(chunk)).order_by(marks.c.positive.desc())
-        for session_id, image_id, positive in connection.execute(own):
-            found.setdefault(session_id, {})[image_id] = positive
+    for mark in rows_among(connection, judged.order_by(marks.c.positive.desc()), ids):
+        found.setdefault(mark.session_id, {})[mark.image_id] = mark.positive
     return found
 
 
-def judgements(connection: Connection, session_id: int) -> list[AnyRow]:
-    """The marks on pictures that are present, each saying whether it is of the `whole`."""
-    own = select(*marks.c["image_id", "positive", "box", "time"], WHOLE.label("whole")).where(
+def judgements(connection: Connection, session_id: int) -> list[MarkRow]:
+    """The marks on pictures that are present, each saying whether it `is_whole`."""
+    own = select(*marks.c["image_id", "positive", "box", "time"], IS_WHOLE).where(
         marks.c.session_id == session_id,
         marks.c.image_id.is_not(None),
         marks.c.image_id.not_in(MISSING_IDS),

@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from sqlalchemy import BigInteger, bindparam, func, select
 
 from app.storage.changes import note_change
-from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.database import IDS, Connection, rows_among
 from app.storage.pictures import PRESENT
+from app.storage.rows import PictureRow, SignatureRow
 from app.storage.schema import copies, images, signatures
 
 _ROWS_AT_ONCE = 2**14
@@ -20,6 +21,7 @@ _TWINS = (
     .order_by(images.c.id)
     .limit(2)
 )
+_NUMBERS = select(copies.c.image_id, copies.c.number).where(copies.c.image_id.in_(IDS))
 # The best copy has the most pixels; then the camera's date, which edits tend to lose.
 _BEST_FIRST = (
     (images.c.width.cast(BigInteger) * images.c.height).desc(),
@@ -29,13 +31,12 @@ _BEST_FIRST = (
 )
 
 
-def stills(connection: Connection, ids: Sequence[int], *, unsigned: bool = False) -> list[AnyRow]:
+def stills(
+    connection: Connection, ids: Sequence[int], *, unsigned: bool = False
+) -> list[PictureRow]:
     """Those of these pictures that can be compared."""
     listing = (_STILLS.where(_UNSIGNED) if unsigned else _STILLS).order_by(images.c.id)
-    chunks = in_chunks(ids)
-    return [
-        row for part in chunks for row in connection.execute(listing.where(images.c.id.in_(part)))
-    ]
+    return rows_among(connection, listing.where(images.c.id.in_(IDS)), ids)
 
 
 def unsigned_ids(connection: Connection, spans: Sequence[range]) -> list[int]:
@@ -49,7 +50,7 @@ def unsigned_ids(connection: Connection, spans: Sequence[range]) -> list[int]:
     ]
 
 
-def signatures_after(connection: Connection, last: int) -> Iterator[Sequence[AnyRow]]:
+def signatures_after(connection: Connection, last: int) -> Iterator[Sequence[SignatureRow]]:
     """In the order in which they were stored, a part at a time."""
     listing = select(signatures).order_by(signatures.c.id).limit(_ROWS_AT_ONCE)
     while rows := connection.execute(listing.where(signatures.c.id > last)).all():
@@ -98,12 +99,7 @@ def keep_one_compared(writing: Connection, sha256: str) -> None:
 
 def numbers(connection: Connection, ids: Sequence[int]) -> dict[int, int]:
     """The group of each picture that has one."""
-    listing = select(copies.c.image_id, copies.c.number)
-    return {
-        row.image_id: row.number
-        for chunk in in_chunks(ids)
-        for row in connection.execute(listing.where(copies.c.image_id.in_(chunk)))
-    }
+    return dict(rows_among(connection, _NUMBERS, ids))
 
 
 def join(writing: Connection, ids: Sequence[int]) -> int:
@@ -128,13 +124,12 @@ def members(connection: Connection, groups: Collection[int]) -> dict[int, list[i
     listing = (
         select(copies.c.number, copies.c.image_id)
         .join(images)
-        .where(PRESENT)
+        .where(PRESENT, copies.c.number.in_(IDS))
         .order_by(copies.c.number, *_BEST_FIRST)
     )
     found: dict[int, list[int]] = {}
-    for chunk in in_chunks(sorted(groups)):
-        for number, image_id in connection.execute(listing.where(copies.c.number.in_(chunk))):
-            found.setdefault(number, []).append(image_id)
+    for number, image_id in rows_among(connection, listing, sorted(groups)):
+        found.setdefault(number, []).append(image_id)
     return found
 
 

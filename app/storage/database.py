@@ -5,7 +5,7 @@ import sqlite3
 import tempfile
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,17 @@ from uuid import UUID
 
 import sqlalchemy
 from filelock import FileLock, Timeout
-from sqlalchemy import Engine, Row, create_engine, event, exc, inspect, make_url, text
+from sqlalchemy import (
+    BindParameter,
+    Engine,
+    bindparam,
+    create_engine,
+    event,
+    exc,
+    inspect,
+    make_url,
+    text,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 from app.errors import ConflictError, DiskFullError, UnavailableError
@@ -33,7 +43,8 @@ _TOTAL_CHANGES = text("SELECT total_changes()")
 _migrating = threading.Lock()  # Alembic keeps its connection in a global.
 
 T = TypeVar("T")
-AnyRow = Row[*tuple[Any, ...]]
+IDS: BindParameter[list[Any]] = bindparam("ids", expanding=True)
+AnyRow = Any  # For the last modules that do not name their rows' types.
 # Other packages pass these on, and run no SQL of their own.
 Connection = sqlalchemy.Connection
 URL = sqlalchemy.URL
@@ -57,6 +68,14 @@ def in_chunks(items: Sequence[T], size: int = _PARAMETERS_PER_STATEMENT) -> Iter
     """Slices small enough for one statement's parameters."""
     for start in range(0, len(items), size):
         yield items[start : start + size]
+
+
+def rows_among(
+    connection: Connection, query: sqlalchemy.Executable, ids: Iterable[Any], **parameters: Any
+) -> list[Any]:
+    """The rows of a query that has `in_(IDS)`, for any number of those."""
+    parts = (connection.execute(query, {"ids": part} | parameters) for part in in_chunks([*ids]))
+    return [row for part in parts for row in part.all()]
 
 
 @contextmanager
@@ -142,7 +161,7 @@ class Database:
 
     def in_key_order(
         self, listing: sqlalchemy.Select[Any], *key: sqlalchemy.Column[Any]
-    ) -> Iterator[AnyRow]:
+    ) -> Iterator[Any]:
         """All its rows by a unique key, without holding a connection between."""
         first = rest = listing.order_by(*key).limit(_ROWS_AT_ONCE)
         while True:

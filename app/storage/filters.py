@@ -8,7 +8,7 @@ from sqlalchemy import Select, Text, cast, select, union_all
 
 from app.errors import NotFoundError
 from app.filter import Filter
-from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.database import Connection, in_chunks
 from app.storage.pictures import PRESENT
 from app.storage.schema import concepts, copies, files, images, members, tags, upload_folders
 
@@ -56,7 +56,7 @@ _READINGS: dict[str, Select[Any]] = {
 }
 
 
-def read(connection: Connection, reading: str, among: Among) -> Sequence[AnyRow]:
+def read(connection: Connection, reading: str, among: Among) -> Sequence[Sequence[Any]]:
     return [row for rows in _limited(_READINGS[reading], among) for row in connection.execute(rows)]
 
 

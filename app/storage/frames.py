@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Select, bindparam, func, select, tuple_
 
 from app.storage.changes import note_change
-from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.database import IDS, Connection, rows_among
 from app.storage.pictures import VECTOR
+from app.storage.rows import FeaturesRow, OutlineRow
 from app.storage.schema import collection, frames, images, staged
 
 _EPOCH_IN_FORCE = select(collection.c.epoch).scalar_subquery()
@@ -32,7 +33,7 @@ class StoredFrame(NamedTuple):
 
 _AT_PLACES = select(frames.c.image_id).where(
     frames.c.epoch == bindparam("epoch"),
-    frames.c.image_id.in_(bindparam("ids", expanding=True)),
+    frames.c.image_id.in_(IDS),
     frames.c.number == bindparam("number"),
 )
 _POSITIONS = _AT_PLACES.add_columns(frames.c.time, frames.c.boxes)
@@ -93,8 +94,7 @@ def of_picture(connection: Connection, epoch: str, image_id: int) -> list[Stored
     return [StoredFrame(*row) for row in connection.execute(own.order_by(frames.c.number))]
 
 
-def outline(connection: Connection, epoch: str, image_id: int) -> list[AnyRow]:
-    """The `time` and `boxes` of each of a picture's frames."""
+def outline(connection: Connection, epoch: str, image_id: int) -> list[OutlineRow]:
     own = select(frames.c.time, frames.c.boxes).where(
         frames.c.epoch == epoch, frames.c.image_id == image_id
     )
@@ -122,25 +122,26 @@ def codes_among(
         yield joined
 
 
-def positions(connection: Connection, epoch: str, places: Sequence[Place]) -> dict[Place, AnyRow]:
-    """The `time` and `boxes` of those that exist."""
+def positions(
+    connection: Connection, epoch: str, places: Sequence[Place]
+) -> dict[Place, OutlineRow]:
     return _at(connection, _POSITIONS, epoch, places)
 
 
-def features(connection: Connection, epoch: str, places: Sequence[Place]) -> dict[Place, AnyRow]:
-    """The `whole` and `regions` of those that exist."""
+def features(
+    connection: Connection, epoch: str, places: Sequence[Place]
+) -> dict[Place, FeaturesRow]:
     return _at(connection, _FEATURES, epoch, places)
 
 
 def _at(
     connection: Connection, query: Select[*tuple[Any, ...]], epoch: str, places: Sequence[Place]
-) -> dict[Place, AnyRow]:
+) -> dict[Place, Any]:
     by_number = defaultdict(list)
     for image_id, number in places:
         by_number[number].append(image_id)
     return {
         (row.image_id, number): row
         for number, ids in by_number.items()
-        for chunk in in_chunks(ids)
-        for row in connection.execute(query, {"epoch": epoch, "ids": chunk, "number": number})
+        for row in rows_among(connection, query, ids, epoch=epoch, number=number)
     }

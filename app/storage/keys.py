@@ -5,7 +5,8 @@ from typing import Any
 
 from sqlalchemy import select
 
-from app.storage.database import AnyRow, Connection
+from app.storage.database import Connection
+from app.storage.rows import KeyRow
 from app.storage.schema import now
 from app.storage.server_schema import keys, sign_ins
 
@@ -16,7 +17,7 @@ def insert(writing: Connection, name: str, digest: str, **rights: Any) -> int:
     return key_id
 
 
-def listing(connection: Connection) -> list[AnyRow]:
+def listing(connection: Connection) -> list[KeyRow]:
     public = select(*(column for column in keys.c if column.name != "digest"))
     return list(connection.execute(public.order_by(keys.c.id)))
 
@@ -32,15 +33,15 @@ def suspend_all(writing: Connection) -> int:
     return revoked.all().count(None)
 
 
-def with_digest(connection: Connection, digest: str) -> AnyRow | None:
+def with_digest(connection: Connection, digest: str) -> KeyRow | None:
     return connection.execute(select(keys).where(keys.c.digest == digest)).first()
 
 
-def with_id(connection: Connection, key_id: int) -> AnyRow | None:
+def with_id(connection: Connection, key_id: int) -> KeyRow | None:
     return connection.execute(select(keys).where(keys.c.id == key_id)).first()
 
 
-def signed_in_as(connection: Connection, digest: str) -> AnyRow | None:
+def signed_in_as(connection: Connection, digest: str) -> KeyRow | None:
     live = select(keys).join(sign_ins).where(sign_ins.c.expires_at > now())
     return connection.execute(live.where(sign_ins.c.digest == digest)).first()
 

@@ -10,7 +10,8 @@ from app import limits
 from app.fields import tag_key
 from app.storage import pictures
 from app.storage.changes import note_change
-from app.storage.database import AnyRow, Connection, in_chunks, insert_new
+from app.storage.database import Connection, in_chunks, insert_new
+from app.storage.rows import PictureRow
 from app.storage.schema import images, removed_tags, tags, upload_folders
 from core.errors import InputError
 
@@ -91,7 +92,7 @@ def require_room_for_tags(
             raise InputError(f"Image {full} would have more than {limits.TAGS} tags.")
 
 
-def rename(writing: Connection, row: AnyRow, name: str) -> None:
+def rename(writing: Connection, row: PictureRow, name: str) -> None:
     pictures.update(writing, row.id, name=name, named=True)
     if row.uploaded:
         writing.execute(
@@ -103,7 +104,7 @@ def rename(writing: Connection, row: AnyRow, name: str) -> None:
         note_upload_folder(writing, row.id, name)
 
 
-def follow_upload(writing: Connection, record: AnyRow, name: str) -> None:
+def follow_upload(writing: Connection, record: PictureRow, name: str) -> None:
     """A record is called as it was last sent, unless the user named it."""
     if not record.named:
         pictures.update(writing, record.id, name=name)

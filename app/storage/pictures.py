@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Select, bindparam, func, select
+from sqlalchemy import Select, bindparam, case, func, select
 
 from app.errors import UnknownPicturesError
 from app.storage import sharing
 from app.storage.blobs import original_key, thumbnail_key
 from app.storage.changes import note_change
-from app.storage.database import AnyRow, Connection, Database, in_chunks, insert_new
+from app.storage.database import IDS, Connection, Database, in_chunks, insert_new, rows_among
+from app.storage.rows import FormerContentRow, PictureRow, TileRow
 from app.storage.schema import (
     attachments,
     collection,
@@ -46,35 +47,34 @@ VECTOR = func.coalesce(
     _in_force.with_only_columns(_staged.c.vector).scalar_subquery(),
     _stored_vector.scalar_subquery(),
 ).label("vector")
+_LINKED = case((images.c.sha256.is_(None), images.c.last_path)).label("linked_path")
 
-ROWS = select(*(column for column in images.c if column.name != "code"), CODE, VECTOR)
+ROWS = select(*(column for column in images.c if column.name != "code"), CODE, VECTOR, _LINKED)
 _WITH_ID = ROWS.where(images.c.id == bindparam("id"))
 _NO_RECORD = images.c.external_id.is_(None)
 _WITH_CONTENT = ROWS.where(images.c.sha256 == bindparam("sha256"), _NO_RECORD)
-_AMONG = images.c.id.in_(bindparam("ids", expanding=True))
+_AMONG = images.c.id.in_(IDS)
 _TILES = select(
     *images.c["id", "external_id", "name", "width", "height", "duration", "taken_at"],
-    *images.c["sha256", "metadata", "turn"],
+    *images.c["sha256", "metadata", "turn", "missing_since"],
 ).where(_AMONG, PRESENT)
-_TAGS = select(tags.c.image_id, tags.c.tag).where(
-    tags.c.image_id.in_(bindparam("ids", expanding=True))
-)
+_TAGS = select(tags.c.image_id, tags.c.tag).where(tags.c.image_id.in_(IDS))
 _UPDATE = images.update().where(images.c.id == bindparam("of"))
 _INDEXED = {"code", "missing_since"}  # The columns that decide what the index holds.
 _ROWS_AT_ONCE = 1000
 
 
-def with_id(connection: Connection, image_id: int) -> AnyRow | None:
+def with_id(connection: Connection, image_id: int) -> PictureRow | None:
     """A missing picture too."""
     return connection.execute(_WITH_ID, {"id": image_id}).first()
 
 
-def with_content(connection: Connection, sha256: str) -> AnyRow | None:
+def with_content(connection: Connection, sha256: str) -> PictureRow | None:
     """The one with these bytes that is no record, even if it is missing."""
     return connection.execute(_WITH_CONTENT, {"sha256": sha256}).first()
 
 
-def present(connection: Connection, image_id: int) -> AnyRow:
+def present(connection: Connection, image_id: int) -> PictureRow:
     row = with_id(connection, image_id)
     if row is None or row.missing_since:
         raise UnknownPicturesError([image_id])
@@ -83,7 +83,7 @@ def present(connection: Connection, image_id: int) -> AnyRow:
 
 def existing(connection: Connection, ids: Sequence[int], *, or_missing: bool = False) -> set[int]:
     found = select(images.c.id).where(_AMONG, *([] if or_missing else [PRESENT]))
-    return {each for chunk in in_chunks(ids) for each in connection.scalars(found, {"ids": chunk})}
+    return {each for (each,) in rows_among(connection, found, ids)}
 
 
 def require(connection: Connection, ids: Sequence[int], *, or_missing: bool = False) -> None:
@@ -91,31 +91,29 @@ def require(connection: Connection, ids: Sequence[int], *, or_missing: bool = Fa
         raise UnknownPicturesError(unknown)
 
 
-def with_files(database: Database) -> Iterator[AnyRow]:
+def with_files(database: Database) -> Iterator[PictureRow]:
     """Every picture that is not just an imported code."""
     return database.in_key_order(
         ROWS.where(images.c.sha256.is_not(None)), *images.c["sha256", "id"]
     )
 
 
-def stored_keys(row: AnyRow) -> list[str]:
+def stored_keys(row: PictureRow) -> list[str]:
     """The stored files that a picture should have."""
     if row.missing_since:
         return []
     return [thumbnail_key(row.sha256), *([original_key(row.sha256)] if row.uploaded else [])]
 
 
-def tiles(connection: Connection, ids: Sequence[int]) -> dict[int, AnyRow]:
+def tiles(connection: Connection, ids: Sequence[int]) -> dict[int, TileRow]:
     """The little that a result says of each picture that is present."""
-    parts = (connection.execute(_TILES, {"ids": part}).all() for part in in_chunks(ids))
-    return {row.id: row for part in parts for row in part}
+    return {row.id: row for row in rows_among(connection, _TILES, ids)}
 
 
 def tags_of(connection: Connection, ids: Sequence[int]) -> defaultdict[int, list[str]]:
     found = defaultdict(list)
-    for part in in_chunks(ids):
-        for image_id, tag in sorted(map(tuple, connection.execute(_TAGS, {"ids": part}))):
-            found[image_id].append(tag)
+    for image_id, tag in sorted(map(tuple, rows_among(connection, _TAGS, ids))):
+        found[image_id].append(tag)
     return found
 
 
@@ -164,15 +162,8 @@ def count_imported(connection: Connection) -> int:
 
 def known_sizes(connection: Connection, sizes: Collection[int]) -> set[int]:
     """A file of any other size cannot hold a picture that is in the collection."""
-    return {
-        size
-        for chunk in in_chunks(list(sizes))
-        for size in connection.scalars(
-            select(images.c.size)
-            .distinct()
-            .where(images.c.size.is_not(None), images.c.size.in_(chunk))
-        )
-    }
+    known = select(images.c.size).where(images.c.size.is_not(None), images.c.size.in_(IDS))
+    return {size for (size,) in rows_among(connection, known.distinct(), sizes)}
 
 
 def count_missing(connection: Connection) -> int:
@@ -186,7 +177,7 @@ def missing_ids(
     return list(connection.scalars(listing.offset(offset).limit(limit)))
 
 
-def missing_candidates(connection: Connection, code: bytes, path: bytes | None) -> list[AnyRow]:
+def missing_candidates(connection: Connection, code: bytes, path: bytes | None) -> list[PictureRow]:
     """The missing pictures that were last at this path, then those with this code. No record."""
     return [
         row
@@ -211,7 +202,7 @@ def update(writing: Connection, image_id: int, **columns: Any) -> None:
     note_change(writing, "codes" if columns.keys() & _INDEXED else "labels", [image_id])
 
 
-def set_missing(writing: Connection, row: AnyRow, last_path: bytes) -> None:
+def set_missing(writing: Connection, row: PictureRow, last_path: bytes) -> None:
     update(writing, row.id, missing_since=now(), last_path=last_path)
     discard_files(writing, row.sha256)
 
@@ -227,12 +218,12 @@ def discard_files(writing: Connection, sha256: str) -> None:
     writing.execute(insert_new(writing, trash), {"sha256": sha256})
 
 
-def former_content(connection: Connection, sha256: str) -> AnyRow | None:
+def former_content(connection: Connection, sha256: str) -> FormerContentRow | None:
     this = select(former_contents).where(former_contents.c.sha256 == sha256)
     return connection.execute(this).first()
 
 
-def remember_content(writing: Connection, row: AnyRow, *, unlike: bool) -> None:
+def remember_content(writing: Connection, row: PictureRow, *, unlike: bool) -> None:
     values = {"sha256": row.sha256, "image_id": row.id, "unlike": unlike}
     writing.execute(former_contents.insert(), values)
 

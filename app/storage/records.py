@@ -6,8 +6,9 @@ from sqlalchemy import bindparam, select
 
 from app.errors import ConflictError
 from app.storage import pictures
-from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.database import IDS, Connection, rows_among
 from app.storage.pictures import MISSING, ROWS
+from app.storage.rows import IdentityRow, PictureRow
 from app.storage.schema import files, former_contents, images
 
 IDENTITIES = select(*images.c["id", "external_id", "sha256", "missing_since"])
@@ -29,16 +30,15 @@ _LOST_AT = (
 )
 
 
-def with_external_id(connection: Connection, external_id: str) -> AnyRow | None:
+def with_external_id(connection: Connection, external_id: str) -> PictureRow | None:
     """A missing picture too."""
     return connection.execute(_WITH_EXTERNAL_ID, {"external_id": external_id}).first()
 
 
-def with_external_ids(connection: Connection, names: Sequence[str]) -> dict[str, AnyRow]:
+def with_external_ids(connection: Connection, names: Sequence[str]) -> dict[str, IdentityRow]:
     """Missing pictures too."""
-    given = IDENTITIES.where(images.c.external_id.is_not(None))
-    found = (connection.execute(given.where(images.c.external_id.in_(p))) for p in in_chunks(names))
-    return {row.external_id: row for rows in found for row in rows}
+    given = IDENTITIES.where(images.c.external_id.is_not(None), images.c.external_id.in_(IDS))
+    return {row.external_id: row for row in rows_among(connection, given, names)}
 
 
 def set_external_id(writing: Connection, image_id: int, external_id: str) -> None:
@@ -49,7 +49,7 @@ def set_external_id(writing: Connection, image_id: int, external_id: str) -> Non
     writing.execute(former_contents.delete().where(former_contents.c.image_id == image_id))
 
 
-def missing_at(connection: Connection, path: bytes) -> AnyRow | None:
+def missing_at(connection: Connection, path: bytes) -> PictureRow | None:
     return connection.execute(_LAST_AT, {"path": path}).first()
 
 

@@ -8,7 +8,8 @@ from sqlalchemy import bindparam, select
 
 from app.errors import ConflictError
 from app.settings import DEFAULT_COLLECTION
-from app.storage.database import AnyRow, Connection
+from app.storage.database import Connection
+from app.storage.rows import DeletedCollectionRow
 from app.storage.schema import now
 from app.storage.server_schema import collections, keys
 
@@ -70,7 +71,7 @@ def unfinished(connection: Connection, begun_before: datetime) -> list[str]:
     return list(connection.scalars(old))
 
 
-def deleted(connection: Connection) -> list[AnyRow]:
+def deleted(connection: Connection) -> list[DeletedCollectionRow]:
     return list(
         connection.execute(select(collections).where(collections.c.deleted_at.is_not(None)))
     )

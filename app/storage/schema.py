@@ -99,7 +99,7 @@ images = Table(
     Column("metadata", Json),
     Column("named", Boolean),  # By the user, so the name no longer follows the file.
     Column("missing_since", DateTime),
-    Column("last_path", LargeBinary),  # Of a missing picture.
+    Column("last_path", LargeBinary),  # Of a missing picture. For an imported code, `linked_path`.
     Column("duration", Double),  # Of a video, in seconds.
     Column("caption", Text),
     Column("rating", Integer),

@@ -5,27 +5,31 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, bindparam, case, exists, func, select
+from sqlalchemy import ColumnElement, bindparam, case, exists, func, select
 
 from app.errors import NotFoundError
-from app.storage.database import AnyRow, Connection
+from app.storage.database import Connection
 from app.storage.pictures import CODE, MISSING, MISSING_IDS, VECTOR
+from app.storage.rows import DrawRow, MarkRow, SessionRow
 from app.storage.schema import concepts, draws, images, marks, now, receipts, sessions
 
 # A mark without a code of its own judges the whole of a stored picture.
 WHOLE = marks.c.code.is_(None)
+IS_WHOLE = WHOLE.label("is_whole")
 IN_FORCE = marks.c.retired.is_(None)
 BY_A_PERSON = ~marks.c.seed
-_SHOWN = marks.c.picture.is_not(None) | (
-    marks.c.image_id.is_not(None) & marks.c.image_id.not_in(MISSING_IDS)
-)
+_HAS_PICTURE = marks.c.picture.is_not(None)
+_SHOWN = _HAS_PICTURE | (marks.c.image_id.is_not(None) & marks.c.image_id.not_in(MISSING_IDS))
 _UNTOUCHED = (sessions.c.version == 0) & sessions.c.id.not_in(select(concepts.c.session_id))
 
 # Every click runs these, and building one takes longer than running it.
 _WITH_ID = select(sessions).where(sessions.c.id == bindparam("id"))
 _OWN = marks.c.session_id == bindparam("id")
 _FIRST_POSITIVE = (
-    select(marks).where(_OWN, IN_FORCE, marks.c.positive, _SHOWN).order_by(marks.c.id).limit(1)
+    select(marks, IS_WHOLE)
+    .where(_OWN, IN_FORCE, marks.c.positive, _SHOWN)
+    .order_by(marks.c.id)
+    .limit(1)
 )
 _MARKS = (
     select(
@@ -38,6 +42,7 @@ _MARKS = (
             for column in (CODE, VECTOR)
         ),
         exists().where(images.c.id == marks.c.image_id, MISSING).label("is_missing"),
+        IS_WHOLE,
     )
     .where(_OWN)
     .order_by(marks.c.id)
@@ -46,7 +51,7 @@ _MARKS_IN_FORCE = _MARKS.where(IN_FORCE)
 _DRAWS = select(draws).where(draws.c.session_id == bindparam("id")).order_by(draws.c.number)
 
 
-def with_id(connection: Connection, session_id: int) -> AnyRow:
+def with_id(connection: Connection, session_id: int) -> SessionRow:
     row = connection.execute(_WITH_ID, {"id": session_id}).first()
     if row is None:
         raise NotFoundError(f"There is no session with id {session_id}.")
@@ -79,7 +84,7 @@ def _chosen(owner: int | None, text: str | None = None) -> list[ColumnElement[bo
 
 def recent(
     connection: Connection, owner: int | None, text: str | None, offset: int, limit: int
-) -> list[AnyRow]:
+) -> list[SessionRow]:
     """Each with the number of its `marks`."""
     own = select(func.count()).where(
         marks.c.session_id == sessions.c.id, IN_FORCE, _SHOWN, BY_A_PERSON
@@ -98,7 +103,7 @@ def census(
     return count, changed_at
 
 
-def with_filters(connection: Connection) -> list[AnyRow]:
+def with_filters(connection: Connection) -> list[SessionRow]:
     return list(connection.execute(select(sessions).where(sessions.c.filter.is_not(None))))
 
 
@@ -116,17 +121,17 @@ def old_lookups(connection: Connection, before: datetime, spared: int) -> list[i
     return list(connection.scalars(old))
 
 
-def marks_in_force(connection: Connection, session_id: int) -> list[AnyRow]:
+def marks_in_force(connection: Connection, session_id: int) -> list[MarkRow]:
     """A seed, and the mark of a missing picture, brings that picture's code and vector."""
     return list(connection.execute(_MARKS_IN_FORCE, {"id": session_id}).all())
 
 
-def marks_ever(connection: Connection, session_id: int) -> list[AnyRow]:
+def marks_ever(connection: Connection, session_id: int) -> list[MarkRow]:
     """Likewise, with those that later rounds have replaced."""
     return list(connection.execute(_MARKS, {"id": session_id}).all())
 
 
-def first_positive(connection: Connection, session_id: int) -> AnyRow | None:
+def first_positive(connection: Connection, session_id: int) -> MarkRow | None:
     return connection.execute(_FIRST_POSITIVE, {"id": session_id}).first()
 
 
@@ -184,7 +189,7 @@ def add_draw(writing: Connection, session_id: int, columns: dict[str, Any]) -> N
     update(writing, session_id)
 
 
-def draws_of(connection: Connection, session_id: int) -> list[AnyRow]:
+def draws_of(connection: Connection, session_id: int) -> list[DrawRow]:
     return list(connection.execute(_DRAWS, {"id": session_id}))
 
 
@@ -193,23 +198,19 @@ def teaching(connection: Connection, session_id: int) -> str:
     return teaching_of(with_id(connection, session_id), list(connection.scalars(own)))
 
 
-def teaching_of(row: AnyRow, mark_ids: list[int]) -> str:
+def teaching_of(row: SessionRow, mark_ids: list[int]) -> str:
     """A digest of all that a session's matches follow from. Marks' ids are never reused."""
     content = row.text, row.without, row.rerank, row.fold_duplicates, row.min_probability, mark_ids
     return hashlib.sha256(ascii(content).encode()).hexdigest()[:32]
 
 
-def _own_examples() -> Select[*tuple[Any, ...]]:
-    return select(marks).where(marks.c.picture.is_not(None))
-
-
 def example_ids(connection: Connection) -> set[int]:
     """Of the marks, in any session, that carry their own picture: crops and uploads."""
-    return set(connection.scalars(_own_examples().with_only_columns(marks.c.id)))
+    return set(connection.scalars(select(marks.c.id).where(_HAS_PICTURE)))
 
 
-def examples(connection: Connection, ids: Sequence[int]) -> list[AnyRow]:
-    return list(connection.execute(_own_examples().where(marks.c.id.in_(ids))))
+def examples(connection: Connection, ids: Sequence[int]) -> list[MarkRow]:
+    return list(connection.execute(select(marks).where(_HAS_PICTURE, marks.c.id.in_(ids))))
 
 
 def reencode_examples(writing: Connection, encoded: dict[int, tuple[bytes, bytes | None]]) -> None:

@@ -9,19 +9,15 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import func, select
 
 from app.storage.changes import note_change
-from app.storage.database import Connection, in_chunks
+from app.storage.database import IDS, Connection, rows_among
 from app.storage.schema import files, images
 
 HOLDER = func.coalesce(images.c.files_of, images.c.id).label("holder")
 
 
 def sharers(connection: Connection, holders: Collection[int]) -> list[int]:
-    listing = select(images.c.id).where(images.c.files_of.is_not(None))
-    return [
-        each
-        for chunk in in_chunks(list(holders))
-        for each in connection.scalars(listing.where(images.c.files_of.in_(chunk)))
-    ]
+    listing = select(images.c.id).where(images.c.files_of.is_not(None), images.c.files_of.in_(IDS))
+    return [each for (each,) in rows_among(connection, listing, holders)]
 
 
 def is_shared(connection: Connection, image_id: int) -> bool:

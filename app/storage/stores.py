@@ -20,9 +20,9 @@ from app.settings import COLLECTIONS_FOLDER, Settings, is_collection_name
 from app.storage import registry
 from app.storage.blobs import erase_blobs
 from app.storage.changes import read_state
-from app.storage.database import AnyRow
 from app.storage.failures import explained
 from app.storage.registry import DEFAULT, Entry
+from app.storage.rows import DeletedCollectionRow
 from app.storage.schema import collection, now
 from app.storage.store import Store
 
@@ -149,7 +149,7 @@ class Stores:
         with self._database.write() as connection:
             registry.delete(connection, entry.uuid, storage)
 
-    def _erase(self, row: AnyRow) -> None:
+    def _erase(self, row: DeletedCollectionRow) -> None:
         folder = self._folder(row.uuid)
         self._database.of_collection(row.uuid, folder).drop()
         with suppress(FileNotFoundError):

@@ -7,7 +7,8 @@ from sqlalchemy import delete, select
 from app.errors import NotFoundError
 from app.filter import Filter, ThemeKey
 from app.storage import sessions
-from app.storage.database import AnyRow, Connection, insert_new
+from app.storage.database import Connection, insert_new
+from app.storage.rows import ThemesRow
 from app.storage.schema import now, themes
 
 KEPT = 1000
@@ -17,7 +18,7 @@ def is_stored(connection: Connection, digest: str) -> bool:
     return bool(connection.scalar(select(themes.c.digest).where(themes.c.digest == digest)))
 
 
-def holding(connection: Connection, theme: ThemeKey) -> AnyRow:
+def holding(connection: Connection, theme: ThemeKey) -> ThemesRow:
     row = connection.execute(select(themes).where(themes.c.digest == theme.digest)).one_or_none()
     if row is None or theme.number >= len(row.sampled):
         raise unknown()

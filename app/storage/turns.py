@@ -9,8 +9,9 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
-from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.database import IDS, Connection, rows_among
 from app.storage.pictures import PRESENT
+from app.storage.rows import MarkRow
 from app.storage.schema import facts, images, marks, sessions
 from core.decoding.exif import upright_box
 
@@ -26,11 +27,10 @@ _DUE = (
 def due_ids(connection: Connection, among: Sequence[int] | None = None) -> list[int]:
     if among is None:
         return list(connection.scalars(_DUE))
-    parts = (_DUE.where(images.c.id.in_(chunk)) for chunk in in_chunks(among))
-    return [each for part in parts for each in connection.scalars(part)]
+    return [each for (each,) in rows_among(connection, _DUE.where(images.c.id.in_(IDS)), among)]
 
 
-def boxes(connection: Connection, image_id: int) -> list[AnyRow]:
+def boxes(connection: Connection, image_id: int) -> list[MarkRow]:
     """Retired marks too, as an undo brings them back."""
     drawn = select(*marks.c["id", "session_id", "box"]).where(marks.c.image_id == image_id)
     return [mark for mark in connection.execute(drawn) if mark.box]

@@ -203,7 +203,8 @@ class Collection:
     def concept(self, name: str) -> Concept:
         alike = [each for each in self.concepts() if _folded(each.name) == _folded(name)]
         if not alike:
-            raise NotFoundError(404, {"detail": f"There is no concept named {name!r}."})
+            detail = f"There is no concept named {name!r}."
+            raise NotFoundError(404, {"type": "not-found", "detail": detail})
         return min(alike, key=lambda each: each.name != name)
 
     def teach(

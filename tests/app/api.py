@@ -8,6 +8,7 @@ from pathlib import Path
 from fastapi.testclient import TestClient
 
 from app.api.application import create_app
+from app.api.problems import TYPES
 from app.runtime import Runtime, open_collection
 from app.settings import Settings
 from app.storage.database import FILE_NAME
@@ -71,6 +72,7 @@ def refused(response, status, *phrases):
     assert response.headers["content-type"] == "application/problem+json"
     problem = response.json()
     assert problem["status"] == status
+    assert problem["type"] in TYPES
     for phrase in phrases:
         assert phrase in problem["detail"]
 

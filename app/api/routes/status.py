@@ -4,19 +4,19 @@ from datetime import datetime
 from importlib.metadata import version
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
 from app.api.access import cookie_name, keep_signed_in
 from app.api.context import TheCaller, TheCollection, TheRuntime
+from app.api.routing import READ, SEARCH, SIGN_IN, Routes
 from app.api.schemas import SignIn, Stats
-from app.api.strict import StrictRoute
 from app.collection.records import Changes
 from app.jobs.jobs import JobList
 
 VERSION = version("likethese")
 
-router = APIRouter(prefix="/v1", tags=["service"], route_class=StrictRoute)
+route = Routes("service")
 
 
 class ImageToken(BaseModel):
@@ -24,7 +24,7 @@ class ImageToken(BaseModel):
     expires_at: datetime | None
 
 
-@router.get("/stats")
+@route("GET /v1/stats", READ)
 def get_stats(collection: TheCollection, caller: TheCaller) -> Stats:
     return Stats(
         **dict(collection.contents()),
@@ -34,13 +34,13 @@ def get_stats(collection: TheCollection, caller: TheCaller) -> Stats:
     )
 
 
-@router.get("/jobs")
+@route("GET /v1/jobs", READ)
 def list_jobs(collection: TheCollection) -> JobList:
     """The background work, by priority. Cheap enough to ask every second."""
     return collection.jobs.progress()
 
 
-@router.get("/changes")
+@route("GET /v1/changes", READ)
 def list_changes(
     collection: TheCollection,
     caller: TheCaller,
@@ -50,7 +50,7 @@ def list_changes(
     return collection.changes(since, caller)
 
 
-@router.get("/image-token")
+@route("GET /v1/image-token", SEARCH)
 def get_image_token(request: Request, runtime: TheRuntime, caller: TheCaller) -> ImageToken:
     """For an `<img>`, which can send no key: add `?token=...` to the address of a thumbnail or a
     preview in this collection. It opens nothing else, and ends after a day or with its key."""
@@ -60,13 +60,13 @@ def get_image_token(request: Request, runtime: TheRuntime, caller: TheCaller) ->
     return ImageToken(token=token, expires_at=expires_at)
 
 
-@router.post("/sign-in", status_code=204, response_class=Response)
+@route("POST /v1/sign-in", SIGN_IN, of_server=True)
 def sign_in(given: SignIn, request: Request, response: Response, runtime: TheRuntime) -> None:
     """For the web page: exchanges the key for a token, in a cookie that scripts cannot read."""
     keep_signed_in(request, response, runtime.keys.sign_in(given.key))
 
 
-@router.post("/sign-out", status_code=204, response_class=Response)
+@route("POST /v1/sign-out", SIGN_IN, of_server=True)
 def sign_out(request: Request, response: Response, runtime: TheRuntime) -> None:
     """Ends the token, wherever a copy of it may be."""
     runtime.keys.sign_out(request.cookies.get(cookie_name(request), ""))

@@ -67,17 +67,17 @@ async function fetchChanges(own) {
   return { picture: Boolean(state.details && (edited || problem?.isTemporary)) };
 }
 
-function onTrouble({ status, message }) {
+function onTrouble({ status, type, message }) {
   // A key that can only search is of no use here, and another must be asked for.
-  if (status === 401 || (status === 403 && message.startsWith("This key"))) {
+  if (status === 401 || type === "search-only") {
     // That a key is required goes without saying on the form.
-    const reason = /required|Bearer/.test(message) ? "" : message;
+    const reason = type === "key-required" ? "" : message;
     updateChanged({ gate: { signIn: true, message: reason }, offline: null });
   } else updateChanged(seen ? { offline: message } : { gate: { signIn: false, message } });
 }
 
 async function ifUnknown(error) {
-  if (error.status !== 404) throw error;
+  if (error.type !== "unknown-collection") throw error;
   await onUnknownCollection();
   return {};
 }
