@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from app.api.problems import RESPONSES, problem
 from app.exports import file_name
-from app.exports.records import MEDIA_TYPES, suffix
+from app.exports.formats import MEDIA_TYPES, suffix
 from app.pictures.originals import Original
 
 _VERSION_LENGTH = 16

@@ -9,9 +9,9 @@ from typing import Any
 
 from app.exports import tables
 from app.exports.archive import Entry, Spool, text_file
+from app.exports.formats import Class, DatasetOptions, Sighting
 from app.exports.layouts import LAYOUTS, UNSPLIT, Label, Layout, Sample, negatives_name
 from app.exports.names import component, parts
-from app.exports.records import Class, DatasetOptions, Sighting
 from app.exports.splitting import Split
 from app.pictures.originals import Originals, whole_files
 from app.pictures.records import Image

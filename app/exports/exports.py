@@ -11,8 +11,7 @@ from app.errors import NotFoundError
 from app.exports import tables
 from app.exports.archive import Entry, text_file, zipped
 from app.exports.datasets import Dataset, wanted_ids
-from app.exports.names import file_name
-from app.exports.records import (
+from app.exports.formats import (
     MATCH_FIELDS,
     Class,
     DatasetOptions,
@@ -21,6 +20,7 @@ from app.exports.records import (
     Format,
     SidecarReport,
 )
+from app.exports.names import file_name
 from app.exports.sidecars import Sidecars
 from app.pictures.catalog import Catalog
 from app.pictures.originals import Original, Originals

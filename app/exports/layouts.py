@@ -8,8 +8,8 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from app.exports.archive import Entry, Spool
+from app.exports.formats import Class, Sighting
 from app.exports.names import component
-from app.exports.records import Class, Sighting
 from core.decoding.picture import WHOLE, pixel_box
 from core.exports.pictures import Plain
 

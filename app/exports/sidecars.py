@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from app.exports.archive import Entry, text_file
+from app.exports.formats import Described, SidecarReport, Skipped
 from app.exports.names import component, file_name, parts
-from app.exports.records import Described, SidecarReport, Skipped
 from app.pictures.folder_file import FolderFile
 from app.pictures.originals import Originals, file_hash
 from app.pictures.records import Image
@@ -24,7 +24,7 @@ from core.exports.naming import Naming, Target, targets
 from core.exports.original_metadata import OriginalMetadata
 from core.exports.packet import Packet
 from core.exports.sidecar import Subject, Writer
-from core.facts.record import Facts, merged
+from core.facts.values import Facts, merged
 from core.file_names import FileNames, folded
 from core.folders import display_name
 

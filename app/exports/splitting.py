@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice, permutations
 
-from app.exports.records import DatasetOptions
+from app.exports.formats import DatasetOptions
 
 _CANDIDATES_A_SIDE = 4
 

@@ -16,7 +16,7 @@ from core.decoding.exif import SIDEWAYS
 from core.descriptors.encoder import Prepared
 from core.descriptors.frames import FrameFeatures
 from core.facts.embedded import read_embedded
-from core.facts.record import Facts, within_limits
+from core.facts.values import Facts, within_limits
 
 
 @dataclass

@@ -17,7 +17,7 @@ from app.storage.database import AnyRow, in_chunks
 from app.storage.store import Store
 from core.errors import InputError
 from core.facts.embedded import read_embedded
-from core.facts.record import Facts, within_limits
+from core.facts.values import Facts, within_limits
 
 _PICTURES_AT_ONCE = 100
 

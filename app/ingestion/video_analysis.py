@@ -12,7 +12,7 @@ from core.decoding.video import Frame, read_video
 from core.decoding.video.track import Checkpoint
 from core.descriptors.frames import FrameFeatures
 from core.facts.embedded import read_embedded
-from core.facts.record import within_limits
+from core.facts.values import within_limits
 
 FRAMES_AT_ONCE = 4
 

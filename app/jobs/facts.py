@@ -15,7 +15,7 @@ from app.storage.database import Connection
 from app.storage.rows import PictureRow
 from core.errors import InputError
 from core.facts.embedded import read_embedded
-from core.facts.record import within_limits
+from core.facts.values import within_limits
 
 _LISTING_SECONDS = 10
 

@@ -10,7 +10,7 @@ import numpy as np
 from app.codes.current import CurrentCodes
 from app.codes.encoded import accepted
 from app.errors import ConflictError
-from app.exports.records import Class, Exported, Sighting
+from app.exports.formats import Class, Exported, Sighting
 from app.filter import Filter
 from app.keys import LOCAL_USER, Caller
 from app.search.history import Session, saved_concepts, saved_question

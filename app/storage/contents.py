@@ -11,7 +11,7 @@ from app.storage.codes import Encoded
 from app.storage.database import AnyRow, Connection
 from app.storage.pictures import PRESENT, ROWS
 from app.storage.schema import attachments, images
-from core.facts.record import Facts
+from core.facts.values import Facts
 
 _COLUMNS = ("sha256", "media_type", "size", "width", "height", "duration", "warning", "turn")
 _SAME = images.c.sha256 == bindparam("sha256")

@@ -19,8 +19,8 @@ from app.storage.schema import facts, files, images, removed_tags, tags
 from app.storage.sharing import HOLDER
 from core.facts.dates import date_in_name
 from core.facts.precedence import in_force, turn_in_force
-from core.facts.record import Facts, keywords_of
 from core.facts.sidecars import Kind
+from core.facts.values import Facts, keywords_of
 from core.facts.withdrawal import Withdrawal, withdrawn
 
 _COLUMNS = ("caption", "rating", "latitude", "longitude", "camera", "taken_at", "turn_due")

@@ -188,7 +188,7 @@ removed_tags = Table(
 )
 
 # The sources of a picture's caption, rating, place, camera, date and keywords, but for the
-# sidecars in `files`. Each is as core.facts.record writes it.
+# sidecars in `files`. Each is as core.facts.values writes it.
 facts = Table(
     "facts",
     schema,

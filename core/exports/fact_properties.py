@@ -6,7 +6,7 @@ from datetime import datetime
 
 from core.exports.authorship import Authorship
 from core.exports.packet import Packet, xml_text
-from core.facts.record import Facts, Place
+from core.facts.values import Facts, Place
 from core.xmp import named
 
 # As Immich writes them. Other programs read the first.

@@ -19,7 +19,7 @@ from core.exports.packet import Packet
 from core.facts.embedded import exif_text, read_embedded
 from core.facts.iptc import Iptc
 from core.facts.metadata_blocks import find_blocks
-from core.facts.record import caption_of
+from core.facts.values import caption_of
 from core.xmp import Name, named
 
 _IPTC_DATASETS = {

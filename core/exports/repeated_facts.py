@@ -6,7 +6,7 @@ from dataclasses import replace
 from core.exports import fact_properties
 from core.exports.keywords import Lists
 from core.exports.packet import Packet
-from core.facts.record import Facts
+from core.facts.values import Facts
 from core.facts.xmp import REPEATABLE, Xmp, repeat_digest
 from core.xmp import named
 

@@ -8,7 +8,7 @@ from core.exports.authorship import Authorship
 from core.exports.keywords import Labels, Lists, Merge
 from core.exports.original_metadata import OriginalMetadata
 from core.exports.packet import Packet
-from core.facts.record import Facts, merged
+from core.facts.values import Facts, merged
 from core.xmp import named
 
 

@@ -13,7 +13,7 @@ from core.errors import InputError
 from core.facts.dates import gps_date, stated_date
 from core.facts.iptc import KEYWORD_BYTES, read_iptc
 from core.facts.metadata_blocks import Blocks, find_blocks
-from core.facts.record import (
+from core.facts.values import (
     MOST_KEYWORDS,
     Facts,
     camera_of,

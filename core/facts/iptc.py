@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from core.facts.dates import stated_date
-from core.facts.record import Facts, caption_of, keywords_of, text_of
+from core.facts.values import Facts, caption_of, keywords_of, text_of
 
 KEYWORD_BYTES = 64  # Writers cut longer ones short.
 

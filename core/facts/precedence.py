@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import datetime, time
 
 from core.decoding.exif import turn_between
-from core.facts.record import Facts, merged, within_limits
 from core.facts.sidecars import Kind
+from core.facts.values import Facts, merged, within_limits
 from core.facts.zones import WIDEST_ZONE, local_time
 
 

@@ -7,7 +7,7 @@ from core.errors import InputError
 from core.facts import takeout
 from core.facts.embedded import read_embedded
 from core.facts.metadata_blocks import MOST_BYTES
-from core.facts.record import Facts, merged
+from core.facts.values import Facts, merged
 from core.facts.xmp import Xmp
 
 Kind = Literal["own", "shared", "takeout", "raw"]

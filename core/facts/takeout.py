@@ -6,7 +6,7 @@ from typing import Any
 
 from core.errors import InputError
 from core.facts.dates import from_timestamp
-from core.facts.record import Facts, caption_of, place_of
+from core.facts.values import Facts, caption_of, place_of
 
 SHORTEST_CUT = 40  # Names are cut to 46 characters, or to a few more or less in other years.
 

@@ -10,7 +10,7 @@ from core.decoding.video.containers import TS
 from core.decoding.video.track import Track, open_track
 from core.errors import InputError
 from core.facts.dates import moment
-from core.facts.record import (
+from core.facts.values import (
     Facts,
     camera_of,
     caption_of,

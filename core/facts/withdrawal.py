@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from core.facts.record import Facts
+from core.facts.values import Facts
 
 ListedBy = Mapping[str, list[str]]
 """For each keyword, case folded, that several sources have listed: the kinds of those."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from core.errors import InputError
 from core.facts.dates import gps_date, stated_date
-from core.facts.record import (
+from core.facts.values import (
     Facts,
     camera_of,
     caption_of,

@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from core.facts.record import Place
+from core.facts.values import Place
 
 WIDEST_ZONE = timedelta(hours=14)
 

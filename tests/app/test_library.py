@@ -14,7 +14,7 @@ from core.decoding import colour_tags
 from core.descriptors.encoder import Encoder
 from core.exports.keywords import Lists
 from core.exports.packet import Packet
-from core.facts import record
+from core.facts import values
 from tests.app.api import in_step, listed, names, ok, problems, refused, running, upload
 from tests.app.pictures import picture
 from tests.app.processes import wait_until
@@ -57,7 +57,7 @@ def judged(client, session=1):
 
 
 def test_what_files_say_fits_what_the_api_takes():
-    assert (record.LONGEST_KEYWORD, record.LONGEST_CAPTION) == (
+    assert (values.LONGEST_KEYWORD, values.LONGEST_CAPTION) == (
         limits.NAME_LENGTH,
         limits.CAPTION_LENGTH,
     )

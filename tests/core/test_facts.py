@@ -12,8 +12,8 @@ from core.errors import InputError
 from core.facts.dates import date_in_name
 from core.facts.embedded import read_embedded
 from core.facts.precedence import in_force
-from core.facts.record import MOST_KEYWORDS, Facts, within_limits
 from core.facts.sidecars import Sidecar, read_sidecar
+from core.facts.values import MOST_KEYWORDS, Facts, within_limits
 from core.file_names import FileNames
 from tests.core.metadata import takeout, with_iptc, with_xmp, xmp
 from tests.core.picture_files import SCENE, dng, png_chunk, saved

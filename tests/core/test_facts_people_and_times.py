@@ -8,8 +8,8 @@ from PIL import ExifTags, Image
 from core.facts.dates import date_in_name
 from core.facts.embedded import read_embedded
 from core.facts.precedence import in_force
-from core.facts.record import Facts
 from core.facts.sidecars import Sidecar, read_sidecar
+from core.facts.values import Facts
 from tests.core.exiftool import exiftool
 from tests.core.metadata import xmp
 from tests.core.picture_files import SCENE, saved

@@ -19,7 +19,7 @@ from app.api.schemas import (
     RetryKey,
     UpTo,
 )
-from app.exports.records import DatasetFormat, DatasetOptions, Format
+from app.exports.formats import DatasetFormat, DatasetOptions, Format
 from app.fields import Name, Request, Words
 from app.search.question import ExampleFile
 from app.search.records import Concept, Located, Positions, Shown

@@ -9,7 +9,7 @@ from app.api import downloads
 from app.api.context import TheCollection
 from app.api.routing import READ, WRITE, Routes
 from app.api.schemas import Chosen, IdList, UpTo
-from app.exports.records import DatasetFormat, DatasetOptions, Format, SidecarReport
+from app.exports.formats import DatasetFormat, DatasetOptions, Format, SidecarReport
 from app.fields import Request
 from app.filter import Filter
 from core.exports.naming import Naming

@@ -9,7 +9,7 @@ from app.api.context import TheCollection
 from app.api.forms import parse_filter
 from app.api.routing import READ, Routes
 from app.api.schemas import Cursor, FilterText, PageSize
-from app.exports.records import Format
+from app.exports.formats import Format
 from app.filter import ThemeId
 from app.pictures.duplicates import GroupPage
 from app.search.themes import Theme, ThemeList

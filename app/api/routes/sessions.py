@@ -21,7 +21,7 @@ from app.api.schemas import (
     SessionChange,
 )
 from app.collection.collection import Collection
-from app.exports.records import Format
+from app.exports.formats import Format
 from app.fields import Words
 from app.keys import Caller
 from app.pictures.records import Selected

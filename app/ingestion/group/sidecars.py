@@ -10,8 +10,8 @@ from app.storage.changes import log_change
 from app.storage.facts import Beside
 from app.storage.store import Store
 from core.errors import InputError
-from core.facts.record import Facts, within_limits
 from core.facts.sidecars import Kind, read_sidecar
+from core.facts.values import Facts, within_limits
 from core.folders import display_name
 
 _READ_AGAIN = ""

@@ -1,4 +1,4 @@
-"""What exports take and give."""
+"""The formats of exports, and what each takes and gives."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
