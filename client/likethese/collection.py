@@ -29,7 +29,7 @@ from likethese.replies import (
     Concept,
     Copies,
     Image,
-    Job,
+    JobProgress,
     Outcome,
     Result,
     Results,
@@ -57,8 +57,8 @@ class Collection:
     def stats(self) -> Stats:
         return parse(Stats, self._http.get("stats"))
 
-    def jobs(self) -> list[Job]:
-        return [parse(Job, each) for each in self._http.get("jobs")["items"]]
+    def jobs(self) -> list[JobProgress]:
+        return [parse(JobProgress, each) for each in self._http.get("jobs")["items"]]
 
     def request(self, method: str, path: str, body: Any = None, **query: Any) -> Any:
         """Any other JSON call, by its path after `/v1/`."""

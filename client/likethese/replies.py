@@ -235,7 +235,7 @@ class Stats:
 
 
 @dataclass(frozen=True)
-class Job:
+class JobProgress:
     """Background work, counted in pictures."""
 
     kind: str
