@@ -11,7 +11,7 @@ import click
 
 if TYPE_CHECKING:
     from app.jobs.jobs import JobProgress
-    from app.maintenance.archive import Copied
+    from app.maintenance.transfer import Copied
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 

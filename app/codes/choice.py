@@ -17,7 +17,7 @@ from core.features.catalog import load_extractor
 
 DEFAULT_FEATURES = "siglip2"
 
-Usual = Callable[[], Encoding | None]
+Template = Callable[[], Encoding | None]
 """Gives what a new collection takes after, in whatever is not asked for."""
 
 
@@ -38,7 +38,7 @@ def requested_encoding(settings: Settings, models: Models, old: Encoding | None)
     return Encoding.of(descriptor, models, regions)
 
 
-def choose_encoding(store: Store, models: Models, usual: Usual) -> bool:
+def choose_encoding(store: Store, models: Models, template: Template) -> bool:
     """Give a new collection the encoding asked for; refuse to change that of a used one.
 
     Returns whether the stored encoding may have changed.
@@ -51,7 +51,7 @@ def choose_encoding(store: Store, models: Models, usual: Usual) -> bool:
         settled = _settle_regions(store, old)
         if settings.regions in (None, old.regions) and not settled:
             return False
-    wanted = requested_encoding(settings, models, old or usual()) if state.unused else None
+    wanted = requested_encoding(settings, models, old or template()) if state.unused else None
     with store.database.write() as connection:
         # Another process may have chosen meanwhile.
         state = read_state(connection)

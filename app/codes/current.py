@@ -4,7 +4,7 @@ import threading
 from dataclasses import dataclass
 from functools import cached_property
 
-from app.codes.choice import Usual, choose_encoding
+from app.codes.choice import Template, choose_encoding
 from app.codes.copy_finder import CopyFinder
 from app.codes.earlier import EarlierIndex
 from app.codes.encoded import read_features
@@ -69,10 +69,10 @@ def _corpus(index: SearchIndex, encoding: Encoding, database: Database, tables: 
 
 
 class CurrentCodes:
-    def __init__(self, store: Store, models: Models, usual: Usual = lambda: None) -> None:
+    def __init__(self, store: Store, models: Models, template: Template) -> None:
         self.store = store
         self.may_be_blank = False
-        self._usual = usual
+        self._template = template
         self.models = models
         self.copies = CopyFinder(store)
         self.tables = Tables(store.database)
@@ -83,7 +83,7 @@ class CurrentCodes:
 
     def choose_encoding(self) -> None:
         with self._lock:
-            if choose_encoding(self.store, self.models, self._usual):
+            if choose_encoding(self.store, self.models, self._template):
                 self._encoding = self._cache = self._view = None
 
     def encoding(self, state: State | None = None) -> Encoding:
@@ -124,14 +124,11 @@ class CurrentCodes:
         latest = self._view
         if latest and latest.state == state:
             return latest
-        cache = self._cache
-        if cache is None or not self._fits(cache, state):
+        if (cache := self._cache_for(state)) is None:
             with self._lock:
                 state = self.store.state()
-                encoding = self.encoding(state)
-                cache = self._cache
-                if cache is None or not self._fits(cache, state):
-                    cache = self._cache = IndexCache(self.store, encoding, state)
+                if (cache := self._cache_for(state)) is None:
+                    cache = self._cache = IndexCache(self.store, self.encoding(state), state)
         cache.catch_up(state.revision)
         corpus = _corpus(cache.index, cache.encoding, self.store.database, self.tables)
         view = self._view = View(state, cache, corpus)
@@ -148,10 +145,13 @@ class CurrentCodes:
         index = EarlierIndex(view.index, state.next_id, size)
         return _corpus(index, view.encoding, self.store.database, self.tables)
 
-    def _fits(self, cache: IndexCache, state: State) -> bool:
-        if cache.encoding.epoch != (state.epoch or BLANK.epoch):
-            return False
-        return cache.is_sharded or not is_sharded(self.store.settings, cache.encoding, state)
+    def _cache_for(self, state: State) -> IndexCache | None:
+        """The one in memory, unless the encoding has changed or it has grown to need shards."""
+        cache = self._cache
+        if cache is None or cache.encoding.epoch != (state.epoch or BLANK.epoch):
+            return None
+        fits = cache.is_sharded or not is_sharded(self.store.settings, cache.encoding, state)
+        return cache if fits else None
 
     def save_snapshot(self) -> None:
         if self._cache:

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from app.codes.encoding import Encoding, pack_vector
+from app.codes.encoding import Encoding
 from app.storage import codes, frames
 from app.storage.codes import Encoded, unpack_codes
 from app.storage.database import Connection
 from app.storage.frames import StoredFrame
-from core.descriptors.frames import FrameFeatures, Rounded, in_context, region_record
+from core.descriptors.frames import FrameFeatures, Quantised, in_context, region_type
 from core.descriptors.numbering import VectorKind
 from core.features.extractor import Features
 from core.query.bags import Bags, Pictures
@@ -42,19 +42,21 @@ def packed(encoding: Encoding, pictures: Sequence[Sequence[Timed]]) -> list[Enco
     vectors = [frame.vectors for described in pictures for _, frame in described]
     # In one product, which reads the descriptor's matrix once.
     rows = iter(encoding.codes(np.vstack(vectors)) if vectors else ())
-    return [_packed(described, rows) for described in pictures]
+    return [_packed(encoding, described, rows) for described in pictures]
 
 
-def _packed(described: Sequence[Timed], rows: Iterator[NDArray[np.uint8]]) -> Encoded:
+def _packed(
+    encoding: Encoding, described: Sequence[Timed], rows: Iterator[NDArray[np.uint8]]
+) -> Encoded:
     code, stored = next(rows).tobytes(), list[StoredFrame]()
     for time, frame in described:
-        whole = pack_vector(frame.whole) if stored else None
+        whole = encoding.pack(frame.whole) if stored else None
         own = b"".join(row.tobytes() for row in islice(rows, bool(whole) + len(frame.regions)))
         boxes = frame.boxes.astype(_BOX).tobytes()
         stored.append(StoredFrame(time, boxes, own, whole, frame.regions.tobytes()))
     time, first = described[0]
     is_plain = time is None and not len(first.regions)
-    return Encoded(code, pack_vector(first.whole), [] if is_plain else stored)
+    return Encoded(code, encoding.pack(first.whole), [] if is_plain else stored)
 
 
 def unpacked(encoding: Encoding, picture: Encoded) -> list[Timed]:
@@ -119,11 +121,11 @@ def _features(
     features = encoding.features([whole for whole, _ in found])
     regions = {row: kind.region for row, kind in enumerate(kinds) if kind.region is not None}
     if features is not None and (rows := list(regions)):
-        size = region_record(features.shape[1]).itemsize
+        size = region_type(features.shape[1]).itemsize
         wanted = b"".join(found[row][1][n * size : (n + 1) * size] for row, n in regions.items())
         features[rows] = in_context(_regions(encoding, wanted), features[rows])
     return features
 
 
-def _regions(encoding: Encoding, stored: bytes) -> Rounded:
-    return np.frombuffer(stored, region_record(encoding.encoder.descriptor.dimensions))
+def _regions(encoding: Encoding, stored: bytes) -> Quantised:
+    return np.frombuffer(stored, region_type(encoding.encoder.descriptor.dimensions))

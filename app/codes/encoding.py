@@ -1,4 +1,4 @@
-"""The record of what made a collection's codes."""
+"""What made a collection's codes."""
 
 import math
 from collections.abc import Sequence
@@ -36,10 +36,6 @@ _VECTOR = np.dtype("<f2")
 _IMPORTED_VECTOR = np.dtype("<f4")
 # The cosine that a change of tone keeps, and a different picture of the same thing does not.
 _ALIKE = 0.97
-
-
-def pack_vector(stored: Stored) -> bytes:
-    return stored.astype(_VECTOR).tobytes()
 
 
 @dataclass(frozen=True)
@@ -153,14 +149,14 @@ class Encoding:
         """
         if self.regions and not (cut_from or augmented):
             [frame] = self.encoder.frames([self.encoder.prepare(image)], self.regions)
-            return self.encoder.codes(frame.vectors).tobytes(), pack_vector(frame.whole)
+            return self.encoder.codes(frame.vectors).tobytes(), self.pack(frame.whole)
         copies = augment(image) if augmented else [image]
         stored = self.encoder.extract([self.encoder.prepare(copy) for copy in copies])
         if augmented:
             stored = pool_copies(stored)
         if cut_from and self.regions:
             stored = self.encoder.in_place(stored, *cut_from)
-        return self.encoder.codes(stored)[0].tobytes(), pack_vector(stored[0])
+        return self.encoder.codes(stored)[0].tobytes(), self.pack(stored[0])
 
     def encode_vector(
         self, numbers: Sequence[float], sample: Features | None
@@ -202,13 +198,14 @@ class Encoding:
         self.encoder.frames([self.encoder.prepare(Image.new("RGB", (64, 64)))], self.regions)
 
     def warm_up(self) -> None:
-        if not (self.has_model and self.models):
-            return
-        if not self.models.is_first_use(self.encoder, with_regions=self.regions > 0):
-            return
-        self.load_model()
-        if self.text_encoder:
-            self.text_encoder.warm_up()
+        """Once for a model, however many collections have it. After a failure it tries again."""
+        if self.has_model and self.models:
+            warmed = self.models.warmed.setdefault(self.encoder, set())
+            if bool(self.regions) not in warmed:
+                self.load_model()
+                if self.text_encoder:
+                    self.text_encoder.warm_up()
+                warmed.add(bool(self.regions))
 
     def unpack_vectors(self, vectors: Sequence[bytes]) -> Stored:
         # A row keeps any further pieces that an earlier descriptor stored.

@@ -19,7 +19,8 @@ class Models:
         # Weak, so that a re-encoding lets the old model go.
         self._encoders: WeakValueDictionary[str, Encoder] = WeakValueDictionary()
         self._descriptors: WeakValueDictionary[bytes, Descriptor] = WeakValueDictionary()
-        self._uses: WeakKeyDictionary[Encoder, set[bool]] = WeakKeyDictionary()
+        # Whether each has been run with regions, without them, or both ways.
+        self.warmed: WeakKeyDictionary[Encoder, set[bool]] = WeakKeyDictionary()
         self._loaded: set[str] = set()
 
     def descriptor(self, stored: bytes) -> Descriptor:
@@ -42,14 +43,6 @@ class Models:
             self._loaded -= gone
         if gone and sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
             libc.malloc_trim(0)
-
-    def is_first_use(self, encoder: Encoder, *, with_regions: bool) -> bool:
-        """True once, so that a hundred collections do not each warm one model up."""
-        with self._lock:
-            uses = self._uses.setdefault(encoder, set())
-            is_first = with_regions not in uses
-            uses.add(with_regions)
-            return is_first
 
     def _new_encoder(self, descriptor: Descriptor) -> Encoder:
         """Two descriptors of the same features need only one model."""

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
-from app.codes.choice import Usual, requested_encoding
+from app.codes.choice import Template, requested_encoding
 from app.codes.current import CurrentCodes
 from app.codes.encoding import BLANK
 from app.codes.models import Models
@@ -52,9 +52,11 @@ ShowJobs = Callable[[Iterator[JobProgress]], object]
 class Collection:
     """The models and the pipeline are the process's, and are shared."""
 
-    def __init__(self, store: Store, models: Models, pipeline: Pipeline, usual: Usual) -> None:
+    def __init__(
+        self, store: Store, models: Models, pipeline: Pipeline, template: Template
+    ) -> None:
         self.store = store
-        self.current = CurrentCodes(store, models, usual)
+        self.current = CurrentCodes(store, models, template)
         self.catalog = Catalog(self.current)
         self.listing = Listing(self.current)
         self.originals = LinkedOriginals(store)

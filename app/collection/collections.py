@@ -1,5 +1,6 @@
 """The collections that a process has open. Each is opened when it is first wanted."""
 
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -32,6 +33,7 @@ class Lease:
     entry: Entry
     collection: Collection | None = None
     users: int = 0
+    asked_at: float = -math.inf
     is_retired: bool = False
     opening: threading.Lock = field(default_factory=threading.Lock)
 
@@ -43,8 +45,7 @@ class Collections:
         self._pipeline = pipeline
         self._lock = threading.Lock()
         self._serving = False
-        self._asked_at: dict[Entry, float] = {}
-        self._awake: dict[Entry, None] = {}  # The least recent first.
+        self._awake: dict[Entry, Lease] = {}  # The least recent first.
         self.default = self._collection(default)
         self._leases = {DEFAULT: Lease(DEFAULT, self.default)}
 
@@ -53,7 +54,7 @@ class Collections:
         with self.stores.reserved(name) as entry:
             with closing(self.stores.open(entry, choice, create=True)) as store:
                 if choice != choice.without_encoding():
-                    choose_encoding(store, self._models, self._usual)
+                    choose_encoding(store, self._models, self._template)
             self.stores.publish(entry)
         return entry
 
@@ -123,11 +124,11 @@ class Collections:
             lease = self._leases.get(entry) or self._leases.setdefault(entry, Lease(entry))
             lease.users += 1
             if asked and entry != DEFAULT:
-                self._asked_at[entry] = time.monotonic()
+                lease.asked_at = time.monotonic()
                 self._awake.pop(entry, None)
-                self._awake[entry] = None
+                self._awake[entry] = lease
         try:
-            self._rest_the_idle()
+            self._close_idle_files()
             with lease.opening:
                 if lease.collection is None:
                     lease.collection = self._collection(self.stores.open(entry))
@@ -140,7 +141,8 @@ class Collections:
             self._leave(lease)
 
     def is_in_use(self, entry: Entry, since: float) -> bool:
-        return self._is_awake(entry) or self._asked_at.get(entry, since) > since
+        lease = self._leases.get(entry)
+        return self._is_awake(entry) or (lease is not None and lease.asked_at > since)
 
     def follow(self) -> list[Entry]:
         """All that there are. Those that another process has deleted are let go."""
@@ -159,11 +161,11 @@ class Collections:
                 stack.callback(collection.close)
 
     def _collection(self, store: Store) -> Collection:
-        collection = Collection(store, self._models, self._pipeline, self._usual)
+        collection = Collection(store, self._models, self._pipeline, self._template)
         collection.current.may_be_blank = self._serving
         return collection
 
-    def _usual(self) -> Encoding | None:
+    def _template(self) -> Encoding | None:
         """What a new collection takes after, so that it needs no further model."""
         state = self.default.store.state()
         return self.default.current.encoding(state) if state.epoch else None
@@ -171,20 +173,19 @@ class Collections:
     def _is_awake(self, entry: Entry) -> bool:
         return entry == DEFAULT or entry in self._awake
 
-    def _rest_the_idle(self) -> None:
+    def _close_idle_files(self) -> None:
         idle, since = [], time.monotonic() - _AWAKE_SECONDS
         with self._lock:
-            for entry in list(self._awake):
-                if len(self._awake) > _MOST_AWAKE or self._asked_at[entry] < since:
+            for entry, lease in list(self._awake.items()):
+                if len(self._awake) > _MOST_AWAKE or lease.asked_at < since:
                     del self._awake[entry]
-                    idle.append(self._leases[entry].collection)
+                    idle.append(lease.collection)
         for collection in filter(None, idle):
             collection.store.database.rest()
 
     def _retire(self, entry: Entry) -> None:
         with self._lock:
             self._awake.pop(entry, None)
-            self._asked_at.pop(entry, None)
             if (lease := self._leases.pop(entry, None)) is None:
                 return
             lease.is_retired = True

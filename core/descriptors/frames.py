@@ -10,8 +10,8 @@ from core.features.extractor import Features
 
 Stored = NDArray[np.float16]
 """`[n, pieces * D]`: the features of each piece of a layout, the whole picture first."""
-Rounded = NDArray[np.void]
-"""A record for each region: its features in 8 bits, and the size of their step."""
+Quantised = NDArray[np.void]
+"""For each region: its features in 8 bits, and the size of their step."""
 
 # A region is compared with this share of its frame: what is round a thing says much about it.
 _CONTEXT = 0.3
@@ -20,17 +20,17 @@ _CONTEXT = 0.3
 @dataclass(frozen=True, eq=False)
 class FrameFeatures:
     whole: NDArray[np.float16]
-    regions: Rounded
+    regions: Quantised
     boxes: NDArray[np.float16]
 
     @classmethod
     def of(
         cls, whole: Features | Stored, regions: Features, boxes: NDArray[np.floating]
     ) -> "FrameFeatures":
-        rounded = np.empty(len(regions), region_record(len(whole)))
-        rounded["step"] = np.maximum(abs(regions).max(axis=1), 1e-12) / 127
-        rounded["levels"] = np.rint(regions / rounded["step"][:, None])
-        return cls(whole.astype(np.float16), rounded, boxes.astype(np.float16))
+        quantised = np.empty(len(regions), region_type(len(whole)))
+        quantised["step"] = np.maximum(abs(regions).max(axis=1), 1e-12) / 127
+        quantised["levels"] = np.rint(regions / quantised["step"][:, None])
+        return cls(whole.astype(np.float16), quantised, boxes.astype(np.float16))
 
     @classmethod
     def without_regions(cls, whole: Features | Stored) -> "FrameFeatures":
@@ -43,14 +43,14 @@ class FrameFeatures:
 
 
 @cache
-def region_record(width: int) -> np.dtype[np.void]:
+def region_type(width: int) -> np.dtype[np.void]:
     return np.dtype([("step", "<f4"), ("levels", "i1", (width,))])
 
 
-def restored(regions: Rounded) -> Features:
+def restored(regions: Quantised) -> Features:
     return np.asarray(regions["levels"] * regions["step"][:, None])
 
 
-def in_context(regions: Rounded, wholes: Features) -> Features:
+def in_context(regions: Quantised, wholes: Features) -> Features:
     """The features that a query sees of these regions, each beside the whole of its frame."""
     return (1 - _CONTEXT) * restored(regions) + _CONTEXT * wholes

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from core.datasets import Labels
 from core.descriptors.descriptor import Descriptor
-from core.descriptors.frames import FrameFeatures, Rounded, in_context, restored
+from core.descriptors.frames import FrameFeatures, Quantised, in_context, restored
 from core.features.names import Names
 from core.query.corpus import Corpus, SearchIndex
 from core.query.tuning import TUNED, Tuning
@@ -28,7 +28,7 @@ class _Regions(NamedTuple):
     """Each is `[pictures, regions, ...]`."""
 
     codes: Codes
-    rounded: Rounded
+    rounded: Quantised
     boxes: NDArray[np.float16]
 
 

@@ -1,7 +1,10 @@
 """The job runner: turns, priority, failures and progress."""
 
 import json
+import threading
+from contextlib import closing
 from dataclasses import replace
+from itertools import islice
 
 import pytest
 from click.testing import CliRunner
@@ -11,8 +14,9 @@ from app.errors import DiskFullError
 from app.jobs import backlog, jobs, runner
 from app.jobs.facts import Facts
 from app.jobs.job import Job
-from app.runtime import open_collection
+from app.runtime import Runtime, open_collection
 from app.storage import concepts
+from core.errors import InputError
 from tests.app.api import bearer, new_collection, ok, refused, running, upload, upload_subjects
 from tests.app.pictures import picture
 from tests.app.processes import wait_until
@@ -206,3 +210,33 @@ def test_jobs_are_shown_to_reading_keys_but_not_to_searching_ones(local):
     assert set(progress(new_collection(local, "blank")).values()) == {(0, 0)}
     ok(local.get("/v1/jobs", headers=bearer(local, can_write=False)))
     refused(local.get("/v1/jobs", headers=bearer(local, can_write=False, only_searches=True)), 403)
+
+
+def test_a_model_that_cannot_be_loaded_pauses_its_job_and_blames_no_picture(four, monkeypatch):
+    def fail(_encoding):
+        raise InputError("The weights are not here.")
+
+    job = sample_job("sample", [], prepare=jobs.Regions.prepare)
+    monkeypatch.setattr(jobs, "JOBS", [job])
+    monkeypatch.setattr(jobs, "_PAUSE_SECONDS", 0)
+    with open_collection(four) as collection:
+        steps = collection.jobs.work()
+        with monkeypatch.context() as broken:
+            broken.setattr("app.codes.encoding.Encoding.load_model", fail)
+            assert len(list(islice(steps, 3))) == 3
+        assert collection.jobs.count_waiting("sample") == 4
+        assert len(list(steps)) == 2
+
+
+def test_a_server_that_stops_ends_its_job_after_a_batch(four, monkeypatch):
+    batches, entered = [], threading.Event()
+
+    def before(_job, _ids):
+        entered.set()
+        wait_until(runtime._upkeep._runners[1]._stopping.is_set)
+
+    monkeypatch.setattr(jobs, "JOBS", [sample_job("sample", batches, before=before)])
+    with closing(Runtime(four)) as runtime:
+        runtime.start([])
+        wait_until(entered.is_set)
+    assert batches == [("sample", [1, 2])]

@@ -66,7 +66,8 @@ const JOB_LABELS = {
 /** The server lists its jobs by priority, so the first with pictures waiting is the one at work. */
 function job() {
   const { kind, waiting, done } = state.jobs.find((each) => each.waiting) ?? {};
-  if (!kind) return null;
+  // Each request of an upload waits a moment for its copies, which would make the line blink.
+  if (!kind || state.uploads?.senders) return null;
   const label = JOB_LABELS[kind] ?? `Working on ${kind}`;
   const text = `${label}: ${number(done)} of ${counted(done + waiting, "picture")} done.`;
   return h(
