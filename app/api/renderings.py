@@ -8,8 +8,8 @@ from starlette.concurrency import run_in_threadpool
 
 from app.api import downloads
 from app.codes.encoding import THUMBNAIL_SIDE
-from app.ingestion.pipeline import yield_to_queries
 from app.pictures.originals import Originals, check_time, holds_video, whole_files
+from app.priority import yield_to_queries
 from app.storage.rows import PictureRow
 from core.errors import InputError
 

@@ -126,11 +126,11 @@ class Collection:
                 pipeline = stack.enter_context(closing(remote))
             indexer = FolderIndexer(self.current, pipeline, watching=False)
 
-            def go_on() -> bool:
+            def report_progress() -> bool:
                 on_progress(indexer.tally.done, indexer.tally.found)
                 return True
 
-            indexer.sync([(root, root) for root in self.indexable(paths)], go_on)
+            indexer.sync([(root, root) for root in self.indexable(paths)], report_progress)
         show(self.jobs.finish("facts", "colour", "turning"))
         return indexer.tally.progress()
 

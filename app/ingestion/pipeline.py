@@ -4,9 +4,7 @@ Every caller feeds the same stages, so pictures of different requests share batc
 A video takes minutes, so it is decoded and encoded on other threads, and joins them to commit.
 """
 
-import os
 import queue
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -26,6 +24,7 @@ from app.ingestion.group.sidecars import read_sidecars
 from app.ingestion.incoming import Incoming, Outcome
 from app.ingestion.video_analysis import FrameEncoder, analyse_video, encode_frames
 from app.pictures.originals import content_hash, file_hash
+from app.priority import yield_to_queries
 from app.storage.blobs import original_key, thumbnail_key
 from app.storage.contents import needed_keys, twin
 from app.storage.failures import explained
@@ -74,12 +73,6 @@ class Job:
 
 class _LeftForLater(Exception):
     pass
-
-
-def yield_to_queries() -> None:
-    """Lower the calling thread's priority, which only Linux can do for one thread."""
-    if sys.platform == "linux":
-        os.setpriority(os.PRIO_PROCESS, 0, max(10, os.getpriority(os.PRIO_PROCESS, 0)))
 
 
 def _stopped() -> UnavailableError:

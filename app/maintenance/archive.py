@@ -33,8 +33,6 @@ from app.storage.stores import Stores
 from core.durable import atomic_path, make_folder
 from core.errors import InputError
 
-__all__ = ["Copied", "backup", "move", "remove_abandoned_scratch", "restore"]
-
 _FOLDER = f"({COLLECTIONS_FOLDER}/[0-9a-f]{{32}}/)?"
 _DATABASE = re.compile(_FOLDER + re.escape(FILE_NAME))
 _STORED_FILE = re.compile(_FOLDER + r"(originals|thumbnails)/[0-9a-f]{2}/[0-9a-f]{64}(\.jpg)?")
@@ -170,9 +168,9 @@ class _Copier:
         self._write = write
         self._done: set[str] = set()
 
-    def pictures(self, listed: Store) -> Iterator[PictureRow]:
+    def pictures(self, store: Store) -> Iterator[PictureRow]:
         """Yields those whose upload is lost."""
-        rows = pictures.with_files(listed.database)
+        rows = pictures.with_files(store.database)
         return filterfalse(self.picture, tqdm(rows, "Copying files", unit=" images", disable=None))
 
     def picture(self, row: PictureRow) -> bool:
@@ -180,9 +178,9 @@ class _Copier:
         # The original comes last. A thumbnail can be made again.
         return not row.uploaded or copied[-1]
 
-    def attachments(self, listed: Store) -> Iterator[AttachmentRow]:
+    def attachments(self, store: Store) -> Iterator[AttachmentRow]:
         """Yields those that are lost."""
-        rows = attachments.every(listed.database)
+        rows = attachments.every(store.database)
         return (row for row in rows if not self._file(original_key(row.sha256)))
 
     def _file(self, key: str) -> bool:

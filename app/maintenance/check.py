@@ -30,7 +30,7 @@ from core.query.bags import Bags, all_vectors
 
 UNLISTED = "unlisted"
 _IDS_AT_ONCE = 2**16
-_MENDED_AT_ONCE = 2000
+_REPAIRED_AT_ONCE = 2000
 
 
 @dataclass
@@ -49,7 +49,7 @@ class Report:
 
 class Finding(NamedTuple):
     what: str
-    mend: Callable[[], object]
+    repair: Callable[[], object]
 
 
 def _ask_for_attachment() -> None:
@@ -71,11 +71,11 @@ class Checker:
         if repair:
             self._store.empty_trash()
             remove_abandoned_scratch(self._store.settings.data)
-        for what, mend in self._findings():
+        for what, fix in self._findings():
             problem = Problem(what, repaired=False)
             if repair:
                 try:
-                    mend()
+                    fix()
                     problem.repaired = True
                 except InputError as error:
                     problem.advice = str(error)
@@ -120,12 +120,13 @@ class Checker:
                 self._report.unreachable += file is None
         elif self._stored_hash(original_key(row.sha256)) != row.sha256:
             yield Finding(
-                f"the original of {image} is missing or damaged", partial(self._mend_original, row)
+                f"the original of {image} is missing or damaged",
+                partial(self._repair_original, row),
             )
         if self._originals.thumbnail_frames(row) is None:
             yield Finding(
                 f"the thumbnail of {image} is missing or damaged",
-                partial(self._mend_thumbnail, row),
+                partial(self._repair_thumbnail, row),
             )
 
     def _check_attachments(self) -> Iterator[Finding]:
@@ -150,7 +151,7 @@ class Checker:
             sound = False
         if not sound:
             what = f"the code of image {row.id} ({row.name}) does not follow from its features"
-            yield Finding(what, partial(self._mend_code, row, encoding))
+            yield Finding(what, partial(self._repair_code, row, encoding))
 
     def _check_index(self) -> Iterator[Finding]:
         """Writers go on meanwhile, so whatever they changed is left out of the comparison."""
@@ -174,18 +175,18 @@ class Checker:
             for span in codes_changed_since(connection, view.state.revision):
                 suspects = suspects[(suspects < span.start) | (suspects >= span.stop)]
         if len(suspects):
-            mend = partial(self._mend_index, suspects.tolist())
-            yield Finding("the index's snapshot disagrees with the database", mend)
+            repair = partial(self._repair_index, suspects.tolist())
+            yield Finding("the index's snapshot disagrees with the database", repair)
         elif view.cache.saved_revision is None and self._store.settings.snapshot.exists():
             yield Finding("the index's snapshot is stale or damaged", view.cache.save)
 
-    def _mend_index(self, ids: list[int]) -> None:
-        for chunk in in_chunks(ids, _MENDED_AT_ONCE):
+    def _repair_index(self, ids: list[int]) -> None:
+        for chunk in in_chunks(ids, _REPAIRED_AT_ONCE):
             with self._database.write() as connection:
                 note_change(connection, "codes", chunk)  # Running servers read these again too.
         self._current.view().cache.save()
 
-    def _mend_original(self, row: PictureRow) -> None:
+    def _repair_original(self, row: PictureRow) -> None:
         key = original_key(row.sha256)
         self._set_aside(key)
         file = self._originals.from_folders(row)
@@ -194,10 +195,10 @@ class Checker:
         with file:
             self._blobs.put(key, file)
 
-    def _mend_thumbnail(self, row: PictureRow) -> None:
+    def _repair_thumbnail(self, row: PictureRow) -> None:
         self._blobs.put(thumbnail_key(row.sha256), self._originals.make_thumbnail(row))
 
-    def _mend_code(self, row: PictureRow, encoding: Encoding) -> None:
+    def _repair_code(self, row: PictureRow, encoding: Encoding) -> None:
         made = encode_picture(encoding, self._originals.frames(row, min_side=encoding.min_side))
         with self._database.write() as connection:
             encoding.require_current(connection)

@@ -34,11 +34,11 @@ _FROM_FEATURES_AT_ONCE = 512
 _FROM_PICTURES_AT_ONCE = 32
 _WITH_REGIONS_AT_ONCE = 128
 _APPLIED_AT_ONCE = 2000
-_POLITE_TRIES = 3
+_TRIES_WITHOUT_LOCK = 3
 
 _Row = TypeVar("_Row", PictureRow, MarkRow)
 
-_UNTIL_FOUND = Encoded(b"", b"")
+_NO_CODE = Encoded(b"", b"")  # A missing picture is encoded when its file is back.
 
 
 @dataclass
@@ -125,7 +125,7 @@ class Reencoder:
                 changed = codes_changed_since(connection, revision)
                 late, videos = codes.unstaged_ids(connection, new.epoch, changed)
                 waiting = len(late) + len(sessions.example_ids(connection) - self._examples.keys())
-                if videos or waiting > (tries >= _POLITE_TRIES) * self._batch:
+                if videos or waiting > (tries >= _TRIES_WITHOUT_LOCK) * self._batch:
                     continue
                 codes.stage(connection, new.epoch, self._encode_pictures(connection, late))
                 self._encode_examples(connection)
@@ -152,7 +152,7 @@ class Reencoder:
         reused = [row for row in rows if self._report.reuses_features and row.vector]
         made = packed(self._new, [unpacked(self._new, stored(row)) for row in reused])
         found = {row.id: each._replace(vector=None) for row, each in zip(reused, made, strict=True)}
-        return list(zip(rows, self._the_rest(rows, found, self._from_original), strict=True))
+        return list(zip(rows, self._completed(rows, found, self._from_original), strict=True))
 
     def _encode_examples(self, connection: Connection) -> None:
         old, new = self._old, self._new
@@ -180,11 +180,11 @@ class Reencoder:
         for ids in in_chunks(waiting, self._batch):
             marks = sessions.examples(connection, ids)
             found = {mark.id: each for mark in marks if (each := from_features(mark))}
-            made = self._the_rest(marks, found, from_picture)
+            made = self._completed(marks, found, from_picture)
             for mark, (code, vector, _) in zip(marks, made, strict=True):
                 self._examples[mark.id] = code, vector
 
-    def _the_rest(
+    def _completed(
         self,
         rows: Sequence[_Row],
         found: dict[int, Encoded],
@@ -201,7 +201,7 @@ class Reencoder:
 
     def _from_original(self, row: PictureRow) -> Encoded:
         if row.missing_since:
-            return _UNTIL_FOUND
+            return _NO_CODE
         with suppress(NotFoundError):
             return encode_picture(
                 self._new, self._originals.frames(row, min_side=self._new.min_side)
@@ -212,7 +212,7 @@ class Reencoder:
             return encode_picture(self._new, shown)
         with self._database.read() as connection:
             if pictures.with_id(connection, row.id) != row:
-                return _UNTIL_FOUND  # It has changed meanwhile, and will not be staged as this.
+                return _NO_CODE  # It has changed meanwhile, and will not be staged as this.
         raise InputError(
             f"Image {row.id} ({row.name}) has neither its original nor its thumbnail. "
             "Bring its file back or delete the image, and run this again."

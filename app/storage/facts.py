@@ -14,7 +14,6 @@ from sqlalchemy import BindParameter, bindparam, or_, select
 from app import limits
 from app.storage.changes import note_change
 from app.storage.database import AnyRow, Connection, in_chunks, insert_new
-from app.storage.pictures import PRESENT
 from app.storage.schema import facts, files, images, removed_tags, tags
 from app.storage.sharing import HOLDER
 from core.facts.dates import date_in_name
@@ -115,13 +114,6 @@ def chosen_names(connection: Connection, image_id: int) -> set[str]:
 def uploaded_sidecars(connection: Connection, image_id: int) -> list[Facts]:
     row = connection.execute(_OF, {"id": image_id}).first()
     return [said for _, said in _beside(row, ())] if row else []
-
-
-def unread_ids(connection: Connection) -> list[int]:
-    """The pictures that were indexed before facts were read."""
-    read = select(facts).where(facts.c.image_id == images.c.id, facts.c.is_read)
-    unread = select(images.c.id).where(images.c.sha256.is_not(None), PRESENT, ~read.exists())
-    return sorted(connection.scalars(unread))
 
 
 def set_beside(writing: Connection, path: bytes, beside: Beside) -> int | None:

@@ -1,8 +1,7 @@
 """Seeing again, the right way up, the pictures whose sidecars have turned them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import takewhile
 
 from PIL import Image
 
@@ -22,30 +21,25 @@ from core.decoding.picture import WHOLE
 from core.errors import InputError
 
 
-def turn_pictures(
-    store: Store,
-    encoding: Encoding,
-    among: Sequence[int] | None = None,
-    go_on: Callable[[], bool] = lambda: True,
-) -> int:
-    """Returns how many are still due, such as those whose originals are out of reach."""
+def turn_pictures(store: Store, encoding: Encoding, among: Sequence[int] | None = None) -> None:
+    """Those whose originals are out of reach are left to the `turning` job."""
     with store.database.read() as connection:
         due = turns.due_ids(connection, among)
-    originals, left = Originals(store), len(due)
-    for image_id in takewhile(lambda _: go_on(), due):
+    originals = Originals(store)
+    for image_id in due:
         try:
             row = originals.row(image_id)
             with whole_files, originals.original(row).file as file:
-                left -= not row.turn_due or _turn(store, encoding, row, read_still(file))
+                if row.turn_due:
+                    _turn(store, encoding, row, read_still(file))
         except (DiskFullError, UnavailableError):
             raise
         except InputError:
             continue
-    return left
 
 
-def _turn(store: Store, encoding: Encoding, row: AnyRow, content: bytes) -> bool:
-    """False if the picture has changed meanwhile."""
+def _turn(store: Store, encoding: Encoding, row: AnyRow, content: bytes) -> None:
+    """Unless the picture has changed meanwhile."""
     ignored = _ignored_orientation(content) if row.turn == turns.EXIF_IGNORED else 1
     step = turn_between(row.turn or turn_between(ignored, 1), row.turn_due)
     columns = {"turn": None if row.turn_due == 1 else row.turn_due, "turn_due": None}
@@ -68,7 +62,7 @@ def _turn(store: Store, encoding: Encoding, row: AnyRow, content: bytes) -> bool
         now = pictures.with_id(writing, row.id)
         same = ("sha256", "turn", "turn_due", "missing_since")
         if now is None or any(getattr(now, name) != getattr(row, name) for name in same):
-            return False
+            return
         pictures.update(writing, row.id, **columns)
         if encoded:
             codes.set_encoded(writing, encoding.epoch, row.id, encoded)
@@ -78,7 +72,6 @@ def _turn(store: Store, encoding: Encoding, row: AnyRow, content: bytes) -> bool
         if as_filed and ignored != 1:
             copies.unsign(writing, row.id)
             store.blobs.put(thumbnail_key(row.sha256), thumbnail(as_filed, THUMBNAIL_SIDE))
-    return True
 
 
 def _ignored_orientation(content: bytes) -> int:

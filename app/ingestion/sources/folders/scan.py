@@ -21,7 +21,6 @@ from app.ingestion.apply.turning import turn_pictures
 from app.ingestion.group.companions import is_companion
 from app.ingestion.group.folder import Neighbours, Place
 from app.ingestion.incoming import Incoming, Outcome
-from app.ingestion.late_facts import read_late
 from app.ingestion.pipeline import VIDEO, Pipeline
 from app.ingestion.progress import Tally
 from app.ingestion.raw_pairs import RawPairs
@@ -30,7 +29,7 @@ from app.ingestion.sources.folders.survey import DELETED, Found, Survey, is_own
 from app.ingestion.sources.folders.vanished import is_present, now_excluded, unlink, was_deleted
 from app.ingestion.sources.folders.videos import Started, VideoQueue, Waiting
 from app.pictures.folder_file import FolderFile
-from app.storage import facts, files, merging, pictures
+from app.storage import files, merging, pictures, turns
 from app.storage.database import AnyRow
 from app.storage.files import File, path_of, signature
 from app.storage.store import Store
@@ -87,10 +86,10 @@ class FolderIndexer:
     def sync(
         self,
         places: list[Place],
-        go_on: Callable[[], bool] = lambda: True,
+        should_continue: Callable[[], bool] = lambda: True,
         entering: Callable[[Path], None] = lambda _: None,
     ) -> None:
-        """`go_on` is asked before each file, and `entering` hears of each folder first.
+        """`should_continue` is asked before each file, and `entering` hears of each folder first.
 
         Watching, videos are left to `advance_videos`, so that later stills need not wait.
         """
@@ -104,29 +103,29 @@ class FolderIndexer:
         for root, start in places:
             if os.path.lexists(start):
                 entries = walk(root, entering, videos=True, exclude=exclude, start=start)
-                found = survey.changed(root, start, takewhile(lambda _: go_on(), entries))
+                found = survey.changed(root, start, takewhile(lambda _: should_continue(), entries))
                 changed |= {each.file: each for each in self._to_index(found)}
         raws = [file for file in changed if file and pairs.has_still(file)]
-        self._place_known(changed, [start for _, start in places], go_on)
-        if self._watching and go_on():
+        self._place_known(changed, [start for _, start in places], should_continue)
+        if self._watching and should_continue():
             self._drop_deleted(places, survey.unseen)
         new_raws = {file: changed.pop(file) for file in raws if file in changed}
-        self._add(self._edits_last(changed.values(), pairs), go_on)
-        for file in takewhile(lambda _: go_on(), raws):
+        self._add(self._edits_last(changed.values(), pairs), should_continue)
+        for file in takewhile(lambda _: should_continue(), raws):
             if pairs.join(file):
                 self.tally.found -= new_raws.pop(file, None) is not None
                 self.tally.skip(raw_pairs.SKIPPED)
-        self._add(self._edits_last(new_raws.values(), pairs), go_on)
+        self._add(self._edits_last(new_raws.values(), pairs), should_continue)
         if not self._watching:
             try:
-                while self._videos and go_on():
+                while self._videos and should_continue():
                     self.advance_videos()
             finally:
                 self.stop_videos()
-            with self._database.read() as connection:
-                unread = facts.unread_ids(connection)
-            sum(read_late(self._current, unread, go_on))
-        turn_pictures(self._store, self._current.encoding(), go_on=go_on)
+        with self._database.read() as connection:
+            due = turns.due_ids(connection)
+        for image_id in takewhile(lambda _: should_continue(), due):
+            turn_pictures(self._store, self._current.encoding(), [image_id])
         self._store.empty_trash()
 
     def advance_videos(self) -> set[Path]:
@@ -212,7 +211,10 @@ class FolderIndexer:
                 yield incoming
 
     def _place_known(
-        self, changed: dict[File | None, Incoming], starts: list[Path], go_on: Callable[[], bool]
+        self,
+        changed: dict[File | None, Incoming],
+        starts: list[Path],
+        should_continue: Callable[[], bool],
     ) -> None:
         """Leaves in `changed` the files with new content."""
         with self._database.read() as connection:
@@ -220,12 +222,12 @@ class FolderIndexer:
         maybe_known = [
             replace(each, only_if_known=True) for each in changed.values() if each.size in sizes
         ]
-        if go_on():
+        if should_continue():
             follow_renamed_folders(self._store, maybe_known)
         arrived = {each.file.path for each in maybe_known if each.file and not self._row(each)}
-        for file in self._add(maybe_known, go_on):
+        for file in self._add(maybe_known, should_continue):
             del changed[file]
-        if go_on() and (originals := follow_moved_files(self._store, starts, arrived)):
+        if should_continue() and (originals := follow_moved_files(self._store, starts, arrived)):
             for file in filter(None, changed):
                 changed[file] = replace(changed[file], may_succeed=originals.get(file.path))
 
@@ -265,12 +267,14 @@ class FolderIndexer:
             ]
         return any(map(files.may_be_unchanged, others))
 
-    def _add(self, given: Iterable[Incoming], go_on: Callable[[], bool]) -> list[File | None]:
+    def _add(
+        self, given: Iterable[Incoming], should_continue: Callable[[], bool]
+    ) -> list[File | None]:
         """Returns the files that need nothing more."""
         before: dict[File | None, AnyRow | None] = {}
 
         def noted() -> Iterator[Incoming]:
-            for incoming in takewhile(lambda _: go_on(), given):
+            for incoming in takewhile(lambda _: should_continue(), given):
                 before[incoming.file] = self._row(incoming)
                 yield incoming
 
@@ -291,19 +295,21 @@ class FolderIndexer:
                     arrived = []
         self._finish(arrived)
         return done + [
-            each.file for each in maybe_moved if go_on() and self._place_known_video(each, go_on)
+            each.file
+            for each in maybe_moved
+            if should_continue() and self._place_known_video(each, should_continue)
         ]
 
     def _finish(self, arrived: list[int]) -> None:
         turn_pictures(self._store, self._current.encoding(), arrived)
         self._current.copies.arrived(arrived)
 
-    def _place_known_video(self, incoming: Incoming, go_on: Callable[[], bool]) -> bool:
+    def _place_known_video(self, incoming: Incoming, should_continue: Callable[[], bool]) -> bool:
         """At once, or a video that has only moved would be missing until its turn."""
         row = self._row(incoming)
         job = self._pipeline.start_video(self._store, self._current.encoding(), incoming)
         while wait([job.done], _VIDEO_TURN_SECONDS).not_done:
-            if not go_on():
+            if not should_continue():
                 job.stop()
                 return False
         if (outcome := job.done.result()) is None or outcome is VIDEO:

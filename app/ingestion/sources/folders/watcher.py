@@ -10,12 +10,13 @@ import structlog
 
 from app.codes.current import CurrentCodes
 from app.ingestion.group.folder import Place
-from app.ingestion.pipeline import Pipeline, yield_to_queries
+from app.ingestion.pipeline import Pipeline
 from app.ingestion.progress import Progress
 from app.ingestion.sources.folders.events import Events, listen
 from app.ingestion.sources.folders.scan import FolderIndexer
 from app.ingestion.sources.folders.survey import is_own
 from app.ingestion.sources.folders.vanished import is_present
+from app.priority import yield_to_queries
 from app.storage import files
 from app.storage.failures import explained
 from core.file_names import is_sidecar
