@@ -13,11 +13,11 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 from app import limits
 from app.api import form_parser
 from app.api.problems import invalid_field
-from app.api.schemas import DEFAULT_LIMIT, Limit, Offset, OptionFields
+from app.api.schemas import Asking, NotInSessions, Offset, OptionFields
 from app.fields import ExternalId, Metadata, Request, Tags, Words
 from app.filter import Filter
 from app.ingestion.incoming import Incoming, Opener
-from app.search.question import Asked, ExampleFile, options_from
+from app.search.question import Asked, ExampleFile
 from app.search.records import Box
 from core.errors import InputError
 
@@ -55,7 +55,7 @@ def _chosen(files: list[Any]) -> list[Any]:
 
 
 Files = Annotated[list[UploadFile], BeforeValidator(_chosen)]
-Listed = Annotated[list[str], Field(description="Repeated, separated by commas, or a JSON list.")]
+FormList = Annotated[list[str], Field(description="Repeated, separated by commas, or a JSON list.")]
 Repeated = Annotated[list[ExternalId], Field(description="Repeated, as an id may hold a comma.")]
 
 
@@ -66,7 +66,7 @@ def _checked(field: str, validate: Callable[[Any], T], value: Any) -> T:
         raise invalid_field(error.errors(), field) from error
 
 
-def _listed(field: str, adapter: TypeAdapter[list[T]], values: list[str]) -> list[T]:
+def _parse_list(field: str, adapter: TypeAdapter[list[T]], values: list[str]) -> list[T]:
     items: list[Any] = []
     for value in values:
         if value.lstrip().startswith("["):
@@ -129,7 +129,7 @@ def _opener(file: UploadFile) -> Opener:
 class Upload(Request):
     files: Files = Field(min_length=1, description="A name may hold a relative path.")
     metadata: str | None = Field(None, description="A JSON object, given to every file.")
-    tags: Listed = []
+    tags: FormList = []
     items: str | None = Field(
         None,
         description="A JSON list with `{external_id, tags, metadata}`, or null, for each file. "
@@ -138,7 +138,7 @@ class Upload(Request):
 
     def incoming(self) -> list[Incoming]:
         common = Item(
-            tags=_listed("tags", _TAGS, self.tags) if self.tags else None,
+            tags=_parse_list("tags", _TAGS, self.tags) if self.tags else None,
             metadata=_checked("metadata", _METADATA.validate_json, self.metadata)
             if self.metadata
             else None,
@@ -161,7 +161,7 @@ def _joined(at: int, common: Item, own: Item | None) -> Item:
     return _checked(f"items.{at}", Item.model_validate, said)
 
 
-class UploadedJudgements(Request):
+class UploadedJudgements(Asking):
     positives: Files = []
     negatives: Files = []
     boxes: str | None = Field(
@@ -169,31 +169,26 @@ class UploadedJudgements(Request):
         description="Crops: a JSON list with a [left, top, right, bottom] of fractions, or null, "
         "for each file, positives first.",
     )
-    positive_ids: Listed = []
-    negative_ids: Listed = []
+    positive_ids: FormList = []
+    negative_ids: FormList = []
     positive_external_ids: Repeated = []
     negative_external_ids: Repeated = []
-    augment: bool = False
-    limit: Limit = DEFAULT_LIMIT
 
-    def asked(self, **more: Any) -> Asked:
+    def asked(self, **parsed: Any) -> Asked:
         files = [*self.positives, *self.negatives]
         boxes: list[Box | None] = [None] * len(files)
         if self.boxes:
             boxes = _checked("boxes", _BOXES.validate_json, self.boxes)
         if len(boxes) != len(files):
             raise InputError(f"boxes has {len(boxes)} entries for {len(files)} files.")
-        return Asked(
-            _listed("positive_ids", _IDS, self.positive_ids),
-            _listed("negative_ids", _IDS, self.negative_ids),
-            positive_external_ids=self.positive_external_ids,
-            negative_external_ids=self.negative_external_ids,
-            augment=self.augment,
+        return super().asked(
+            positives=_parse_list("positive_ids", _IDS, self.positive_ids),
+            negatives=_parse_list("negative_ids", _IDS, self.negative_ids),
             files=[
                 ExampleFile(_name(file), _opener(file), at < len(self.positives), box)
                 for at, (file, box) in enumerate(zip(files, boxes, strict=True))
             ],
-            **more,
+            **parsed,
         )
 
 
@@ -203,15 +198,16 @@ class UploadedSearch(UploadedJudgements, OptionFields):  # type: ignore[valid-ty
     filter: str | None = Field(None, description="A filter, as JSON.")
     offset: Offset = 0
 
-    def asked(self, **more: Any) -> Asked:
-        wanted, options = parse_filter(self.filter), options_from(dict(self))
-        return super().asked(
-            text=self.text, without=self.without, filter=wanted, options=options, **more
-        )
+    def asked(self, **parsed: Any) -> Asked:
+        return super().asked(filter=parse_filter(self.filter), **parsed)
+
+
+class SingleUploadedSearch(UploadedSearch, NotInSessions):
+    pass
 
 
 class UploadedSession(UploadedSearch):
-    seeds: Listed = []
+    seeds: FormList = []
 
-    def seed_ids(self) -> list[int]:
-        return _listed("seeds", _IDS, self.seeds)
+    def asked(self, **parsed: Any) -> Asked:
+        return super().asked(seeds=_parse_list("seeds", _IDS, self.seeds), **parsed)

@@ -47,26 +47,12 @@ RetryKey = Annotated[
     ),
 ]
 Without = Annotated[Words | None, Field(description="Words to steer away from.")]
-GroupBy = Annotated[
-    str | None,
-    Field(
-        min_length=1,
-        max_length=limits.NAME_LENGTH,
-        description="A metadata key. Only the best result of each value is listed.",
-    ),
-]
-MinSimilarity = Annotated[
-    float | None, Field(ge=-1, le=1, description="Leaves out what is less like the examples.")
-]
 MinProbability = Annotated[
     float | None, Field(ge=0, le=1, description="Where its matches begin; by default as it was.")
 ]
 DEFAULT_LIMIT = 50
 
-_ASKED_AS_GIVEN = (
-    *("augment", "text", "without", "vectors", "negative_vectors"),
-    *("positive_external_ids", "negative_external_ids"),
-)
+_ASKED = {each.name for each in fields(Asked)}
 _OPTION_FIELDS: dict[str, Any] = {
     each.name: (each.type, Field(each.default, **each.metadata)) for each in fields(Options)
 }
@@ -100,7 +86,35 @@ class Tagging(Chosen):
     remove: Tags = []
 
 
-class Judgements(Request):
+class Asking(Request):
+    """What JSON and forms share."""
+
+    augment: bool = Field(
+        False, description="Pool each crop or file with altered copies of itself."
+    )
+    limit: Limit = DEFAULT_LIMIT
+
+    def asked(self, **parsed: Any) -> Asked:
+        """Each field goes to the one of its name, unless that is among the `parsed`."""
+        given = {name: value for name, value in self if name in _ASKED}
+        if isinstance(self, OptionFields):
+            given["options"] = options_from(dict(self))
+        return Asked(**given | parsed)
+
+
+class NotInSessions(Request):
+    group_by: str | None = Field(
+        None,
+        min_length=1,
+        max_length=limits.NAME_LENGTH,
+        description="A metadata key. Only the best result of each value is listed.",
+    )
+    min_similarity: float | None = Field(
+        None, ge=-1, le=1, description="Leaves out what is less like the examples."
+    )
+
+
+class Judgements(Asking):
     positives: ExampleIds = []
     negatives: ExampleIds = []
     positive_external_ids: ExternalIds = []
@@ -110,35 +124,19 @@ class Judgements(Request):
     crops: list[Crop] = Field([], max_length=limits.PICTURE_EXAMPLES)
     text: Words | None = None
     without: Without = None
-    augment: bool = Field(False, description="Pool each crop with altered copies of itself.")
-    limit: Limit = DEFAULT_LIMIT
-
-    def asked(self, **more: Any) -> Asked:
-        more |= {name: getattr(self, name) for name in _ASKED_AS_GIVEN}
-        return Asked(self.positives, self.negatives, self.crops, **more)
 
 
 class Search(Judgements, OptionFields):  # type: ignore[valid-type, misc]
     filter: Filter | None = None
     offset: Offset = 0
 
-    def asked(self, **more: Any) -> Asked:
-        return super().asked(filter=self.filter, options=options_from(dict(self)), **more)
-
 
 class NewSession(Search):
     seeds: ExampleIds = Field([], description="Examples that nobody has judged, as of a theme.")
 
-    def seed_ids(self) -> list[int]:
-        return self.seeds
 
-
-class SingleSearch(Search):
-    group_by: GroupBy = None
-    min_similarity: MinSimilarity = None
-
-    def asked(self, **more: Any) -> Asked:
-        return super().asked(group_by=self.group_by, min_similarity=self.min_similarity, **more)
+class SingleSearch(Search, NotInSessions):
+    pass
 
 
 class Feedback(Judgements):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import structlog
 
-from app.storage import copies, covering
+from app.storage import concepts, copies
 from app.storage.blobs import read_blob, thumbnail_key
 from app.storage.database import Connection, in_chunks
 from app.storage.failures import explained
@@ -125,7 +125,7 @@ class CopyFinder:
                 if ids := _still_the_same(writing, each.copies):
                     joined.add(copies.join(writing, [each.row.id, *ids]))
             for group in copies.members(writing, joined).values():
-                covering.tag_copies(writing, group)
+                concepts.tag_copies(writing, group)
         with self._following:
             self._last_signature = max(last, self._last_signature)
         return True

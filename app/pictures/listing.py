@@ -56,7 +56,7 @@ class Listing:
         note_query()
         return None if wanted in (None, EVERYTHING) else _packed(self._passing(view, wanted))
 
-    def named(
+    def label_matches(
         self, view: View, text: str, sources: tuple[WordSource, ...]
     ) -> tuple[bitarray, bitarray]:
         """Those whose name, caption or a tag is this text; and the others that have its words."""

@@ -1,12 +1,15 @@
 """Drawing pictures by chance, for a person to judge."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from app.codes.current import CurrentCodes
 from app.errors import ConflictError
 from app.keys import Caller
-from app.search import history
-from app.search.pages import Paging
+from app.search import history, pages
+from app.search.completeness import completeness
+from app.search.pages import ALL_MATCHES
 from app.search.records import Shown
 from app.search.searcher import Searcher
 from app.search.sessions import changeable
@@ -21,22 +24,27 @@ class Auditor:
         self._database = current.store.database
         self._searcher = searcher
 
+    def pending(self, session_id: int, caller: Caller) -> list[int]:
+        """The pictures that an audit drew, and are yet to be judged."""
+        session, ranked = self._searcher.rank_session(session_id, caller, ALL_MATCHES)
+        return completeness(session, ranked, self._searcher.listing).pending if ranked else []
+
     def draw(self, session_id: int, caller: Caller, size: int) -> Shown:
         """Those that are waiting come first, so nobody can draw again until the pictures suit."""
         with self._database.read() as connection:
             changeable(connection, session_id, caller)
-        every_match = Paging(limit=0, show="matches", exact=True)
+        every_match = replace(ALL_MATCHES, exact=True)
         session, ranked = self._searcher.rank_session(session_id, caller, every_match)
         if ranked is None:
             raise InputError(f"Session {session_id} has no positive example left.")
-        standing = self._searcher.standing(session, ranked)
-        unjudged, part = ranked.ranking.unjudged(audit.DEEPEST), standing.next_part
-        order = {image_id: place for place, image_id in enumerate(standing.pending)}
-        waiting = unjudged.take(np.isin(unjudged.ids, standing.pending))
+        audited = completeness(session, ranked, self._searcher.listing)
+        unjudged, part = ranked.ranking.unjudged(audit.DEEPEST), audited.next_part
+        order = {image_id: place for place, image_id in enumerate(audited.pending)}
+        waiting = unjudged.take(np.isin(unjudged.ids, audited.pending))
         waiting = waiting.take(np.argsort([order[each] for each in waiting.ids.tolist()])[:size])
 
         within = unjudged.within(part.ids)
-        fresh = within.without(np.array(standing.pending, np.int64))
+        fresh = within.without(np.array(audited.pending, np.int64))
         random = np.random.default_rng()
         drawn = fresh.take(audit.draw(fresh.probabilities, size - len(waiting.ids), random, TUNED))
         if len(drawn.ids):
@@ -54,4 +62,4 @@ class Auditor:
                 if changeable(connection, session_id, caller).version != session.row.version:
                     raise ConflictError(f"Session {session_id} changed meanwhile. Ask again.")
                 sessions.add_draw(connection, session_id, columns)
-        return Shown(items=self._searcher.results(ranked, waiting.joined(drawn)))
+        return Shown(items=pages.results(self._database, ranked, waiting.joined(drawn)))

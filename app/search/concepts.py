@@ -13,9 +13,9 @@ from app.errors import ConflictError
 from app.exports.formats import Class, Exported, Sighting
 from app.filter import Filter
 from app.keys import LOCAL_USER, Caller
+from app.search import pages
 from app.search.history import Session, saved_concepts, saved_question
-from app.search.judged import Judged
-from app.search.pages import Paging
+from app.search.marks import Marks
 from app.search.positions import Position, positions
 from app.search.question import ExampleFile
 from app.search.rankings import Ranked
@@ -77,8 +77,8 @@ class Concepts:
             rows = zip(best.ids.tolist(), best.probabilities.tolist(), where, strict=True)
             found |= {each: {"probability": chance, **at._asdict()} for each, chance, at in rows}
         with self._database.read() as connection:
-            judged = Judged.of(connection, concepts.head(connection, concept_id).session_id)
-        return {each: judged.added_to(each, match) for each, match in found.items()}
+            marks = Marks.of(connection, concepts.head(connection, concept_id).session_id)
+        return {each: marks.added_to(each, match) for each, match in found.items()}
 
     def _located(
         self, concept_id: int, ids: Sequence[int], *, with_probabilities: bool
@@ -106,16 +106,21 @@ class Concepts:
         exact: bool | None = None,
     ) -> Exported:
         """The same of a session, saved or not."""
-        matches = self._searcher.located_matches(session_id, caller, ranking_id, exact)
+        matches = self._searcher.matches(session_id, caller, ranking_id, exact=exact)
         with self._database.read() as connection:
-            judged = Judged.of(connection, session_id)
-        return {each: judged.added_to(each, match) for each, match in matches.items()}
+            where = positions(connection, self._current.encoding(), matches.ids, matches.vectors)
+            marks = Marks.of(connection, session_id)
+        columns = matches.ids.tolist(), matches.scores.tolist(), matches.probabilities.tolist()
+        return {
+            each: marks.added_to(each, {"score": score, "probability": chance, **at._asdict()})
+            for each, score, chance, at in zip(*columns, where, strict=True)
+        }
 
     def classes(self, concept_ids: Sequence[int], up_to: int | None = None) -> list[Class]:
         """For a dataset. A judgement counts even if the concept was not saved again after it."""
         with self._database.frozen() as connection:
             heads = [concepts.head(connection, each) for each in dict.fromkeys(concept_ids)]
-            judgements = [Judged.of(connection, head.session_id, up_to) for head in heads]
+            judgements = [Marks.of(connection, head.session_id, up_to) for head in heads]
         classes = []
         for head, (right, wrong) in zip(heads, judgements, strict=True):
             ids = sorted({*self.image_ids(head.id, up_to), *right} - wrong)
@@ -143,20 +148,22 @@ class Concepts:
         ranking = engine.rank(ranked.query, ranked.view.corpus, cursor=engine.Cursor(model))
         near = ranking.likely(model.doubt).without(tagged)
         best = near.first(_DOUBTS_CONSIDERED)
-        items = self._searcher.results(ranked, best.take(np.argsort(-best.ids)).first(_DOUBTS))
+        items = pages.results(
+            self._database, ranked, best.take(np.argsort(-best.ids)).first(_DOUBTS)
+        )
         return Shown(items=[each.model_copy(update={"match": False}) for each in items])
 
     def save(self, name: str, session_id: int, min_probability: float | None = None) -> Concept:
         """Create the concept, or bring it up to date with its session."""
         if min_probability is not None:
             with self._database.write() as connection:
-                _named(connection, name, session_id)
+                _saved_as(connection, name, session_id)
                 if sessions.with_id(connection, session_id).min_probability != min_probability:
                     sessions.update(connection, session_id, min_probability=min_probability)
         session, ranked = self._rank(session_id)
         if ranked is None:
             raise InputError(f"Session {session_id} has no positive example left.")
-        existing = partial(_named, name=name, session_id=session_id)
+        existing = partial(_saved_as, name=name, session_id=session_id)
         return self.get(self._save(ranked, session, existing, name))
 
     def teach(
@@ -240,9 +247,8 @@ class Concepts:
 
     def _rank(self, session_id: int) -> tuple[Session, Ranked | None]:
         # A filter narrows what a session shows; the concept is for the whole collection.
-        every_match = Paging(limit=0, show="matches")
         return self._searcher.rank_session(
-            session_id, LOCAL_USER, every_match, whole_collection=True
+            session_id, LOCAL_USER, pages.ALL_MATCHES, whole_collection=True
         )
 
     def _save(
@@ -297,7 +303,7 @@ class Concepts:
                 change(connection, concept_id, chunk)
 
 
-def _named(connection: Connection, name: str, session_id: int) -> ConceptRow | None:
+def _saved_as(connection: Connection, name: str, session_id: int) -> ConceptRow | None:
     for concept in concepts.namesakes(connection, name):
         if concept.session_id != session_id:
             raise ConflictError(f"Another concept is named {concept.name!r}.")

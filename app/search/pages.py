@@ -37,6 +37,10 @@ class Paging:
         return self.offset + self.limit + 1
 
 
+ALL_MATCHES = Paging(limit=0, show="matches")
+"""For a ranking of which no page is shown."""
+
+
 def results(database: Database, ranked: Ranked, scored: Scored) -> list[Result]:
     """In the order given, leaving out any picture that has gone since the scan."""
     ids, encoding, cursor = scored.ids.tolist(), ranked.view.encoding, ranked.remembered.cursor

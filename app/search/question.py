@@ -75,6 +75,7 @@ class Asked:
     positive_external_ids: Sequence[str] = ()
     negative_external_ids: Sequence[str] = ()
     words_in: tuple[WordSource, ...] = WORD_SOURCES
+    seeds: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         if both := set(self.positives) & set(self.negatives):

@@ -55,7 +55,7 @@ class Ranked:
     query: Query
     ranking: Ranking
     remembered: Remembered
-    listed: Scored
+    results: Scored
     duplicates: Duplicates
     seconds: dict[str, float]
 

@@ -3,8 +3,6 @@
 import time
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 from bitarray import bitarray
 from bitarray.util import ones
@@ -20,10 +18,10 @@ from app.errors import (
 from app.keys import Caller
 from app.pictures.listing import Listing
 from app.search import history, pages
+from app.search.completeness import completeness
 from app.search.copies import ExampleCopies
-from app.search.named import with_named
-from app.search.pages import Paging
-from app.search.positions import positions
+from app.search.labels import with_label_matches
+from app.search.pages import ALL_MATCHES, Paging
 from app.search.question import Question, text_vector
 from app.search.rankings import (
     Origin,
@@ -33,8 +31,7 @@ from app.search.rankings import (
     new_id,
     still_there,
 )
-from app.search.records import Result, Results, SessionRound, Timings
-from app.search.standing import Standing, standing
+from app.search.records import Results, SessionRound, Timings
 from app.storage.failures import explained
 from core.query import engine
 from core.query.corpus import Corpus
@@ -50,7 +47,7 @@ class Searcher:
     def __init__(self, current: CurrentCodes, listing: Listing) -> None:
         self._current = current
         self._database = current.store.database
-        self._listing = listing
+        self.listing = listing
         self._rankings = Rankings()
         self._copies = ExampleCopies(current)
 
@@ -69,20 +66,20 @@ class Searcher:
         if paging.show != "ranking":
             # Without an id, a deleted match keeps its place, or the next page would skip one.
             shown = matches if paging.ranking_id else remembered.matches
-            ranked.listed = pages.ordered(self._listing, shown, paging.show)
+            ranked.results = pages.ordered(self.listing, shown, paging.show)
             if remembered.question.options.fold_duplicates:
-                ranked.listed, ranked.duplicates = fold(ranked.listed, ranked.view.corpus)
+                ranked.results, ranked.duplicates = fold(ranked.results, ranked.view.corpus)
         suggested = remembered.suggestions.first(0 if paging.offset else _SUGGESTIONS)
-        suggestions = self.results(ranked, suggested)
+        suggestions = pages.results(self._database, ranked, suggested)
         page = self._page(ranked, paging, started)
-        query, audited = ranked.query, self.standing(session, ranked)
+        query, audited = ranked.query, completeness(session, ranked, self.listing)
         unjudged = page.ranked - int(query.allows(query.marked).sum())
         return pages.session_round(
             session,
             remembered.state,
             page,
             ranking_id=remembered.id,
-            total=unjudged if paging.show == "ranking" else len(ranked.listed.ids),
+            total=unjudged if paging.show == "ranking" else len(ranked.results.ids),
             matches=len(matches.ids),
             unjudged_matches=len(matches.ids) - int(among(matches.ids, query.marked_right).sum()),
             estimate=audited.estimate,
@@ -92,15 +89,6 @@ class Searcher:
             advice=audited.advice,
             suggestions=suggestions,
         )
-
-    def standing(self, session: history.Session, ranked: Ranked) -> Standing:
-        count = partial(self._listing.count, ranked.view, session.question.filter)
-        return standing(session, ranked, count)
-
-    def pending(self, session_id: int, caller: Caller) -> list[int]:
-        """The pictures that an audit drew, and are yet to be judged."""
-        session, ranked = self.rank_session(session_id, caller, Paging(limit=0, show="matches"))
-        return self.standing(session, ranked).pending if ranked else []
 
     def round_after_change(self, session_id: int, caller: Caller, paging: Paging) -> SessionRound:
         try:
@@ -120,24 +108,9 @@ class Searcher:
         exact: bool | None = None,
     ) -> Scored:
         """The pictures marked right, at the best score, and then all the estimated matches."""
-        paging = Paging(limit=0, show="matches", ranking_id=ranking_id, exact=exact)
+        paging = replace(ALL_MATCHES, ranking_id=ranking_id, exact=exact)
         _, ranked = self.rank_session(session_id, caller, paging, whole_collection=whole_collection)
-        if ranked is None:
-            return Scored.nothing()
-        return ranked.matches
-
-    def located_matches(
-        self, session_id: int, caller: Caller, ranking_id: str | None, exact: bool | None
-    ) -> dict[int, dict[str, Any]]:
-        """Each match's `score`, `probability`, `box` and `time`."""
-        matches = self.matches(session_id, caller, ranking_id, exact=exact)
-        with self._database.read() as connection:
-            where = positions(connection, self._current.encoding(), matches.ids, matches.vectors)
-        columns = matches.ids.tolist(), matches.scores.tolist(), matches.probabilities.tolist()
-        return {
-            each: {"score": score, "probability": probability, **position._asdict()}
-            for each, score, probability, position in zip(*columns, where, strict=True)
-        }
+        return ranked.matches if ranked else Scored.nothing()
 
     def rank_session(
         self, session_id: int, caller: Caller, paging: Paging, *, whole_collection: bool = False
@@ -167,7 +140,7 @@ class Searcher:
 
     def rank_once(self, question: Question) -> Ranked:
         """For a question that is no session's, and will not be paged."""
-        return self._rank(question, None, Paging(limit=0, show="matches"), with_matches=False)
+        return self._rank(question, None, ALL_MATCHES, with_matches=False)
 
     def _rank(
         self, question: Question, reader: Hashable, paging: Paging, *, with_matches: bool
@@ -212,8 +185,8 @@ class Searcher:
                 self._rankings.bookmark(reader, remembered, paging.offset + paging.limit)
         fitting = time.perf_counter() - began - ranking.scan_seconds
         seconds = {"encode": encode_seconds, "train": fitting, "scan": ranking.scan_seconds}
-        listed = still_there(view, page.results) if origin else page.results
-        return Ranked(view, query, ranking, remembered, listed, page.duplicates, seconds)
+        results = still_there(view, page.results) if origin else page.results
+        return Ranked(view, query, ranking, remembered, results, page.duplicates, seconds)
 
     def _query(
         self, question: Question, view: View, cursor: engine.Cursor | None
@@ -225,14 +198,14 @@ class Searcher:
             for words in (question.text, question.without)
         )
         seconds = question.encode_seconds + time.perf_counter() - began
-        query = question.query(view, text, without, self._listing.mask(view, question.filter))
+        query = question.query(view, text, without, self.listing.mask(view, question.filter))
         query = self._copies.added_to(query, question, view)
         if question.group_by is not None:
-            query = replace(query, groups=self._listing.groups(view, question.group_by))
+            query = replace(query, groups=self.listing.groups(view, question.group_by))
         # Once a page has been listed, the cursor holds the pictures that the words name.
         if question.text and not (cursor and len(cursor.listed.ids)):
-            named = self._listing.named(view, question.text, question.words_in)
-            query = with_named(query, view, *named)
+            matching = self.listing.label_matches(view, question.text, question.words_in)
+            query = with_label_matches(query, view, *matching)
         return query, seconds
 
     def _earlier(self, question: Question, reader: Hashable, paging: Paging) -> Remembered | None:
@@ -249,7 +222,7 @@ class Searcher:
 
     def _corpus_at(self, view: View, origin: Origin) -> Corpus:
         """What a ranking that this process does not remember was made from."""
-        size = self._listing.count(view, None, origin.state.ids)
+        size = self.listing.count(view, None, origin.state.ids)
         if (corpus := self._current.corpus_at(view, origin.state, size)) is None:
             raise LostRankingError
         return corpus
@@ -258,10 +231,12 @@ class Searcher:
         view, ranking, stop = ranked.view, ranked.remembered, paging.offset + paging.limit
         ids = (ranking.state if paging.ranking_id else view.state).ids
         return Results(
-            results=self.results(ranked, ranked.listed.take(slice(paging.offset, stop))),
-            next_offset=stop if len(ranked.listed.ids) > stop else None,
+            results=pages.results(
+                self._database, ranked, ranked.results.take(slice(paging.offset, stop))
+            ),
+            next_offset=stop if len(ranked.results.ids) > stop else None,
             exact=ranking.exact,
-            ranked=self._listing.count(view, ranking.question.filter, ids),
+            ranked=self.listing.count(view, ranking.question.filter, ids),
             min_probability=ranking.cursor.model.min_probability,
             looks_like=list(
                 ranking.cursor.model.looks_like if ranking.question.has_examples else ()
@@ -269,9 +244,6 @@ class Searcher:
             top_bits=pages.top_bits(view.encoding, ranking.cursor.model),
             timings_ms=Timings.of(ranked.seconds | {"total": time.perf_counter() - started}),
         )
-
-    def results(self, ranked: Ranked, scored: Scored) -> list[Result]:
-        return pages.results(self._database, ranked, scored)
 
 
 def _before(stop: int, allowed: bitarray | None, view: View) -> bitarray | None:

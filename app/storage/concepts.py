@@ -8,10 +8,10 @@ from sqlalchemy import func, literal, select
 
 from app.errors import NotFoundError
 from app.storage.changes import note_change
-from app.storage.database import IDS, Connection, insert_new, rows_among
+from app.storage.database import IDS, Connection, in_chunks, insert_new, rows_among
 from app.storage.pictures import MISSING_IDS, PRESENT
 from app.storage.rows import ConceptRow, MarkRow
-from app.storage.schema import concepts, images, marks, members
+from app.storage.schema import concepts, images, marks, members, sessions
 from app.storage.sessions import BY_A_PERSON, IN_FORCE, IS_WHOLE, WHOLE, teaching
 
 _HEADS = select(
@@ -28,7 +28,7 @@ def heads(connection: Connection, *, session_id: int | None = None) -> list[Conc
 
 
 def namesakes(connection: Connection, name: str) -> list[ConceptRow]:
-    """The same spelling first: names that differ only in case could once be saved."""
+    """The same spelling first: older collections may hold names that differ only in case."""
     alike = [each for each in names(connection) if each.name.casefold() == name.casefold()]
     return sorted(alike, key=lambda concept: concept.name != name)
 
@@ -91,7 +91,7 @@ def verdicts(connection: Connection, ids: Sequence[int]) -> dict[int, dict[int, 
     return found
 
 
-def judgements(connection: Connection, session_id: int) -> list[MarkRow]:
+def present_marks(connection: Connection, session_id: int) -> list[MarkRow]:
     """The marks on pictures that are present, each saying whether it `is_whole`."""
     own = select(*marks.c["image_id", "positive", "box", "time"], IS_WHOLE).where(
         marks.c.session_id == session_id,
@@ -105,14 +105,13 @@ def judgements(connection: Connection, session_id: int) -> list[MarkRow]:
 
 def confirmed(connection: Connection, ids: Sequence[int]) -> set[tuple[int, str]]:
     """Each picture's id with the name of each concept whose session judges it right."""
-    judged = (
-        select(marks.c.image_id, concepts.c.name, marks.c.positive)
-        .join(concepts, concepts.c.session_id == marks.c.session_id)
-        .where(marks.c.image_id.in_(ids), IN_FORCE, BY_A_PERSON, WHOLE | marks.c.positive)
-    )
-    rows = connection.execute(judged).all()
-    right, wrong = ({(i, name) for i, name, said in rows if said == side} for side in (True, False))
-    return right - wrong
+    judged = verdicts(connection, ids)
+    return {
+        (image_id, concept.name)
+        for concept in names(connection)
+        for image_id, is_right in judged.get(concept.session_id, {}).items()
+        if is_right
+    }
 
 
 def insert(writing: Connection, **columns: Any) -> int:
@@ -167,3 +166,19 @@ def remove_members(writing: Connection, concept_id: int, ids: Sequence[int]) -> 
         own = members.delete().where(members.c.concept_id == concept_id)
         writing.execute(own.where(members.c.image_id.in_(ids)))
         note_change(writing, "concepts", ids)
+
+
+def tag_copies(writing: Connection, group: Sequence[int]) -> None:
+    """A mark on one copy counts for the others, in the concepts that were taught with it.
+
+    As in a ranking, a right mark wins, and a wrong one counts only if the session folds copies.
+    """
+    taught = select(concepts.c.id, concepts.c.session_id, sessions.c.fold_duplicates).join(sessions)
+    judged = verdicts(writing, group)
+    for concept in writing.execute(taught).all() if judged else ():
+        said = judged.get(concept.session_id, {})
+        is_right = any(said.values())
+        if is_right or (said and concept.fold_duplicates):
+            unmarked = [each for each in group if each not in said]
+            for chunk in in_chunks(unmarked):
+                (add_members if is_right else remove_members)(writing, concept.id, chunk)

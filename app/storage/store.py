@@ -62,7 +62,7 @@ class Store:
             return False
         default, identity = self._within
         with default.database.read() as connection:
-            entry = registry.named(connection, self.settings.collection)
+            entry = registry.with_name(connection, self.settings.collection)
         return entry is None or entry.uuid != identity
 
     def require_room(self) -> None:

@@ -13,7 +13,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import structlog
-from sqlalchemy import exc, select
+from sqlalchemy import ColumnElement, exc, select
 
 from app.errors import ConflictError, DiskFullError, NotFoundError, UnknownCollectionError
 from app.settings import COLLECTIONS_FOLDER, Settings, is_collection_name
@@ -24,12 +24,15 @@ from app.storage.failures import explained
 from app.storage.registry import DEFAULT, Entry
 from app.storage.rows import DeletedCollectionRow
 from app.storage.schema import collection, now
+from app.storage.server_schema import collections
 from app.storage.store import Store
 
 # Longer than a restore or a move takes.
 _MAKING_LASTS = timedelta(days=7)
 # A process that had the collection open may write more files, and other machines hold snapshots.
 _SWEPT_FOR = timedelta(days=1)
+_NAMELESS = collections.c.name.is_(None)
+_DELETED = select(collections).where(collections.c.deleted_at.is_not(None))
 
 log = structlog.get_logger()
 
@@ -48,7 +51,7 @@ class Stores:
         if name == DEFAULT.name:
             return DEFAULT
         with self._database.read() as connection:
-            return registry.named(connection, name) if is_collection_name(name) else None
+            return registry.with_name(connection, name) if is_collection_name(name) else None
 
     def require(self, name: str) -> Entry:
         if entry := self.find(name):
@@ -92,13 +95,12 @@ class Stores:
         self.default.require_room()
         with self._database.write() as connection:
             registry.require_free(connection, name)
-            registry.reserve(connection, entry.uuid, read_state(connection).storage)
+            row = {"uuid": entry.uuid, "storage": read_state(connection).storage}
+            connection.execute(collections.insert().values(**row, created_at=now()))
         try:
             yield entry
         finally:
-            with self._database.write() as connection:
-                abandoned = registry.abandon(connection, entry.uuid)
-            if abandoned:
+            if self._mark_deleted(collections.c.uuid == entry.uuid, _NAMELESS):
                 self.sweep(entry.uuid)
 
     def publish(self, entry: Entry) -> None:
@@ -116,28 +118,30 @@ class Stores:
             database.read() as connection,
         ):
             storage = connection.scalar(select(collection.c.storage))  # In any format.
+        this, remembered = collections.c.uuid == entry.uuid, {"storage": storage} if storage else {}
         try:
-            self._unlist(entry, storage)
+            self._mark_deleted(this, **remembered)
         except (DiskFullError, exc.OperationalError) as error:
             if not (self._database.embedded and isinstance(explained(error), DiskFullError)):
                 raise
             # Its own files make the room. A kill here leaves a name, which can be deleted again.
             shutil.rmtree(self._folder(entry.uuid), ignore_errors=True)
-            self._unlist(entry, storage)
+            self._mark_deleted(this, **remembered)
         self.sweep(entry.uuid)
 
     def abandon_unfinished(self, older_than: timedelta = _MAKING_LASTS) -> None:
+        begun = collections.c.created_at <= now() - older_than
+        unfinished = _NAMELESS & begun & collections.c.deleted_at.is_(None)
         with self._database.read() as connection:
-            unfinished = registry.unfinished(connection, now() - older_than)
-        for each in unfinished:
-            with self._database.write() as connection:
-                registry.abandon(connection, each)
+            found = connection.execute(select(collections).where(unfinished)).first()
+        if found:
+            self._mark_deleted(unfinished)
         self.sweep()
 
     def sweep(self, only: str | None = None) -> None:
         """Erase what deleted collections left. What cannot be erased now is tried again later."""
         with self._database.read() as connection:
-            rows = [row for row in registry.deleted(connection) if only in (None, row.uuid)]
+            rows = [row for row in connection.execute(_DELETED) if only in (None, row.uuid)]
         for row in rows:
             try:
                 self._erase(row)
@@ -145,9 +149,10 @@ class Stores:
                 reason = explained(error) or error
                 log.warning("a deleted collection will be erased later", reason=str(reason))
 
-    def _unlist(self, entry: Entry, storage: str | None) -> None:
+    def _mark_deleted(self, *which: ColumnElement[bool], **columns: str) -> int:
+        deletion = collections.update().where(*which).values(name=None, deleted_at=now(), **columns)
         with self._database.write() as connection:
-            registry.delete(connection, entry.uuid, storage)
+            return connection.execute(deletion).rowcount
 
     def _erase(self, row: DeletedCollectionRow) -> None:
         folder = self._folder(row.uuid)
@@ -158,7 +163,7 @@ class Stores:
             erase_blobs(row.storage, row.uuid)
         if row.deleted_at < now() - _SWEPT_FOR:
             with self._database.write() as connection:
-                registry.forget(connection, row.uuid)
+                connection.execute(collections.delete().where(collections.c.uuid == row.uuid))
 
     def _folder(self, uuid: str) -> Path:
         return self.default.settings.data / COLLECTIONS_FOLDER / uuid

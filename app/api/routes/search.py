@@ -1,29 +1,20 @@
 """Single queries, and the features that they take as examples."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import File
 
 from app.api import public
 from app.api.context import TheCaller, TheCollection
-from app.api.forms import UploadedSearch
+from app.api.forms import SingleUploadedSearch
 from app.api.routing import FILES, READ, SEARCH, Routes
-from app.api.schemas import Features, GroupBy, MinSimilarity, PathId, SingleSearch
+from app.api.schemas import Features, PathId, SingleSearch
 from app.collection.collection import Collection
 from app.keys import Caller
 from app.search.pages import Paging
-from app.search.question import Asked
 from app.search.records import Results
 
 route = Routes("search")
-
-
-class SingleUploadedSearch(UploadedSearch):
-    group_by: GroupBy = None
-    min_similarity: MinSimilarity = None
-
-    def asked(self, **more: Any) -> Asked:
-        return super().asked(group_by=self.group_by, min_similarity=self.min_similarity, **more)
 
 
 def _answer(

@@ -55,8 +55,8 @@ def _start(
     caller: Caller,
     retry_key: str | None,
 ) -> SessionRound:
-    question = collection.question(request.asked())
-    id = collection.sessions.create(question, caller, retry_key, request.seed_ids())
+    asked = request.asked()
+    id = collection.sessions.create(collection.question(asked), caller, retry_key, asked.seeds)
     return collection.searcher.round_after_change(id, caller, Paging(request.limit, request.offset))
 
 
@@ -187,7 +187,7 @@ def audit_session(
 @route("GET /v1/sessions/{id}/audit", READ)
 def list_pending(id: PathId, collection: TheCollection, caller: TheCaller) -> Selected:
     """The pictures that an audit drew, and are yet to be judged."""
-    ids = collection.searcher.pending(id, caller)
+    ids = collection.auditor.pending(id, caller)
     return Selected(count=len(ids), ids=ids)
 
 

@@ -9,7 +9,7 @@ from app.fields import within_limits
 from app.ingestion.analysis import Analysis
 from app.ingestion.apply.tagging import tag_pictures
 from app.ingestion.incoming import Incoming, Outcome, Status
-from app.storage import contents, copies, covering, facts, files, labels, pictures, turns
+from app.storage import concepts, contents, copies, facts, files, labels, pictures, turns
 from app.storage.blobs import Blobs, original_key, thumbnail_key
 from app.storage.changes import claim_ids
 from app.storage.codes import Encoded, unpack_codes
@@ -169,7 +169,7 @@ class Transaction:
                 replaced=self._replaced,
             )
         for twin in set(self._twins.values()):
-            covering.tag_copies(
+            concepts.tag_copies(
                 writing, [twin, *(i for i, of in self._twins.items() if of == twin)]
             )
 

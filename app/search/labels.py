@@ -15,7 +15,7 @@ _OTHER_LEADERS = 50  # More would bury what nobody has labelled.
 _STAND_INS = 20
 
 
-def with_named(query: Query, view: View, exact: bitarray, others: bitarray) -> Query:
+def with_label_matches(query: Query, view: View, exact: bitarray, others: bitarray) -> Query:
     """Where the features know no words, the pictures that these name are the examples."""
     query = replace(query, named=((exact, _EXACT_LEADERS), (others, _OTHER_LEADERS)))
     if view.encoding.text_encoder:

@@ -5,12 +5,13 @@ their own, so only they need auditing.
 """
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from app.pictures.listing import Listing
 from app.search import history
 from app.search.rankings import Ranked
 from app.search.records import Advice, Estimate, Lapse
@@ -46,7 +47,7 @@ class Part(NamedTuple):
     has_changed: bool
 
 
-class Standing(NamedTuple):
+class Completeness(NamedTuple):
     advice: Advice
     next_part: Part
     """Where a further draw would tell most."""
@@ -57,7 +58,8 @@ class Standing(NamedTuple):
     needed: int | None = None
 
 
-def standing(session: history.Session, ranked: Ranked, count: Counter) -> Standing:
+def completeness(session: history.Session, ranked: Ranked, listing: Listing) -> Completeness:
+    count = partial(listing.count, ranked.view, session.question.filter)
     subject = history.subject(session.row)
     rows = [row for row in session.draws if row.subject == subject]
     parts = list(_parts(rows, ranked, count))
@@ -65,7 +67,7 @@ def standing(session: history.Session, ranked: Ranked, count: Counter) -> Standi
     if not rows:
         teach = len(chosen) < _MARKS_BEFORE_AUDIT < parts[0].size
         lapsed: Lapse | None = "question" if session.draws else None
-        return Standing("teach" if teach else "audit", parts[0], [], lapsed=lapsed)
+        return Completeness("teach" if teach else "audit", parts[0], [], lapsed=lapsed)
 
     strata = (
         audit.Stratum(*ranked.ranking.histograms(p.ids, p.unjudged), p.known, p.draws)
@@ -77,7 +79,7 @@ def standing(session: history.Session, ranked: Ranked, count: Counter) -> Standi
         [first, *_], needed = lacking, max(sum(part.lacking for part in lacking), found.needed)
         lapsed = "departures" if first.has_changed else "arrivals" if first.ids.start else None
         needed = min(needed, sum(part.unjudged for part in lacking))
-        return Standing("audit", first, pending, None, lapsed, needed)
+        return Completeness("audit", first, pending, None, lapsed, needed)
     judged = sum(len(draw.logits) for part in parts for draw in part.draws)
     estimate = Estimate(**found._asdict(), judged=judged)
     advice = _advice(chosen, found)
@@ -86,7 +88,7 @@ def standing(session: history.Session, ranked: Ranked, count: Counter) -> Standi
     ]
     left = sum(part.unjudged for part in parts)
     needed = min(max(found.needed, 10), left) if advice == "audit_more" else 0
-    return Standing(advice, parts[int(np.argmax(doubts))], pending, estimate, None, needed)
+    return Completeness(advice, parts[int(np.argmax(doubts))], pending, estimate, None, needed)
 
 
 def _parts(rows: list[DrawRow], ranked: Ranked, count: Counter) -> Iterator[Part]:
@@ -101,7 +103,7 @@ def _parts(rows: list[DrawRow], ranked: Ranked, count: Counter) -> Iterator[Part
         size, known = count(ids), _within(right, ids)
         own = [row for row in rows if row.first_id == start]
         holding = [row for row in own if _still_holds(row, size, known, few)]
-        draws, pending = _judged(holding, ranked, verdicts)
+        draws, pending = _usable_draws(holding, ranked, verdicts)
         unjudged, judged = size - _within(marked, ids), sum(len(draw.logits) for draw in draws)
         is_minor = (
             size <= _ARRIVALS_ALLOWED * everything and _within(ranked.matches.ids, ids) <= few
@@ -123,7 +125,7 @@ def _still_holds(draw: DrawRow, size: int, known: int, few: float) -> bool:
     )
 
 
-def _judged(
+def _usable_draws(
     rows: list[DrawRow], ranked: Ranked, verdicts: dict[int, bool]
 ) -> tuple[tuple[audit.Draw, ...], list[int]]:
     """The draws as far as they count, and the pictures that are yet to be judged."""

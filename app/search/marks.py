@@ -7,15 +7,15 @@ from app.storage import concepts
 from app.storage.database import Connection
 
 
-class Judged(NamedTuple):
+class Marks(NamedTuple):
     right: dict[int, list[Position]]
     """Each with the boxes that were drawn on it, if any."""
     wrong: set[int]
 
     @classmethod
-    def of(cls, connection: Connection, session_id: int, up_to: int | None = None) -> "Judged":
+    def of(cls, connection: Connection, session_id: int, up_to: int | None = None) -> "Marks":
         """A right crop counts, unless the whole is wrong. A wrong one judges only itself."""
-        marks = concepts.judgements(connection, session_id)
+        marks = concepts.present_marks(connection, session_id)
         marks = [mark for mark in marks if up_to is None or mark.image_id <= up_to]
         wrong = {mark.image_id for mark in marks if mark.is_whole and not mark.positive}
         right: dict[int, list[Position]] = {}
