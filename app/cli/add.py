@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from app.cli.import_options import with_types
-from app.cli.options import ENCODING, EXCLUDE, RAY, UserPath, as_json, with_settings
-from app.cli.output import report, show_jobs
+from app.cli.options import ENCODING, EXCLUDE, RAY, UserPath, with_settings
+from app.cli.output import as_json, report, show_jobs
 from app.settings import Settings
 
 if TYPE_CHECKING:
@@ -49,7 +49,6 @@ def command(
     manifest: Path | None,
     types: dict[str, str],
     tags: list[str],
-    as_json: bool,
 ) -> None:
     """Index files and folders, which stay where they are.
 
@@ -66,11 +65,7 @@ def command(
         if manifest
         else _add(settings, list(paths), tags)
     )
-    report(
-        done.model_dump(exclude={"active", "found", "removed", "missing_folders"}),
-        _lines(done),
-        as_json=as_json,
-    )
+    report(done.model_dump(exclude={"active", "found", "removed", "missing_folders"}), _lines(done))
     if done.failed and not (done.added or done.duplicate or done.updated or done.unchanged):
         first = done.failures[0]
         raise click.ClickException(f"Nothing could be added. {first.name}: {first.reason}")

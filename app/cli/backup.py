@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from app.cli.options import UserPath, as_json, only_collection, with_place
-from app.cli.output import report_copy
+from app.cli.options import UserPath, only_collection, with_place
+from app.cli.output import as_json, report_copy
 from app.settings import Settings
 
 
@@ -15,7 +15,7 @@ from app.settings import Settings
 @only_collection("Save only this one, and no keys.")
 @with_place()
 @as_json
-def command(settings: Settings, file: Path, only: str | None, as_json: bool) -> None:
+def command(settings: Settings, file: Path, only: str | None) -> None:
     """Save every collection, and the keys, in one file. A server may keep running.
 
     Uploads are included; the originals in indexed folders are not.
@@ -24,4 +24,4 @@ def command(settings: Settings, file: Path, only: str | None, as_json: bool) -> 
     from app.storage.store import Store
 
     with closing(Store(settings, create=False)) as store:
-        report_copy(backup(store, file, only), f"saved in {file}", as_json=as_json)
+        report_copy(backup(store, file, only), f"saved in {file}")

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from app.cli.options import DEVICE, as_json, only_collection, with_place
-from app.cli.output import report
+from app.cli.options import DEVICE, only_collection, with_place
+from app.cli.output import as_json, report
 from app.settings import Settings
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @only_collection("Check only this one.")
 @with_place(DEVICE)
 @as_json
-def command(settings: Settings, repair: bool, only: str | None, as_json: bool) -> None:
+def command(settings: Settings, repair: bool, only: str | None) -> None:
     """Find and repair drift between the database, the stored files and the index.
 
     It fails if a problem remains. An original that belongs to no image is moved to the folder
@@ -30,7 +30,7 @@ def command(settings: Settings, repair: bool, only: str | None, as_json: bool) -
 
     with closing(Runtime(settings, create=False)) as runtime:
         found = runtime.collections.check(only, repair=repair)
-    report(asdict(found), _lines(found), as_json=as_json)
+    report(asdict(found), _lines(found))
     if remaining := [problem for problem in found.problems if not problem.repaired]:
         raise click.ClickException(f"{len(remaining):,} not repaired; first, {remaining[0].what}.")
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from app.cli.options import ENCODING, as_json, collection_name, with_place
-from app.cli.output import report
+from app.cli.options import ENCODING, collection_name, with_place
+from app.cli.output import as_json, report
 from app.settings import Settings
 
 if TYPE_CHECKING:
@@ -27,20 +27,20 @@ def command() -> None:
 @command.command("list")
 @with_place()
 @as_json
-def list_collections(settings: Settings, as_json: bool) -> None:
+def list_collections(settings: Settings) -> None:
     """Show each collection's name, size and features."""
     from app.runtime import Runtime
 
     with closing(Runtime(settings, create=False)) as runtime:
         found = list(map(runtime.collections.summary, runtime.collections.stores.entries()))
-    report([each.model_dump() for each in found], map(_line, found), as_json=as_json)
+    report([each.model_dump() for each in found], map(_line, found))
 
 
 @command.command("create")
 @click.argument("name", type=collection_name)
 @with_place(*ENCODING)
 @as_json
-def create(settings: Settings, name: str, as_json: bool) -> None:
+def create(settings: Settings, name: str) -> None:
     """Make an empty collection. `add --collection NAME` makes one too.
 
     Without --features, --descriptor or --regions, its first content decides: pictures are encoded
@@ -50,7 +50,7 @@ def create(settings: Settings, name: str, as_json: bool) -> None:
 
     with closing(Runtime(settings.without_encoding())) as runtime:
         made = runtime.collections.summary(runtime.collections.create(name, settings))
-    report(made.model_dump(), [f"The collection {name} is ready."], as_json=as_json)
+    report(made.model_dump(), [f"The collection {name} is ready."])
 
 
 @command.command("delete")

@@ -9,7 +9,7 @@ import click
 from click.core import ParameterSource
 
 from app import limits
-from app.cli.connection import Connection, connect
+from app.cli.connection import Connection, with_api
 from app.cli.export_options import (
     DATASETS,
     FORMATS,
@@ -18,10 +18,9 @@ from app.cli.export_options import (
     save_dataset,
     save_export,
 )
-from app.cli.options import DEVICE, UserPath, as_json, with_settings
-from app.cli.output import printable, report
+from app.cli.options import DEVICE, UserPath
+from app.cli.output import as_json, printable, report
 from app.cli.query_options import WithFileLists, examples, min_probability
-from app.settings import Settings
 
 _BYTES_AT_ONCE = limits.UPLOAD_BYTES // 2
 _EXAMPLES: dict[str, Any] = {"multiple": True, "type": UserPath(exists=True), "metavar": "PATH..."}
@@ -33,13 +32,12 @@ def command() -> None:
 
 
 @command.command("list")
-@with_settings()
+@with_api()
 @as_json
-def list_concepts(settings: Settings, as_json: bool) -> None:
+def list_concepts(api: Connection) -> None:
     """Print each one's name, how many images it tags, and its session."""
-    with connect(settings) as api:
-        found = api.get("concepts")
-    report(found, [*map(_line, found["items"])] or ["There are no concepts."], as_json=as_json)
+    found = api.get("concepts")
+    report(found, [*map(_line, found["items"])] or ["There are no concepts."])
 
 
 @command.command(cls=WithFileLists)
@@ -49,15 +47,10 @@ def list_concepts(settings: Settings, as_json: bool) -> None:
 @click.option("--text", metavar="WORDS", help="What it is, in words; needs siglip2 features.")
 @click.option("--without", metavar="WORDS", help="What to avoid, likewise.")
 @min_probability("How likely a picture must be for it to tag it; 0.4 at first.")
-@with_settings(DEVICE)
+@with_api(DEVICE)
 @as_json
 def teach(
-    settings: Settings,
-    name: str,
-    like: Sequence[Path],
-    unlike: Sequence[Path],
-    as_json: bool,
-    **lesson: Any,
+    api: Connection, name: str, like: Sequence[Path], unlike: Sequence[Path], **lesson: Any
 ) -> None:
     """Make a concept from examples, words or both; or teach more to the one of that name.
 
@@ -66,10 +59,9 @@ def teach(
     files = examples(*([p for each in given for p in _pictures(each)] for given in (like, unlike)))
     if len(files) > limits.EXAMPLES:
         raise click.ClickException(f"A concept takes at most {limits.EXAMPLES:,} examples.")
-    with connect(settings) as api:
-        for some in _requests(files):
-            concept = api.post_form("concepts/teach", some, name=name, **lesson)
-    report(concept, [_line(concept)], as_json=as_json)
+    for some in _requests(files):
+        concept = api.post_form("concepts/teach", some, name=name, **lesson)
+    report(concept, [_line(concept)])
 
 
 @command.command()
@@ -87,9 +79,9 @@ def teach(
 @click.option(
     "--max-side", type=click.IntRange(1), metavar="PIXELS", help="Shrink a dataset's pictures."
 )
-@with_settings()
+@with_api()
 def export(
-    settings: Settings,
+    api: Connection,
     names: Sequence[str],
     file_format: Any,
     out: Path | None,
@@ -106,33 +98,29 @@ def export(
         what = f"--{given[0].replace('_', '-')}" if given else "More than one concept"
         raise click.UsageError(f"{what} needs --format folders, coco or yolo.")
     check_destination(out, file_format)
-    with connect(settings) as api:
-        ids = ",".join(str(_named(api, name)["id"]) for name in names)
-        if file_format not in DATASETS:
-            save_export(
-                api.download(f"concepts/{ids}/export", format=file_format, place=place), out
-            )
-            return
-        options |= {"concepts": ids, "format": file_format, "place": place}
-        summary = save_dataset(api.download("export/dataset", **options), out)
+    ids = ",".join(str(_find(api, name)["id"]) for name in names)
+    if file_format not in DATASETS:
+        save_export(api.download(f"concepts/{ids}/export", format=file_format, place=place), out)
+        return
+    options |= {"concepts": ids, "format": file_format, "place": place}
+    summary = save_dataset(api.download("export/dataset", **options), out)
     for line in dict.fromkeys(_dataset_lines(summary)) if summary else ():
         click.echo(printable(line))
 
 
 @command.command()
 @click.argument("name")
-@with_settings()
+@with_api()
 @as_json
-def delete(settings: Settings, name: str, as_json: bool) -> None:
+def delete(api: Connection, name: str) -> None:
     """Take it off every picture. Its session stays, and `session save` brings it back."""
-    with connect(settings) as api:
-        concept = _named(api, name)
-        api.delete(f"concepts/{concept['id']}")
+    concept = _find(api, name)
+    api.delete(f"concepts/{concept['id']}")
     line = f"{concept['name']} is deleted; session {concept['session_id']} keeps what it was taught"
-    report(concept, [line], as_json=as_json)
+    report(concept, [line])
 
 
-def _named(api: Connection, name: str) -> dict[str, Any]:
+def _find(api: Connection, name: str) -> dict[str, Any]:
     name = unicodedata.normalize("NFC", name.strip())
     concepts: list[dict[str, Any]] = api.get("concepts")["items"]
     alike = [each for each in concepts if each["name"].casefold() == name.casefold()]

@@ -3,6 +3,7 @@
 They then import little, and so start at once.
 """
 
+import functools
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,7 +14,8 @@ from typing import Any
 import click
 import httpx
 
-from app import sockets
+from app import limits, sockets
+from app.cli.options import Command, Decorator, with_settings
 from app.settings import DEFAULT_COLLECTION, Settings
 from core.errors import InputError
 
@@ -50,8 +52,29 @@ def _given(values: Mapping[str, Any]) -> dict[str, Any]:
 class Connection:
     """Paths are those of the REST API, less `/v1/`. Parameters that are None are left out."""
 
-    def __init__(self, client: httpx.Client) -> None:
-        self._client = client
+    def __init__(self, settings: Settings, stack: ExitStack) -> None:
+        self.settings = settings
+        self._stack = stack
+
+    @functools.cached_property
+    def _client(self) -> httpx.Client:
+        """Not before it is needed, so that a mistake in the arguments is reported at once."""
+        transport, name = _running_server(self.settings, self._stack), self.settings.collection
+        if transport is None:
+            from app.cli.in_process import in_process
+
+            transport = self._stack.enter_context(in_process(self.settings))
+        root = f"{_HOST}/v1" if name == DEFAULT_COLLECTION else f"{_HOST}/v1/collections/{name}"
+        return httpx.Client(base_url=root, transport=transport, timeout=None, trust_env=False)
+
+    def items(self, path: str, **parameters: Any) -> list[dict[str, Any]]:
+        """Those of every page of a listing."""
+        items, cursor = [], None
+        while True:
+            page = self.get(path, limit=limits.PAGE_SIZE, cursor=cursor, **parameters)
+            items += page["items"]
+            if not (cursor := page["next_cursor"]):
+                return items
 
     def get(self, path: str, **parameters: Any) -> Any:
         return self._json("GET", path, params=_given(parameters))
@@ -122,18 +145,24 @@ def _running_server(settings: Settings, stack: ExitStack) -> httpx.BaseTransport
 
 @contextmanager
 def connect(settings: Settings) -> Iterator[Connection]:
-    name = settings.collection
-    root = f"{_HOST}/v1" if name == DEFAULT_COLLECTION else f"{_HOST}/v1/collections/{name}"
-    with ExitStack() as stack:
-        transport = _running_server(settings, stack)
-        if transport is None:
-            from app.cli.in_process import in_process
+    try:
+        with ExitStack() as stack:
+            yield Connection(settings, stack)
+    except httpx.TransportError as error:
+        raise click.ClickException(
+            "The running server broke off its answer. Its log may say why."
+        ) from error
 
-            transport = stack.enter_context(in_process(settings))
-        client = httpx.Client(base_url=root, transport=transport, timeout=None, trust_env=False)
-        try:
-            yield Connection(client)
-        except httpx.TransportError as error:
-            raise click.ClickException(
-                "The running server broke off its answer. Its log may say why."
-            ) from error
+
+def with_api(*options: Decorator) -> Decorator:
+    """Like `with_settings`, but the command is handed a `Connection` to that collection."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def connected(settings: Settings, **given: Any) -> None:
+            with connect(settings) as api:
+                command(api, **given)
+
+        return with_settings(*options)(connected)
+
+    return decorate

@@ -1,72 +1,51 @@
 """likethese duplicates"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from app import limits
-from app.cli.connection import connect
-from app.cli.export_options import export_option, format_of, place_option, save_export
-from app.cli.options import as_json, with_settings
-from app.cli.output import report, show_jobs
-from app.settings import Settings
+from app.cli.connection import Connection, with_api
+from app.cli.export_options import export_chosen, export_option
+from app.cli.options import FILTER
+from app.cli.output import as_json, image_line, report, show_jobs
+
+if TYPE_CHECKING:
+    from app.collection.collection import Collection
+    from app.filter import Filter
 
 
 @click.command("duplicates")
-@click.option("--filter", "wanted", metavar="JSON", help="A filter, as in the REST API.")
+@FILTER
 @export_option("Instead, write all but the spare copies")
-@place_option
-@with_settings()
+@with_api()
 @as_json
-def command(
-    settings: Settings, wanted: str | None, target: Path | None, place: bool | None, as_json: bool
-) -> None:
+def command(api: Connection, filter: str | None, target: Path | None, place: bool | None) -> None:
     """List the groups of copies, the best of each first, by id, size and path.
 
     Nothing is deleted.
     """
     if target:
-        kept = _export(settings, wanted, target, place)
-        report({"exported": kept}, [f"{kept:,} images written to {target}"], as_json=as_json)
+        export_chosen(api.settings, filter, target, place, _one_of_each)
         return
-    with connect(settings) as api:
-        if api.get("duplicates", filter=wanted, limit=1)["waiting"]:
-            from app.runtime import open_collection
+    first = api.get("duplicates", filter=filter, limit=1)
+    if first["waiting"]:
+        from app.runtime import open_collection
 
-            with open_collection(settings) as collection:
-                show_jobs(collection.jobs.finish("copies"))
-        page = api.get("duplicates", filter=wanted, limit=limits.PAGE_SIZE)
-        groups, imported = page["items"], page["without_pixels"]
-        while cursor := page["next_cursor"]:
-            page = api.get("duplicates", filter=wanted, limit=limits.PAGE_SIZE, cursor=cursor)
-            groups += page["items"]
-    lines = []
+        with open_collection(api.settings) as collection:
+            show_jobs(collection.jobs.finish("copies"))
+    groups, imported, lines = api.items("duplicates", filter=filter), first["without_pixels"], []
     for group in groups:
-        for image in group["images"]:
-            size = f"{image['width']}x{image['height']}"
-            lines.append(
-                f"{image['id']:>9} {size:>11}  {next(iter(image['paths']), image['name'])}"
-            )
+        lines += [image_line(x, f" {x['width']}x{x['height']}".rjust(12)) for x in group["images"]]
         more = len(group["ids"]) - len(group["images"])
         lines += [f"and {more:,} more", ""] if more else [""]
     spare = sum(len(group["ids"]) - 1 for group in groups)
     lines.append(f"{len(groups):,} groups, with {spare:,} spare copies")
     if imported:
         lines.append(f"{imported:,} imported codes have no pixels, and were not compared")
-    report({"items": groups, "without_pixels": imported}, lines, as_json=as_json)
+    report({"items": groups, "without_pixels": imported}, lines)
 
 
-def _export(settings: Settings, wanted: str | None, target: Path, place: bool | None) -> int:
-    """Returns how many images were written."""
-    from app.api.forms import parse_filter
-    from app.runtime import open_collection
-
-    chosen = parse_filter(wanted)
-    file_format = format_of(target)
-    with open_collection(settings) as collection:
-        show_jobs(collection.jobs.finish("copies"))
-        kept = collection.duplicates.one_of_each(chosen)
-        save_export(
-            collection.exports.stream(dict.fromkeys(kept), file_format, place=place), target
-        )
-    return len(kept)
+def _one_of_each(collection: "Collection", wanted: "Filter | None") -> list[int]:
+    show_jobs(collection.jobs.finish("copies"))
+    return collection.duplicates.one_of_each(wanted)

@@ -4,14 +4,20 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zipfile import ZipFile
 
 import click
 
-from app.cli.options import Command, Decorator, UserPath
+from app.cli.options import Decorator, UserPath, together
+from app.cli.output import report
+from app.settings import Settings
+
+if TYPE_CHECKING:
+    from app.collection.collection import Collection
+    from app.filter import Filter
 
 FORMATS = {
     "csv": "a table",
@@ -25,7 +31,7 @@ DATASETS = {
     "yolo": "the same for YOLO",
 }
 
-place_option = click.option(
+_place = click.option(
     "--place",
     is_flag=True,
     default=None,
@@ -34,7 +40,7 @@ place_option = click.option(
 
 
 def export_options(formats: dict[str, str]) -> Decorator:
-    options: Sequence[Decorator] = (
+    return together(
         click.option(
             "--format",
             "file_format",
@@ -44,15 +50,8 @@ def export_options(formats: dict[str, str]) -> Decorator:
             help="; ".join(f"{name}: {meaning}" for name, meaning in formats.items()) + ".",
         ),
         click.option("--out", type=UserPath(), help="Where to write, instead of the output."),
-        place_option,
+        _place,
     )
-
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
 
 
 def check_destination(out: Path | None, file_format: str) -> None:
@@ -67,17 +66,31 @@ def check_destination(out: Path | None, file_format: str) -> None:
 def export_option(what: str) -> Decorator:
     files = "to a new .csv, .jsonl or .zip file; or their sidecars to a .xmp.zip file."
     path = UserPath(dir_okay=False)
-    return click.option("--export", "target", type=path, metavar="FILE", help=f"{what} {files}")
+    target = click.option("--export", "target", type=path, metavar="FILE", help=f"{what} {files}")
+    return together(target, _place)
 
 
-def format_of(target: Path) -> Any:
-    """For the option --export, whose file must be new."""
-    file_format = target.name.lower().replace(".xmp.zip", ".xmp").split(".")[-1]
+def export_chosen(
+    settings: Settings,
+    filter: str | None,
+    target: Path,
+    place: bool | None,
+    choose: "Callable[[Collection, Filter | None], list[int]]",
+) -> None:
+    """For `export_option`. In this process, as they may be more than one request can name."""
+    from app.api.forms import parse_filter
+    from app.runtime import open_collection
+
+    wanted = parse_filter(filter)
+    file_format: Any = target.name.lower().replace(".xmp.zip", ".xmp").split(".")[-1]
     if file_format not in FORMATS or target.suffix.lower() == ".xmp":
         raise click.UsageError("--export needs a name that ends in .csv, .jsonl, .zip or .xmp.zip.")
     if target.exists():
         raise click.UsageError(f"{target} exists already.")
-    return file_format
+    with open_collection(settings) as collection:
+        ids = choose(collection, wanted)
+        save_export(collection.exports.stream(dict.fromkeys(ids), file_format, place=place), target)
+    report({"exported": len(ids)}, [f"{len(ids):,} images written to {target}"])
 
 
 def save_export(chunks: Iterable[bytes], out: Path | None) -> None:

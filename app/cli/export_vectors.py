@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from app.cli.export_options import check_destination
-from app.cli.options import UserPath, as_json, with_settings
-from app.cli.output import report
+from app.cli.options import UserPath, with_settings
+from app.cli.output import as_json, report
 from app.settings import Settings
 
 
@@ -20,7 +20,7 @@ from app.settings import Settings
 )
 @with_settings()
 @as_json
-def command(settings: Settings, file: Path, manifest: Path | None, as_json: bool) -> None:
+def command(settings: Settings, file: Path, manifest: Path | None) -> None:
     """Write every picture's features as a .npy of float32, and a manifest of its rows.
 
     import-vectors reads both.
@@ -46,5 +46,4 @@ def command(settings: Settings, file: Path, manifest: Path | None, as_json: bool
     report(
         {"vectors": rows, "width": width, "file": file, "manifest": manifest},
         [f"{rows:,} vectors of {width:,} numbers written to {file}, and their rows to {manifest}"],
-        as_json=as_json,
     )

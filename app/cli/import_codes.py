@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from app.cli.import_options import again, run_import, with_manifest, with_types
-from app.cli.options import UserPath, as_json, with_settings
+from app.cli.options import UserPath, with_settings
+from app.cli.output import as_json
 from app.settings import Settings
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from app.cli.options import UserPath
-from app.cli.output import printable, report
+from app.cli.output import printable, report, wants_json
 from app.settings import Settings
 
 if TYPE_CHECKING:
@@ -54,7 +54,6 @@ def run_import(
     *,
     types: dict[str, str],
     again: bool,
-    as_json: bool,
 ) -> None:
     from tqdm import tqdm
 
@@ -73,7 +72,7 @@ def run_import(
         for _ in collection.run_import(job):
             progress.update(tally.done - progress.n)
             for failure in tally.latest_failures:
-                if not as_json:
+                if not wants_json():
                     progress.write(printable(f"failed: {failure}"))
                 if len(failures) < _FAILURES_IN_JSON:
                     failures.append(failure._asdict())
@@ -87,7 +86,7 @@ def run_import(
     if manifest or tally.failed or tally.replaced:
         data |= {"replaced": tally.replaced, "failed": tally.failed}
         data |= {"failures": failures, "warnings": warnings}
-    report(data, _lines(tally, what, warnings), as_json=as_json)
+    report(data, _lines(tally, what, warnings))
     if failures and tally.failed == file.rows:
         raise click.ClickException(f"No row could be imported. The first: {failures[0]['reason']}.")
 

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from app import limits
-from app.cli.options import Decorator, as_json, collection_name, with_place
-from app.cli.output import printable, report
+from app.cli.options import Decorator, collection_name, with_place
+from app.cli.output import as_json, printable, report
 from app.settings import Settings
 
 if TYPE_CHECKING:
     from app.keys import Keys
     from app.storage.rows import KeyRow
     from app.storage.stores import Stores
+
+_key_id = click.argument("key_id", metavar="ID", type=click.IntRange(0, limits.LARGEST_ID))
 
 
 @contextmanager
@@ -27,7 +29,7 @@ def _keys(settings: Settings, *, create: bool = False) -> Iterator[tuple["Keys",
         yield Keys(store.database), Stores(store)
 
 
-def _standing(key: "KeyRow") -> str:
+def _rights(key: "KeyRow") -> str:
     if key.revoked_at or key.suspended:
         return "revoked" if key.revoked_at else "suspended"
     if key.only_searches:
@@ -92,7 +94,6 @@ def create(
     search_only: bool,
     fields: list[str],
     names: tuple[str, ...],
-    as_json: bool,
 ) -> None:
     """Print a new key. It cannot be shown again."""
     if fields and not search_only:
@@ -107,11 +108,11 @@ def create(
         )
     if fields:
         click.echo(_granted(key_id, fields), err=True)
-    report({"id": key_id, "key": key}, [key], as_json=as_json)
+    report({"id": key_id, "key": key}, [key])
 
 
 @command.command("update")
-@click.argument("key_id", metavar="ID", type=click.IntRange(0, limits.LARGEST_ID))
+@_key_id
 @_fields_option(required=True)
 @with_place()
 def update(settings: Settings, key_id: int, fields: list[str]) -> None:
@@ -124,7 +125,7 @@ def update(settings: Settings, key_id: int, fields: list[str]) -> None:
 @command.command("list")
 @with_place()
 @as_json
-def list_keys(settings: Settings, as_json: bool) -> None:
+def list_keys(settings: Settings) -> None:
     """Show each key's id, rights and name."""
     from app.keys import written
 
@@ -141,13 +142,13 @@ def list_keys(settings: Settings, as_json: bool) -> None:
             limit += f"  (fields: {','.join(fields) or 'none'})"
         described.append(row._asdict() | {"collections": names, "fields": fields})
         lines.append(
-            f"{row.id:>4}  {row.created_at:%Y-%m-%d}  {_standing(row):<11}  {row.name}{limit}"
+            f"{row.id:>4}  {row.created_at:%Y-%m-%d}  {_rights(row):<11}  {row.name}{limit}"
         )
-    report(described, lines, as_json=as_json)
+    report(described, lines)
 
 
 @command.command("revoke")
-@click.argument("key_id", metavar="ID", type=click.IntRange(0, limits.LARGEST_ID))
+@_key_id
 @with_place()
 def revoke(settings: Settings, key_id: int) -> None:
     """Stop a key from working."""
@@ -157,7 +158,7 @@ def revoke(settings: Settings, key_id: int) -> None:
 
 
 @command.command("resume")
-@click.argument("key_id", metavar="ID", type=click.IntRange(0, limits.LARGEST_ID))
+@_key_id
 @with_place()
 def resume(settings: Settings, key_id: int) -> None:
     """Let a key that `restore` suspended work again."""

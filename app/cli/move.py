@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from app.cli.options import UserPath, as_json, only_collection, with_place
-from app.cli.output import report_copy
+from app.cli.options import UserPath, only_collection, with_place
+from app.cli.output import as_json, report_copy
 from app.settings import Settings
 
 
@@ -23,7 +23,6 @@ def command(
     to_storage: str | None,
     to_data: Path | None,
     only: str | None,
-    as_json: bool,
 ) -> None:
     """Copy every collection to another database and storage, keeping every id.
 
@@ -36,4 +35,4 @@ def command(
         raise click.UsageError("Give --to-database URL or --to-data FOLDER.")
     destination = Settings(to_data or settings.data, to_database, to_storage)
     with closing(Store(settings, create=False)) as source, closing(Store(destination)) as target:
-        report_copy(move(source, target, only), "copied", as_json=as_json)
+        report_copy(move(source, target, only), "copied")

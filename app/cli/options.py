@@ -30,14 +30,17 @@ def collection_name(text: str) -> str:
         raise click.BadParameter(f"{error}.") from error
 
 
+def together(*options: Decorator) -> Decorator:
+    """As if they stood above the command in this order."""
+    return lambda command: functools.reduce(lambda inner, each: each(inner), options[::-1], command)
+
+
 def setting(name: str, description: str, **options: Any) -> Decorator:
     """An option that is also a LIKETHESE_* environment variable."""
     variable = "LIKETHESE_" + name.removeprefix("--").replace("-", "_").upper()
     options.setdefault("show_default", True)
     return click.option(name, envvar=variable, show_envvar=True, help=description, **options)
 
-
-as_json = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 
 PLACE = (
     setting(
@@ -94,6 +97,7 @@ EXCLUDE = click.option(
     metavar="PATTERN",
     help="Pass over what matches, written as in .gitignore: `*.gif`, `2019/rejects/`. Repeatable.",
 )
+FILTER = click.option("--filter", metavar="JSON", help="A filter, as in the REST API.")
 RAY = setting("--ray", "A Ray cluster's address, or `local`.", metavar="ADDRESS")
 
 
@@ -127,9 +131,6 @@ def with_place(*options: Decorator) -> Decorator:
             names = [field.name for field in fields(Settings) if field.name in given]
             return command(Settings(**{name: given.pop(name) for name in names}), **given)
 
-        decorated: Command = collect
-        for option in reversed((*PLACE, *options)):
-            decorated = option(decorated)
-        return decorated
+        return together(*PLACE, *options)(collect)
 
     return decorate

@@ -21,12 +21,30 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def report(data: Any, lines: Iterable[str], *, as_json: bool) -> None:
-    if as_json:
+as_json = click.option(
+    "--json",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _option, given: context.meta.update(json=given),
+    help="Print the report as JSON.",
+)
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta.get("json"))
+
+
+def report(data: Any, lines: Iterable[str]) -> None:
+    """The data if the command was given --json, and otherwise the lines."""
+    if wants_json():
         click.echo(json.dumps(data, default=str))
     else:
         for line in lines:
             click.echo(printable(line))
+
+
+def image_line(image: dict[str, Any], between: str = "") -> str:
+    return f"{image['id']:>9}{between}  {next(iter(image['paths']), image['name'])}"
 
 
 def show_jobs(progress: Iterable["JobProgress"]) -> None:
@@ -41,11 +59,11 @@ def show_jobs(progress: Iterable["JobProgress"]) -> None:
                 bar.update(step.done - bar.n)
 
 
-def report_copy(copied: "Copied", done: str, *, as_json: bool) -> None:
+def report_copy(copied: "Copied", done: str) -> None:
     lines = [f"warning: the original of {name} is missing" for name in copied.missing_originals]
     if copied.suspended_keys:
         lines.append(
             f"{copied.suspended_keys:,} keys are suspended, as some may have been revoked since. "
             "See `likethese keys list`, and `likethese keys resume ID` for those still wanted."
         )
-    report(asdict(copied), [*lines, f"{copied.images:,} images {done}"], as_json=as_json)
+    report(asdict(copied), [*lines, f"{copied.images:,} images {done}"])

@@ -2,14 +2,14 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from app.cli.connection import Connection
-from app.cli.options import Decorator, UserPath
+from app.cli.options import FILTER, Decorator, UserPath, together
 
 _FILE_LISTS = ("--like", "--unlike")
 _FILES: dict[str, Any] = {
@@ -17,19 +17,13 @@ _FILES: dict[str, Any] = {
     "type": UserPath(exists=True, dir_okay=False),
     "metavar": "FILE...",
 }
-_OPTIONS = (
+query_options = together(
     click.option("--like", help="What to find.", **_FILES),
     click.option("--unlike", help="What not to.", **_FILES),
     click.option("--text", metavar="WORDS", help="What to find, in words; needs siglip2 features."),
     click.option("--without", metavar="WORDS", help="What to avoid, likewise."),
-    click.option("--filter", metavar="JSON", help="A filter, as in the REST API."),
+    FILTER,
 )
-
-
-def query_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 class NumberRange(click.FloatRange):

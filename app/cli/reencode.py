@@ -2,15 +2,15 @@
 
 import click
 
-from app.cli.options import ENCODING, as_json, with_settings
-from app.cli.output import report, show_jobs
+from app.cli.options import ENCODING, with_settings
+from app.cli.output import as_json, report, show_jobs
 from app.settings import Settings
 
 
 @click.command("reencode")
 @with_settings(*ENCODING)
 @as_json
-def command(settings: Settings, as_json: bool) -> None:
+def command(settings: Settings) -> None:
     """Move the collection to another descriptor, to other features' default one, or to
     another number of regions.
 
@@ -41,5 +41,4 @@ def command(settings: Settings, as_json: bool) -> None:
             ),
             f"{images:,} images have {bits:,}-bit codes{parts}, made from their {source}",
         ],
-        as_json=as_json,
     )

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from app.cli.options import UserPath, as_json, only_collection, with_place
-from app.cli.output import report_copy
+from app.cli.options import UserPath, only_collection, with_place
+from app.cli.output import as_json, report_copy
 from app.settings import Settings
 
 
@@ -21,13 +21,11 @@ from app.settings import Settings
 )
 @with_place()
 @as_json
-def command(
-    settings: Settings, file: Path, keep_keys: bool, only: str | None, as_json: bool
-) -> None:
+def command(settings: Settings, file: Path, keep_keys: bool, only: str | None) -> None:
     """Bring a backup back, into an empty data folder or database.
 
     Its keys come back suspended, since a backup cannot know which were revoked later.
     """
     from app.maintenance.archive import restore
 
-    report_copy(restore(file, settings, only, keep_keys=keep_keys), "restored", as_json=as_json)
+    report_copy(restore(file, settings, only, keep_keys=keep_keys), "restored")

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from app import limits
-from app.cli.connection import connect
-from app.cli.options import DEVICE, as_json, with_settings
-from app.cli.output import report
+from app.cli.connection import Connection, with_api
+from app.cli.options import DEVICE
+from app.cli.output import as_json, report, wants_json
 from app.cli.query_options import (
     NumberRange,
     WithFileLists,
@@ -20,7 +20,6 @@ from app.cli.query_options import (
     result_lines,
     with_paths,
 )
-from app.settings import Settings
 
 
 @click.command("search", cls=WithFileLists)
@@ -37,30 +36,28 @@ from app.settings import Settings
     default=None,
     help="Add a heading, and probability and similarity first. By default, only on a terminal.",
 )
-@with_settings(DEVICE)
+@with_api(DEVICE)
 @as_json
 def command(
-    settings: Settings,
+    api: Connection,
     like: Sequence[Path],
     unlike: Sequence[Path],
     limit: int,
     details: bool | None,
-    as_json: bool,
     **query: Any,
 ) -> None:
     """Rank the collection by example files, words or both, and print score, id and path."""
     files, offset = examples(like, unlike), 0
     only_matches = query["min_probability"] is not None
     results: list[dict[str, Any]] = []
-    with connect(settings) as api:
-        while offset is not None and len(results) < limit:
-            size = min(limit - len(results), limits.PAGE_SIZE)
-            found = api.post_form("search/upload", files, limit=size, offset=offset, **query)
-            page, offset = found["results"], found["next_offset"]
-            results += with_paths(api, [each for each in page if each["match"] or not only_matches])
-            # Only pictures that the words name come before likelier ones.
-            if only_matches and not all(each["match"] or each["named"] for each in page):
-                break
-    report(found | {"results": results}, result_lines(results, details), as_json=as_json)
-    for line in () if as_json else likeness_lines(found):
+    while offset is not None and len(results) < limit:
+        size = min(limit - len(results), limits.PAGE_SIZE)
+        found = api.post_form("search/upload", files, limit=size, offset=offset, **query)
+        page, offset = found["results"], found["next_offset"]
+        results += with_paths(api, [each for each in page if each["match"] or not only_matches])
+        # Only pictures that the words name come before likelier ones.
+        if only_matches and not all(each["match"] or each["named"] for each in page):
+            break
+    report(found | {"results": results}, result_lines(results, details))
+    for line in () if wants_json() else likeness_lines(found):
         click.echo(line, err=True)

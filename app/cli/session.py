@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from app import limits
-from app.cli.connection import Connection, connect
+from app.cli.connection import Connection, with_api
 from app.cli.export_options import FORMATS, check_destination, export_options, save_export
-from app.cli.options import DEVICE, Decorator, as_json, with_settings
-from app.cli.output import report
+from app.cli.options import DEVICE, Decorator, together
+from app.cli.output import as_json, report
 from app.cli.query_options import (
     WithFileLists,
     examples,
@@ -20,7 +20,6 @@ from app.cli.query_options import (
     result_lines,
     with_paths,
 )
-from app.settings import Settings
 
 _ADVICE = {
     "teach": "mark the suggestions, with `session mark`",
@@ -55,12 +54,16 @@ def _ids(name: str, description: str) -> Decorator:
 _session = click.argument(
     "session_id", metavar="SESSION", type=click.IntRange(0, limits.LARGEST_ID)
 )
-_limit = click.option(
-    "--limit",
-    type=click.IntRange(1, limits.PAGE_SIZE),
-    default=10,
-    show_default=True,
-    help="How many results to show.",
+_shows_round = together(
+    click.option(
+        "--limit",
+        type=click.IntRange(1, limits.PAGE_SIZE),
+        default=10,
+        show_default=True,
+        help="How many results to show.",
+    ),
+    with_api(DEVICE),
+    as_json,
 )
 
 
@@ -77,33 +80,26 @@ def command() -> None:
 @_ids("--right", "Ids of pictures that show it, with commas between.")
 @_ids("--seeds", "Ids of examples that you have not judged, such as a theme's.")
 @min_probability("Where its matches begin; 0.4 by default.")
-@_limit
-@with_settings(DEVICE)
-@as_json
+@_shows_round
 def start(
-    settings: Settings,
+    api: Connection,
     like: Sequence[Path],
     unlike: Sequence[Path],
     right: list[int],
     seeds: list[int],
-    as_json: bool,
     **query: Any,
 ) -> None:
     """Begin from example files, ids, words or several of those."""
-    with connect(settings) as api:
-        query |= {"positive_ids": ",".join(map(str, right)), "seeds": ",".join(map(str, seeds))}
-        _show(api, api.post_form("sessions/upload", examples(like, unlike), **query), as_json)
+    query |= {"positive_ids": ",".join(map(str, right)), "seeds": ",".join(map(str, seeds))}
+    _show(api, api.post_form("sessions/upload", examples(like, unlike), **query))
 
 
 @command.command()
 @_session
-@_limit
-@with_settings(DEVICE)
-@as_json
-def show(settings: Settings, session_id: int, limit: int, as_json: bool) -> None:
+@_shows_round
+def show(api: Connection, session_id: int, limit: int) -> None:
     """Print the best results, the suggestions, how complete it is and what to do next."""
-    with connect(settings) as api:
-        _show(api, api.get(f"sessions/{session_id}", limit=limit), as_json)
+    _show(api, api.get(f"sessions/{session_id}", limit=limit))
 
 
 @command.command()
@@ -111,15 +107,12 @@ def show(settings: Settings, session_id: int, limit: int, as_json: bool) -> None
 @min_probability("Where its matches begin.")
 @click.option("--text", metavar="WORDS", help="What to find; '' clears the words.")
 @click.option("--without", metavar="WORDS", help="What to avoid, likewise.")
-@_limit
-@with_settings(DEVICE)
-@as_json
-def change(settings: Settings, session_id: int, limit: int, as_json: bool, **given: Any) -> None:
+@_shows_round
+def change(api: Connection, session_id: int, limit: int, **given: Any) -> None:
     """Change where its matches begin, or its words. This is no round, so `undo` leaves it."""
     if all(value is None for value in given.values()):
         raise click.UsageError("Give --min-probability, --text or --without.")
-    with connect(settings) as api:
-        _show(api, api.patch(f"sessions/{session_id}", limit=limit, **given), as_json)
+    _show(api, api.patch(f"sessions/{session_id}", limit=limit, **given))
 
 
 @command.command()
@@ -127,38 +120,31 @@ def change(settings: Settings, session_id: int, limit: int, as_json: bool, **giv
 @_ids("--right", "Ids of pictures that show it, with commas between.")
 @_ids("--wrong", "Ids of pictures that do not.")
 @click.option("--rest-wrong", is_flag=True, help="All others that an audit has drawn are wrong.")
-@_limit
-@with_settings(DEVICE)
-@as_json
+@_shows_round
 def mark(
-    settings: Settings,
+    api: Connection,
     session_id: int,
     right: list[int],
     wrong: list[int],
     rest_wrong: bool,
     limit: int,
-    as_json: bool,
 ) -> None:
     """Judge pictures, as one round."""
     if not (right or wrong or rest_wrong):
         raise click.UsageError("Give --right IDS, --wrong IDS or --rest-wrong.")
-    with connect(settings) as api:
-        if rest_wrong:
-            pending = api.get(f"sessions/{session_id}/audit")["ids"]
-            wrong = [*wrong, *set(pending) - set(right)]
-        judged = {"positives": right, "negatives": wrong, "limit": limit}
-        _show(api, api.post(f"sessions/{session_id}/feedback", judged), as_json)
+    if rest_wrong:
+        pending = api.get(f"sessions/{session_id}/audit")["ids"]
+        wrong = [*wrong, *set(pending) - set(right)]
+    judged = {"positives": right, "negatives": wrong, "limit": limit}
+    _show(api, api.post(f"sessions/{session_id}/feedback", judged))
 
 
 @command.command()
 @_session
-@_limit
-@with_settings(DEVICE)
-@as_json
-def undo(settings: Settings, session_id: int, limit: int, as_json: bool) -> None:
+@_shows_round
+def undo(api: Connection, session_id: int, limit: int) -> None:
     """Take back the last round."""
-    with connect(settings) as api:
-        _show(api, api.post(f"sessions/{session_id}/undo", limit=limit), as_json)
+    _show(api, api.post(f"sessions/{session_id}/undo", limit=limit))
 
 
 @command.command()
@@ -170,53 +156,50 @@ def undo(settings: Settings, session_id: int, limit: int, as_json: bool) -> None
     show_default=True,
     help="How many to draw.",
 )
-@with_settings(DEVICE)
+@with_api(DEVICE)
 @as_json
-def audit(settings: Settings, session_id: int, size: int, as_json: bool) -> None:
+def audit(api: Connection, session_id: int, size: int) -> None:
     """Draw pictures by chance. Judge them all with `mark`, and it says how much was missed."""
-    with connect(settings) as api:
-        items = with_paths(api, api.post(f"sessions/{session_id}/audit", {"size": size})["items"])
+    items = with_paths(api, api.post(f"sessions/{session_id}/audit", {"size": size})["items"])
     lines = [f"{each['id']:>9}  {each['path'] or each['name']}" for each in items]
     then = f"Next: likethese session mark {session_id} --right IDS --rest-wrong"
-    report({"items": items}, [*lines, then if items else "All are judged."], as_json=as_json)
+    report({"items": items}, [*lines, then if items else "All are judged."])
 
 
 @command.command()
 @_session
 @click.argument("name")
 @min_probability("Where its matches begin, in the session too; by default as they do now.")
-@with_settings(DEVICE)
+@with_api(DEVICE)
 @as_json
-def save(settings: Settings, session_id: int, name: str, as_json: bool, **given: Any) -> None:
+def save(api: Connection, session_id: int, name: str, **given: Any) -> None:
     """Save it as a concept, which tags its matches now and as pictures arrive."""
-    with connect(settings) as api:
-        concept = api.post("concepts", {"name": name, "session_id": session_id, **given})
-    report(concept, [f"{concept['name']} tags {concept['images']:,} images"], as_json=as_json)
+    concept = api.post("concepts", {"name": name, "session_id": session_id, **given})
+    report(concept, [f"{concept['name']} tags {concept['images']:,} images"])
 
 
 @command.command()
 @_session
 @export_options(FORMATS)
-@with_settings(DEVICE)
+@with_api(DEVICE)
 def export(
-    settings: Settings, session_id: int, file_format: Any, out: Path | None, place: bool | None
+    api: Connection, session_id: int, file_format: Any, out: Path | None, place: bool | None
 ) -> None:
     """Write the matches."""
     check_destination(out, file_format)
-    with connect(settings) as api:
-        chunks = api.download(f"sessions/{session_id}/export", format=file_format, place=place)
-        save_export(chunks, out)
+    chunks = api.download(f"sessions/{session_id}/export", format=file_format, place=place)
+    save_export(chunks, out)
 
 
-def _show(api: Connection, found: dict[str, Any], as_json: bool) -> None:
+def _show(api: Connection, found: dict[str, Any]) -> None:
     lines = []
     for title, part in (("Best results", "results"), ("Suggestions", "suggestions")):
         found[part] = with_paths(api, found[part])
         lines += [title, *result_lines(found[part])]
-    report(found, [*lines, *likeness_lines(found), *_standing(found)], as_json=as_json)
+    report(found, [*lines, *likeness_lines(found), *_state_lines(found)])
 
 
-def _standing(found: dict[str, Any]) -> Iterator[str]:
+def _state_lines(found: dict[str, Any]) -> Iterator[str]:
     right, more = found["matches"] - found["unjudged_matches"], found["unjudged_matches"]
     others = f"{more:,} more" if more else "no other"
     least = f"a probability of {found['min_probability']:g} or more"

@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
-from app.cli.options import as_json, with_settings
-from app.cli.output import report
+from app.cli.options import FILTER, with_settings
+from app.cli.output import as_json, report
 from app.settings import Settings
 
 
 @click.command("sidecars")
 @click.option("--dry-run", is_flag=True, help="Only say what would be written.")
-@click.option("--filter", "wanted", metavar="JSON", help="A filter, as in the REST API.")
+@FILTER
 @click.option(
     "--naming",
     type=click.Choice(["auto", "full", "stem"]),
@@ -27,7 +27,7 @@ from app.settings import Settings
 @with_settings()
 @as_json
 def command(
-    settings: Settings, dry_run: bool, wanted: str | None, naming: Any, rewrite: bool, as_json: bool
+    settings: Settings, dry_run: bool, filter: str | None, naming: Any, rewrite: bool
 ) -> None:
     """Write tags, concepts, captions, ratings and dates in XMP sidecars beside the originals.
 
@@ -38,7 +38,7 @@ def command(
     from app.runtime import open_collection
 
     with open_collection(settings) as collection:
-        ids = collection.listing.ids(collection.current.view(), parse_filter(wanted)).tolist()
+        ids = collection.listing.ids(collection.current.view(), parse_filter(filter)).tolist()
         done = collection.exports.write_sidecars(ids, naming, dry_run=dry_run, rewrite=rewrite)
     created, updated = ("to create", "to update") if dry_run else ("created", "updated")
     lines = [
@@ -50,5 +50,5 @@ def command(
     ]
     if done.without_files:
         lines.append(f"{done.without_files:,} images lie in no folder; export those as xmp")
-    report(done.model_dump(), lines, as_json=as_json)
+    report(done.model_dump(), lines)
     sys.exit(bool(done.skipped))

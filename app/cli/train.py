@@ -8,7 +8,7 @@ import click
 from app.cli import output
 from app.cli import training_options as options
 from app.cli.options import DEVICE
-from app.cli.options import as_json as json_option
+from app.cli.output import as_json
 from core.descriptors.descriptor import Descriptor
 from core.descriptors.layout import LAYOUTS, Layout
 from core.descriptors.learners import FEWEST_PICTURES, METHODS, NAMED_METHODS, check_length
@@ -61,7 +61,7 @@ from core.errors import InputError
 @click.option("--exclude", type=options.Several(click.STRING), default=(), help="Classes to omit.")
 @options.seed_option
 @DEVICE
-@json_option
+@as_json
 def command(
     method: str,
     folder: Path | None,
@@ -78,7 +78,6 @@ def command(
     per_class: int | None,
     exclude: tuple[str, ...],
     seed: int,
-    as_json: bool,
 ) -> None:
     """Learn a descriptor from FOLDER, which holds a folder of pictures for each class.
 
@@ -118,7 +117,7 @@ def command(
     descriptor.save(out)
     report = {name: getattr(descriptor, name) for name in ("method", "features", "bits")}
     summary = f"Wrote {out}: {method} on {descriptor.features} features, {descriptor.bits:,} bits."
-    output.report({"out": out, **report, "encoding": encoding}, [summary], as_json=as_json)
+    output.report({"out": out, **report, "encoding": encoding}, [summary])
 
 
 def _from_words(path: Path, features: str, bits: int | None) -> Descriptor:

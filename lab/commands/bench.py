@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from app.cli.options import DEVICE, UserPath, as_json
-from app.cli.output import report
+from app.cli.options import DEVICE, UserPath
+from app.cli.output import as_json, report, wants_json
 from core.errors import InputError
 from core.extras import require
 
@@ -83,12 +83,7 @@ _ROWS = {
 @DEVICE
 @as_json
 def command(
-    rows: tuple[str, ...],
-    work: Path | None,
-    plots: Path | None,
-    avx2: bool,
-    as_json: bool,
-    **options: Any,
+    rows: tuple[str, ...], work: Path | None, plots: Path | None, avx2: bool, **options: Any
 ) -> None:
     """Measure speed on this machine, beside the peers that are installed.
 
@@ -134,8 +129,8 @@ def command(
     results: dict[str, dict[str, Any]] = {}
     with tempfile.TemporaryDirectory() as scratch:
         setup = Setup(work=work or Path(scratch), **options)
-        if not as_json:
-            report(None, _lines(heading["machine"] | {"size": setup.size}), as_json=False)
+        if not wants_json():
+            report(None, _lines(heading["machine"] | {"size": setup.size}))
         for name, measure in measures.items():
             try:
                 results[name] = measure(setup)
@@ -143,13 +138,13 @@ def command(
                 if "all" not in rows:
                     raise InputError(f"{name}: {error}") from error
                 results[name] = {"skipped": str(error)}
-            if not as_json:
-                report(None, ["", name, *_lines(results[name])], as_json=False)
+            if not wants_json():
+                report(None, ["", name, *_lines(results[name])])
     if plots:
         from lab.bench.plots import draw
 
         draw(results, plots)
-    report(heading | {"rows": results}, [], as_json=as_json)
+    report(heading | {"rows": results}, [])
 
 
 def _lines(figures: dict[str, Any]) -> Iterator[str]:

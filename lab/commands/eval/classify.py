@@ -7,7 +7,7 @@ import click
 from app.cli import output
 from app.cli import training_options as options
 from app.cli.options import DEVICE
-from app.cli.options import as_json as json_option
+from app.cli.output import as_json
 from core.errors import InputError
 
 MAX_KERNEL_ROWS = 40_000
@@ -42,7 +42,7 @@ MAX_KERNEL_ROWS = 40_000
 @options.per_class_option
 @options.seed_option
 @DEVICE
-@json_option
+@as_json
 def command(
     train: Path,
     test: Path | None,
@@ -53,7 +53,6 @@ def command(
     augment: str,
     per_class: int | None,
     seed: int,
-    as_json: bool,
 ) -> None:
     """Measure classification accuracy. TRAIN is a folder of class folders."""
     import numpy as np
@@ -111,4 +110,4 @@ def command(
         f"{name.replace('_', ' '):20} {round(value, 4) if isinstance(value, float) else value}"
         for name, value in {**report, "augment": ", ".join(kinds) or "none"}.items()
     ]
-    output.report(report, lines, as_json=as_json)
+    output.report(report, lines)

@@ -19,7 +19,7 @@ _EXAMPLES = {"one example": 1, "five examples": 5}
 @click.command("cutoff")
 @shared_options
 @queries_option
-def command(queries: int, seed: int, as_json: bool, **data: Any) -> None:
+def command(queries: int, seed: int, **data: Any) -> None:
     """Measure which results a first query takes for matches. FOLDER holds class folders.
 
     Each class is sought whole, as a third of a collection, with only five of its pictures left,
@@ -35,4 +35,4 @@ def command(queries: int, seed: int, as_json: bool, **data: Any) -> None:
         starts["words"] = word_trials(words[0] - words[1])
     tables = {name: cutoff_quality(pictures, trials, seed) for name, trials in starts.items()}
     lines = [line for name, table in tables.items() for line in table_lines(name, table)]
-    report(encoded.heading | tables, [headline(encoded.heading), *lines], as_json=as_json)
+    report(encoded.heading | tables, [headline(encoded.heading), *lines])

@@ -8,7 +8,7 @@ import click
 from app.cli import output
 from app.cli import training_options as options
 from app.cli.options import DEVICE
-from app.cli.options import as_json as json_option
+from app.cli.output import as_json
 from app.cli.training_options import Several
 from core.descriptors.layout import LAYOUTS, Layout
 from core.descriptors.learners import FEWEST_PICTURES, METHODS, check_length
@@ -52,7 +52,7 @@ _COUNTS = Several(click.IntRange(1))
 @click.option("--plot", type=options.NEW_FILE, help="Draw the results in this PNG, SVG or PDF.")
 @options.seed_option
 @DEVICE
-@json_option
+@as_json
 def command(
     folders: tuple[Path, ...],
     basis: Path | None,
@@ -70,7 +70,6 @@ def command(
     per_class: int | None,
     plot: Path | None,
     seed: int,
-    as_json: bool,
 ) -> None:
     """Compare descriptors by linear SVMs trained on a few examples from each of FOLDERS.
 
@@ -130,7 +129,7 @@ def command(
             group, extractor, task, layout, examples=sorted(examples), repeats=repeats, seed=seed
         )
     ]
-    output.report({**report, "results": rows}, _table(report, rows), as_json=as_json)
+    output.report({**report, "results": rows}, _table(report, rows))
     if plot:
         from lab.evaluation.comparison_plot import save_plot
 

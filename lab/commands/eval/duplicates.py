@@ -17,7 +17,7 @@ from lab.commands.eval.options import (
 @click.command("duplicates")
 @shared_options
 @queries_option
-def command(seed: int, queries: int, as_json: bool, **data: Any) -> None:
+def command(seed: int, queries: int, **data: Any) -> None:
     """Measure how copies are found. FOLDER holds class folders.
 
     Pictures of each class are edited in several ways. Each copy should be grouped with its
@@ -46,4 +46,4 @@ def command(seed: int, queries: int, as_json: bool, **data: Any) -> None:
         *("  ".join(group) for group in groups),
     ]
     found = {"copies": table, "joined": joined, "groups": groups}
-    report(encoded.heading | found, lines, as_json=as_json)
+    report(encoded.heading | found, lines)

@@ -28,9 +28,7 @@ from lab.commands.eval.options import (
     help="Rounds of ten judgements.",
 )
 @click.option("--plot", type=NEW_FILE, help="Draw recall against judgements in this PNG file.")
-def command(
-    queries: int, rounds: int, plot: Path | None, seed: int, as_json: bool, **data: Any
-) -> None:
+def command(queries: int, rounds: int, plot: Path | None, seed: int, **data: Any) -> None:
     """Measure feedback from a simulated user, beside float Rocchio. FOLDER holds class folders.
 
     \b
@@ -59,7 +57,7 @@ def command(
             if measure in measures
         }
         lines += table_lines(f"{measure} after this many judgements", table)
-    report(heading | {"judgements": judgements, "curves": curves}, lines, as_json=as_json)
+    report(heading | {"judgements": judgements, "curves": curves}, lines)
     if plot:
         folder = display_name(encoded.dataset.root.resolve().name)
         save_plot(curves, f"{folder}, {Path(encoded.encoder.descriptor.features).name}", plot)

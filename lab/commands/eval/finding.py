@@ -44,7 +44,6 @@ def command(
     size: int | None,
     plot: Path | None,
     seed: int,
-    as_json: bool,
     **model: Any,
 ) -> None:
     """Measure the matches, their probabilities and the audit, with a simulated user.
@@ -91,7 +90,7 @@ def command(
     if plot:
         save_plot(tables["probability"], headline(heading), plot)
     lines = [line for name, table in tables.items() for line in table_lines(name, table)]
-    report(heading | tables, [headline(heading), *lines], as_json=as_json)
+    report(heading | tables, [headline(heading), *lines])
 
 
 def _from_codes(

@@ -41,7 +41,6 @@ def command(
     half: slice,
     queries: int,
     seed: int,
-    as_json: bool,
     **model: Any,
 ) -> None:
     """Measure finding things in cluttered pictures, for each label that five or more hold.
@@ -60,4 +59,4 @@ def command(
     heading = encoded.heading | {"classes": len(things)}
     table = measure(encoded.pictures, things, encoded.cropped, queries, seed)
     lines = [headline(heading), *table_lines("asked by", table)]
-    report(heading | {"asked_by": table}, lines, as_json=as_json)
+    report(heading | {"asked_by": table}, lines)

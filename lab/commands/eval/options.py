@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from app.cli import training_options
-from app.cli.options import DEVICE, REGIONS, REGIONS_HELP, as_json
+from app.cli.options import DEVICE, REGIONS, REGIONS_HELP
+from app.cli.output import as_json
 
 if TYPE_CHECKING:
     from core.datasets import Dataset

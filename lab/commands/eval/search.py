@@ -25,9 +25,7 @@ from lab.commands.eval.options import (
     help="Positive examples in a query.",
 )
 @click.option("--augment", is_flag=True, help="Also try each example with augmented copies.")
-def command(
-    queries: int, examples: int, augment: bool, seed: int, as_json: bool, **data: Any
-) -> None:
+def command(queries: int, examples: int, augment: bool, seed: int, **data: Any) -> None:
     """Measure a first query's ranking, beside float search. FOLDER holds class folders.
 
     With features that understand words, each class's name is also searched for.
@@ -62,4 +60,4 @@ def command(
         figures["by_words"] = table = search.by_words(pictures, encoded.features, *words, trials)
         lines += table_lines("by words", table)
         compare("map_over_float_text_search", table, "map", "float text search")
-    report(heading | figures, lines, as_json=as_json)
+    report(heading | figures, lines)

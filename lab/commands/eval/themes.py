@@ -27,7 +27,6 @@ def command(
     classes: int | None,
     per_class: int | None,
     seed: int,
-    as_json: bool,
     **model: Any,
 ) -> None:
     """Measure themes and their labels, and `looks_like`; then list the themes.
@@ -58,4 +57,4 @@ def command(
     ]
     lines = [headline(encoded.heading), *table_lines("", {"": figures}), ""]
     lines += (f"{x['count']:>5}  {x['label'] or '':32}  {x['class']}" for x in listed)
-    report(encoded.heading | figures | {"items": listed}, lines, as_json=as_json)
+    report(encoded.heading | figures | {"items": listed}, lines)
