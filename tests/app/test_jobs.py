@@ -15,12 +15,22 @@ from app.jobs import backlog, jobs, runner
 from app.jobs.facts import Facts
 from app.jobs.job import Job
 from app.runtime import Runtime, open_collection
-from app.storage import concepts
+from app.storage import concepts, facts, schema
 from core.errors import InputError
-from tests.app.api import bearer, new_collection, ok, refused, running, upload, upload_subjects
+from tests.app.api import (
+    bearer,
+    listed,
+    new_collection,
+    ok,
+    refused,
+    running,
+    upload,
+    upload_subjects,
+)
 from tests.app.pictures import picture
 from tests.app.processes import wait_until
 from tests.app.test_library import forget_facts
+from tests.core.metadata import with_xmp
 
 
 def progress(client):
@@ -240,3 +250,28 @@ def test_a_server_that_stops_ends_its_job_after_a_batch(four, monkeypatch):
         runtime.start([])
         wait_until(entered.is_set)
     assert batches == [("sample", [1, 2])]
+
+
+def test_two_servers_at_one_batch_store_it_once(settings, monkeypatch):
+    with running(settings) as client:
+        upload(client, {f"{n}.jpg": with_xmp(picture("rocket", n), "in") for n in range(3)})
+    with open_collection(settings) as collection, collection.store.database.write() as writing:
+        for table in (schema.facts, schema.tags):
+            writing.execute(table.delete())
+    both, run, stored = threading.Barrier(2, timeout=60), Facts.run, []
+    store = facts.set_embedded
+
+    def together(*given):
+        both.wait()
+        run(*given)
+
+    def noted(writing, image_id, found):
+        stored.append(image_id)
+        store(writing, image_id, found)
+
+    monkeypatch.setattr(Facts, "run", together)
+    monkeypatch.setattr(facts, "set_embedded", noted)
+    with running(settings) as first, running(settings) as second:
+        wait_until(lambda: progress(first)["facts"] == progress(second)["facts"] == (0, 3))
+        assert [image["tags"] for image in listed(second)] == [["in"]] * 3
+    assert sorted(stored) == [1, 2, 3]
