@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from app.errors import NotFoundError, UnauthorizedError
+from app.errors import UnauthorizedError
 from app.storage import keys
 from app.storage.changes import read_state
 from app.storage.database import Connection, Database
@@ -143,22 +143,16 @@ class Keys:
 
     def set_fields(self, key_id: int, fields: Iterable[str]) -> None:
         with self._database.write() as connection:
-            key = keys.with_id(connection, key_id)
-            if key is None or key.revoked_at:
-                raise NotFoundError(f"There is no key with id {key_id}, or it has been revoked.")
-            if not key.only_searches:
+            if not keys.change(connection, key_id, fields=_stored(fields)).only_searches:
                 raise InputError(f"Key {key_id} is not search-only, so it can use every field.")
-            keys.change_unrevoked(connection, key_id, fields=_stored(fields))
 
     def revoke(self, key_id: int) -> None:
         with self._database.write() as connection:
-            if not keys.change_unrevoked(connection, key_id, revoked_at=now()):
-                raise NotFoundError(f"There is no key with id {key_id} to revoke.")
+            keys.change(connection, key_id, revoked_at=now())
 
     def resume(self, key_id: int) -> None:
         with self._database.write() as connection:
-            if not keys.change_unrevoked(connection, key_id, suspended=False):
-                raise NotFoundError(f"There is no key with id {key_id}, or it has been revoked.")
+            keys.change(connection, key_id, suspended=False)
 
     def caller(self, key: str) -> Caller:
         if self.is_launch_token(key):

@@ -11,19 +11,16 @@ from fastapi import UploadFile
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from app import limits
-from app.api import form_parser
 from app.api.problems import invalid_field
 from app.api.schemas import Asking, NotInSessions, Offset, OptionFields
 from app.fields import ExternalId, Metadata, Request, Tags, Words
 from app.filter import Filter
 from app.ingestion.incoming import Incoming, Opener
 from app.search.question import Asked, ExampleFile
-from app.search.records import Box
+from app.search.schemas import Box
 from core.errors import InputError
 
 T = TypeVar("T")
-
-form_parser.install()
 
 
 class Item(Request):

@@ -9,7 +9,7 @@ from app.errors import ForbiddenError, InvalidFieldError, UnavailableError, Unre
 from app.filter import WORD_SOURCES, Filter, WordSource
 from app.keys import Caller, metadata_field
 from app.search.question import Asked
-from app.search.records import Result, Results
+from app.search.schemas import Result, Results
 from core.errors import InputError
 
 # The field that each condition tells of. Any other needs the field of its own name.

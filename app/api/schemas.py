@@ -7,11 +7,11 @@ from fastapi import Header, Path, Query
 from pydantic import BaseModel, Field, create_model, model_validator
 
 from app import limits
-from app.collection.records import Contents
+from app.collection.schemas import Contents
 from app.fields import ExternalId, Id, Name, Request, Tags, Words
 from app.filter import Filter
 from app.search.question import Asked, options_from
-from app.search.records import Concept, Crop
+from app.search.schemas import Concept, Crop
 from core.query.question import Options
 
 PathId = Annotated[int, Path(ge=0, le=limits.LARGEST_ID)]

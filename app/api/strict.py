@@ -1,14 +1,16 @@
-"""Routes that refuse what they would otherwise ignore: unknown and repeated names."""
+"""How a request is read: unknown and repeated names are refused, and a form has limits."""
 
 import json
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, get_origin
 
+import starlette.requests
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.datastructures import FormData
+from starlette.formparsers import MultiPartParser
 
 from app import limits
 from app.api.addresses import redirect_links
@@ -26,6 +28,26 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found) < len(pairs):
         _refuse_repeats((name for name, _ in pairs), "field")
     return found
+
+
+class _Parser(MultiPartParser):
+    """Starlette's, fitted to a thousand files."""
+
+    spool_max_size = 32 * 2**10  # Each file goes to a temporary one early.
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._usual_size = self.max_part_size
+        self._larger = {"items": limits.ITEMS_BYTES}
+
+    def on_headers_finished(self) -> None:
+        super().on_headers_finished()
+        # Once only, or repeating the field would multiply the limit.
+        self.max_part_size = self._larger.pop(self._current_part.field_name, self._usual_size)
+
+
+# FastAPI has no way to choose a parser.
+starlette.requests.MultiPartParser = _Parser  # type: ignore[attr-defined]
 
 
 class _StrictRequest(Request):

@@ -10,7 +10,7 @@ from app.cli.output import as_json, report
 from app.settings import Settings
 
 if TYPE_CHECKING:
-    from app.collection.records import Summary
+    from app.collection.schemas import Summary
 
 
 def _line(summary: "Summary") -> str:

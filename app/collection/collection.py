@@ -9,7 +9,7 @@ from app.codes.choice import Template, requested_encoding
 from app.codes.current import CurrentCodes
 from app.codes.encoding import BLANK
 from app.codes.models import Models
-from app.collection.records import Changes, Contents, Summary
+from app.collection.schemas import Changes, Contents, Summary
 from app.errors import NotFoundError
 from app.exports import Exports
 from app.ingestion.cluster import cluster_pipeline
@@ -34,7 +34,7 @@ from app.search.auditor import Auditor
 from app.search.concepts import Concepts
 from app.search.positions import regions_of
 from app.search.question import Asked, Question, encode_question, with_own_ids
-from app.search.records import Regions
+from app.search.schemas import Regions
 from app.search.searcher import Searcher
 from app.search.sessions import Sessions
 from app.search.themes import Themes

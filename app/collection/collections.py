@@ -11,7 +11,7 @@ from app.codes.choice import choose_encoding
 from app.codes.encoding import Encoding
 from app.codes.models import Models
 from app.collection.collection import Collection
-from app.collection.records import Summary
+from app.collection.schemas import Summary
 from app.errors import ConflictError, UnknownCollectionError
 from app.ingestion.pipeline import Pipeline
 from app.maintenance.check import Problem, Report

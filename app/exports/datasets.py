@@ -14,7 +14,7 @@ from app.exports.layouts import LAYOUTS, UNSPLIT, Label, Layout, Sample, negativ
 from app.exports.names import component, parts
 from app.exports.splitting import Split
 from app.pictures.originals import Originals, whole_files
-from app.pictures.records import Image
+from app.pictures.schemas import Image
 from core.decoding import MAX_SIDE, read_still
 from core.errors import InputError
 from core.exports.pictures import Plain, encoded, stripped

@@ -24,7 +24,7 @@ from app.exports.names import file_name
 from app.exports.sidecars import Sidecars
 from app.pictures.catalog import Catalog
 from app.pictures.originals import Original, Originals
-from app.pictures.records import Image
+from app.pictures.schemas import Image
 from app.storage import concepts, copies
 from app.storage.database import in_chunks
 from core.errors import InputError

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from app.pictures.records import Image
+from app.pictures.schemas import Image
 from core.decoding.exif import Box
 
 Format = Literal["csv", "jsonl", "zip", "xmp"]

@@ -14,7 +14,7 @@ from app.exports.formats import Described, SidecarReport, Skipped
 from app.exports.names import component, file_name, parts
 from app.pictures.folder_file import FolderFile
 from app.pictures.originals import Originals, file_hash
-from app.pictures.records import Image
+from app.pictures.schemas import Image
 from app.storage import facts, files, labels, sharing
 from app.storage.rows import FileRow
 from app.storage.store import Store

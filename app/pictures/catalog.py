@@ -7,7 +7,7 @@ from typing import Any
 from app.codes.current import CurrentCodes
 from app.errors import NotFoundError, UnknownPicturesError
 from app.fields import Place, within_limits
-from app.pictures.records import Image, ImageChange, ImagePage
+from app.pictures.schemas import Image, ImageChange, ImagePage
 from app.storage import facts, files, labels, pictures, records, sharing
 from app.storage.changes import read_state
 from app.storage.database import Connection, in_chunks

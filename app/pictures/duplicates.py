@@ -10,7 +10,7 @@ from app.codes.current import CurrentCodes
 from app.filter import Filter
 from app.pictures.catalog import Catalog
 from app.pictures.listing import Listing
-from app.pictures.records import Image
+from app.pictures.schemas import Image
 from app.storage import copies, pictures
 from app.storage.database import in_chunks
 

@@ -19,7 +19,7 @@ from app.filtering.name_matches import AMONG_OTHERS, EXACTLY, naming
 from app.filtering.ranges import ranges_of
 from app.filtering.table import UNDATED, Table, seconds
 from app.pictures.catalog import described, next_cursor
-from app.pictures.records import Count, Facets, ImagePage, Selected
+from app.pictures.schemas import Count, Facets, ImagePage, Selected
 from app.pictures.themes import ThemeMembers
 from app.priority import note_query
 from app.storage import filters

@@ -10,7 +10,7 @@ from app.keys import Caller
 from app.search import history, pages
 from app.search.completeness import completeness
 from app.search.pages import ALL_MATCHES
-from app.search.records import Shown
+from app.search.schemas import Shown
 from app.search.searcher import Searcher
 from app.search.sessions import changeable
 from app.storage import sessions

@@ -14,7 +14,7 @@ import numpy as np
 from app.pictures.listing import Listing
 from app.search import history
 from app.search.rankings import Ranked
-from app.search.records import Advice, Estimate, Lapse
+from app.search.schemas import Advice, Estimate, Lapse
 from app.storage.rows import DrawRow
 from core.query import audit
 from core.query.tuning import TUNED

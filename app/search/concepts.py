@@ -19,7 +19,7 @@ from app.search.marks import Marks
 from app.search.positions import Position, positions
 from app.search.question import ExampleFile
 from app.search.rankings import Ranked
-from app.search.records import Concept, Shown
+from app.search.schemas import Concept, Shown
 from app.search.searcher import Searcher
 from app.search.sessions import Sessions
 from app.search.teaching import question_of

@@ -11,7 +11,7 @@ from app.errors import ForbiddenError
 from app.filter import Filter
 from app.keys import Caller
 from app.search.question import Example, Question, options_from
-from app.search.records import Box, Concept, Mark
+from app.search.schemas import Box, Concept, Mark
 from app.storage import concepts, sessions
 from app.storage.changes import read_state
 from app.storage.database import Connection

@@ -10,7 +10,7 @@ from app.pictures.listing import Listing
 from app.search.history import Session
 from app.search.positions import positions
 from app.search.rankings import Ranked
-from app.search.records import Bit, Result, Results, SessionRound, Timings
+from app.search.schemas import Bit, Result, Results, SessionRound, Timings
 from app.storage import pictures
 from app.storage.changes import State
 from app.storage.database import Database

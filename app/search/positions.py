@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from app.codes.encoded import unpack_boxes
 from app.codes.encoding import Encoding
-from app.search.records import Box, FrameRegions
+from app.search.schemas import Box, FrameRegions
 from app.storage import frames
 from app.storage.database import Connection
 from core.decoding.picture import WHOLE

@@ -18,7 +18,7 @@ from app.codes.encoding import THUMBNAIL_SIDE, Encoding
 from app.errors import NotFoundError, ReencodedError, UnknownPicturesError
 from app.filter import WORD_SOURCES, Filter, WordSource
 from app.pictures.originals import Originals, example_picture, whole_files
-from app.search.records import Box, Crop
+from app.search.schemas import Box, Crop
 from app.storage import records
 from app.storage.database import Database
 from core.decoding import TooLargeError, thumbnail

@@ -31,7 +31,7 @@ from app.search.rankings import (
     new_id,
     still_there,
 )
-from app.search.records import Results, SessionRound, Timings
+from app.search.schemas import Results, SessionRound, Timings
 from app.storage.failures import explained
 from core.query import engine
 from core.query.corpus import Corpus

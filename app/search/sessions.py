@@ -14,7 +14,7 @@ from app.filtering.ranges import ranges_of
 from app.keys import Caller
 from app.search import history
 from app.search.question import Example, Question, require_few, require_words
-from app.search.records import SessionList, SessionSummary
+from app.search.schemas import SessionList, SessionSummary
 from app.storage import concepts, filters, pictures, sessions, themes
 from app.storage.changes import require_epoch
 from app.storage.database import Connection, in_chunks

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import select
 
+from app.errors import NotFoundError
 from app.storage.database import Connection
 from app.storage.rows import KeyRow
 from app.storage.schema import now
@@ -22,9 +23,11 @@ def listing(connection: Connection) -> list[KeyRow]:
     return list(connection.execute(public.order_by(keys.c.id)))
 
 
-def change_unrevoked(writing: Connection, key_id: int, **columns: Any) -> bool:
+def change(writing: Connection, key_id: int, **columns: Any) -> KeyRow:
     this = keys.update().where(keys.c.id == key_id, keys.c.revoked_at.is_(None))
-    return bool(writing.execute(this.values(**columns)).rowcount)
+    if changed := writing.execute(this.values(**columns).returning(keys)).first():
+        return changed
+    raise NotFoundError(f"There is no key with id {key_id}, or it has been revoked.")
 
 
 def suspend_all(writing: Connection) -> int:

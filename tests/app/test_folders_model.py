@@ -20,7 +20,7 @@ from app.ingestion.pipeline import Pipeline
 from app.ingestion.sources.folders.scan import FolderIndexer
 from app.keys import LOCAL_USER
 from app.pictures.listing import Order
-from app.pictures.records import ImageChange
+from app.pictures.schemas import ImageChange
 from app.runtime import open_collection
 from app.search.pages import Paging
 from app.search.question import Asked

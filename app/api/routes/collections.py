@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, Field
 from app import fields
 from app.api.context import TheCaller, TheRuntime
 from app.api.routing import READ, WRITE, Routes
-from app.collection.records import Summary
+from app.collection.schemas import Summary
 from app.errors import ForbiddenError
 from app.keys import Caller
 from app.settings import COLLECTION_NAME, MOST_REGIONS, checked_collection_name

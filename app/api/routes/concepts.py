@@ -22,7 +22,7 @@ from app.api.schemas import (
 from app.exports.formats import DatasetFormat, DatasetOptions, Format
 from app.fields import Name, Request, Words
 from app.search.question import ExampleFile
-from app.search.records import Concept, Located, Positions, Shown
+from app.search.schemas import Concept, Located, Positions, Shown
 
 route = Routes("concepts")
 

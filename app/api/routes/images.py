@@ -22,8 +22,8 @@ from app.api.schemas import (
 from app.codes.encoding import THUMBNAIL_SIDE
 from app.ingestion.incoming import Uploaded
 from app.pictures.originals import PREVIEW_SIDE
-from app.pictures.records import Image, ImageChange, ImagePage
-from app.search.records import Regions
+from app.pictures.schemas import Image, ImageChange, ImagePage
+from app.search.schemas import Regions
 from core.decoding.limits import MAX_VIDEO_SECONDS
 
 route = Routes("images")

@@ -12,7 +12,7 @@ from app.api.schemas import FilterText, PageOffset, PageSize, UpTo
 from app.fields import Request, Words
 from app.filter import Filter
 from app.pictures.listing import Order, Sort, Years
-from app.pictures.records import Facets, ImagePage, Selected
+from app.pictures.schemas import Facets, ImagePage, Selected
 
 route = Routes("images")
 

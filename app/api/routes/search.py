@@ -12,7 +12,7 @@ from app.api.schemas import Features, PathId, SingleSearch
 from app.collection.collection import Collection
 from app.keys import Caller
 from app.search.pages import Paging
-from app.search.records import Results
+from app.search.schemas import Results
 
 route = Routes("search")
 

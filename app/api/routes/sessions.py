@@ -24,9 +24,9 @@ from app.collection.collection import Collection
 from app.exports.formats import Format
 from app.fields import Words
 from app.keys import Caller
-from app.pictures.records import Selected
+from app.pictures.schemas import Selected
 from app.search.pages import Paging, Show
-from app.search.records import SessionList, SessionRound, Shown
+from app.search.schemas import SessionList, SessionRound, Shown
 
 route = Routes("sessions")
 

@@ -11,7 +11,7 @@ from app.api.access import cookie_name, keep_signed_in
 from app.api.context import TheCaller, TheCollection, TheRuntime
 from app.api.routing import READ, SEARCH, SIGN_IN, Routes
 from app.api.schemas import SignIn, Stats
-from app.collection.records import Changes
+from app.collection.schemas import Changes
 from app.jobs.jobs import JobList
 
 VERSION = version("likethese")

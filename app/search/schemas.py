@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from app.fields import Id, Request
 from app.filter import Filter
-from app.pictures.records import CameraTime, Moment
+from app.pictures.schemas import CameraTime, Moment
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Seconds = Annotated[float, Field(ge=0)]
