@@ -22,13 +22,13 @@ from core.copies.table import Candidate, SignatureTable
 
 PICTURES_AT_ONCE = 16
 _USUAL_SECONDS = 0.005
-_PATIENCE_SECONDS = 4
+_LEAST_LIMIT_SECONDS = 4
 
 log = structlog.get_logger()
 
 
 @dataclass
-class _Newcomer:
+class _Arrival:
     row: PictureRow
     picture: Thumbnail
     views: Views | None
@@ -45,15 +45,15 @@ class CopyFinder:
         self._following = threading.Lock()
         self._comparing = threading.Lock()
 
-    def arrived(self, ids: Sequence[int], *, in_haste: bool = False) -> None:
+    def arrived(self, ids: Sequence[int], *, time_limited: bool = False) -> None:
         """These are committed, so a failure only leaves them to the `copies` job.
 
-        So does haste, once a crowd of look-alikes has cost twice what pictures usually do.
+        So does a time limit, once a crowd of look-alikes has cost twice what pictures usually do.
         """
-        until = time.monotonic() + max(_PATIENCE_SECONDS, 2 * _USUAL_SECONDS * len(ids))
+        until = time.monotonic() + max(_LEAST_LIMIT_SECONDS, 2 * _USUAL_SECONDS * len(ids))
         try:
             for chunk in in_chunks(ids, PICTURES_AT_ONCE):
-                if in_haste and time.monotonic() > until:
+                if time_limited and time.monotonic() > until:
                     return
                 self.compare(chunk)
         except Exception as error:
@@ -77,7 +77,7 @@ class CopyFinder:
         with self._database.read() as connection:
             rows = copies.stills(connection, ids, unsigned=True)
         pictures = ((row, self._thumbnail(row)) for row in rows)
-        batch = [_Newcomer(row, own, views_of(own)) for row, own in pictures if own]
+        batch = [_Arrival(row, own, views_of(own)) for row, own in pictures if own]
         if not batch:
             return
         with self._comparing:
@@ -94,12 +94,12 @@ class CopyFinder:
                 for each in batch:
                     self._look_for_copies(each)
 
-    def _look_for_copies(self, newcomer: _Newcomer) -> None:
-        if newcomer.views:
-            near = self._table.near(newcomer.views)
-            fresh = [c for c in near if c.id != newcomer.row.id and c.id not in newcomer.considered]
-            newcomer.considered.update(each.id for each in fresh)
-            newcomer.copies += self._confirmed(newcomer.picture, fresh)
+    def _look_for_copies(self, arrival: _Arrival) -> None:
+        if arrival.views:
+            near = self._table.near(arrival.views)
+            fresh = [c for c in near if c.id != arrival.row.id and c.id not in arrival.considered]
+            arrival.considered.update(each.id for each in fresh)
+            arrival.copies += self._confirmed(arrival.picture, fresh)
 
     def _confirmed(self, picture: Thumbnail, candidates: list[Candidate]) -> list[PictureRow]:
         if not candidates:
@@ -112,7 +112,7 @@ class CopyFinder:
         found = copies_among(picture, present, groups, lambda each: self._thumbnail(rows[each]))
         return [rows[each] for each in found]
 
-    def _stored(self, batch: list[_Newcomer], seen: int) -> bool:
+    def _stored(self, batch: list[_Arrival], seen: int) -> bool:
         """False if another process has stored a possible copy since the signature `seen`."""
         with self._database.write() as writing:
             self._follow(writing)
@@ -130,9 +130,9 @@ class CopyFinder:
             self._last_signature = max(last, self._last_signature)
         return True
 
-    def _has_new_candidates(self, newcomer: _Newcomer) -> bool:
-        near = self._table.near(newcomer.views) if newcomer.views else []
-        return bool({each.id for each in near} - newcomer.considered - {newcomer.row.id})
+    def _has_new_candidates(self, arrival: _Arrival) -> bool:
+        near = self._table.near(arrival.views) if arrival.views else []
+        return bool({each.id for each in near} - arrival.considered - {arrival.row.id})
 
     def _follow(self, connection: Connection) -> None:
         with self._following:
@@ -151,7 +151,7 @@ class CopyFinder:
         return None
 
 
-def _unchanged(connection: Connection, batch: list[_Newcomer]) -> list[_Newcomer]:
+def _unchanged(connection: Connection, batch: list[_Arrival]) -> list[_Arrival]:
     """Any may have been edited or deleted, or compared by another."""
     rows = set(copies.stills(connection, [each.row.id for each in batch], unsigned=True))
     return [each for each in batch if each.row in rows]

@@ -107,7 +107,7 @@ class Collection:
         encoding = self.current.encoding_for_pictures()
         self.concepts.refit_outdated()
         outcomes = add_uploads(self._pipeline, self.store, encoding, files)
-        self.current.copies.arrived([each.id for each in outcomes if each.id], in_haste=True)
+        self.current.copies.arrived([each.id for each in outcomes if each.id], time_limited=True)
         self.store.empty_trash()
         return outcomes
 
