@@ -164,7 +164,7 @@ class Reencoder:
             needs_regions = new.regions and not mark.uncropped
             if self._same_model and as_before and mark.vector and not needs_regions:
                 return Encoded(new.codes(new.unpack_vectors([mark.vector])).tobytes(), mark.vector)
-            if mark.uncropped and not mark.box:
+            if mark.is_vector:
                 raise ConflictError(
                     f"Session {mark.session_id} has examples that were given as vectors, which "
                     "mean nothing to other features. Delete it, and run this again."

@@ -135,7 +135,9 @@ class MarkRow(Row, Protocol):
     picture: bytes | MaybeNone
     box: Any  # Left, top, right and bottom, as a list; or None.
     time: float | None
-    uncropped: bytes | None  # Only for a re-encoding.
+    # Only for a re-encoding.
+    uncropped: bytes | None
+    is_vector: bool  # It was given as features, so both its pictures are blank.
     # Only for a ranking.
     is_missing: bool
     image_code: bytes | None

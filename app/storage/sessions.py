@@ -210,7 +210,9 @@ def example_ids(connection: Connection) -> set[int]:
 
 
 def examples(connection: Connection, ids: Sequence[int]) -> list[MarkRow]:
-    return list(connection.execute(select(marks).where(_HAS_PICTURE, marks.c.id.in_(ids))))
+    is_vector = (marks.c.uncropped.is_not(None) & marks.c.box.is_(None)).label("is_vector")
+    own = select(marks, is_vector).where(_HAS_PICTURE, marks.c.id.in_(ids))
+    return list(connection.execute(own))
 
 
 def reencode_examples(writing: Connection, encoded: dict[int, tuple[bytes, bytes | None]]) -> None:

@@ -10,7 +10,8 @@ def test_rows_have_the_fields_of_their_types(embedded, photos):
     with running(embedded, [photos]) as client:
         in_step(client)
         ok(client.patch("/v1/images/1", json={"external_id": "one"}))
-        ok(client.post("/v1/sessions", json={"positives": [1]}))
+        crop = {"id": 2, "box": [0, 0, 0.5, 0.5]}
+        ok(client.post("/v1/sessions", json={"positives": [1], "crops": [crop]}))
         ok(client.post("/v1/sessions/1/audit"))
         ok(client.post("/v1/concepts", json={"name": "it", "session_id": 1}))
         with client.collection.store.database.read() as connection:
@@ -21,10 +22,10 @@ def test_rows_have_the_fields_of_their_types(embedded, photos):
                 rows.FileRow: files.holding(connection, 1) + files.under(connection, photos),
                 rows.EncodingRow: [codes.read_encoding(connection)],
                 rows.SessionRow: [sessions.with_id(connection, 1)],
-                rows.MarkRow: sessions.marks_in_force(connection, 1),
+                rows.MarkRow: sessions.marks_in_force(connection, 1)
+                + sessions.examples(connection, [2]),
                 rows.DrawRow: sessions.draws_of(connection, 1),
                 rows.ConceptRow: concepts.heads(connection),
             }
     for kind, own in found.items():
-        lacking = get_type_hints(kind).keys() - {name for row in own for name in row._fields}
-        assert lacking == ({"uncropped"} if kind is rows.MarkRow else set()), kind
+        assert get_type_hints(kind).keys() <= {name for row in own for name in row._fields}, kind
