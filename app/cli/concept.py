@@ -45,7 +45,7 @@ def list_concepts(api: Connection) -> None:
 @click.option("--like", help="Files, or folders of them, that show it.", **_EXAMPLES)
 @click.option("--unlike", help="Those that do not.", **_EXAMPLES)
 @click.option("--text", metavar="WORDS", help="What it is, in words; needs siglip2 features.")
-@click.option("--without", metavar="WORDS", help="What to avoid, likewise.")
+@click.option("--without", metavar="WORDS", help="Words for what to avoid.")
 @min_probability("How likely a picture must be for it to tag it; 0.4 at first.")
 @with_api(DEVICE)
 @as_json

@@ -21,7 +21,7 @@ query_options = together(
     click.option("--like", help="What to find.", **_FILES),
     click.option("--unlike", help="What not to.", **_FILES),
     click.option("--text", metavar="WORDS", help="What to find, in words; needs siglip2 features."),
-    click.option("--without", metavar="WORDS", help="What to avoid, likewise."),
+    click.option("--without", metavar="WORDS", help="Words for what to avoid."),
     FILTER,
 )
 

@@ -106,7 +106,7 @@ def show(api: Connection, session_id: int, limit: int) -> None:
 @_session
 @min_probability("Where its matches begin.")
 @click.option("--text", metavar="WORDS", help="What to find; '' clears the words.")
-@click.option("--without", metavar="WORDS", help="What to avoid, likewise.")
+@click.option("--without", metavar="WORDS", help="Words for what to avoid.")
 @_shows_round
 def change(api: Connection, session_id: int, limit: int, **given: Any) -> None:
     """Change where its matches begin, or its words. This is no round, so `undo` leaves it."""

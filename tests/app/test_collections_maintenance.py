@@ -225,7 +225,7 @@ def test_on_ray_a_collection_gets_shards_once_it_is_large(settings, tmp_path):
 
 @pytest.mark.trial
 def test_a_hundred_cost_little(settings):
-    """With -s it prints the figures of docs/collections.md."""
+    """With -s it prints the figures of docs/how-it-works/performance.md."""
     database = ("--database", settings.database) if settings.database else ()
 
     def cost():

@@ -279,7 +279,7 @@ def test_teaching_by_files_marks_those_that_the_collection_holds(local):
     ]
 
 
-def test_the_manuals_recipe_and_the_other_commands(tmp_path, monkeypatch):
+def test_the_concept_commands(tmp_path, monkeypatch):
     def run(line, status=0):
         settings = {"LIKETHESE_DATA": str(tmp_path / "data"), "LIKETHESE_FEATURES": "hog"}
         done = CliRunner().invoke(likethese, shlex.split(line)[1:], env=settings)
@@ -290,10 +290,9 @@ def test_the_manuals_recipe_and_the_other_commands(tmp_path, monkeypatch):
     write_pictures(tmp_path / "photos", ("chelsea", "coffee"))
     Path("photos/chelsea").rename("photos/some-cats")
     Path("photos/coffee").rename("photos/no-cats")
-    manual = (Path(__file__).parents[2] / "docs/recipes.md").read_text()
-    *_, said = map(
-        run, re.search("training set\n.*?```sh\n(.*?)\n```", manual, re.S)[1].split("\n")
-    )
+    run("likethese add photos")
+    run("likethese concept teach cats --like photos/some-cats --unlike photos/no-cats")
+    said = run("likethese concept export cats --format folders --out cats-dataset")
     assert "cats, train: " in said
     for name in ("cats", "not cats"):
         assert len(list(Path("cats-dataset").glob(f"*/{name}/*.jpg"))) == 3

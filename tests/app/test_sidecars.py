@@ -323,7 +323,8 @@ def test_the_manuals_exiftool_line_reaches_every_picture(local, original):
     (folder / "h.tif").write_bytes(picture("chelsea", format="TIFF"))
     (folder / "h.xmp").write_bytes(xmp("of the RAW"))
     (folder / "h.NEF").write_bytes(dng())
-    manual = Path(__file__).parents[2].joinpath("docs/exports.md").read_text().replace("\\\n", "")
+    page = Path(__file__).parents[2] / "docs/reference/exports.md"
+    manual = page.read_text().replace("\\\n", "")
     [line] = re.findall(r"^exiftool (.*) ~/Pictures$", manual, re.MULTILINE)
     exiftool(*shlex.split(line), folder)
     found = tags_in(*(folder / name for name in ids))

@@ -13,8 +13,8 @@ from tests.app.pictures import picture, write_pictures
 ROOT = Path(__file__).parents[2]
 
 
-def block(page, language):
-    return re.search(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
+def blocks(page, language):
+    return re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
 
 
 def run(program, server, folder):
@@ -29,7 +29,8 @@ def run(program, server, folder):
 
 
 def test_more_like_this(server, client, tmp_path):
-    program, products = block("recipes.md", "python"), block("recipes.md", "csv")
+    load, search, update = blocks("guides/product-search.md", "python")
+    program, [products] = load + search, blocks("guides/product-search.md", "csv")
     assert len(program.splitlines()) <= 20
     (tmp_path / "products.csv").write_text(products)
     (tmp_path / "photos").mkdir()
@@ -42,10 +43,14 @@ def test_more_like_this(server, client, tmp_path):
     assert run(program, server, tmp_path) == found
     assert client.collection("shop").count() == 7
 
+    run(program + update, server, tmp_path)
+    assert client.collection("shop").count() == 6
+    assert client.collection("shop").get("teapot-white").metadata["price"] == 39
+
 
 def test_the_clients_first_example(server, tmp_path):
     write_pictures(tmp_path / "photos")
     (tmp_path / "mine.jpg").write_bytes(picture("rocket", 9))
-    found = run(block("client.md", "python"), server, tmp_path)
+    found = run(blocks("reference/client.md", "python")[0], server, tmp_path)
     assert len(found) == 5 and found[0][1].startswith("rocket/")
     assert "annotations/instances_train.json" in zipfile.ZipFile(tmp_path / "mine.zip").namelist()
