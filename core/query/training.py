@@ -83,7 +83,7 @@ def train(query: Query, corpus: Corpus, tuning: Tuning) -> Trained:
         examples = stored.joined(query.positive_examples).joined(query.positive_crops)
         # An upload has only its whole's features.
         known = np.flatnonzero((right.ids > 0) | (chosen[: len(right)] == 0))
-        rows[known] = _finest(examples, corpus)[known]
+        rows[known] = finest(examples, corpus)[known]
     if len(judged) == 1 and query.text is None and not query.positive_crops:
         normal, own, lone = rows[0], np.zeros_like(rows), examples
     else:
@@ -156,7 +156,7 @@ def _among_codes(text: Vectors, corpus: Corpus) -> Vectors:
     return unit(corpus.descriptor.direction(text))
 
 
-def _finest(examples: Examples, corpus: Corpus) -> Vectors:
+def finest(examples: Examples, corpus: Corpus) -> Vectors:
     """These methods' values before the sign are centred and of one scale: a finer code."""
     descriptor = corpus.descriptor
     if descriptor and descriptor.method in ("lsh", "itq") and examples.features is not None:
