@@ -15,7 +15,7 @@ from app.api.problems import invalid_field
 from app.api.schemas import Asking, NotInSessions, Offset, OptionFields
 from app.fields import ExternalId, Metadata, Request, Tags, Words
 from app.filter import Filter
-from app.ingestion.incoming import Incoming, Opener
+from app.ingestion.incoming import Incoming, Labels, Opener
 from app.search.question import Asked, ExampleFile
 from app.search.schemas import Box
 from core.errors import InputError
@@ -141,9 +141,10 @@ class Upload(Request):
             else None,
         )
         items = _items(self.items, len(self.files)) if self.items else [None] * len(self.files)
+        joined = (_joined(at, common, item) for at, item in enumerate(items))
         return [
-            Incoming(_name(file), _opener(file), file.size or 0, **dict(_joined(at, common, item)))
-            for at, (file, item) in enumerate(zip(self.files, items, strict=True))
+            Incoming(_name(file), _opener(file), file.size or 0, Labels(**dict(said)))
+            for file, said in zip(self.files, joined, strict=True)
         ]
 
 

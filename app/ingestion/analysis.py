@@ -9,7 +9,7 @@ from app.codes.encoded import unpacked
 from app.codes.encoding import THUMBNAIL_SIDE, Encoding
 from app.storage import codes, pictures
 from app.storage.blobs import read_blob, thumbnail_key
-from app.storage.database import AnyRow
+from app.storage.rows import PictureRow
 from app.storage.store import Store
 from core.decoding import decode, thumbnail
 from core.decoding.exif import SIDEWAYS
@@ -48,7 +48,9 @@ def dated(found: Facts, fallback: datetime | None) -> Facts:
     return found if found.taken_at or found.utc_at else replace(found, taken_at=fallback)
 
 
-def reuse_features(store: Store, encoding: Encoding, analysis: Analysis, former: AnyRow) -> bool:
+def reuse_features(
+    store: Store, encoding: Encoding, analysis: Analysis, former: PictureRow
+) -> bool:
     """Spares the model a file of which only the metadata has changed since it held `former`."""
     shape = {name: getattr(former, name) for name in ("width", "height", "duration", "turn")}
     size = (

@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
-from app.storage import files, pictures
-from app.storage.database import AnyRow, Connection
+from app.ingestion.decide.plan import Wanted
 from app.storage.files import File
 from core.facts.sidecars import Sidecar
 
@@ -22,6 +22,19 @@ class SidecarFile(NamedTuple):
     signature: str = ""
 
 
+class Labels(NamedTuple):
+    """What an upload or a manifest says of a file. None where it says nothing."""
+
+    external_id: str | None = None
+    tags: list[str] | None = None
+    metadata: dict[str, Any] | None = None
+    name: str | None = None
+    from_manifest: bool = False
+
+
+_NO_LABELS = Labels()
+
+
 @dataclass(frozen=True)
 class Incoming:
     """A picture to add: an upload, or a `file` that stays in its folder."""
@@ -29,40 +42,25 @@ class Incoming:
     name: str
     open: Opener
     size: int
-    file: File | None = None
-    external_id: str | None = None
-    tags: list[str] | None = None
-    metadata: dict[str, Any] | None = None
-    given_name: str | None = None
-    is_listed: bool = False
-    """It is a row of a manifest."""
-    indexed_as: str | None = None
-    """The hash of a file that has not changed since, which then need not be read."""
+    labels: Labels = _NO_LABELS
     sidecars: Sequence[SidecarFile] = ()
-    only_if_known: bool = False
-    """Pass it over unless a picture has this content."""
-    unless_excluded: bool = False
-    """Pass it over if the user deleted a picture with this content."""
-    was_only_copy: bool = False
-    """No other file still holds what this path held before."""
-    succeeds: str | None = None
-    """The content of the picture that it takes over, as a JPEG does that of its RAW."""
-    may_succeed: str | None = None
-    """The same, if it looks like that picture."""
+    file: File | None = None
+    sha256: str | None = None
+    """If that is known already, the file need not be read for it."""
+    wanted: Wanted = "always"
+    raw: bytes | None = None
+    """The path of its RAW, if that was indexed first."""
+    moved_from: str | None = None
+    """The hash of the file that had its name, in a folder that has moved by copying."""
+
+    @property
+    def path(self) -> bytes:
+        """Empty for an upload."""
+        return self.file.path if self.file else b""
 
     def failed(self, error: str) -> "Outcome":
-        return Outcome(name=self.name, status="failed", external_id=self.external_id, error=error)
-
-    def overwritten(self, connection: Connection) -> AnyRow | None:
-        """The picture that its path held when it was last seen."""
-        file = self.file and files.at(connection, self.file.path)
-        return pictures.with_id(connection, file.image_id) if file and file.image_id else None
-
-    def is_passed_over(self, connection: Connection, sha256: str) -> bool:
-        """For content that no picture has."""
-        return self.only_if_known or (
-            self.unless_excluded and pictures.is_excluded(connection, sha256)
-        )
+        external_id = self.labels.external_id
+        return Outcome(name=self.name, status="failed", external_id=external_id, error=error)
 
 
 class Outcome(BaseModel):
@@ -72,7 +70,16 @@ class Outcome(BaseModel):
     external_id: str | None = None
     error: str | None = None
     warning: str | None = None
+    # For a scan's counts: this path held this picture already.
+    is_unchanged: SkipJsonSchema[bool] = Field(default=False, exclude=True)
 
 
 class Uploaded(BaseModel):
     items: list[Outcome]
+
+
+# These are told apart with `is`, and reach no user.
+VIDEO = Outcome(name="video", status="failed")
+"""It is left to `Pipeline.start_video`."""
+UNWANTED = Outcome(name="unwanted", status="failed")
+"""It was passed over, as `Incoming.wanted` allows."""

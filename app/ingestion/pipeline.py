@@ -18,15 +18,17 @@ import joblib
 from app.codes.encoding import Encoding
 from app.errors import DiskFullError, UnavailableError
 from app.ingestion.analysis import Analysis, analyse, extract_features, reuse_features
-from app.ingestion.apply.commit import commit
-from app.ingestion.apply.transaction import AGAIN, Arrival
+from app.ingestion.apply.commit import AGAIN, commit
+from app.ingestion.apply.transaction import Arrival
 from app.ingestion.group.sidecars import read_sidecars
-from app.ingestion.incoming import Incoming, Outcome
+from app.ingestion.incoming import VIDEO, Incoming, Outcome
 from app.ingestion.video_analysis import FrameEncoder, analyse_video, encode_frames
 from app.pictures.originals import content_hash, file_hash
 from app.priority import yield_to_queries
+from app.storage import files, pictures
 from app.storage.blobs import original_key, thumbnail_key
 from app.storage.contents import needed_keys, twin
+from app.storage.database import Connection
 from app.storage.failures import explained
 from app.storage.store import Store
 from core.decoding import read_still
@@ -40,20 +42,17 @@ _MOST_DECODERS = 8
 _UPLOADED_VIDEOS_AT_ONCE = 2
 _MOST_FOLDER_VIDEOS = 4
 
-VIDEO = Outcome(name="", status="failed")
-"""For a file that `add` leaves to `start_video`, or that is known but needs decoding again."""
-
 Analyser = Callable[[Encoding, bytes], Analysis]
 
 
 @dataclass
-class Job:
+class Task:
     incoming: Incoming
     store: Store
     encoding: Encoding
     is_video: bool = False
     is_stopped: bool = False
-    done: "Future[Outcome | None]" = field(default_factory=Future)
+    done: "Future[Outcome]" = field(default_factory=Future)
     decoding: "Future[Arrival]" = field(init=False)
 
     @property
@@ -79,50 +78,50 @@ def _stopped() -> UnavailableError:
     return UnavailableError("The video was not added, as the server is stopping.")
 
 
-def _decoded(job: Job) -> bool:
+def _decoded(task: Task) -> bool:
     """Waits for the decoding. A bad file fails alone; a failing disk fails its whole request."""
-    error = _stopped() if job.decoding.cancelled() else job.decoding.exception()
+    error = _stopped() if task.decoding.cancelled() else task.decoding.exception()
     if isinstance(error, _LeftForLater):
-        job.done.set_result(VIDEO)
+        task.done.set_result(VIDEO)
     elif isinstance(error, InputError) and not isinstance(error, DiskFullError | UnavailableError):
-        job.done.set_result(job.incoming.failed(str(error)))
+        task.done.set_result(task.incoming.failed(str(error)))
     elif error:
-        job.done.set_exception(error)
+        task.done.set_exception(error)
     return error is None
 
 
 class _Stage:
-    """A thread that takes whatever jobs are waiting, up to a batch, and works on them."""
+    """A thread that takes whatever tasks are waiting, up to a batch, and works on them."""
 
-    def __init__(self, name: str, batch: int, work: Callable[[list[Job]], None]) -> None:
-        self.jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+    def __init__(self, name: str, batch: int, work: Callable[[list[Task]], None]) -> None:
+        self.tasks: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
         self._thread = threading.Thread(
             target=self._run, args=(batch, work), name=name, daemon=True
         )
         self._thread.start()
 
     def close(self) -> None:
-        self.jobs.put(None)
+        self.tasks.put(None)
         self._thread.join()
 
-    def _run(self, size: int, work: Callable[[list[Job]], None]) -> None:
+    def _run(self, size: int, work: Callable[[list[Task]], None]) -> None:
         while self._take(size, work):
             pass
 
-    def _take(self, size: int, work: Callable[[list[Job]], None]) -> bool:
-        """False once closed. Its jobs, which hold their model, are let go before the next wait."""
-        taken = [self.jobs.get()]
-        while len(taken) < size and not self.jobs.empty():
-            taken.append(self.jobs.get())
-        jobs = [job for job in taken if job]
-        for destination in {job.destination for job in jobs}:
-            batch = [job for job in jobs if job.destination == destination]
+    def _take(self, size: int, work: Callable[[list[Task]], None]) -> bool:
+        """False once closed. Its tasks, which hold their model, are let go before the next wait."""
+        taken = [self.tasks.get()]
+        while len(taken) < size and not self.tasks.empty():
+            taken.append(self.tasks.get())
+        tasks = [task for task in taken if task]
+        for destination in {task.destination for task in tasks}:
+            batch = [task for task in tasks if task.destination == destination]
             try:
                 work(batch)
             except Exception as error:
-                for job in batch:
-                    if not job.done.done():
-                        job.done.set_exception(error)
+                for task in batch:
+                    if not task.done.done():
+                        task.done.set_exception(error)
         return None not in taken
 
 
@@ -148,19 +147,18 @@ class Pipeline:
         self._folder_videos = ThreadPoolExecutor(
             min(max(1, width // 4), _MOST_FOLDER_VIDEOS), "video", yield_to_queries
         )
-        self._moved_videos = ThreadPoolExecutor(1, "hash", yield_to_queries)
         self._model = _Stage("model", _MODEL_BATCH, self._run_model)
         self._writer = _Stage("commit", _COMMIT_BATCH, self._commit)
 
     def add(
         self, store: Store, encoding: Encoding, given: Iterable[Incoming]
-    ) -> Generator[tuple[Incoming, Outcome | None]]:
-        """Each one, in order, once it is durable, with no outcome if it was passed over."""
+    ) -> Generator[tuple[Incoming, Outcome]]:
+        """Each one, in order, once it is durable."""
         encoding.encoder  # noqa: B018 (a collection without a model refuses the whole request)
-        pending: deque[Job] = deque()
+        pending: deque[Task] = deque()
         try:
             for incoming in given:
-                pending.append(Job(incoming, store, encoding))
+                pending.append(Task(incoming, store, encoding))
                 self._submit(pending[-1])
                 while len(pending) >= self._window or (pending and pending[0].done.done()):
                     yield pending[0].incoming, pending.popleft().done.result()
@@ -168,94 +166,91 @@ class Pipeline:
                 yield pending[0].incoming, pending.popleft().done.result()
         finally:
             # An upload's files are closed as soon as we return.
-            for job in pending:
-                job.done.exception()
+            for task in pending:
+                task.done.exception()
 
-    def start_video(self, store: Store, encoding: Encoding, incoming: Incoming) -> Job:
-        job = Job(incoming, store, encoding, is_video=True)
-        self._submit(job)
-        return job
+    def start_video(self, store: Store, encoding: Encoding, incoming: Incoming) -> Task:
+        task = Task(incoming, store, encoding, is_video=True)
+        self._submit(task)
+        return task
 
     def close(self) -> None:
         self._is_closing = True
-        for threads in (self._uploaded_videos, self._folder_videos, self._moved_videos):
+        for threads in (self._uploaded_videos, self._folder_videos):
             threads.shutdown()
         self._decoders.shutdown()
         self._model.close()
         self._writer.close()
 
-    def _submit(self, job: Job, *, even_if_known: bool = False) -> None:
-        if job.is_video:
-            threads = self._folder_videos if job.incoming.file else self._uploaded_videos
-            threads = self._moved_videos if job.incoming.only_if_known else threads
-            job.decoding = threads.submit(self._decode, job, even_if_known)
-            job.decoding.add_done_callback(lambda _: self._pass_to_writer(job))
+    def _submit(self, task: Task, *, even_if_known: bool = False) -> None:
+        if task.is_video:
+            threads = self._folder_videos if task.incoming.file else self._uploaded_videos
+            task.decoding = threads.submit(self._decode, task, even_if_known)
+            task.decoding.add_done_callback(lambda _: self._pass_to_writer(task))
             return
-        job.decoding = self._decoders.submit(self._decode, job, even_if_known)
+        task.decoding = self._decoders.submit(self._decode, task, even_if_known)
         # Queued now, not once decoded, so that ids follow the order in which files were given.
-        self._model.jobs.put(job)
+        self._model.tasks.put(task)
 
-    def _pass_to_writer(self, job: Job) -> None:
-        if _decoded(job):
-            self._writer.jobs.put(job)
+    def _pass_to_writer(self, task: Task) -> None:
+        if _decoded(task):
+            self._writer.tasks.put(task)
 
-    def _decode(self, job: Job, even_if_known: bool) -> Arrival:
-        if (sha256 := job.incoming.indexed_as) and not even_if_known:
-            return Arrival(job.incoming, sha256, None, read_sidecars(job.incoming.sidecars))
-        with job.incoming.open() as file:
+    def _decode(self, task: Task, even_if_known: bool) -> Arrival:
+        if (sha256 := task.incoming.sha256) and not even_if_known:
+            return Arrival(task.incoming, sha256, None, read_sidecars(task.incoming.sidecars))
+        with task.incoming.open() as file:
             if is_video(file):
-                return self._arrive_as_video(job, file, even_if_known)
-            check_bytes(job.incoming.size)
-            with self._memory.reserve(job.incoming.size):
+                return self._arrive_as_video(task, file, even_if_known)
+            check_bytes(task.incoming.size)
+            with self._memory.reserve(task.incoming.size):
                 content = read_still(file)
 
                 def analysed(with_model: bool) -> Analysis:
-                    analysis = (self._analyse if with_model else analyse)(job.encoding, content)
+                    analysis = (self._analyse if with_model else analyse)(task.encoding, content)
                     if not with_model:
                         analysis.prepared = None
-                    elif job.is_video:  # It was one when it was queued.
-                        extract_features(job.encoding, [analysis])
+                    elif task.is_video:  # It was one when it was queued.
+                        extract_features(task.encoding, [analysis])
                     return analysis
 
-                return self._arrive(job, content, content_hash(content), analysed, even_if_known)
+                return self._arrive(task, content, content_hash(content), analysed, even_if_known)
 
-    def _arrive_as_video(self, job: Job, file: BinaryIO, even_if_known: bool) -> Arrival:
+    def _arrive_as_video(self, task: Task, file: BinaryIO, even_if_known: bool) -> Arrival:
         def checkpoint() -> None:
-            if job.is_stopped or self._is_closing:
+            if task.is_stopped or self._is_closing:
                 raise _stopped()
 
         def analysed(with_model: bool) -> Analysis:
-            if job.incoming.only_if_known:
-                raise _LeftForLater
             encode = self._encode_frames if with_model else None
-            return analyse_video(job.encoding, file, encode, checkpoint)
+            return analyse_video(task.encoding, file, encode, checkpoint)
 
-        check_video_bytes(job.incoming.size)
-        if not job.is_video:
+        check_video_bytes(task.incoming.size)
+        if not task.is_video:
             raise _LeftForLater
         checkpoint()
         check_header(file)  # Before minutes of hashing.
-        return self._arrive(job, file, file_hash(file, checkpoint), analysed, even_if_known)
+        return self._arrive(task, file, file_hash(file, checkpoint), analysed, even_if_known)
 
     def _arrive(
         self,
-        job: Job,
+        task: Task,
         content: bytes | BinaryIO,
         sha256: str,
         analysed: Callable[[bool], Analysis],
         even_if_known: bool,
     ) -> Arrival:
-        incoming, store = job.incoming, job.store
+        incoming, store = task.incoming, task.store
         with store.database.read() as connection:
             known = twin(connection, sha256)
-            unwanted = not (known or even_if_known) and incoming.is_passed_over(connection, sha256)
-            former = None if known or unwanted else incoming.overwritten(connection)
+            unwanted = not (known or even_if_known) and _is_unwanted(connection, incoming, sha256)
+            former = None if known or unwanted else files.picture_at(connection, incoming.path)
             is_stored = incoming.file or original_key(sha256) in needed_keys(connection, sha256)
         analysis = None
         to_store: dict[str, bytes | BinaryIO] = {}
         if even_if_known or (known.missing_since if known else not unwanted):
             analysis = analysed(False) if former else None
-            if not (analysis and former and reuse_features(store, job.encoding, analysis, former)):
+            if not (analysis and former and reuse_features(store, task.encoding, analysis, former)):
                 # A missing picture needs only its thumbnail back.
                 analysis = analysed(even_if_known or not (known and known.code))
             to_store[thumbnail_key(sha256)] = analysis.thumbnail
@@ -268,30 +263,38 @@ class Pipeline:
         except Exception as error:
             _clean_up(store, error, [sha256])
             raise
-        beside = read_sidecars(() if unwanted else incoming.sidecars)
-        return Arrival(incoming, sha256, analysis, beside)
+        return Arrival(
+            incoming, sha256, analysis, read_sidecars(() if unwanted else incoming.sidecars)
+        )
 
-    def _run_model(self, jobs: list[Job]) -> None:
+    def _run_model(self, tasks: list[Task]) -> None:
         yield_to_queries()
-        jobs = list(filter(_decoded, jobs))
-        analyses = [job.arrival.analysis for job in jobs if job.arrival.analysis]
+        tasks = list(filter(_decoded, tasks))
+        analyses = [task.arrival.analysis for task in tasks if task.arrival.analysis]
         if analyses:
-            extract_features(jobs[0].encoding, analyses)
-        for job in jobs:
-            self._writer.jobs.put(job)
+            extract_features(tasks[0].encoding, analyses)
+        for task in tasks:
+            self._writer.tasks.put(task)
 
-    def _commit(self, jobs: list[Job]) -> None:
-        store = jobs[0].store
+    def _commit(self, tasks: list[Task]) -> None:
+        store = tasks[0].store
         try:
-            outcomes = commit(store, jobs[0].encoding, [job.arrival for job in jobs])
+            outcomes = commit(store, tasks[0].encoding, [task.arrival for task in tasks])
         except Exception as error:
-            _clean_up(store, error, [job.arrival.sha256 for job in jobs])
+            _clean_up(store, error, [task.arrival.sha256 for task in tasks])
             raise
-        for job, outcome in zip(jobs, outcomes, strict=True):
+        for task, outcome in zip(tasks, outcomes, strict=True):
             if outcome is AGAIN:
-                self._submit(job, even_if_known=True)
+                self._submit(task, even_if_known=True)
             else:
-                job.done.set_result(outcome)
+                task.done.set_result(outcome)
+
+
+def _is_unwanted(connection: Connection, incoming: Incoming, sha256: str) -> bool:
+    """For bytes that no picture has. This spares the model what `decide` would pass over."""
+    if incoming.wanted == "unless_deleted":
+        return pictures.is_excluded(connection, sha256)
+    return incoming.wanted == "if_known"
 
 
 def _clean_up(store: Store, error: Exception, contents: list[str]) -> None:

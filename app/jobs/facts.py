@@ -7,7 +7,7 @@ from cachetools.func import ttl_cache
 
 from app.codes.encoding import Encoding
 from app.ingestion.analysis import dated
-from app.ingestion.group.folder import Neighbours
+from app.ingestion.group.folder import FolderListings
 from app.ingestion.group.sidecars import update_sidecars
 from app.jobs.job import Job
 from app.storage import facts, files, lacking
@@ -64,6 +64,6 @@ class Facts(Job):
 
 
 @ttl_cache(1, _LISTING_SECONDS)
-def _folders(_job: Job) -> Neighbours:
+def _folders(_job: Job) -> FolderListings:
     """Their listings are kept between batches, as a folder may hold many thousands of files."""
-    return Neighbours()
+    return FolderListings()

@@ -16,7 +16,7 @@ from app.codes.encoded import encode_picture, packed, unpacked
 from app.codes.encoding import Encoding
 from app.errors import UnavailableError
 from app.ingestion.sources.folders.moves import gone_copies
-from app.ingestion.sources.folders.vanished import unlink, was_deleted
+from app.ingestion.sources.folders.vanished import unlink
 from app.maintenance.archive import remove_abandoned_scratch
 from app.pictures.originals import Originals, file_hash
 from app.storage import attachments, codes, contents, files, pictures
@@ -109,7 +109,7 @@ class Checker:
         with self._database.read() as connection:
             gone = list(gone_copies(files.copies(connection)))
         # A copy on a drive that is unplugged has not moved.
-        if left := [old for old, _ in gone if was_deleted(old)]:
+        if left := [old for old, _ in gone if files.was_deleted(old)]:
             what = f"{len(left):,} pictures are still listed at paths that they have left"
             yield Finding(what, partial(unlink, self._store, left))
 

@@ -43,7 +43,7 @@ _DROP_TAG = tags.delete().where(tags.c.image_id == bindparam("of"), tags.c.tag =
 _AT_ONCE = 2000
 
 
-class Beside(NamedTuple):
+class SidecarFacts(NamedTuple):
     """What the sidecars of one file say."""
 
     signature: str | None
@@ -53,7 +53,7 @@ class Beside(NamedTuple):
     warning: str | None
 
 
-NO_SIDECARS = Beside(None, {}, None)
+NO_SIDECARS = SidecarFacts(None, {}, None)
 
 
 def set_embedded(
@@ -116,7 +116,7 @@ def uploaded_sidecars(connection: Connection, image_id: int) -> list[Facts]:
     return [said for _, said in _beside(row, ())] if row else []
 
 
-def set_beside(writing: Connection, path: bytes, beside: Beside) -> int | None:
+def set_sidecars(writing: Connection, path: bytes, beside: SidecarFacts) -> int | None:
     """Returns the id of the file's picture."""
     file = writing.execute(select(files).where(files.c.path == path)).first()
     image_id: int | None = (file.image_id or file.companion_of) if file else None
@@ -132,7 +132,7 @@ def set_beside(writing: Connection, path: bytes, beside: Beside) -> int | None:
     return image_id
 
 
-def note_upload(writing: Connection, picture: AnyRow, name: str, beside: Beside) -> None:
+def note_upload(writing: Connection, picture: AnyRow, name: str, beside: SidecarFacts) -> None:
     """A sidecar replaces the one of its kind that came with that name; a record's, with any.
 
     Sent again without a sidecar, it keeps what that said.
@@ -242,7 +242,7 @@ def _keywords(found: Facts, tagged: list[AnyRow], removed: list[AnyRow]) -> set[
     return set(wanted[: max(0, limits.TAGS - len(own))])
 
 
-def _stored(beside: Beside, known: Mapping[str, Any]) -> dict[str, Any]:
+def _stored(beside: SidecarFacts, known: Mapping[str, Any]) -> dict[str, Any]:
     return {
         kind: said.as_json() if said else known.get(kind, {}) for kind, said in beside.facts.items()
     }

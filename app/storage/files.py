@@ -1,16 +1,18 @@
 """What was last seen at each path in the user's folders."""
 
 import os
+import stat
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from sqlalchemy import ColumnElement, bindparam, func, or_, select
 
 from app.storage import facts, pictures, sharing
 from app.storage.changes import note_change
 from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.rows import FileRow, PictureRow
 from app.storage.schema import files, images
 from core.folders import display_name
 
@@ -51,7 +53,12 @@ def name_in(root: Path, path: Path) -> str:
     return _text(Path(path.name) if path == root else path.relative_to(root)).replace(os.sep, "/")
 
 
-def path_of(file: File | AnyRow) -> Path:
+class _HasPath(Protocol):
+    @property
+    def path(self) -> bytes: ...
+
+
+def path_of(file: _HasPath) -> Path:
     return Path(os.fsdecode(file.path))
 
 
@@ -70,6 +77,11 @@ def fits(file: AnyRow, status: os.stat_result) -> bool:
     return f"{signature(status)}:".startswith(f"{file.signature}:")
 
 
+def known_hash(row: FileRow | None, file: File) -> str | None:
+    """If the file holds a picture, and has not changed since its row was written."""
+    return row.sha256 if row and row.image_id and row.signature == file.signature else None
+
+
 def is_unchanged(file: AnyRow) -> bool:
     try:
         return fits(file, path_of(file).stat())
@@ -80,6 +92,24 @@ def is_unchanged(file: AnyRow) -> bool:
 def may_be_unchanged(file: AnyRow) -> bool:
     """Also where the file is out of reach, as on a drive that is unplugged."""
     return is_unchanged(file) or not os.path.lexists(file.path)
+
+
+def was_deleted(file: AnyRow) -> bool:
+    """Whether the drive that held the file is there, and the file is not."""
+    path = path_of(file)
+    for place in (path, *path.parents):
+        try:
+            status = place.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            if place.is_symlink():
+                return False
+        except OSError:
+            return False
+        else:
+            if place == path:
+                return stat.S_ISDIR(status.st_mode)
+            return bool(str(status.st_dev) == file.device)
+    return False
 
 
 def _under(path: Path) -> ColumnElement[bool]:
@@ -95,6 +125,17 @@ def at(connection: Connection, path: bytes) -> AnyRow | None:
 
 def holding(connection: Connection, image_id: int) -> list[AnyRow]:
     return list(connection.execute(_HOLDING, {"id": image_id}))
+
+
+def others(connection: Connection, image_id: int, path: bytes | None) -> list[FileRow]:
+    """The picture's files at any other path."""
+    return [row for row in holding(connection, image_id) if row.path != path]
+
+
+def picture_at(connection: Connection, path: bytes) -> PictureRow | None:
+    """The one that the path held when it was last seen."""
+    file = at(connection, path)
+    return pictures.with_id(connection, file.image_id) if file and file.image_id else None
 
 
 def sharers(connection: Connection, holder: int) -> list[AnyRow]:
@@ -126,8 +167,10 @@ def of_sizes(connection: Connection, sizes: Collection[int]) -> Iterator[AnyRow]
 def copies(connection: Connection, path: Path | None = None) -> list[AnyRow]:
     """Every row of each picture that has several, one of them at or below `path`."""
     other = files.alias("other")
-    twin = select(other).where(other.c.image_id == files.c.image_id, other.c.path != files.c.path)
-    doubled = select(files.c.image_id).where(twin.exists(), *([_under(path)] if path else []))
+    sibling = select(other).where(
+        other.c.image_id == files.c.image_id, other.c.path != files.c.path
+    )
+    doubled = select(files.c.image_id).where(sibling.exists(), *([_under(path)] if path else []))
     return list(
         connection.execute(select(files).where(files.c.image_id.in_(doubled.correlate(None))))
     )

@@ -53,10 +53,10 @@ def missing_at(connection: Connection, path: bytes) -> PictureRow | None:
     return connection.execute(_LAST_AT, {"path": path}).first()
 
 
-def last_seen(connection: Connection, sha256: str) -> list[tuple[int, bytes]]:
-    """The records that have these bytes in a folder, each with a path where they last lay."""
+def last_seen(connection: Connection, sha256: str) -> list[tuple[int, bytes, bool]]:
+    """The records that have these bytes in a folder: an id, a path, and whether it is missing."""
     return [
-        (image_id, path)
+        (image_id, path, query is _LOST_AT)
         for query in (_SEEN_AT, _LOST_AT)
         for image_id, path in connection.execute(query, {"sha256": sha256})
     ]

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from app.ingestion.sources.folders.vanished import was_deleted
-from app.storage.files import under
+from app.storage.files import under, was_deleted
 from app.storage.schema import files
 from tests.app.api import ids_of, in_step, listed, names, ok, refused, running, search, upload
 from tests.app.pictures import noise, picture

@@ -1,18 +1,47 @@
-"""Storing an uploaded RAW or clip with the picture that it belongs to."""
+"""Keeping a RAW or a clip with the picture that it belongs to."""
 
 from pathlib import PurePosixPath
 
+from app.ingestion.decide.lookup import look_up_companion
+from app.ingestion.decide.plan import Case, Seen, decide
 from app.ingestion.incoming import Incoming
 from app.pictures.originals import file_hash
-from app.storage import attachments, pictures
+from app.storage import attachments, facts, files, merging, pictures
 from app.storage.blobs import original_key
+from app.storage.facts import SidecarFacts
+from app.storage.files import File
 from app.storage.store import Store
 from core.decoding.video.containers import MP4
 from core.folders import SUFFIXES
 
 
+def join(store: Store, file: File, still: bytes, signature: str, raw: SidecarFacts | None) -> bool:
+    """For a file in a folder; `raw` is what a RAW and its sidecars say. False if it stays apart."""
+    with store.database.write() as writing:
+        seen = Seen(companion="raw" if raw else "clip")
+        plan = decide(seen, look_up_companion(writing, file.path, still))
+        if plan.case is not Case.COMPANION:
+            return False
+        own = pictures.with_id(writing, plan.labels_from) if plan.labels_from else None
+        files.link(writing, file, signature, None, companion_of=plan.picture if raw else None)
+        if plan.picture and raw:
+            facts.set_sidecars(writing, file.path, raw)
+            files.unlink(
+                writing, filter(files.was_deleted, files.companions(writing, plan.picture))
+            )
+        if plan.picture and own:
+            merging.inherit_labels(writing, plan.picture, own)
+            if plan.merges:
+                merging.absorb(writing, pictures.present(writing, plan.picture), own)
+            elif not raw:
+                merging.inherit_verdicts(writing, plan.picture, own.id)
+        if plan.picture and (raw or own):
+            files.relabel(writing, [plan.picture])
+    return True
+
+
 def attach(store: Store, image_id: int, incoming: Incoming) -> bool:
-    """False if the picture has gone meanwhile. A record's replaces its earlier one of that kind."""
+    """For an upload. False if the picture has gone. A record's replaces its last of that kind."""
     suffix = _suffix(incoming.name)
     kinds = (kind for kind, suffixes in SUFFIXES.items() if suffix in suffixes)
     media_type = next(kinds, MP4.media_type)  # As a Pixel's `.MP` is.

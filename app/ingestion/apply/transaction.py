@@ -5,22 +5,18 @@ from typing import Any
 
 from app.codes.encoded import accepted
 from app.codes.encoding import Encoding
-from app.fields import within_limits
 from app.ingestion.analysis import Analysis
 from app.ingestion.apply.tagging import tag_pictures
-from app.ingestion.incoming import Incoming, Outcome, Status
+from app.ingestion.incoming import Incoming
 from app.storage import concepts, contents, copies, facts, files, labels, pictures, turns
 from app.storage.blobs import Blobs, original_key, thumbnail_key
 from app.storage.changes import claim_ids
 from app.storage.codes import Encoded, unpack_codes
 from app.storage.contents import Content
-from app.storage.database import AnyRow, Connection
-from app.storage.facts import Beside
+from app.storage.database import Connection
+from app.storage.facts import SidecarFacts
+from app.storage.rows import PictureRow
 from core.decoding.exif import turn_between
-from core.errors import InputError
-
-AGAIN = Outcome(name="", status="failed")
-"""For an arrival whose twin has since been deleted or gone missing: it must be analysed."""
 
 
 @dataclass(frozen=True)
@@ -28,27 +24,7 @@ class Arrival:
     incoming: Incoming
     sha256: str
     analysis: Analysis | None  # None if the content was known, or unwanted, when it was read.
-    beside: Beside
-
-    def outcome(self, status: Status, row: AnyRow) -> Outcome:
-        return Outcome(
-            name=self.incoming.name,
-            status=status,
-            id=row.id,
-            external_id=row.external_id,
-            warning="; ".join(filter(None, (row.warning, self.beside.warning))) or None,
-        )
-
-
-class RefusedError(InputError):
-    """Fails one arrival, so it is raised before anything of that is written."""
-
-
-def checked_metadata(picture: AnyRow, merged: dict[str, Any]) -> dict[str, Any]:
-    try:
-        return within_limits(merged)
-    except ValueError as error:
-        raise RefusedError(f"With that of image {picture.id}, the {error}.") from error
+    sidecars: SidecarFacts
 
 
 class Transaction:
@@ -63,8 +39,8 @@ class Transaction:
         self._encoded: dict[int, Encoded] = {}  # New, edited and found pictures.
         self._new: set[int] = set()
         self._replaced: set[int] = set()
-        self._labelled: set[int] = set()
-        self._twins: dict[int, int] = {}  # Each of those, and a picture that has its bytes.
+        self._to_refresh: set[int] = set()
+        self._joined: dict[int, int] = {}  # Each of those, and a picture that has its bytes.
         self._paired: set[int] = set()
         self._unturned: set[int] = set()  # Their new content has not had their turn.
 
@@ -72,24 +48,29 @@ class Transaction:
         """From the model, or from any picture with these bytes. None if it must be analysed."""
         sha256, analysis = arrival.sha256, arrival.analysis
         if sha256 not in self._contents:
-            twin = contents.twin(self.writing, sha256)
+            identical = contents.twin(self.writing, sha256)
             # A missing picture has lost its thumbnail.
-            if not (twin and twin.code and (analysis or not twin.missing_since)):
+            if not (identical and identical.code and (analysis or not identical.missing_since)):
                 return None
-            known = contents.read(self.writing, self.encoding.epoch, twin)
+            known = contents.read(self.writing, self.encoding.epoch, identical)
             if analysis:
                 known = replace(known, embedded=analysis.embedded, is_read=True)
             self._contents[sha256] = known
         return self._contents[sha256]
 
-    def insert(self, content: Content, **columns: Any) -> int:
+    def required_content(self, arrival: Arrival) -> Content:
+        content = self.content(arrival)
+        assert content
+        return content
+
+    def insert(self, content: Content, **columns: Any) -> PictureRow:
         [image_id] = claim_ids(self.writing, 1)
         contents.insert(self.writing, self.encoding.epoch, image_id, content, **columns)
         self._new.add(image_id)
         self._note(image_id, content)
-        return image_id
+        return pictures.present(self.writing, image_id)
 
-    def replace(self, picture: AnyRow, content: Content, *, unlike: bool = False) -> None:
+    def replace(self, picture: PictureRow, content: Content, *, unlike: bool = False) -> None:
         """Only if the content is `unlike` what it had can the picture lose a concept."""
         contents.replace(self.writing, self.encoding.epoch, picture.id, content)
         if picture.turn != content.columns.get("turn"):
@@ -98,17 +79,17 @@ class Transaction:
             self._replaced.add(picture.id)
         self._note(picture.id, content)
 
-    def hold(self, row: AnyRow, arrival: Arrival) -> None:
+    def hold(self, row: PictureRow, arrival: Arrival) -> None:
         """Record the file or the upload that holds the picture."""
         writing, incoming, blobs = self.writing, arrival.incoming, self._blobs
-        self.relabel(row.id)
+        self.refresh(row.id)
         # The files were stored before the lock was taken, so a delete may have swept them away.
         if arrival.analysis and not blobs.exists(thumbnail_key(row.sha256)):
             blobs.put(thumbnail_key(row.sha256), arrival.analysis.thumbnail)
         if incoming.file:
             had_sidecars = files.link(writing, incoming.file, row.sha256, row.id)
             if had_sidecars or incoming.sidecars:
-                facts.set_beside(writing, incoming.file.path, arrival.beside)
+                facts.set_sidecars(writing, incoming.file.path, arrival.sidecars)
             files.follow_name(writing, row, [file.name for file in files.holding(writing, row.id)])
             return
         if not blobs.exists(original_key(row.sha256)):
@@ -118,31 +99,11 @@ class Transaction:
             pictures.update(writing, row.id, uploaded=True)
             pictures.confirm_content(writing, [row.id])
         labels.note_upload_folder(writing, row.id, incoming.name)
-        facts.note_upload(writing, row, incoming.name, arrival.beside)
+        facts.note_upload(writing, row, incoming.name, arrival.sidecars)
 
-    def merged_metadata(self, picture: AnyRow | None, incoming: Incoming) -> dict[str, Any] | None:
-        """For an arrival without an external id. Only a manifest overwrites a key."""
-        if picture is None:
-            return incoming.metadata
-        try:
-            labels.require_room_for_tags(self.writing, [picture.id], incoming.tags or [])
-        except InputError as error:
-            raise RefusedError(str(error)) from error
-        if not (given := incoming.metadata):
-            return None
-        held = picture.metadata or {}
-        return checked_metadata(picture, held | given if incoming.is_listed else given | held)
-
-    def label(self, row: AnyRow, incoming: Incoming, metadata: dict[str, Any] | None) -> None:
-        labels.change_tags(self.writing, [row.id], incoming.tags or [])
-        if metadata not in (None, row.metadata or {}):
-            labels.set_metadata(self.writing, row.id, metadata)
-        if incoming.given_name:
-            labels.rename(self.writing, row, incoming.given_name)
-        self.relabel(row.id)
-
-    def relabel(self, image_id: int) -> None:
-        self._labelled.add(image_id)
+    def refresh(self, image_id: int) -> None:
+        """Its facts are worked out again at the end."""
+        self._to_refresh.add(image_id)
 
     def forget(self, image_id: int) -> None:
         """For one that has been deleted, perhaps after it arrived in this batch."""
@@ -152,7 +113,7 @@ class Transaction:
 
     def finish(self) -> None:
         writing = self.writing
-        facts.refresh(writing, self._labelled | self._encoded.keys())
+        facts.refresh(writing, self._to_refresh | self._encoded.keys())
         for image_id in self._unturned & self._encoded.keys():
             # Its boxes already lie as they will once it has been turned again.
             if (row := pictures.present(writing, image_id)).turn_due:
@@ -168,19 +129,19 @@ class Transaction:
                 judged_before=[each for each in ids if each not in self._new],
                 replaced=self._replaced,
             )
-        for twin in set(self._twins.values()):
+        for identical in set(self._joined.values()):
             concepts.tag_copies(
-                writing, [twin, *(i for i, of in self._twins.items() if of == twin)]
+                writing, [identical, *(i for i, of in self._joined.items() if of == identical)]
             )
 
     def _note(self, image_id: int, content: Content) -> None:
         self._encoded[image_id] = content.encoded
         self._unpair(image_id)
-        if twin := copies.join_twin(self.writing, image_id, content.columns["sha256"]):
-            self._twins[image_id] = twin
-            self._paired.add(twin)
-            self.relabel(twin)
+        if identical := copies.join_twin(self.writing, image_id, content.columns["sha256"]):
+            self._joined[image_id] = identical
+            self._paired.add(identical)
+            self.refresh(identical)
 
     def _unpair(self, image_id: int) -> None:
-        if image_id in self._twins or image_id in self._paired:
-            self._twins = {i: of for i, of in self._twins.items() if image_id not in (i, of)}
+        if image_id in self._joined or image_id in self._paired:
+            self._joined = {i: of for i, of in self._joined.items() if image_id not in (i, of)}

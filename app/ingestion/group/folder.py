@@ -1,5 +1,6 @@
 """The files beside a picture that belong to it by their names: sidecars, a clip or a RAW."""
 
+import hashlib
 import os
 import stat
 from collections import defaultdict
@@ -7,13 +8,17 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
-from app.ingestion.incoming import SidecarFile
+from app.ingestion.incoming import Incoming, SidecarFile
 from app.pictures.folder_file import FolderFile
-from app.storage.files import signature
+from app.storage.files import File, path_of, signature
 from core.file_names import FileNames, is_sidecar
 
 Place = tuple[Path, Path]  # An indexed folder, and a path at or below it.
+
+COMPANION = "live:"
+"""Starts what is stored for a RAW or a clip in place of its hash."""
 
 _FOLDERS_KEPT = 256
 
@@ -24,18 +29,34 @@ def _names_in(folder: str) -> FileNames:
     return FileNames([])
 
 
-class Neighbours:
+class FolderListings:
     """Remembers the folders that it has listed, so it serves for one scan."""
 
     def __init__(self) -> None:
         self._listing = lru_cache(_FOLDERS_KEPT)(_names_in)
+
+    def incoming(self, file: File, size: int, **more: Any) -> Incoming:
+        """The file with its sidecars."""
+        path = path_of(file)
+        sidecars = self.sidecars_of(path)
+        return Incoming(
+            file.name, partial(FolderFile, path), size, sidecars=sidecars, file=file, **more
+        )
+
+    def stills_signature(self, path: Path) -> str:
+        """For a RAW or a clip, which is compared with its stills again when this changes."""
+        seen = []
+        for still in self.stills_of(path):
+            with suppress(OSError):
+                seen.append((still.name, signature(still.stat())))
+        return COMPANION + hashlib.sha256(ascii(seen).encode()).hexdigest()
 
     def stills_of(self, path: Path) -> list[Path]:
         """Those whose RAW or clip it may be."""
         folder, name = os.path.split(path)
         return [Path(folder, each) for each in self._listing(folder).stills_of(name)]
 
-    def partners_of(self, path: Path) -> list[Path]:
+    def companions_of(self, path: Path) -> list[Path]:
         """Those that may be its RAW or its clip."""
         folder, name = os.path.split(path)
         return [Path(folder, each) for each in self._listing(folder).companions_of(name)]
@@ -62,7 +83,7 @@ class Neighbours:
             if not (describes and start.is_file()):
                 found.append((root, start))
             if start != root:
-                found += [(root, partner) for partner in self.partners_of(start)]
+                found += [(root, companion) for companion in self.companions_of(start)]
         found += [(root, path) for root, paths in sidecars.items() for path in self._owners(paths)]
         return list(dict.fromkeys(found))
 

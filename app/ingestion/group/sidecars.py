@@ -7,7 +7,7 @@ from app.errors import NotFoundError
 from app.ingestion.incoming import SidecarFile
 from app.storage import facts, sharing
 from app.storage.changes import log_change
-from app.storage.facts import Beside
+from app.storage.facts import SidecarFacts
 from app.storage.store import Store
 from core.errors import InputError
 from core.facts.sidecars import Kind, read_sidecar
@@ -22,7 +22,7 @@ def signature_of(sidecars: Sequence[SidecarFile]) -> str | None:
     return hashlib.sha256(ascii(seen).encode()).hexdigest()[:32] if seen else None
 
 
-def read_sidecars(sidecars: Sequence[SidecarFile]) -> Beside:
+def read_sidecars(sidecars: Sequence[SidecarFile]) -> SidecarFacts:
     """A broken one is a warning."""
     said: dict[Kind, Facts | None] = {}
     signature, warnings = signature_of(sidecars), []
@@ -39,7 +39,7 @@ def read_sidecars(sidecars: Sequence[SidecarFile]) -> Beside:
         if found and not said.get(sidecar.kind):
             said[sidecar.kind], warning = within_limits(found)
             warnings += [f"in {name}, {warning}"] if warning else []
-    return Beside(signature, said, "; ".join(warnings) or None)
+    return SidecarFacts(signature, said, "; ".join(warnings) or None)
 
 
 def update_sidecars(
@@ -49,7 +49,7 @@ def update_sidecars(
     found = [(path, read_sidecars(sidecars)) for path, sidecars in changed]
     if found:
         with store.database.write() as connection:
-            ids = set(filter(None, (facts.set_beside(connection, *each) for each in found)))
+            ids = set(filter(None, (facts.set_sidecars(connection, *each) for each in found)))
             ids.update(sharing.sharers(connection, ids))
             facts.refresh(connection, ids)
             log_change(connection, "labels", ids)

@@ -5,8 +5,7 @@ from collections.abc import Container
 from dataclasses import replace
 
 from app.ingestion.group.companions import is_companion
-from app.ingestion.incoming import Incoming, SidecarFile
-from core.facts.sidecars import Sidecar
+from app.ingestion.incoming import Incoming, Labels, SidecarFile
 from core.file_names import FileNames, is_raw, is_sidecar
 
 
@@ -26,20 +25,13 @@ class UploadGroups:
         self._positions = defaultdict(list)
         for at, file in files.items():
             if not is_sidecar(file.name):
-                sidecars = [
-                    SidecarFile(s, sent[s.name]) for s in self._names.sidecars_of(file.name)
-                ]
-                self.pictures[at] = replace(file, sidecars=sidecars)
+                self.pictures[at] = replace(file, sidecars=sidecars_of(file.name))
                 self._positions[file.name].append(at)
         self.raws: dict[int, int] = {}
         """Each RAW that belongs to a JPEG, with that."""
         for at, raw in self.pictures.items():
             if is_raw(raw.name) and (still := self.still_of(at, self.pictures)) is not None:
-                its = [
-                    s._replace(sidecar=s.sidecar._replace(is_the_raws=True)) for s in raw.sidecars
-                ]
-                its.append(SidecarFile(Sidecar(raw.name, "raw"), raw.open))
-                jpeg = self.pictures[still]
+                jpeg, its = self.pictures[still], sidecars_of(raw.name, is_companion=True)
                 self.pictures[still] = replace(jpeg, sidecars=[*jpeg.sidecars, *its])
                 self.raws[at] = still
 
@@ -51,12 +43,14 @@ class UploadGroups:
         )
         for position in sorted(each for each in named if each in among):
             still = self.pictures[position]
-            if _may_join(file, still) and is_companion(file.name, file.open, still.open):
+            if _may_join(file.labels, still.labels) and is_companion(
+                file.name, file.open, still.open
+            ):
                 return position
         return None
 
 
-def _may_join(file: Incoming, still: Incoming) -> bool:
+def _may_join(file: Labels, still: Labels) -> bool:
     """Not if something was said of it alone."""
     return (
         file.external_id is None

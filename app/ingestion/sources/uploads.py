@@ -7,8 +7,8 @@ from app.ingestion.apply.companions import attach
 from app.ingestion.apply.turning import turn_pictures
 from app.ingestion.group.sidecars import read_sidecars
 from app.ingestion.group.upload import UploadGroups
-from app.ingestion.incoming import Incoming, Outcome, Status
-from app.ingestion.pipeline import VIDEO, Pipeline
+from app.ingestion.incoming import VIDEO, Incoming, Outcome, Status
+from app.ingestion.pipeline import Pipeline
 from app.storage.store import Store
 from core.errors import InputError
 from core.exclusions import kept_for_itself
@@ -24,7 +24,7 @@ def add_uploads(
     outcomes: dict[int, Outcome] = {
         at: file.failed(reason)
         for at, file in enumerate(files)
-        if (reason := kept_for_itself(file.name.split("/"))) and not file.external_id
+        if (reason := kept_for_itself(file.name.split("/"))) and not file.labels.external_id
     }
     groups = UploadGroups({at: file for at, file in enumerate(files) if at not in outcomes})
     pictures = groups.pictures
@@ -32,9 +32,7 @@ def add_uploads(
 
     def add(positions: list[int]) -> None:
         done = pipeline.add(store, encoding, [pictures[at] for at in positions])
-        for at, (_, outcome) in zip(positions, done, strict=True):
-            assert outcome
-            outcomes[at] = outcome
+        outcomes.update(zip(positions, (outcome for _, outcome in done), strict=True))
 
     def is_attached(at: int, still: int | None) -> bool:
         picture = None if still is None else outcomes[still]
@@ -51,9 +49,7 @@ def add_uploads(
     for at in [at for at, outcome in outcomes.items() if outcome is VIDEO]:
         if not is_attached(at, groups.still_of(at, stills)):
             # One at a time, so that other requests get their turns.
-            outcome = pipeline.start_video(store, encoding, pictures[at]).done.result()
-            assert outcome
-            outcomes[at] = outcome
+            outcomes[at] = pipeline.start_video(store, encoding, pictures[at]).done.result()
     turn_pictures(store, encoding, [each.id for each in outcomes.values() if each.id])
 
     described = {
@@ -73,8 +69,8 @@ def add_uploads(
 
 
 def _require_told_apart(pictures: list[Incoming]) -> None:
-    records = [each for each in pictures if each.external_id]
-    for external_id, count in Counter(each.external_id for each in records).items():
+    records = [each for each in pictures if each.labels.external_id]
+    for external_id, count in Counter(each.labels.external_id for each in records).items():
         if count > 1:
             raise InputError(f"The external_id {external_id!r} is given to {count} files.")
     names = Counter(each.name.casefold() for each in pictures)

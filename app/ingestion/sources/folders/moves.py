@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from app.ingestion.incoming import Incoming
-from app.ingestion.sources.folders.vanished import PER_TRANSACTION, is_present, unlink, was_deleted
+from app.ingestion.sources.folders.vanished import PER_TRANSACTION, is_present, unlink
 from app.storage import files
-from app.storage.database import AnyRow, in_chunks
-from app.storage.files import File, path_of
+from app.storage.database import in_chunks
+from app.storage.files import File, path_of, was_deleted
+from app.storage.rows import FileRow
 from app.storage.store import Store
 
 _NEARLY_ALL = 0.9
@@ -25,7 +26,7 @@ class _Move(NamedTuple):
     root: Path
     """The indexed folder that holds the target."""
 
-    def new_path(self, row: AnyRow) -> Path:
+    def new_path(self, row: FileRow) -> Path:
         return self.target / path_of(row).relative_to(self.source)
 
 
@@ -82,7 +83,7 @@ def follow_moved_files(
     return originals
 
 
-def gone_copies(rows: Iterable[AnyRow]) -> Iterator[tuple[AnyRow, list[AnyRow]]]:
+def gone_copies(rows: Iterable[FileRow]) -> Iterator[tuple[FileRow, list[FileRow]]]:
     """Each path that is gone although its picture is there, with the paths that it has now."""
     by_picture = defaultdict(list)
     for row in rows:
@@ -93,36 +94,36 @@ def gone_copies(rows: Iterable[AnyRow]) -> Iterator[tuple[AnyRow, list[AnyRow]]]
             yield from ((row, there) for row in gone)
 
 
-def _has_left(old: AnyRow, now: list[AnyRow]) -> bool:
+def _has_left(old: FileRow, now: list[FileRow]) -> bool:
     if any(_has_same_inode(old, new) for new in now):
         return True
     # The folder is asked too, as a drive can get another number each time it is plugged in.
     return is_present(_root_of(old)) and (was_deleted(old) or is_present(path_of(old).parent))
 
 
-def _size_and_time(file: AnyRow | File) -> tuple[str, ...]:
+def _size_and_time(file: FileRow | File) -> tuple[str, ...]:
     """What a move leaves as it is, and a careful copy too."""
     return tuple(file.signature.split(":")[:2])
 
 
-def _has_same_inode(old: AnyRow, new: AnyRow | File) -> bool:
+def _has_same_inode(old: FileRow, new: FileRow | File) -> bool:
     return bool(old.inode) and (old.device, old.inode) == (new.device, new.inode)
 
 
-def _is_same_file(old: AnyRow, new: File) -> bool:
+def _is_same_file(old: FileRow, new: File) -> bool:
     """For two of one size and time. A drive that is mounted anew may number its files anew."""
     if old.inode and was_deleted(old):
         return _has_same_inode(old, new)
     return f"{new.signature}:".startswith(f"{old.signature}:")
 
 
-def _root_of(file: AnyRow | File) -> Path:
+def _root_of(file: FileRow | File) -> Path:
     return path_of(file).parents[file.name.count("/")]
 
 
 def _moved_folders(
-    store: Store, moved: Iterable[tuple[AnyRow, AnyRow | File]]
-) -> Iterator[tuple[_Move, list[AnyRow], set[bytes]]]:
+    store: Store, moved: Iterable[tuple[FileRow, FileRow | File]]
+) -> Iterator[tuple[_Move, list[FileRow], set[bytes]]]:
     """Those that are gone, and half of whose pictures are among the `moved`.
 
     Each comes with all that it held, and with the paths that speak for its move.
@@ -139,7 +140,7 @@ def _moved_folders(
                 yield move, held, proven
 
 
-def _explanations(old: AnyRow, new: AnyRow | File) -> Iterator[_Move]:
+def _explanations(old: FileRow, new: FileRow | File) -> Iterator[_Move]:
     """Each move of a folder that would explain this file's."""
     source, target, root = path_of(old), path_of(new), _root_of(new)
     yield _Move(_root_of(old), root, root)
@@ -148,7 +149,7 @@ def _explanations(old: AnyRow, new: AnyRow | File) -> Iterator[_Move]:
         yield _Move(source, target, root)
 
 
-def _relocate(store: Store, rows: list[AnyRow], move: _Move) -> None:
+def _relocate(store: Store, rows: list[FileRow], move: _Move) -> None:
     if not move.target.is_dir():
         return
     device = move.target.stat().st_dev

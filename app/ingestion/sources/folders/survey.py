@@ -2,25 +2,24 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-from app.ingestion import live_photos, raw_pairs
-from app.ingestion.group.folder import Neighbours
+from app.ingestion.group.folder import COMPANION, FolderListings
 from app.ingestion.group.sidecars import signature_of, update_sidecars
 from app.ingestion.incoming import Incoming, SidecarFile
 from app.ingestion.progress import Tally
-from app.pictures.folder_file import FolderFile
 from app.storage import files
 from app.storage.blobs import FolderBlobs
-from app.storage.database import AnyRow, in_chunks
+from app.storage.database import in_chunks
 from app.storage.files import File, name_in, path_of, signature
+from app.storage.rows import FileRow
 from app.storage.store import Store
 from core.file_names import is_raw
 from core.folders import Entry
 
 DELETED = "deleted from the collection"
+RAW = "RAW beside its JPEG"
+CLIP = "Live Photo clip"
 
 _REFRESHED_AT_ONCE = 2000
 _SIDECARS_AT_ONCE = 200
@@ -31,50 +30,43 @@ def is_own(store: Store, path: Path) -> bool:
     return isinstance(store.blobs, FolderBlobs) and store.blobs.holds(path)
 
 
-class Found(NamedTuple):
-    incoming: Incoming
-    is_indexed: bool
-    """It is unchanged, but may be the clip or the RAW of a still beside it."""
-
-
 class Survey:
     """For one scan. It reads changed sidecars itself, as those need no model."""
 
-    def __init__(self, store: Store, neighbours: Neighbours, tally: Tally, watching: bool) -> None:
-        self.unseen: list[AnyRow] = []
+    def __init__(self, store: Store, folders: FolderListings, tally: Tally, watching: bool) -> None:
+        self.unseen: list[FileRow] = []
         """The rows that no entry came to."""
         self._store = store
-        self._neighbours = neighbours
+        self._folders = folders
         self._tally = tally
         self._watching = watching
-        self._redescribed: list[tuple[AnyRow, list[SidecarFile]]] = []
+        self._redescribed: list[tuple[FileRow, list[SidecarFile]]] = []
 
-    def changed(self, root: Path, start: Path, entries: Iterable[Entry]) -> Iterator[Found]:
-        """The files that need indexing, named by their path from `root`."""
+    def changed(self, root: Path, start: Path, entries: Iterable[Entry]) -> Iterator[Incoming]:
+        """The files that need indexing, named by their path from `root`.
+
+        One that comes with its hash is unchanged, but may be the clip or the RAW of a still.
+        """
         with self._store.database.read() as connection:
             known = {row.path: row for row in files.under(connection, start)}
         outdated = []
         for path, status in self._readable(root, entries):
             row = known.pop(os.fsencode(path), None)
-            is_indexed = False
+            sha256 = None
             if row and files.fits(row, status):
-                is_indexed = bool(row.image_id)
+                sha256 = row.sha256 if row.image_id else None
                 # A drive can get another number each time it is plugged in.
                 now = signature(status), str(status.st_dev), files.inode(status)
                 if (row.signature, row.device, row.inode) != now:
                     outdated.append((row, status))
                 if self._needs_nothing(path, row):
                     continue
-            file = File.seen(root, path, status)
-            incoming = Incoming(
-                file.name,
-                partial(FolderFile, path),
+            yield self._folders.incoming(
+                File.seen(root, path, status),
                 status.st_size,
-                file,
-                sidecars=self._neighbours.sidecars_of(path),
-                unless_excluded=self._watching,
+                sha256=sha256,
+                wanted="unless_deleted" if self._watching else "always",
             )
-            yield Found(incoming, is_indexed)
         for chunk in in_chunks(outdated, _REFRESHED_AT_ONCE):
             with self._store.database.write() as connection:
                 files.refresh(connection, chunk)
@@ -99,28 +91,28 @@ class Survey:
             else:
                 yield path, status
 
-    def _needs_nothing(self, path: Path, row: AnyRow) -> bool:
+    def _needs_nothing(self, path: Path, row: FileRow) -> bool:
         """For a file that has not changed. If so, it is counted."""
-        stills = self._neighbours.stills_of(path)
+        stills = self._folders.stills_of(path)
         is_updated = bool(row.image_id or row.companion_of) and self._check_sidecars(path, row)
         if row.image_id:
             self._tally.unchanged += not (stills or is_updated)
             return not stills
-        if not live_photos.is_mark(row.sha256):
+        if not row.sha256.startswith(COMPANION):
             reason = DELETED if self._watching else None
-        elif row.sha256 != live_photos.mark_for(stills):
+        elif row.sha256 != self._folders.stills_signature(path):
             reason = None
         elif is_raw(path.name):
-            reason = raw_pairs.SKIPPED if row.companion_of or self._watching else None
+            reason = RAW if row.companion_of or self._watching else None
         else:
-            reason = live_photos.SKIPPED
+            reason = CLIP
         if reason and not is_updated:
             self._tally.skip(reason)
         return reason is not None
 
-    def _check_sidecars(self, path: Path, row: AnyRow) -> bool:
+    def _check_sidecars(self, path: Path, row: FileRow) -> bool:
         """Whether they have changed."""
-        sidecars = self._neighbours.sidecars_of(path, is_companion=bool(row.companion_of))
+        sidecars = self._folders.sidecars_of(path, is_companion=bool(row.companion_of))
         if row.sidecars == signature_of(sidecars):
             self._tally.warn(path, row.name, row.warning, row.sidecar_warning)
             return False
@@ -131,7 +123,7 @@ class Survey:
 
     def _read_sidecars(self) -> None:
         waiting, self._redescribed = self._redescribed, []
-        warnings = update_sidecars(self._store, [(row.path, beside) for row, beside in waiting])
+        warnings = update_sidecars(self._store, [(row.path, sidecars) for row, sidecars in waiting])
         for (row, _), warning in zip(waiting, warnings, strict=True):
             self._tally.warn(path_of(row), row.name, row.warning, warning)
         self._tally.updated += len(waiting)

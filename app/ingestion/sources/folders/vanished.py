@@ -1,13 +1,13 @@
 """Paths that no longer hold their picture: deleted, excluded, or on an unplugged drive."""
 
 import os
-import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from app.storage import files, merging
-from app.storage.database import AnyRow, in_chunks
+from app.storage.database import in_chunks
 from app.storage.files import path_of
+from app.storage.rows import FileRow
 from app.storage.store import Store
 from core.exclusions import Exclusions
 
@@ -23,25 +23,7 @@ def is_present(root: Path) -> bool:
         return False
 
 
-def was_deleted(file: AnyRow) -> bool:
-    """Whether the drive that held the file is there, and the file is not."""
-    path = path_of(file)
-    for place in (path, *path.parents):
-        try:
-            status = place.stat()
-        except (FileNotFoundError, NotADirectoryError):
-            if place.is_symlink():
-                return False
-        except OSError:
-            return False
-        else:
-            if place == path:
-                return stat.S_ISDIR(status.st_mode)
-            return bool(str(status.st_dev) == file.device)
-    return False
-
-
-def now_excluded(store: Store, rows: Iterable[AnyRow], roots: Iterable[Path]) -> Iterator[AnyRow]:
+def now_excluded(store: Store, rows: Iterable[FileRow], roots: Iterable[Path]) -> Iterator[FileRow]:
     """Those that every root above them passes over, for where they lie.
 
     The rules on programs' own folders are not the user's, so they spare what a person labelled.
@@ -65,7 +47,7 @@ def _is_passed_over(path: Path, rules: dict[Path, Exclusions]) -> bool:
     )
 
 
-def unlink(store: Store, rows: list[AnyRow]) -> int:
+def unlink(store: Store, rows: list[FileRow]) -> int:
     """Returns how many pictures went missing."""
     missing = 0
     for chunk in in_chunks(rows, PER_TRANSACTION):

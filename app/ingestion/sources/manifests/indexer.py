@@ -4,28 +4,27 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from app.codes.current import CurrentCodes
-from app.ingestion.apply.records import labels_for
+from app.ingestion.apply.labels import merged
 from app.ingestion.apply.turning import turn_pictures
 from app.ingestion.cluster import cluster_pipeline
-from app.ingestion.group.folder import Neighbours
+from app.ingestion.group.folder import FolderListings
 from app.ingestion.group.sidecars import signature_of
-from app.ingestion.incoming import Incoming, Outcome
-from app.ingestion.pipeline import VIDEO, Pipeline
+from app.ingestion.incoming import VIDEO, Incoming, Labels, Outcome
+from app.ingestion.pipeline import Pipeline
 from app.ingestion.progress import Progress, Trouble
 from app.ingestion.sources.folders.survey import is_own
 from app.ingestion.sources.manifests.manifest import BadRow, Manifest, Row
-from app.pictures.folder_file import FolderFile
-from app.storage import files, labels, pictures, records
-from app.storage.database import AnyRow, Connection
+from app.storage import files, pictures, records
+from app.storage.database import Connection
 from app.storage.files import File
+from app.storage.rows import FileRow
 from core.errors import InputError
 from core.folders import display_name
 
@@ -55,7 +54,7 @@ class ManifestIndexer:
         self._on_pictures = on_pictures
         self._folder = Path(manifest.folder)
         self._resolved = lru_cache(_FOLDERS_KEPT)(Path.resolve)
-        self._neighbours = Neighbours()
+        self._folders = FolderListings()
         self._progress = Progress(found=manifest.count)
         self._ids: list[int] = []
         self._waiting: list[tuple[int, int | None]] = []  # Each one's line, and its path's picture.
@@ -72,7 +71,6 @@ class ManifestIndexer:
             for incoming, outcome in outcomes:
                 if outcome is VIDEO:
                     outcome = pipeline.start_video(store, encoding, incoming).done.result()
-                assert outcome
                 self._note(outcome, *self._waiting.pop(0))
         turn_pictures(store, encoding)
         self._pass_on()
@@ -90,7 +88,7 @@ class ManifestIndexer:
                     raise InputError(f"line {first:,} has the same external_id")
                 with self._store.database.read() as connection:
                     incoming, seen = self._incoming(connection, row)
-                    same = seen and _as_listed(connection, incoming, seen)
+                    same = seen and _unchanged_picture(connection, incoming, seen)
             except InputError as error:
                 self._fail(row.line, self._file_name(row), str(error))
                 continue
@@ -100,7 +98,7 @@ class ManifestIndexer:
                 self._waiting.append((row.line, seen.image_id if seen else None))
                 yield incoming
 
-    def _incoming(self, connection: Connection, row: Row) -> tuple[Incoming, AnyRow | None]:
+    def _incoming(self, connection: Connection, row: Row) -> tuple[Incoming, FileRow | None]:
         """With what was last seen at its path."""
         assert row.path
         try:
@@ -114,24 +112,9 @@ class ManifestIndexer:
         file = File.seen(root, path, status)
         if seen := files.at(connection, file.path):
             file = file._replace(name=seen.name)
-        incoming = Incoming(
-            file.name,
-            partial(FolderFile, path),
-            status.st_size,
-            file,
-            external_id=row.external_id,
-            tags=row.tags,
-            metadata=row.metadata,
-            given_name=row.name,
-            is_listed=True,
-            sidecars=self._neighbours.sidecars_of(path),
-        )
-        if seen and seen.image_id and seen.signature == file.signature:
-            incoming = replace(incoming, indexed_as=seen.sha256)
-        elif seen and seen.image_id:
-            others = (each for each in files.holding(connection, seen.image_id) if each != seen)
-            incoming = replace(incoming, was_only_copy=not any(map(files.may_be_unchanged, others)))
-        return incoming, seen
+        given = Labels(row.external_id, row.tags, row.metadata, row.name, from_manifest=True)
+        sha256 = files.known_hash(seen, file)
+        return self._folders.incoming(file, status.st_size, labels=given, sha256=sha256), seen
 
     def _as_scanned(self, connection: Connection, path: Path) -> Path:
         """A scan gives a file its real path, unless only a link in the folder leads to it."""
@@ -196,22 +179,15 @@ def _first_lines(manifest: Manifest) -> Callable[[Row], int]:
     return first_line
 
 
-def _as_listed(connection: Connection, incoming: Incoming, seen: AnyRow) -> int | None:
+def _unchanged_picture(connection: Connection, incoming: Incoming, seen: FileRow) -> int | None:
     """The id of the row's picture, if the row would change nothing."""
-    if not incoming.indexed_as or seen.sidecars != signature_of(incoming.sidecars):
+    if not incoming.sha256 or seen.sidecars != signature_of(incoming.sidecars):
         return None
-    if incoming.external_id:
-        picture = records.with_external_id(connection, incoming.external_id)
+    if external_id := incoming.labels.external_id:
+        picture = records.with_external_id(connection, external_id)
     else:
         picture = pictures.with_id(connection, seen.image_id)
     if picture is None or seen.image_id not in (picture.id, picture.files_of):
         return None
-    tags, metadata = labels.own_tags(connection, picture.id), picture.metadata or {}
-    if incoming.external_id:
-        wanted = labels_for(connection, picture, incoming)
-        is_same = wanted.listed == picture.listed and wanted.tags in (None, tags)
-        is_same &= wanted.metadata in (None, metadata)
-    else:
-        is_same = tags.issuperset(incoming.tags or ())
-        is_same &= (incoming.metadata or {}).items() <= metadata.items()
-    return picture.id if is_same and incoming.given_name in (None, picture.name) else None
+    is_changed = merged(connection, picture, incoming.labels).changes(connection, picture)
+    return None if is_changed else picture.id
