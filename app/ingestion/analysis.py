@@ -1,22 +1,33 @@
-"""What is learned from a picture's bytes before anything is stored."""
+"""What is learned from a still or a video before anything is stored."""
 
 import io
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, BinaryIO
 
 from app.codes.encoded import unpacked
 from app.codes.encoding import THUMBNAIL_SIDE, Encoding
+from app.pictures.filmstrip import make_filmstrip
 from app.storage import codes, pictures
 from app.storage.blobs import read_blob, thumbnail_key
+from app.storage.database import in_chunks
 from app.storage.rows import PictureRow
 from app.storage.store import Store
 from core.decoding import decode, thumbnail
+from core.decoding.boxes import size_of
 from core.decoding.exif import SIDEWAYS
+from core.decoding.video import Frame, read_video
+from core.decoding.video.track import Checkpoint
 from core.descriptors.encoder import Prepared
 from core.descriptors.frames import FrameFeatures
 from core.facts.embedded import read_embedded
 from core.facts.values import Facts, within_limits
+
+FRAMES_AT_ONCE = 4
+
+FrameEncoder = Callable[[Encoding, list[Frame]], Iterator[FrameFeatures]]
+"""Gives the frames' features in order."""
 
 
 @dataclass
@@ -80,3 +91,34 @@ def extract_features(encoding: Encoding, analyses: list[Analysis]) -> None:
         frames = encoding.encoder.frames(prepared, encoding.regions)
         for analysis, frame in zip(waiting, frames, strict=True):
             analysis.prepared, analysis.frames = None, [(None, frame)]
+
+
+def encode_frames(encoding: Encoding, frames: list[Frame]) -> Iterator[FrameFeatures]:
+    encoder = encoding.encoder
+    for batch in in_chunks(frames, FRAMES_AT_ONCE):
+        yield from encoder.frames([encoder.prepare(each.image) for each in batch], encoding.regions)
+
+
+def analyse_video(
+    encoding: Encoding, file: BinaryIO, encode: FrameEncoder | None, checkpoint: Checkpoint
+) -> Analysis:
+    """The model runs here, as the stills' batches must not wait for hundreds of frames.
+
+    Without `encode` it does not run at all.
+    """
+    video = read_video(file, min_side=encoding.min_side, checkpoint=checkpoint)
+    embedded, warning = within_limits(read_embedded(file))
+    columns = {
+        "media_type": video.media_type,
+        "size": size_of(file),
+        "width": video.width,
+        "height": video.height,
+        "duration": video.duration,
+        "warning": video.warning or warning,
+    }
+    analysis = Analysis(columns, make_filmstrip(video.frames), None, embedded)
+    if encode:
+        for frame, features in zip(video.frames, encode(encoding, video.frames), strict=True):
+            checkpoint()
+            analysis.frames.append((frame.time, features))
+    return analysis

@@ -11,9 +11,14 @@ from typing import Any
 from app.codes.encoding import Encoding
 from app.codes.models import Models
 from app.errors import UnavailableError
-from app.ingestion.analysis import Analysis, analyse, extract_features
+from app.ingestion.analysis import (
+    FRAMES_AT_ONCE,
+    Analysis,
+    analyse,
+    encode_frames,
+    extract_features,
+)
 from app.ingestion.pipeline import Pipeline
-from app.ingestion.video_analysis import FRAMES_AT_ONCE, encode_frames
 from app.storage.database import in_chunks
 from core.decoding.video import Frame
 from core.descriptors.frames import FrameFeatures

@@ -17,17 +17,24 @@ import joblib
 
 from app.codes.encoding import Encoding
 from app.errors import DiskFullError, UnavailableError
-from app.ingestion.analysis import Analysis, analyse, extract_features, reuse_features
+from app.ingestion.analysis import (
+    Analysis,
+    FrameEncoder,
+    analyse,
+    analyse_video,
+    encode_frames,
+    extract_features,
+    reuse_features,
+)
 from app.ingestion.apply.commit import AGAIN, commit
 from app.ingestion.apply.transaction import Arrival
 from app.ingestion.group.sidecars import read_sidecars
 from app.ingestion.incoming import VIDEO, Incoming, Outcome
-from app.ingestion.video_analysis import FrameEncoder, analyse_video, encode_frames
 from app.pictures.originals import content_hash, file_hash
 from app.priority import yield_to_queries
 from app.storage import files, pictures
 from app.storage.blobs import original_key, thumbnail_key
-from app.storage.contents import needed_keys, twin
+from app.storage.contents import identical, needed_keys
 from app.storage.database import Connection
 from app.storage.failures import explained
 from app.storage.store import Store
@@ -242,7 +249,7 @@ class Pipeline:
     ) -> Arrival:
         incoming, store = task.incoming, task.store
         with store.database.read() as connection:
-            known = twin(connection, sha256)
+            known = identical(connection, sha256)
             unwanted = not (known or even_if_known) and _is_unwanted(connection, incoming, sha256)
             former = None if known or unwanted else files.picture_at(connection, incoming.path)
             is_stored = incoming.file or original_key(sha256) in needed_keys(connection, sha256)

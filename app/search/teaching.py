@@ -22,7 +22,7 @@ def question_of(
         with file.open() as opened:
             sha256 = file_hash(opened)
         with current.store.database.read() as connection:
-            row = contents.twin(connection, sha256)
+            row = contents.identical(connection, sha256)
         if row and not row.missing_since:
             ids[file.positive].append(row.id)
         else:

@@ -8,8 +8,9 @@ from sqlalchemy import Select, bindparam, select
 from app.storage import codes, copies, facts, frames, pictures
 from app.storage.blobs import original_key, thumbnail_key
 from app.storage.codes import Encoded
-from app.storage.database import AnyRow, Connection
+from app.storage.database import Connection
 from app.storage.pictures import PRESENT, ROWS
+from app.storage.rows import PictureRow
 from app.storage.schema import attachments, images
 from core.facts.values import Facts
 
@@ -33,7 +34,7 @@ class Content:
     """False if it comes from a picture whose facts are yet to be read."""
 
 
-def twin(connection: Connection, sha256: str) -> AnyRow | None:
+def identical(connection: Connection, sha256: str) -> PictureRow | None:
     """The first picture with these bytes; a missing one only if none is present."""
     same = {"sha256": sha256}
     return connection.execute(_PRESENT, same).first() or connection.execute(_ANY, same).first()
@@ -53,7 +54,7 @@ def needed_keys(connection: Connection, sha256: str) -> list[str]:
     return [thumbnail_key(sha256)] * exists(_SHOWN) + [original_key(sha256)] * is_stored
 
 
-def read(connection: Connection, epoch: str, row: AnyRow) -> Content:
+def read(connection: Connection, epoch: str, row: PictureRow) -> Content:
     columns = {name: getattr(row, name) for name in _COLUMNS}
     embedded, is_read = facts.of_file(connection, row)
     return Content(columns, codes.encoded(connection, epoch, row), embedded, is_read)

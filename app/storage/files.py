@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, bindparam, func, or_, select
 
 from app.storage import facts, pictures, sharing
 from app.storage.changes import note_change
-from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.database import Connection, in_chunks
 from app.storage.rows import FileRow, PictureRow
 from app.storage.schema import files, images
 from core.folders import display_name
@@ -72,7 +72,7 @@ def inode(status: os.stat_result) -> str | None:
     return str(status.st_ino) if status.st_ino else None
 
 
-def fits(file: AnyRow, status: os.stat_result) -> bool:
+def fits(file: FileRow, status: os.stat_result) -> bool:
     """A row from format 0001 has only the start of a signature, until a scan completes it."""
     return f"{signature(status)}:".startswith(f"{file.signature}:")
 
@@ -82,19 +82,19 @@ def known_hash(row: FileRow | None, file: File) -> str | None:
     return row.sha256 if row and row.image_id and row.signature == file.signature else None
 
 
-def is_unchanged(file: AnyRow) -> bool:
+def is_unchanged(file: FileRow) -> bool:
     try:
         return fits(file, path_of(file).stat())
     except OSError:
         return False
 
 
-def may_be_unchanged(file: AnyRow) -> bool:
+def may_be_unchanged(file: FileRow) -> bool:
     """Also where the file is out of reach, as on a drive that is unplugged."""
     return is_unchanged(file) or not os.path.lexists(file.path)
 
 
-def was_deleted(file: AnyRow) -> bool:
+def was_deleted(file: FileRow) -> bool:
     """Whether the drive that held the file is there, and the file is not."""
     path = path_of(file)
     for place in (path, *path.parents):
@@ -119,11 +119,11 @@ def _under(path: Path) -> ColumnElement[bool]:
     return or_(files.c.path == own, (files.c.path >= prefix) & (files.c.path < after))
 
 
-def at(connection: Connection, path: bytes) -> AnyRow | None:
+def at(connection: Connection, path: bytes) -> FileRow | None:
     return connection.execute(_AT, {"path": path}).first()
 
 
-def holding(connection: Connection, image_id: int) -> list[AnyRow]:
+def holding(connection: Connection, image_id: int) -> list[FileRow]:
     return list(connection.execute(_HOLDING, {"id": image_id}))
 
 
@@ -138,15 +138,15 @@ def picture_at(connection: Connection, path: bytes) -> PictureRow | None:
     return pictures.with_id(connection, file.image_id) if file and file.image_id else None
 
 
-def sharers(connection: Connection, holder: int) -> list[AnyRow]:
+def sharers(connection: Connection, holder: int) -> list[PictureRow]:
     return list(connection.execute(pictures.ROWS.where(images.c.files_of == holder)))
 
 
-def companions(connection: Connection, image_id: int) -> list[AnyRow]:
+def companions(connection: Connection, image_id: int) -> list[FileRow]:
     return list(connection.execute(_COMPANIONS, {"id": image_id}))
 
 
-def under(connection: Connection, path: Path) -> list[AnyRow]:
+def under(connection: Connection, path: Path) -> list[FileRow]:
     """The rows at or below a path, each with its picture's `warning`."""
     rows = _LISTED.add_columns(images.c.warning).where(_under(path))
     rows = rows.outerjoin(images, images.c.id == files.c.image_id)
@@ -157,14 +157,14 @@ def count_under(connection: Connection, path: Path) -> int:
     return connection.execute(select(func.count()).where(_under(path))).scalar_one()
 
 
-def of_sizes(connection: Connection, sizes: Collection[int]) -> Iterator[AnyRow]:
+def of_sizes(connection: Connection, sizes: Collection[int]) -> Iterator[FileRow]:
     """The rows of the pictures that have one of these sizes."""
     rows = _LISTED.join(images, images.c.id == files.c.image_id).where(images.c.size.is_not(None))
     for chunk in in_chunks(list(sizes)):
         yield from connection.execute(rows.where(images.c.size.in_(chunk)))
 
 
-def copies(connection: Connection, path: Path | None = None) -> list[AnyRow]:
+def copies(connection: Connection, path: Path | None = None) -> list[FileRow]:
     """Every row of each picture that has several, one of them at or below `path`."""
     other = files.alias("other")
     sibling = select(other).where(
@@ -197,11 +197,11 @@ def link(
     return bool(former and former.sidecars is not None)
 
 
-def _sidecars(row: AnyRow | None) -> dict[str, Any]:
+def _sidecars(row: FileRow | None) -> dict[str, Any]:
     return {column.name: row and getattr(row, column.name) for column in _SIDECARS}
 
 
-def unlink(writing: Connection, rows: Iterable[AnyRow]) -> int:
+def unlink(writing: Connection, rows: Iterable[FileRow]) -> int:
     """Drop the rows that are still as they were read. Returns how many pictures went missing."""
     lost, accompanied = {}, set()
     for row in rows:
@@ -216,7 +216,7 @@ def unlink(writing: Connection, rows: Iterable[AnyRow]) -> int:
     return missing
 
 
-def relocate(writing: Connection, row: AnyRow, file: File) -> None:
+def relocate(writing: Connection, row: FileRow, file: File) -> None:
     """Expect a file at another path, unless something is known to be there."""
     current = at(writing, row.path)
     if current and current.signature == row.signature:
@@ -225,13 +225,13 @@ def relocate(writing: Connection, row: AnyRow, file: File) -> None:
         unlink(writing, [current])
 
 
-def drop_content(writing: Connection, picture: AnyRow, *, but: bytes | None) -> None:
+def drop_content(writing: Connection, picture: PictureRow, *, but: bytes | None) -> None:
     """For content that every one of its files has ceased to hold. `but` is about to be linked."""
     held = files.delete().where(files.c.image_id == picture.id, files.c.sha256 == picture.sha256)
     writing.execute(held.where(files.c.path != (but or b"")))
 
 
-def refresh(writing: Connection, seen: Sequence[tuple[AnyRow, os.stat_result]]) -> None:
+def refresh(writing: Connection, seen: Sequence[tuple[FileRow, os.stat_result]]) -> None:
     """For files that have not changed, though what the system says of them has."""
     same = files.update().where(
         files.c.path == bindparam("at"), files.c.signature == bindparam("was")
@@ -246,7 +246,7 @@ def refresh(writing: Connection, seen: Sequence[tuple[AnyRow, os.stat_result]]) 
     )
 
 
-def follow_name(writing: Connection, picture: AnyRow, names: list[str]) -> None:
+def follow_name(writing: Connection, picture: PictureRow, names: list[str]) -> None:
     """A picture is called after one of its files, unless the user named or uploaded it."""
     if not (picture.named or picture.uploaded or picture.name in names):
         pictures.update(writing, picture.id, name=names[0])

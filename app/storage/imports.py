@@ -13,8 +13,9 @@ from sqlalchemy import bindparam, select
 
 from app.limits import UPLOAD_FOLDER_BYTES
 from app.storage.changes import claim_ids, merged, note_change
-from app.storage.database import AnyRow, Connection, in_chunks
+from app.storage.database import Connection, in_chunks
 from app.storage.records import IDENTITIES
+from app.storage.rows import IdentityRow
 from app.storage.schema import (
     features,
     images,
@@ -52,7 +53,7 @@ def _set(writing: Connection, values: Mapping[str, int]) -> None:
     writing.execute(imports.insert(), [{"digest": k, "rows_done": v} for k, v in values.items()])
 
 
-def with_ids(connection: Connection, ids: Sequence[int]) -> dict[int, AnyRow]:
+def with_ids(connection: Connection, ids: Sequence[int]) -> dict[int, IdentityRow]:
     found = (connection.execute(IDENTITIES.where(images.c.id.in_(part))) for part in in_chunks(ids))
     return {row.id: row for rows in found for row in rows}
 

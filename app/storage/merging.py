@@ -6,12 +6,13 @@ from sqlalchemy import func, literal, or_, select, union
 
 from app.storage import concepts, facts, labels, pictures, schema
 from app.storage.changes import note_change
-from app.storage.database import AnyRow, Connection, insert_new
+from app.storage.database import Connection, insert_new
+from app.storage.rows import MarkRow, PictureRow
 from app.storage.schema import images, marks, members, removed_tags, sessions, tags
 from app.storage.sessions import IN_FORCE, WHOLE, add_marks
 
 
-def inherit_labels(writing: Connection, image_id: int, source: AnyRow) -> None:
+def inherit_labels(writing: Connection, image_id: int, source: PictureRow) -> None:
     """Where both have a value, the picture keeps its own. The caller refreshes its facts."""
     labels.change_tags(writing, [image_id], list(labels.own_tags(writing, source.id)))
     removed = select(literal(image_id), removed_tags.c.tag).where(
@@ -24,7 +25,7 @@ def inherit_labels(writing: Connection, image_id: int, source: AnyRow) -> None:
         labels.set_metadata(writing, image_id, source.metadata | (own or {}))
 
 
-def absorb(writing: Connection, picture: AnyRow, source: AnyRow) -> None:
+def absorb(writing: Connection, picture: PictureRow, source: PictureRow) -> None:
     """The picture takes the name, marks and concepts of `source`, which is deleted."""
     if source.named and not picture.named:
         labels.rename(writing, picture, source.name)
@@ -67,7 +68,7 @@ def _follow_marks(writing: Connection, image_id: int, source_id: int) -> None:
 def _keep_latest_marks(writing: Connection, image_id: int) -> list[int]:
     """As if the later had replaced the earlier. Returns the sessions that judge it wrong."""
     judged = select(marks).where(marks.c.image_id == image_id, WHOLE, IN_FORCE)
-    latest: dict[int, AnyRow] = {}
+    latest: dict[int, MarkRow] = {}
     for mark in writing.execute(judged.order_by(marks.c.id.desc())).all():
         if (later := latest.setdefault(mark.session_id, mark)) is not mark:
             writing.execute(marks.update().where(marks.c.id == mark.id).values(retired=later.round))

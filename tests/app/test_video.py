@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from app.errors import NotFoundError
-from app.ingestion import video_analysis
+from app.ingestion import analysis
 from app.ingestion.incoming import Incoming
 from app.maintenance.archive import backup, restore
 from app.pictures import originals
@@ -217,7 +217,7 @@ def test_a_cluster_gives_a_video_the_same_code(embedded, tmp_path, cluster):
 @pytest.fixture
 def endless(monkeypatch):
     """A video in Matroska is read until it is told to stop. The event says that one has begun."""
-    begun, read_video = threading.Event(), video_analysis.read_video
+    begun, read_video = threading.Event(), analysis.read_video
 
     def read_without_end(file, *, checkpoint, **options):
         found = read_video(file, checkpoint=checkpoint, **options)
@@ -227,7 +227,7 @@ def endless(monkeypatch):
             checkpoint()
         return found
 
-    monkeypatch.setattr(video_analysis, "read_video", read_without_end)
+    monkeypatch.setattr(analysis, "read_video", read_without_end)
     return begun
 
 

@@ -48,7 +48,7 @@ class Transaction:
         """From the model, or from any picture with these bytes. None if it must be analysed."""
         sha256, analysis = arrival.sha256, arrival.analysis
         if sha256 not in self._contents:
-            identical = contents.twin(self.writing, sha256)
+            identical = contents.identical(self.writing, sha256)
             # A missing picture has lost its thumbnail.
             if not (identical and identical.code and (analysis or not identical.missing_since)):
                 return None

@@ -11,7 +11,7 @@ from app.errors import DiskFullError, UnavailableError
 from app.pictures.originals import Originals, whole_files
 from app.storage import codes, copies, pictures, turns
 from app.storage.blobs import thumbnail_key
-from app.storage.database import AnyRow
+from app.storage.rows import PictureRow
 from app.storage.store import Store
 from core.decoding import crop, decode, read_still, thumbnail
 from core.decoding.exif import SIDEWAYS, Box, turn_between, upright, upright_box
@@ -38,7 +38,7 @@ def turn_pictures(store: Store, encoding: Encoding, among: Sequence[int] | None 
             continue
 
 
-def _turn(store: Store, encoding: Encoding, row: AnyRow, content: bytes) -> None:
+def _turn(store: Store, encoding: Encoding, row: PictureRow, content: bytes) -> None:
     """Unless the picture has changed meanwhile."""
     ignored = _ignored_orientation(content) if row.turn == turns.EXIF_IGNORED else 1
     step = turn_between(row.turn or turn_between(ignored, 1), row.turn_due)

@@ -5,27 +5,32 @@ import platform
 import sys
 import time
 from pathlib import Path
-from typing import Protocol
 
 _WAIT_MS = 500
 _QUIET_MS = 300  # Long enough to see both halves of a move or a save.
 _LONGEST_MS = 3000
 
 
-class Events(Protocol):
-    gap: str | None
-    """Why some changes may go unheard, if that is known."""
+class Events:
+    """This one hears nothing."""
+
+    def __init__(self, gap: str | None = None) -> None:
+        self.gap = gap
+        """Why some changes may go unheard, if that is known."""
 
     def watch(self, folder: Path) -> None:
         """Call for each folder before listing it."""
 
     def changes(self) -> set[Path]:
         """Waits a moment at most for the first. A root stands for changes that were not kept."""
+        time.sleep(_WAIT_MS / 1000)
+        return set()
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        pass
 
 
-class _Inotify:
+class _Inotify(Events):
     """Linux, a folder at a time.
 
     watchfiles will not do there: it ends the watch for good when a file whose name is not UTF-8 is
@@ -42,7 +47,7 @@ class _Inotify:
         on_windows_drive = "microsoft" in platform.release().lower() and any(
             root.is_relative_to("/mnt") for root in roots
         )
-        self.gap = "WSL hears nothing from Windows drives" if on_windows_drive else None
+        super().__init__("WSL hears nothing from Windows drives" if on_windows_drive else None)
 
     def watch(self, folder: Path) -> None:
         flags = self._flags
@@ -76,13 +81,13 @@ class _Inotify:
         self._inotify.close()
 
 
-class _WholeTrees:
+class _WholeTrees(Events):
     """macOS and Windows, which watch all below a folder at once."""
 
     def __init__(self, roots: list[Path]) -> None:
         import watchfiles
 
-        self.gap: str | None = None
+        super().__init__()
         self._batches = watchfiles.watch(
             *roots,
             watch_filter=None,
@@ -93,39 +98,21 @@ class _WholeTrees:
         )
         next(self._batches)  # Only now is the watch set.
 
-    def watch(self, folder: Path) -> None:
-        pass
-
     def changes(self) -> set[Path]:
         try:
             return {Path(path) for _, path in next(self._batches)}
         except (OSError, RuntimeError, StopIteration) as error:
             self.gap = self.gap or str(error)
-            return _Silence(None).changes()
+            return super().changes()
 
     def close(self) -> None:
         self._batches.close()
 
 
-class _Silence:
-    def __init__(self, gap: str | None) -> None:
-        self.gap = gap
-
-    def watch(self, folder: Path) -> None:
-        pass
-
-    def changes(self) -> set[Path]:
-        time.sleep(_WAIT_MS / 1000)
-        return set()
-
-    def close(self) -> None:
-        pass
-
-
 def listen(roots: list[Path]) -> Events:
     if not roots:
-        return _Silence(None)
+        return Events()
     try:
         return (_Inotify if sys.platform == "linux" else _WholeTrees)(roots)
     except (OSError, RuntimeError) as error:
-        return _Silence(str(error))
+        return Events(str(error))
