@@ -78,9 +78,6 @@ def note_change(writing: Connection, kind: Kind, ids: Iterable[int] = range(0)) 
     writing.info[_NOTED][kind].extend(spans)
 
 
-log_change = note_change  # For the last caller outside `app.storage`, which does not need it.
-
-
 @contextmanager
 def logging_changes(writing: Connection) -> Iterator[None]:
     """Unless the block fails, what was noted in it is logged at its end."""

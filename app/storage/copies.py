@@ -15,7 +15,7 @@ _STILLS = select(*images.c["id", "sha256", "width", "height"]).where(
     PRESENT, images.c.sha256.is_not(None), images.c.duration.is_(None)
 )
 _UNSIGNED = ~select(signatures.c.id).where(signatures.c.image_id == images.c.id).exists()
-_TWINS = (
+_IDENTICAL = (
     select(images.c.id)
     .where(images.c.sha256 == bindparam("sha256"), PRESENT, images.c.duration.is_(None))
     .order_by(images.c.id)
@@ -63,7 +63,7 @@ def last_signature(connection: Connection) -> int:
 
 
 def sign(writing: Connection, image_id: int, signature: bytes) -> int:
-    """Returns its place in the order of signatures. A blank picture's is empty, and a twin's."""
+    """Returns its place in their order. It is empty for a blank picture, or an identical one."""
     new = signatures.insert().values(image_id=image_id, signature=signature)
     return int(writing.execute(new.returning(signatures.c.id)).scalar_one())
 
@@ -75,23 +75,23 @@ def unsign(writing: Connection, image_id: int) -> None:
     note_change(writing, "codes", [image_id])
 
 
-def join_twin(writing: Connection, image_id: int, sha256: str) -> int | None:
+def join_identical(writing: Connection, image_id: int, sha256: str) -> int | None:
     """Put an unsigned still in the group of another with its bytes, whose id is returned.
 
     Only one of them is ever compared, or a file that thousands of records have would cost the
     square of that.
     """
-    for twin in writing.scalars(_TWINS, {"sha256": sha256}).all():
-        if twin != image_id:
+    for other in writing.scalars(_IDENTICAL, {"sha256": sha256}).all():
+        if other != image_id:
             sign(writing, image_id, b"")
-            join(writing, [image_id, twin])
-            return int(twin)
+            join(writing, [image_id, other])
+            return int(other)
     return None
 
 
 def keep_one_compared(writing: Connection, sha256: str) -> None:
-    """After a picture has lost these bytes: it may have been the one that stood for its twins."""
-    if first := writing.scalar(_TWINS, {"sha256": sha256}):
+    """After a picture has lost these bytes: it may have been the only one that was compared."""
+    if first := writing.scalar(_IDENTICAL, {"sha256": sha256}):
         blank = (signatures.c.image_id == first) & (signatures.c.signature == b"")
         if writing.execute(signatures.delete().where(blank)).rowcount:
             note_change(writing, "codes", [first])

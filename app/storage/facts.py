@@ -7,13 +7,14 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 from sqlalchemy import BindParameter, bindparam, or_, select
 
 from app import limits
 from app.storage.changes import note_change
-from app.storage.database import AnyRow, Connection, in_chunks, insert_new
+from app.storage.database import Connection, in_chunks, insert_new
+from app.storage.rows import FactsRow, FileRow, PictureRow
 from app.storage.schema import facts, files, images, removed_tags, tags
 from app.storage.sharing import HOLDER
 from core.facts.dates import date_in_name
@@ -41,6 +42,17 @@ _SET = facts.update().where(facts.c.image_id == bindparam("of"))
 _SET_COLUMNS = images.update().where(images.c.id == bindparam("of"))
 _DROP_TAG = tags.delete().where(tags.c.image_id == bindparam("of"), tags.c.tag == bindparam("name"))
 _AT_ONCE = 2000
+
+
+class _SourcesRow(FactsRow, Protocol):
+    id: int
+    image_id: int | None  # None if it has no row in `facts` yet.
+    duration: float | None
+
+
+class _TagRow(Protocol):
+    tag: str
+    from_file: bool | None
 
 
 class SidecarFacts(NamedTuple):
@@ -76,7 +88,7 @@ def embedded(writing: Connection, image_id: int) -> Facts:
     return Facts.from_json(_row(writing, image_id).embedded)
 
 
-def of_file(connection: Connection, picture: AnyRow) -> tuple[Facts, bool]:
+def of_file(connection: Connection, picture: PictureRow) -> tuple[Facts, bool]:
     """What its file says, and whether that has been read yet."""
     if row := connection.execute(_OF, {"id": picture.id}).first():
         return Facts.from_json(row.embedded), row.is_read
@@ -132,7 +144,7 @@ def set_sidecars(writing: Connection, path: bytes, beside: SidecarFacts) -> int 
     return image_id
 
 
-def note_upload(writing: Connection, picture: AnyRow, name: str, beside: SidecarFacts) -> None:
+def note_upload(writing: Connection, picture: PictureRow, name: str, beside: SidecarFacts) -> None:
     """A sidecar replaces the one of its kind that came with that name; a record's, with any.
 
     Sent again without a sidecar, it keeps what that said.
@@ -171,7 +183,7 @@ def refresh(writing: Connection, ids: Collection[int]) -> None:
     note_change(writing, "labels", ids)
     for chunk in in_chunks(sorted(ids), _AT_ONCE):
         among = {"ids": chunk}
-        held, tagged, removed = (defaultdict[int, list[AnyRow]](list) for _ in range(3))
+        held, tagged, removed = (defaultdict[int, list[Any]](list) for _ in range(3))
         sources = writing.execute(_SOURCES, among).all()
         for file in writing.execute(_FILES, {"ids": list({row.holder for row in sources})}):
             held[file.image_id or file.companion_of].append(file)
@@ -199,7 +211,7 @@ def refresh(writing: Connection, ids: Collection[int]) -> None:
                 writing.execute(statement, values)
 
 
-def _in_force(writing: Connection, row: AnyRow, held: Sequence[AnyRow]) -> tuple[Facts, int]:
+def _in_force(writing: Connection, row: _SourcesRow, held: Sequence[FileRow]) -> tuple[Facts, int]:
     """With the turn that its sidecars give it."""
     own = row if row.image_id else _row(writing, row.id)
     # A date outlasts the name that held it.
@@ -217,7 +229,7 @@ def _in_force(writing: Connection, row: AnyRow, held: Sequence[AnyRow]) -> tuple
     return replace(found, **{name: getattr(given, name) for name in chosen}), turn
 
 
-def _beside(own: AnyRow, held: Sequence[AnyRow]) -> list[tuple[Kind, Facts]]:
+def _beside(own: FactsRow, held: Sequence[FileRow]) -> list[tuple[Kind, Facts]]:
     return [
         (_kind(key), Facts.from_json(said))
         for sidecars in (*(file.sidecar_facts for file in held), own.sent)
@@ -229,11 +241,11 @@ def _kind(key: str) -> Kind:
     return cast("Kind", key.partition(":")[0])
 
 
-def _withdrawal(own: AnyRow, beside: Sequence[tuple[Kind, Facts]]) -> Withdrawal:
+def _withdrawal(own: FactsRow, beside: Sequence[tuple[Kind, Facts]]) -> Withdrawal:
     return withdrawn([("embedded", Facts.from_json(own.embedded)), *beside], own.listed_by or {})
 
 
-def _keywords(found: Facts, tagged: list[AnyRow], removed: list[AnyRow]) -> set[str]:
+def _keywords(found: Facts, tagged: list[_TagRow], removed: list[_TagRow]) -> set[str]:
     own = {row.tag for row in tagged if not row.from_file}
     # As a sidecar gives them back.
     held, gone = set(keywords_of(own)), keywords_of(row.tag for row in removed)
@@ -248,7 +260,7 @@ def _stored(beside: SidecarFacts, known: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _row(writing: Connection, image_id: int) -> AnyRow:
+def _row(writing: Connection, image_id: int) -> FactsRow:
     """A picture from before facts gets one, with the date that it was indexed with."""
     if row := writing.execute(_OF, {"id": image_id}).first():
         return row

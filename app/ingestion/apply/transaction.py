@@ -137,7 +137,7 @@ class Transaction:
     def _note(self, image_id: int, content: Content) -> None:
         self._encoded[image_id] = content.encoded
         self._unpair(image_id)
-        if identical := copies.join_twin(self.writing, image_id, content.columns["sha256"]):
+        if identical := copies.join_identical(self.writing, image_id, content.columns["sha256"]):
             self._joined[image_id] = identical
             self._paired.add(identical)
             self.refresh(identical)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from app.errors import NotFoundError
 from app.ingestion.incoming import SidecarFile
 from app.storage import facts, sharing
-from app.storage.changes import log_change
 from app.storage.facts import SidecarFacts
 from app.storage.store import Store
 from core.errors import InputError
@@ -52,5 +51,4 @@ def update_sidecars(
             ids = set(filter(None, (facts.set_sidecars(connection, *each) for each in found)))
             ids.update(sharing.sharers(connection, ids))
             facts.refresh(connection, ids)
-            log_change(connection, "labels", ids)
     return [beside.warning for _, beside in found]
