@@ -114,6 +114,12 @@ class Descriptor:
             weights = (weights * slopes) @ self.hashing[:-1]
         return np.tile(weights, len(self.layout.blocks)).astype(np.float32)
 
+    def among_features(self, weights: Features) -> Features:
+        """The other way round, for a descriptor of whole pictures."""
+        if self.hashing is not None:
+            weights = (self.hashing[:-1] @ weights) * (1 if self.platt is None else self.platt[0])
+        return np.asarray(self.matrix[:-1] @ weights, np.float32)
+
     def binary(self, features: NDArray[Any]) -> NDArray[np.bool_]:
         """`[n, pieces * D]` to `bool[n, bits]`."""
         bits = np.empty((len(features), self.bits), np.bool_)

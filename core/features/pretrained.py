@@ -58,17 +58,24 @@ class PretrainedFeatures:
     def regions(self, prepared: Sequence[NDArray[np.generic]], count: int) -> list[Regions]:
         def find(whole: Features, patches: Features) -> Regions:
             masks = clustered(patches[:, : len(whole)], count)
-            return Regions(whole, self._pooled(patches, masks), boxes_of(masks))
+            return Regions(whole, self.pooled(patches, masks), boxes_of(masks))
 
         return self._with_patches(prepared, find)
 
     def within(self, prepared: NDArray[np.generic], box: Box) -> Features:
         """The vector of any part of a picture, as if it were one of its regions."""
+        patches = self.patches(prepared)
+        return np.asarray(self.pooled(patches, covered_by(box, len(patches)))[0])
 
-        def pool(_: Features, patches: Features) -> Features:
-            return self._pooled(patches, covered_by(box, len(patches)))
+    def patches(self, prepared: NDArray[np.generic]) -> Features:
+        """A row for each patch of the grid: its features, and then what `pooled` weighs it by."""
+        return self._with_patches([prepared], lambda _, patches: patches)[0]
 
-        return np.asarray(self._with_patches([prepared], pool)[0][0])
+    @cached_property
+    def centre(self) -> Features:
+        """The mean of assorted pictures, where it is known."""
+        mean = shipped_mean(self._checkpoint, "image")
+        return np.zeros(self.channels, np.float32) if mean is None else mean
 
     @cached_property
     def region_shift(self) -> Features:
@@ -86,7 +93,7 @@ class PretrainedFeatures:
             prepared, lambda whole, tokens: then(unit_rows(whole), self._patches.run(tokens))
         )
 
-    def _pooled(self, patches: Features, masks: Masks) -> Features:
+    def pooled(self, patches: Features, masks: Masks) -> Features:
         """DINOv2's mean patch, or SigLIP's own attention with only these patches in its sight."""
         if self._head is None:
             return unit_rows(masks @ patches) + self.region_shift

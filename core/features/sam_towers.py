@@ -20,6 +20,7 @@ _ENCODER_HEAD_WIDTH = 96
 _DECODER_HEADS = 8
 _DECODER_EPSILON = 1e-5
 _MASKS = 4
+_MAPS = {"quarter": (16 * _GRID**2, 32), "eighth": (4 * _GRID**2, 64), "coarse": (_GRID**2, 256)}
 
 
 def sam_image(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
@@ -57,14 +58,15 @@ def sam_masks(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
     centres = (np.indices((_GRID, _GRID))[::-1].reshape(2, -1).T + 0.5) / _GRID
     angles = (2 * centres - 1) @ frequencies
     places = np.hstack([np.sin(angles), np.cos(angles)], dtype=np.float32)
-    tokens, x = _two_way(graph, tensors, _prompts(graph, tensors, frequencies), "coarse", places)
+    quarter, eighth, coarse = (graph.op("Cast", name, to=TensorProto.FLOAT) for name in _MAPS)
+    tokens, x = _two_way(graph, tensors, _prompts(graph, tensors, frequencies), coarse, places)
 
     x = _upscaled(graph, x, _GRID, _transposed(tensors, "mask_decoder.upscale_conv1"))
-    x = graph.norm(graph.op("Add", x, "eighth"), tensors.affine("mask_decoder.upscale_layer_norm"))
+    x = graph.norm(graph.op("Add", x, eighth), tensors.affine("mask_decoder.upscale_layer_norm"))
     x = _upscaled(
         graph, graph.gelu(x), 2 * _GRID, _transposed(tensors, "mask_decoder.upscale_conv2")
     )
-    x = graph.gelu(graph.op("Add", x, "quarter"))
+    x = graph.gelu(graph.op("Add", x, quarter))
 
     def head(name: str, token: int) -> str:
         chosen = graph.op("Gather", tokens, np.array([token], np.int64), axis=1)
@@ -74,10 +76,8 @@ def sam_masks(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
     kernel = graph.op("Transpose", graph.op("Concat", *kernels, axis=1), perm=(0, 2, 1))
     masks = graph.op("Transpose", graph.op("MatMul", x, kernel), perm=(0, 2, 1))
     overlaps = graph.op("Sigmoid", graph.reshape(head("iou_prediction_head", 1), 0, _MASKS))
-    given = [
-        ("quarter", TensorProto.FLOAT, [1, (4 * _GRID) ** 2, 32]),
-        ("eighth", TensorProto.FLOAT, [1, (2 * _GRID) ** 2, 64]),
-        ("coarse", TensorProto.FLOAT, [1, _GRID**2, 256]),
+    given: list[tuple[str, int, list[int | str]]] = [
+        *((name, TensorProto.FLOAT16, [1, *shape]) for name, shape in _MAPS.items()),
         ("points", TensorProto.FLOAT, ["prompts", "count", 2]),
         ("kinds", TensorProto.INT64, ["prompts", "count"]),
     ]

@@ -106,7 +106,7 @@ class Evidence(NamedTuple):
 
 def calibrate(evidence: Evidence, fitted: Fitted) -> Curve:
     knots = evidence.levels.knots()
-    logits = fitted.logits(inputs(evidence, knots)).clip(-16, 9)
+    logits = fitted.calibration.logits(inputs(evidence, knots)).clip(-16, 9)
     curve = Curve(knots, _ascending(logits, evidence.levels.distances(knots) == 0) + 0.1 * knots)
     return Curve(knots, curve.logits + _offset(curve, evidence.right, evidence.wrong))
 

@@ -3,7 +3,6 @@
 What a user is asked depends on the model, so it takes three passes, each with the last one's fit.
 """
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
+from core.ensemble import Ensemble
 from core.query.calibration import INPUTS, Evidence, inputs
 from core.query.engine import ranking_of
 from core.query.fitted import Fitted
@@ -19,6 +19,7 @@ from core.query.question import MIN_PROBABILITY, Query
 from core.query.reranking import SHAPE
 from core.query.tuning import Tuning
 from core.query.vectors import Flags, Scores, Vectors
+from lab.evaluation.ensembles import fit_ensemble
 from lab.evaluation.situations import Situation, Source, User, log_uniform_ranks, situation
 
 _PASSES = 0.15, 0.25, 0.6  # Their shares of the sessions.
@@ -26,9 +27,6 @@ _ROWS = 48  # Pictures from each round.
 _ARRIVALS = 600
 _GAP = 0.012
 _NETWORKS = 6
-_HIDDEN = 64, 32
-_DECAY = 0.15
-_LEARNING_RATES = np.geomspace(4e-3, 1e-4, 10)
 
 
 class Round(NamedTuple):
@@ -50,7 +48,7 @@ def fitted_to(sources: Sequence[Source], sessions: int, seed: int, tuning: Tunin
     rounds = []
     for count, members in ((second, 2), (third, _NETWORKS)):
         rounds += simulate(sources, count, random, replace(tuning, fitted=fitted))
-        fitted = Fitted(fitted.reranking, *networks(rounds, members, seed))
+        fitted = Fitted(fitted.reranking, networks(rounds, members, seed))
     return fitted
 
 
@@ -59,7 +57,7 @@ def untrained() -> Fitted:
     line = np.zeros((INPUTS + 1, 1), np.float32)
     line[[0, -1], 0] = 40, -10
     limits = np.tile(np.array([[-1], [1]], np.float32), INPUTS)
-    return Fitted(np.zeros(SHAPE, np.float32), limits, (line[None],))
+    return Fitted(np.zeros(SHAPE, np.float32), Ensemble(limits, (line[None],)))
 
 
 def simulate(
@@ -135,28 +133,8 @@ def _weight(evidence: Evidence) -> int:
     return 7 if evidence.kind.has_words else 2
 
 
-def networks(rounds: Sequence[Round], count: int, seed: int) -> tuple[Vectors, tuple[Vectors, ...]]:
-    """The limits of their inputs, and their layers."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.neural_network import MLPClassifier
-
+def networks(rounds: Sequence[Round], count: int, seed: int) -> Ensemble:
     rounds = [each for each in rounds for _ in range(_weight(each.evidence))]
     rows = np.concatenate([inputs(each.evidence, each.scores) for each in rounds])
     truths = np.concatenate([each.truths for each in rounds])
-    limits = np.quantile(rows, [0.0005, 0.9995], axis=0).astype(np.float32)
-    rows = rows.clip(*limits)
-    centre, spread = rows.mean(axis=0, dtype=float), rows.std(axis=0, dtype=float) + 1e-3
-    rows = ((rows - centre) / spread).astype(np.float32)
-
-    def layers(number: int) -> list[Vectors]:
-        net = MLPClassifier(_HIDDEN, alpha=_DECAY, batch_size=min(512, len(rows)), warm_start=True)
-        net.set_params(max_iter=1, random_state=np.random.RandomState([seed, number]))
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            for rate in _LEARNING_RATES:
-                net.set_params(learning_rate_init=rate).fit(rows, truths)
-        first, *others = (np.r_[w, [b]] for w, b in zip(net.coefs_, net.intercepts_, strict=True))
-        scaled = first[:-1] / spread[:, None]
-        return [np.r_[scaled, [first[-1] - centre @ scaled]], *others]
-
-    each = map(layers, tqdm(range(count), "networks", leave=False, disable=None))
-    return limits, tuple(np.array(layer, np.float32) for layer in zip(*each, strict=True))
+    return fit_ensemble(rows, truths, hidden=(64, 32), decay=0.15, count=count, seed=seed)

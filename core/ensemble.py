@@ -1,0 +1,27 @@
+"""Small networks that were fitted ahead of time by `likethese eval`, and are averaged."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+Array = NDArray[np.float32]
+
+
+class Ensemble(NamedTuple):
+    limits: Array
+    """`[2, inputs]`: the range that the networks have seen, beyond which they cannot be trusted."""
+    layers: tuple[Array, ...]
+    """`[networks, inputs + 1, outputs]`, where the last row is a bias."""
+
+    def logits(self, inputs: Array) -> Array:
+        """`[..., inputs]` to the networks' mean, which is steadier than any one of them."""
+        rows = inputs.reshape(-1, inputs.shape[-1]).clip(*self.limits)
+        for layer in self.layers:
+            outputs = rows @ layer[:, :-1] + layer[:, -1:]
+            rows = np.maximum(outputs, 0)
+        return np.asarray(outputs.mean(axis=0).reshape(inputs.shape[:-1]))
+
+    def probabilities(self, inputs: Array) -> Array:
+        return np.asarray(expit(self.logits(inputs)))

@@ -1,0 +1,63 @@
+"""From a mask to the polygons that datasets hold."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from contourpy import contour_generator
+from scipy import ndimage
+
+from core.decoding.exif import Box
+from core.ensemble import Array
+from core.outlines.geometry import Bitmap
+
+Point = tuple[float, float]
+
+_TOLERANCE = 0.2  # Cells of the mask's grid.
+_DECIMALS = 4
+
+
+class Outline(NamedTuple):
+    box: Box
+    polygons: list[list[Point]]
+    """One for each part, the largest first, as fractions. Neither COCO nor YOLO has holes."""
+    probability: float
+
+    @classmethod
+    def of(cls, levels: Array, mask: Bitmap, probability: float) -> "Outline":
+        """The edge of a `mask`, placed between cells by the `levels`, which cross zero there."""
+        inside = np.where(ndimage.binary_fill_holes(mask), 1, -1)
+        signed = np.pad(inside * np.maximum(abs(levels), 0.05).clip(max=4), 1, "edge")
+        # Mirrored, so that an edge at the picture's border lies exactly on it.
+        signed[[0, -1]], signed[:, [0, -1]] = -abs(signed[[0, -1]]), -abs(signed[:, [0, -1]])
+        rings = sorted(contour_generator(z=signed).lines(0), key=len, reverse=True)
+        polygons = [(_simplified(np.asarray(ring)) - 0.5) / len(levels) for ring in rings]
+        return cls.round(polygons, probability)
+
+    @classmethod
+    def round(cls, polygons: list[Array], probability: float) -> "Outline":
+        rounded = [each.astype(float).clip(0, 1).round(_DECIMALS) for each in polygons]
+        points = np.concatenate(rounded)
+        (left, top), (right, bottom) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+        corners = [[(x, y) for x, y in each.tolist()] for each in rounded]
+        return cls((left, top, right, bottom), corners, probability)
+
+    @classmethod
+    def rectangle(cls, box: Box, probability: float) -> "Outline":
+        left, top, right, bottom = box
+        corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
+        return cls(box, [corners], probability)
+
+
+def _simplified(ring: Array) -> Array:
+    """Ramer, Douglas and Peucker's method, from a closed ring's thirds so that it keeps an area."""
+    kept = np.linspace(0, len(ring) - 1, 4).astype(int).tolist()
+    spans = list(pairwise(kept))
+    while spans:
+        start, end = spans.pop()
+        (x, y), between = ring[end] - ring[start], ring[start:end] - ring[start]
+        distances = abs(between @ [y, -x]) / (np.hypot(x, y) + 1e-9)
+        if distances.max(initial=0) > _TOLERANCE:
+            kept.append(farthest := start + int(distances.argmax()))
+            spans += [(start, farthest), (farthest, end)]
+    return ring[sorted(kept)[:-1]]
