@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-Array = NDArray[np.float32]
+Array = NDArray[np.floating]
 
 
 class Ensemble(NamedTuple):

@@ -23,6 +23,7 @@ from app.api.routes import (
     health,
     images,
     listing,
+    outlines,
     overview,
     search,
     sessions,
@@ -31,7 +32,7 @@ from app.api.routes import (
 from app.api.routing import Routes
 from app.runtime import Runtime
 
-_OF_A_COLLECTION = listing, images, search, sessions, concepts, exports, overview
+_OF_A_COLLECTION = listing, images, search, sessions, concepts, outlines, exports, overview
 ROUTES: list[Routes] = [each.route for each in (*_OF_A_COLLECTION, collections, status, health)]
 
 _WEB = Path(__file__).parents[1] / "web"

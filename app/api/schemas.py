@@ -144,6 +144,9 @@ class Feedback(Judgements):
 
     forget: ExampleIds = Field([], description="Pictures whose judgement is withdrawn.")
     forget_marks: ExampleIds = Field([], description="Marks to withdraw: crops and uploads too.")
+    finished: ExampleIds = Field(
+        [], description="Pictures that are right, and whose boxes are all of their objects."
+    )
 
     @model_validator(mode="after")
     def _null_clears_words(self) -> "Feedback":

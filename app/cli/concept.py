@@ -76,6 +76,8 @@ def teach(
 )
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the split.")
 @click.option("--confirmed-only", is_flag=True, help="Leave guessed pictures out of a dataset.")
+@click.option("--finished-only", is_flag=True, help="Leave out those that may lack a box.")
+@click.option("--outline/--no-outline", default=True, help="Find every object, or one rough box.")
 @click.option(
     "--max-side", type=click.IntRange(1), metavar="PIXELS", help="Shrink a dataset's pictures."
 )
@@ -96,9 +98,9 @@ def export(
     given = [name for name in options if source(name) != ParameterSource.DEFAULT]
     if file_format not in DATASETS and (given or names[1:]):
         what = f"--{given[0].replace('_', '-')}" if given else "More than one concept"
-        raise click.UsageError(f"{what} needs --format folders, coco or yolo.")
+        raise click.UsageError(f"{what} needs --format folders, coco, yolo or yolo-seg.")
     check_destination(out, file_format)
-    ids = ",".join(str(_find(api, name)["id"]) for name in names)
+    ids = ",".join(str(find_concept(api, name)["id"]) for name in names)
     if file_format not in DATASETS:
         save_export(api.download(f"concepts/{ids}/export", format=file_format, place=place), out)
         return
@@ -112,15 +114,28 @@ def export(
 @click.argument("name")
 @with_api()
 @as_json
+def outline(api: Connection, name: str) -> None:
+    """Have a server outline the objects in its pictures, and say how far that has come."""
+    path = f"concepts/{find_concept(api, name)['id']}/outlines"
+    api.post(path)
+    found = api.get(path, limit=1)
+    counts = f"{found['waiting']:,} waiting, {found['total']:,} to review"
+    report(found, [f"{counts}, {found['finished']:,} finished"])
+
+
+@command.command()
+@click.argument("name")
+@with_api()
+@as_json
 def delete(api: Connection, name: str) -> None:
     """Take it off every picture. Its session stays, and `session save` brings it back."""
-    concept = _find(api, name)
+    concept = find_concept(api, name)
     api.delete(f"concepts/{concept['id']}")
     line = f"{concept['name']} is deleted; session {concept['session_id']} keeps what it was taught"
     report(concept, [line])
 
 
-def _find(api: Connection, name: str) -> dict[str, Any]:
+def find_concept(api: Connection, name: str) -> dict[str, Any]:
     name = unicodedata.normalize("NFC", name.strip())
     concepts: list[dict[str, Any]] = api.get("concepts")["items"]
     alike = [each for each in concepts if each["name"].casefold() == name.casefold()]

@@ -27,8 +27,9 @@ FORMATS = {
 }
 DATASETS = {
     "folders": "a dataset with a folder for each class",
-    "coco": "one with boxes, in COCO's JSON",
-    "yolo": "the same for YOLO",
+    "coco": "one with boxes and polygons, in COCO's JSON",
+    "yolo": "boxes for YOLO",
+    "yolo-seg": "polygons for YOLO",
 }
 
 _place = click.option(

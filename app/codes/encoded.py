@@ -96,6 +96,12 @@ def read_features(
 
 def accepted(encoding: Encoding, pictures: Sequence[Encoded]) -> Callable[[Model], Flags]:
     """Says which of these a ranking by a model would count as matches."""
+    arriving = as_pictures(encoding, pictures)
+    return lambda model: model.accepts(np.arange(len(pictures)), arriving)
+
+
+def as_pictures(encoding: Encoding, pictures: Sequence[Encoded]) -> Pictures:
+    """Each has its place in the list for an id."""
     joined = [picture.all_codes for picture in pictures]
     counts = np.array([len(each) // len(pictures[0].code) for each in joined])
     bags = Bags(np.arange(len(pictures)), unpack_codes(joined, encoding.bits), counts)
@@ -110,8 +116,7 @@ def accepted(encoding: Encoding, pictures: Sequence[Encoded]) -> Callable[[Model
         ]
         return _features(encoding, found, kinds)
 
-    arriving = Pictures.of(bags, features, encoding.regions)
-    return lambda model: model.accepts(bags.ids, arriving)
+    return Pictures.of(bags, features, encoding.regions)
 
 
 def _features(

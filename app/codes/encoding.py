@@ -20,12 +20,13 @@ from app.storage.database import Connection
 from core.decoding.exif import Box
 from core.descriptors import imported
 from core.descriptors.descriptor import Descriptor
-from core.descriptors.encoder import Encoder, regions_for
+from core.descriptors.encoder import Encoder, has_patches, regions_for
 from core.descriptors.frames import Stored
 from core.descriptors.numbering import Numbering
 from core.errors import InputError
 from core.features.extractor import Features
 from core.features.names import Names, recorded_names
+from core.features.pretrained import PretrainedFeatures
 from core.features.text import TextEncoder
 from core.query.augmenting import augment, pool_copies
 from core.query.vectors import Codes, Examples
@@ -115,6 +116,16 @@ class Encoding:
     @property
     def text_encoder(self) -> TextEncoder | None:
         return self.encoder.text_encoder if self.has_model else None
+
+    @property
+    def has_patches(self) -> bool:
+        """Whether its model can say where in a picture a thing is."""
+        return self.descriptor is not None and has_patches(self.descriptor)
+
+    @property
+    def patch_model(self) -> PretrainedFeatures | None:
+        model = self.encoder.extractor if self.has_patches else None
+        return model if isinstance(model, PretrainedFeatures) else None
 
     @property
     def names(self) -> Names | None:

@@ -4,12 +4,17 @@ import ctypes
 import sys
 import threading
 from pathlib import Path
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import xxhash
 
 from core.descriptors.descriptor import Descriptor
 from core.descriptors.encoder import Encoder
+from core.features.weights import models_folder
+
+if TYPE_CHECKING:
+    from core.outlines.scene import Scenes
 
 
 class Models:
@@ -22,6 +27,15 @@ class Models:
         # Whether each has been run with regions, without them, or both ways.
         self.warmed: WeakKeyDictionary[Encoder, set[bool]] = WeakKeyDictionary()
         self._loaded: set[str] = set()
+        self._scenes: Scenes | None = None
+
+    @property
+    def scenes(self) -> "Scenes":
+        from core.outlines.scene import Scenes
+
+        with self._lock:
+            self._scenes = self._scenes or Scenes(models_folder(self.folder))
+            return self._scenes
 
     def descriptor(self, stored: bytes) -> Descriptor:
         """Most collections store the same few megabytes."""

@@ -12,6 +12,7 @@ from app.codes.models import Models
 from app.collection.schemas import Changes, Contents, Summary
 from app.errors import NotFoundError
 from app.exports import Exports
+from app.exports.formats import DatasetOptions
 from app.ingestion.cluster import cluster_pipeline
 from app.ingestion.incoming import Incoming, Outcome
 from app.ingestion.pipeline import Pipeline
@@ -26,6 +27,9 @@ from app.jobs.jobs import JobProgress, Jobs
 from app.keys import Caller
 from app.maintenance.check import Checker, Report
 from app.maintenance.reencode import Reencoded, Reencoder, refuse_imported
+from app.outlines.concepts import ConceptOutlines
+from app.outlines.finder import Finder
+from app.outlines.guessing import Guesser
 from app.pictures.catalog import Catalog
 from app.pictures.duplicates import Duplicates
 from app.pictures.linked import LinkedOriginals
@@ -69,6 +73,9 @@ class Collection:
         self.duplicates = Duplicates(self.current, self.catalog, self.listing, uncompared)
         self.themes = Themes(self.current, self.listing)
         self.exports = Exports(self.current, self.catalog, self.originals)
+        guesser = Guesser(self.current)
+        self.finder = Finder(self.current, self.searcher, guesser)
+        self.outlines = ConceptOutlines(self.current, self.catalog, guesser)
         self._pipeline = pipeline
         self._watcher = Watcher(self.current, pipeline, [])
 
@@ -102,6 +109,14 @@ class Collection:
         if row.vector is None:
             raise NotFoundError(f"Image {image_id} is an imported code and has no features.")
         return list(encoding.unpack_vectors([row.vector])[0].tolist())
+
+    def dataset(
+        self, concept_ids: list[int], up_to: int | None, options: DatasetOptions, caller: Caller
+    ) -> Iterator[bytes]:
+        classes, sightings = self.concepts.classes(concept_ids, up_to), None
+        if options.outline and options.format != "folders":
+            sightings = self.outlines.sightings(classes, options, with_job=caller.can_write)
+        return self.exports.dataset(classes, options, sightings)
 
     def upload(self, files: list[Incoming]) -> list[Outcome]:
         encoding = self.current.encoding_for_pictures()

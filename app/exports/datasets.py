@@ -9,7 +9,7 @@ from typing import Any
 
 from app.exports import tables
 from app.exports.archive import Entry, Spool, text_file
-from app.exports.formats import Class, DatasetOptions, Sighting
+from app.exports.formats import Class, DatasetOptions, Sighting, Sightings
 from app.exports.layouts import LAYOUTS, UNSPLIT, Label, Layout, Sample, negatives_name
 from app.exports.names import component, parts
 from app.exports.splitting import Split
@@ -22,8 +22,9 @@ from core.exports.pictures import Plain, encoded, stripped
 _COLUMNS = [
     *("file", "split", "concept", "positive", "confirmed", "box", "box_confirmed", "time"),
     *("width", "height", "id", "name", "sha256", "group", "external_id"),
+    *("finished", "probability"),
 ]
-_COUNTS = ("confirmed", "guessed", "negatives", "drawn_boxes", "guessed_boxes")
+_COUNTS = ("confirmed", "guessed", "negatives", "drawn_boxes", "guessed_boxes", "finished")
 _LOSSLESS = ("image/png", "image/gif", "image/bmp")
 _NOWHERE = Sighting(None, None)
 
@@ -31,6 +32,9 @@ _NOWHERE = Sighting(None, None)
 def wanted_ids(classes: Sequence[Class], options: DatasetOptions) -> list[int]:
     shown = {each for held in classes for each in held.found}
     wrong = {each for held in classes for each in held.wrong}
+    if options.finished_only:
+        unfinished = {each for held in classes for each in held.found.keys() - held.finished}
+        return sorted((shown | wrong) - unfinished)
     if options.confirmed_only:
         # One that is wrong for this class, but is guessed to be of that, is no clear negative.
         return sorted({each for held in classes for each in held.confirmed} | (wrong - shown))
@@ -44,8 +48,10 @@ class Dataset:
         classes: Sequence[Class],
         groups: Mapping[int, int],
         options: DatasetOptions,
+        sightings: Sightings | None,
     ) -> None:
         """`groups` gives each wanted picture's group of copies."""
+        self._sightings = sightings or (lambda i, showing: [held.found[i] for held in showing])
         self._originals = originals
         self._classes = classes
         self._groups = groups
@@ -96,11 +102,17 @@ class Dataset:
         yield from text_file("warnings.txt", self._warnings())
 
     def _samples(self, image: Image, split: str) -> Iterator[Sample]:
-        labels = [
-            Label(number, image.id in held.confirmed, where)
+        showing = {
+            number: held
             for number, held in enumerate(self._classes)
-            if image.id in held.confirmed or not self._options.confirmed_only
-            for where in held.found.get(image.id, ())
+            if image.id in held.found
+            and (image.id in held.confirmed or not self._options.confirmed_only)
+        }
+        found = self._sightings(image.id, list(showing.values()))
+        labels = [
+            Label(number, image.id in held.confirmed, where, image.id in held.finished)
+            for (number, held), objects in zip(showing.items(), found, strict=True)
+            for where in objects
         ]
         wrong = [number for number, held in enumerate(self._classes) if image.id in held.wrong]
         stem = f"{image.id}-{component(PurePosixPath(parts(image.name)[-1]).stem)}"
@@ -123,7 +135,7 @@ class Dataset:
     def _rows(self, sample: Sample, layout: Layout) -> Iterator[dict[str, Any]]:
         """One for each box, and one for each class that it was judged not to show."""
         first = sample.labels[0] if sample.labels else None
-        refuted = [Label(number, True, _NOWHERE) for number in sample.wrong]
+        refuted = [Label(number, True, _NOWHERE, True) for number in sample.wrong]
         for positive, labels in ((True, sample.labels), (False, refuted)):
             for label in labels:
                 filed_under = label if positive else first
@@ -135,6 +147,8 @@ class Dataset:
                     "confirmed": label.confirmed,
                     "box": label.where.box,
                     "box_confirmed": label.where.drawn,
+                    "finished": label.finished,
+                    "probability": label.where.probability,
                     "time": first.where.time if first else None,
                     "width": sample.picture.width,
                     "height": sample.picture.height,
@@ -144,6 +158,7 @@ class Dataset:
         shown = {
             (each.number, "confirmed" if each.confirmed else "guessed") for each in sample.labels
         }
+        shown |= {(each.number, "finished") for each in sample.labels if each.finished}
         boxes = [
             (each.number, "drawn_boxes" if each.where.drawn else "guessed_boxes")
             for each in sample.labels

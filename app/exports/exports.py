@@ -19,6 +19,7 @@ from app.exports.formats import (
     Exported,
     Format,
     SidecarReport,
+    Sightings,
 )
 from app.exports.names import file_name
 from app.exports.sidecars import Sidecars
@@ -62,12 +63,15 @@ class Exports:
         pages = ([_row(each, chosen) for each in page] for page in self._pages(list(chosen)))
         return (tables.csv_file if file_format == "csv" else tables.json_lines)(columns, pages)
 
-    def dataset(self, classes: Sequence[Class], options: DatasetOptions) -> Iterator[bytes]:
+    def dataset(
+        self, classes: Sequence[Class], options: DatasetOptions, sightings: Sightings | None
+    ) -> Iterator[bytes]:
         """A zip."""
         ids = wanted_ids(classes, options)
         groups = self._groups(ids, compare=options.validation > 0)
         pictures = (image for image, _ in self._each(ids))
-        return zipped(Dataset(self._originals, classes, groups, options).entries(pictures))
+        dataset = Dataset(self._originals, classes, groups, options, sightings)
+        return zipped(dataset.entries(pictures))
 
     def write_sidecars(
         self,

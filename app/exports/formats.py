@@ -1,6 +1,6 @@
 """The formats of exports, and what each takes and gives."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
@@ -9,7 +9,7 @@ from app.pictures.schemas import Image
 from core.decoding.exif import Box
 
 Format = Literal["csv", "jsonl", "zip", "xmp"]
-DatasetFormat = Literal["folders", "coco", "yolo"]
+DatasetFormat = Literal["folders", "coco", "yolo", "yolo-seg"]
 Exported = Mapping[int, Mapping[str, Any] | None]
 """For each picture's id, whatever is known of how it matched: `probability` and MATCH_FIELDS."""
 
@@ -30,15 +30,23 @@ class Sighting(NamedTuple):
     box: Box | None
     time: float | None
     drawn: bool = False
+    polygons: Sequence[Sequence[tuple[float, float]]] = ()
+    probability: float | None = None
 
 
 class Class(NamedTuple):
     """A concept's pictures, by their ids."""
 
+    id: int
     name: str
     found: dict[int, list[Sighting]]
     confirmed: set[int]
     wrong: set[int]
+    finished: set[int]
+
+
+Sightings = Callable[[int, Sequence[Class]], list[list[Sighting]]]
+"""For a picture's id and the classes that it shows, the objects of each."""
 
 
 class DatasetOptions(NamedTuple):
@@ -48,6 +56,8 @@ class DatasetOptions(NamedTuple):
     confirmed_only: bool = False
     max_side: int | None = None
     place: bool = False
+    finished_only: bool = False
+    outline: bool = True
 
 
 class Skipped(BaseModel):

@@ -7,11 +7,14 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from app.exports.archive import Entry, Spool
 from app.exports.formats import Class, Sighting
 from app.exports.names import component
 from core.decoding.picture import WHOLE, pixel_box
 from core.exports.pictures import Plain
+from core.outlines.polygons import Outline, Point, area, joined
 
 UNSPLIT = "unsplit"
 
@@ -23,6 +26,8 @@ class Label(NamedTuple):
     """Of its class, from 0."""
     confirmed: bool
     where: Sighting
+    finished: bool
+    """Whether a person said that the picture's boxes of this class are all there."""
 
 
 class Sample(NamedTuple):
@@ -88,12 +93,15 @@ def _folder_names(names: list[str]) -> list[str]:
 
 class Yolo(Layout):
     def labels(self, sample: Sample) -> Iterable[Entry]:
-        lines = []
-        for label in sample.labels:
-            left, top, right, bottom = label.where.box or WHOLE
-            numbers = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
-            lines.append(f"{label.number} {' '.join(f'{each:.6f}' for each in numbers)}\n")
+        lines = (
+            f"{label.number} {' '.join(f'{n:.6f}' for n in self._numbers(label.where))}\n"
+            for label in sample.labels
+        )
         return [Entry.of(f"labels/{sample.split}/{sample.stem}.txt", "".join(lines).encode())]
+
+    def _numbers(self, where: Sighting) -> Iterable[float]:
+        left, top, right, bottom = where.box or WHOLE
+        return (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
 
     def ending(self) -> Iterable[Entry]:
         # Trainers insist on `val`. Without `path`, they look beside this file.
@@ -105,6 +113,16 @@ class Yolo(Layout):
             *folders,
             Entry.of("data.yaml", "\n".join([*lines, ""]).encode()),
         ]
+
+
+class YoloSegments(Yolo):
+    def _numbers(self, where: Sighting) -> Iterable[float]:
+        return chain(*joined(_polygons(where)))
+
+
+def _polygons(where: Sighting) -> Sequence[Sequence[Point]]:
+    """Readers cannot mix objects that have polygons with ones that have none."""
+    return where.polygons or Outline.rectangle(where.box or WHOLE, 0).polygons
 
 
 def _yaml(text: str) -> str:
@@ -129,9 +147,14 @@ class Coco(Layout):
             width=size[0],
             height=size[1],
             neg_category_ids=[number + 1 for number in sample.wrong],
+            finished=all(label.finished for label in sample.labels),
+            not_exhaustive_category_ids=sorted(
+                {label.number + 1 for label in sample.labels if not label.finished}
+            ),
         )
         for label in sample.labels:
             left, top, right, bottom = pixel_box(label.where.box or WHOLE, size)
+            polygons = [np.multiply(each, size) for each in _polygons(label.where)]
             self._last_annotation += 1
             _append(
                 self._annotations[sample.split],
@@ -139,11 +162,12 @@ class Coco(Layout):
                 image_id=self._last_image,
                 category_id=label.number + 1,
                 bbox=[left, top, right - left, bottom - top],
-                area=(right - left) * (bottom - top),
+                area=round(sum(map(area, polygons)), 2),
                 iscrowd=0,
-                segmentation=[],
+                segmentation=[each.round(2).ravel().tolist() for each in polygons],
                 confirmed=label.confirmed,
                 box_confirmed=label.where.drawn,
+                probability=label.where.probability,
             )
         return ()
 
@@ -168,4 +192,4 @@ def _append(array: Spool, **item: Any) -> None:
     array.write(f"{',' if array.size else ''}\n{json.dumps(item)}".encode())
 
 
-LAYOUTS = {"folders": Folders, "coco": Coco, "yolo": Yolo}
+LAYOUTS = {"folders": Folders, "coco": Coco, "yolo": Yolo, "yolo-seg": YoloSegments}

@@ -13,10 +13,12 @@ from app.jobs.colour import Colour
 from app.jobs.copies import Copies
 from app.jobs.facts import Facts
 from app.jobs.job import Job
+from app.jobs.outlines import Outlines
 from app.jobs.regions import Regions
 from app.jobs.turning import Turning
+from core.features.progress import downloaded_share
 
-JOBS: list[type[Job]] = [Turning, Facts, Copies, Colour, Regions]
+JOBS: list[type[Job]] = [Turning, Outlines, Facts, Copies, Colour, Regions]
 """By priority: a job runs only while no picture waits for one before it."""
 
 _PAUSE_SECONDS = 30
@@ -30,6 +32,7 @@ class JobProgress(BaseModel):
 
 class JobList(BaseModel):
     items: list[JobProgress]
+    download: float | None = Field(description="The share done of a model's download, if any.")
 
 
 class Jobs:
@@ -42,7 +45,8 @@ class Jobs:
     def progress(self) -> JobList:
         for backlog in self.backlogs.values():
             backlog.follow()
-        return JobList(items=list(map(self._progress, self.backlogs.values())))
+        items = list(map(self._progress, self.backlogs.values()))
+        return JobList(items=items, download=downloaded_share())
 
     def count_waiting(self, kind: str) -> int:
         self.backlogs[kind].follow()

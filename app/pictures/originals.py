@@ -163,14 +163,19 @@ class Originals:
         self, row: PictureRow, *, min_side: int, time: float | None = None, box: Box | None = None
     ) -> Image.Image:
         """A still, or a video's frame at `time` (else its cover); or a part of that."""
-        check_time(row, time)
-        if time is None and holds_video(row):
-            time = next((each.time for each in self._stored_frames(row, _cover)), None)
+        time = self.moment(row, time)
         with self.original(row).file as file:
             if not holds_video(row):
                 return crop(read_still(file), box or WHOLE, min_side=min_side, turn=row.turn or 1)
             time = cover_time(file) if time is None else time
             return frame_at(file, time, min_side=min_side, box=box or WHOLE)
+
+    def moment(self, row: PictureRow, time: float | None) -> float | None:
+        """The time that was asked for, or else that of a video's cover."""
+        check_time(row, time)
+        if time is None and holds_video(row):
+            return next((each.time for each in self._stored_frames(row, _cover)), None)
+        return time
 
     def render(self, row: PictureRow, side: int, time: float | None = None) -> bytes:
         """A JPEG from the original."""

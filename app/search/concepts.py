@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -23,7 +24,7 @@ from app.search.schemas import Concept, Shown
 from app.search.searcher import Searcher
 from app.search.sessions import Sessions
 from app.search.teaching import question_of
-from app.storage import codes, concepts, sessions
+from app.storage import codes, concepts, outlines, sessions
 from app.storage.changes import codes_changed_since, read_state
 from app.storage.database import Connection, in_chunks
 from app.storage.rows import ConceptRow
@@ -96,7 +97,7 @@ class Concepts:
                 if with_probabilities:
                     scores = model.scores(best, pictures)
                     best = best._replace(probabilities=model.curve.probabilities(scores))
-                yield best, positions(connection, view.encoding, best.ids, best.vectors)
+                yield best, positions(connection, view, best, model)
 
     def matched(
         self,
@@ -106,9 +107,12 @@ class Concepts:
         exact: bool | None = None,
     ) -> Exported:
         """The same of a session, saved or not."""
-        matches = self._searcher.matches(session_id, caller, ranking_id, exact=exact)
+        paging = replace(pages.ALL_MATCHES, ranking_id=ranking_id, exact=exact)
+        if (ranked := self._searcher.rank_session(session_id, caller, paging)[1]) is None:
+            return {}
+        matches = ranked.matches
         with self._database.read() as connection:
-            where = positions(connection, self._current.encoding(), matches.ids, matches.vectors)
+            where = positions(connection, ranked.view, matches, ranked.ranking.model)
             marks = Marks.of(connection, session_id)
         columns = matches.ids.tolist(), matches.scores.tolist(), matches.probabilities.tolist()
         return {
@@ -122,13 +126,15 @@ class Concepts:
             heads = [concepts.head(connection, each) for each in dict.fromkeys(concept_ids)]
             judgements = [Marks.of(connection, head.session_id, up_to) for head in heads]
         classes = []
-        for head, (right, wrong) in zip(heads, judgements, strict=True):
+        for head, marks in zip(heads, judgements, strict=True):
+            right, wrong = marks.right, marks.wrong
             ids = sorted({*self.image_ids(head.id, up_to), *right} - wrong)
             found = {
-                each: [Sighting(*box, drawn=True) for box in right.get(each, ())] or [Sighting(*at)]
+                each: [Sighting(box, time, drawn=True) for box, time, _ in right.get(each, ())]
+                or [Sighting(*at)]
                 for each, at in self.positions(head.id, ids).items()
             }
-            classes.append(Class(head.name, found, set(right), wrong))
+            classes.append(Class(head.id, head.name, found, set(right), wrong, marks.finished))
         return classes
 
     def doubts(self, concept_id: int) -> Shown:
@@ -274,6 +280,9 @@ class Concepts:
             sessions.with_id(connection, session_id)
             if old := existing(connection):
                 concept_id = int(old.id)
+                before = concepts.head(connection, concept_id)
+                if (before.taught, before.epoch) != (columns["taught"], columns["epoch"]):
+                    outlines.discard(connection, concept_id)
                 concepts.update(connection, concept_id, **columns)
             else:
                 concept_id = concepts.insert(

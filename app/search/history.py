@@ -187,5 +187,6 @@ def shown(mark: MarkRow) -> Mark:
         whole=whole and not mark.seed,
         box=mark.box,
         time=mark.time,
+        finished=mark.finished,
         thumbnail=f"/v1/{owner}/thumbnail",
     )

@@ -43,14 +43,14 @@ ALL_MATCHES = Paging(limit=0, show="matches")
 
 def results(database: Database, ranked: Ranked, scored: Scored) -> list[Result]:
     """In the order given, leaving out any picture that has gone since the scan."""
-    ids, encoding, cursor = scored.ids.tolist(), ranked.view.encoding, ranked.remembered.cursor
+    ids, cursor = scored.ids.tolist(), ranked.remembered.cursor
     named, least = set(cursor.named.ids.tolist()), cursor.model.min_probability
     has_examples = ranked.remembered.question.has_examples
     similarities = ranked.similarity.of(scored).tolist() if has_examples else [None] * len(ids)
     with database.read() as connection:
         rows = pictures.tiles(connection, ids)
         tags = pictures.tags_of(connection, ids)
-        where = positions(connection, encoding, scored.ids, scored.vectors)
+        where = positions(connection, ranked.view, scored, cursor.model)
     return [
         Result(
             id=row.id,

@@ -1,14 +1,23 @@
-"""Where and when in a picture a vector lies."""
+"""Where and when a picture shows what a search found in it."""
 
 from typing import NamedTuple
 
+import numpy as np
+
+from app.codes.current import View
 from app.codes.encoded import unpack_boxes
 from app.codes.encoding import Encoding
 from app.search.schemas import Box, FrameRegions
 from app.storage import frames
-from app.storage.database import Connection
+from app.storage.database import Connection, in_chunks
 from core.decoding.picture import WHOLE
-from core.query.vectors import Ids, Numbers
+from core.outlines.extent import Regions, extents
+from core.outlines.fitted import shipped
+from core.query.model import Model
+from core.query.reranking import Nearest
+from core.query.vectors import Scored
+
+_BOXED_AT_ONCE = 64  # More would outgrow the processor's cache.
 
 
 class Position(NamedTuple):
@@ -16,31 +25,30 @@ class Position(NamedTuple):
     time: float | None = None
 
 
-def positions(
-    connection: Connection, encoding: Encoding, ids: Ids, vectors: Numbers
-) -> list[Position]:
-    """Of the vector that matched in each picture."""
+def positions(connection: Connection, view: View, found: Scored, model: Model) -> list[Position]:
+    """Of the thing, in the frame of each picture that matched."""
+    encoding = view.encoding
     if encoding.descriptor is None:
-        return [Position()] * len(ids)
-    kinds = encoding.numbering.kinds(vectors)
-    places = [(i, kind.frame) for i, kind in zip(ids.tolist(), kinds, strict=True)]
-    rows = frames.positions(connection, encoding.epoch, places)
-
-    def box(boxes: bytes, region: int | None) -> Box | None:
-        if not boxes:
-            return None
-        return WHOLE if region is None else _rounded(unpack_boxes(boxes)[region].tolist())
-
-    return [
-        Position(box(row.boxes, kind.region), row.time) if row else Position()
-        for row, kind in zip(map(rows.get, places), kinds, strict=True)
-    ]
+        return [Position()] * len(found.ids)
+    kinds = encoding.numbering.kinds(found.vectors)
+    places = [(i, kind.frame) for i, kind in zip(found.ids.tolist(), kinds, strict=True)]
+    rows = list(map(frames.positions(connection, encoding.epoch, places).get, places))
+    regions = {at: unpack_boxes(row.boxes) for at, row in enumerate(rows) if row and row.boxes}
+    boxes: dict[int, Box] = dict.fromkeys(regions, WHOLE)
+    # A search for one picture's nearest neighbours is for no thing within it.
+    is_for_wholes = isinstance(model.reranker, Nearest)
+    inexact = [at for at in regions if not is_for_wholes or kinds[at].region is not None]
+    for some in in_chunks(inexact, _BOXED_AT_ONCE):
+        codes = view.corpus.pictures.frames(found.ids[some], found.vectors[some])
+        stored = Regions.of(codes, np.array([regions[at] for at in some]), model.weights)
+        boxes.update(zip(some, map(_rounded, extents(stored, shipped()).tolist()), strict=True))
+    return [Position(boxes.get(at), row.time if row else None) for at, row in enumerate(rows)]
 
 
 def regions_of(connection: Connection, encoding: Encoding, image_id: int) -> list[FrameRegions]:
     return [
         FrameRegions(time=row.time, boxes=list(map(_rounded, unpack_boxes(row.boxes).tolist())))
-        for row in frames.outline(connection, encoding.epoch, image_id)
+        for row in frames.region_boxes(connection, encoding.epoch, image_id)
     ]
 
 

@@ -44,7 +44,7 @@ class Result(BaseModel):
     match: bool = Field(description="Whether its probability reaches `min_probability`.")
     similarity: float | None = Field(description="The cosine to its nearest example, if any.")
     named: bool = Field(False, description="Whether it leads for its name, caption or tags.")
-    box: Box | None = Field(description="The part that matched; null where there are no regions.")
+    box: Box | None = Field(description="Round the thing; null where there are no regions.")
     time: Seconds | None = Field(description="When a video matched; null for a still.")
     width: int | None = Field(description="Null for an imported code, which has no picture.")
     height: int | None
@@ -99,6 +99,7 @@ class Mark(BaseModel):
     whole: bool = Field(description="Whether this judges the whole of a stored picture.")
     box: Box | None = Field(description="Where a crop was cut.")
     time: Seconds | None
+    finished: bool = Field(description="Whether the picture's boxes are all of its objects.")
     thumbnail: str = Field(description="The path of its thumbnail.")
 
 

@@ -58,15 +58,20 @@ class Sessions:
         *,
         forget: Sequence[int] = (),
         forget_marks: Sequence[int] = (),
+        finished: Sequence[int] = (),
         retry_key: str | None = None,
     ) -> None:
-        """`judged.text` and `judged.without` replace the words, unless they are None."""
+        """`judged.text` and `judged.without` replace the words, unless they are None.
+
+        The `finished` pictures are among its positives.
+        """
+        changes = forget, forget_marks, finished
 
         def add_round(writing: Connection) -> int:
-            return self._add_round(writing, session_id, caller, judged, forget, forget_marks)
+            return self._add_round(writing, session_id, caller, judged, *changes)
 
         self._require_words(judged.text)
-        self._once(add_round, retry_key, caller, session_id, judged.digest, forget, forget_marks)
+        self._once(add_round, retry_key, caller, session_id, judged.digest, *changes)
 
     def teach(self, name: str, caller: Caller, lesson: Question, retry_key: str | None) -> int:
         """A new session, or a round for the concept of that name with whatever is new to it."""
@@ -166,6 +171,7 @@ class Sessions:
         judged: Question,
         forget: Sequence[int] = (),
         forget_marks: Sequence[int] = (),
+        finished: Sequence[int] = (),
     ) -> int:
         row = changeable(writing, session_id, caller)
         require_epoch(writing, judged.epoch)
@@ -177,7 +183,9 @@ class Sessions:
                 earlier[key] = former
                 columns |= {name: words or None, "earlier_words": earlier}
         if columns or judged.example_count or forget or forget_marks:
-            _record_marks(writing, session_id, row.round + 1, judged, forget, forget_marks)
+            _record_marks(
+                writing, session_id, row.round + 1, judged, forget, forget_marks, finished
+            )
             self._update(writing, session_id, round=row.round + 1, **columns)
         return session_id
 
@@ -265,6 +273,7 @@ def _record_marks(
     judged: Question,
     forget: Sequence[int] = (),
     forget_marks: Sequence[int] = (),
+    finished: Sequence[int] = (),
 ) -> None:
     whole = sorted(judged.positives | judged.negatives)
     if both := set(whole).intersection(forget):
@@ -275,10 +284,25 @@ def _record_marks(
     if forget_marks and (unknown := set(forget_marks) - sessions.mark_ids(writing, session_id)):
         raise NotFoundError(f"Session {session_id} has no mark with id {min(unknown)}.")
     pictures.confirm_content(writing, seen)
+    # Marking a picture right again does not take back that it is finished.
+    earlier = sessions.among(writing, session_id, sorted(judged.positives))
+    done = {*finished, *(mark.image_id for mark in earlier if mark.finished)}
     sessions.retire_marks(writing, session_id, number, [*whole, *forget], forget_marks)
     blank = dict.fromkeys(Example._fields)
-    rows = [blank | {"image_id": each, "positive": each in judged.positives} for each in whole]
-    sessions.add_marks(writing, session_id, number, rows + [e._asdict() for e in judged.examples])
+    rows = [
+        blank | {"image_id": each, "positive": each in judged.positives, "finished": each in done}
+        for each in whole
+    ]
+    rows += [each._asdict() | {"finished": False} for each in judged.examples]
+    sessions.add_marks(writing, session_id, number, rows)
+    boxed = {
+        m.image_id for m in sessions.among(writing, session_id, finished) if m.positive and m.box
+    }
+    if bare := set(finished) - boxed:
+        raise InputError(
+            f"Image {min(bare)} has no box, so it cannot be finished. "
+            "Box its objects with `crops`, or mark it wrong if it has none."
+        )
 
 
 def _summary(connection: Connection, row: SessionRow) -> SessionSummary:

@@ -16,7 +16,7 @@ from app.storage.sessions import BY_A_PERSON, IN_FORCE, IS_WHOLE, WHOLE, teachin
 
 _HEADS = select(
     *concepts.c["id", "name", "session_id", "epoch", "saved_at", "complete"],
-    *concepts.c["taught", "refit", "min_probability"],
+    *concepts.c["taught", "refit", "min_probability", "outlining"],
 )
 _FITTED = concepts.c.refit.is_(None)
 
@@ -93,7 +93,7 @@ def verdicts(connection: Connection, ids: Sequence[int]) -> dict[int, dict[int, 
 
 def present_marks(connection: Connection, session_id: int) -> list[MarkRow]:
     """The marks on pictures that are present, each saying whether it `is_whole`."""
-    own = select(*marks.c["image_id", "positive", "box", "time"], IS_WHOLE).where(
+    own = select(*marks.c["id", "image_id", "positive", "box", "time", "finished"], IS_WHOLE).where(
         marks.c.session_id == session_id,
         marks.c.image_id.is_not(None),
         marks.c.image_id.not_in(MISSING_IDS),

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, func, select, tuple_
 from app.storage.changes import note_change
 from app.storage.database import IDS, Connection, rows_among
 from app.storage.pictures import VECTOR
-from app.storage.rows import FeaturesRow, OutlineRow
+from app.storage.rows import FeaturesRow, RegionBoxesRow
 from app.storage.schema import collection, frames, images, staged
 
 _EPOCH_IN_FORCE = select(collection.c.epoch).scalar_subquery()
@@ -94,7 +94,7 @@ def of_picture(connection: Connection, epoch: str, image_id: int) -> list[Stored
     return [StoredFrame(*row) for row in connection.execute(own.order_by(frames.c.number))]
 
 
-def outline(connection: Connection, epoch: str, image_id: int) -> list[OutlineRow]:
+def region_boxes(connection: Connection, epoch: str, image_id: int) -> list[RegionBoxesRow]:
     own = select(frames.c.time, frames.c.boxes).where(
         frames.c.epoch == epoch, frames.c.image_id == image_id
     )
@@ -124,7 +124,7 @@ def codes_among(
 
 def positions(
     connection: Connection, epoch: str, places: Sequence[Place]
-) -> dict[Place, OutlineRow]:
+) -> dict[Place, RegionBoxesRow]:
     return _at(connection, _POSITIONS, epoch, places)
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, func, or_, select
 
 from app.storage import schema
 from app.storage.database import Connection, in_chunks
+from app.storage.outlines import UNOUTLINED
 from app.storage.pictures import PRESENT
 from app.storage.schema import collection, files, frames, images
 
@@ -45,6 +46,10 @@ def colour(connection: Connection, spans: Sequence[range]) -> list[int]:
 def turn(connection: Connection, spans: Sequence[range]) -> list[int]:
     # The file's own orientation is known only once its facts have been read.
     return _ids(connection, spans, images.c.turn_due.is_not(None), _HAS_FACTS)
+
+
+def outlines(connection: Connection, spans: Sequence[range]) -> list[int]:
+    return _ids(connection, spans, UNOUTLINED.exists())
 
 
 def paths(connection: Connection, ids: Sequence[int]) -> Iterator[tuple[int, bytes]]:

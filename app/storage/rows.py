@@ -84,7 +84,7 @@ class FactsRow(Row, Protocol):
     listed_by: dict[str, Any] | None
 
 
-class OutlineRow(Row, Protocol):
+class RegionBoxesRow(Row, Protocol):
     time: float | None
     boxes: bytes
 
@@ -128,6 +128,7 @@ class MarkRow(Row, Protocol):
     retired: int | None
     positive: bool
     seed: bool
+    finished: bool
     image_id: int | MaybeNone  # Not of an upload.
     is_whole: bool  # Of a stored picture. Only the others have a `code` of their own.
     code: bytes | MaybeNone
@@ -163,6 +164,13 @@ class ConceptRow(Row, Protocol):
     complete: bool
     taught: str | None
     refit: dict[str, Any] | MaybeNone
+    outlining: bool
+
+
+class OutlinesRow(Protocol):
+    time: float | None
+    guessed: list[Any] | None
+    traced: list[Any]
 
 
 class ThemesRow(Row, Protocol):

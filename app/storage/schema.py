@@ -337,6 +337,8 @@ marks = Table(
     Column("uncropped", LargeBinary),  # A thumbnail of what the box is in, for a re-encoding.
     # A stored picture that the session started from, and that nobody has judged.
     Column("seed", Boolean, nullable=False, server_default=false()),
+    # On a picture that is right: its boxes are all of its objects.
+    Column("finished", Boolean, nullable=False, server_default=false()),
     Index("marks_session", "session_id"),
     Index("marks_image", "image_id"),
     sqlite_autoincrement=True,
@@ -371,6 +373,7 @@ concepts = Table(
     # What it was taught, while it has no classifier because an earlier release saved it.
     Column("refit", Json),
     Column("min_probability", Double, nullable=False, server_default="0.4"),  # As it was saved.
+    Column("outlining", Boolean, nullable=False, server_default=false()),  # Until it changes.
     sqlite_autoincrement=True,
 )
 
@@ -380,6 +383,21 @@ members = Table(
     Column("concept_id", Id, ForeignKey("concepts.id", ondelete="CASCADE"), primary_key=True),
     _image(primary_key=True),
     Index("members_image", "image_id"),
+)
+
+# Each outline is a box, its polygons and a probability.
+outlines = Table(
+    "outlines",
+    schema,
+    Column("concept_id", Id, ForeignKey("concepts.id", ondelete="CASCADE"), primary_key=True),
+    _image(primary_key=True),
+    Column("sha256", Text, nullable=False),  # With `turn`, what the picture looked like then.
+    Column("turn", Integer, nullable=False),
+    Column("least_probability", Double),
+    Column("time", Double),  # Of the frame that was guessed in.
+    Column("guessed", Json),  # Null if the picture was finished, so that no guess was needed.
+    Column("traced", Json, nullable=False),  # For each of people's boxes: it, its time, an outline.
+    Index("outlines_image", "image_id"),
 )
 
 # A row is one list of themes, which filters name by its digest.

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, case, exists, func, select
 
 from app.errors import NotFoundError
-from app.storage.database import Connection
+from app.storage.database import IDS, Connection, rows_among
 from app.storage.pictures import CODE, MISSING, MISSING_IDS, VECTOR
 from app.storage.rows import DrawRow, MarkRow, SessionRow
 from app.storage.schema import concepts, draws, images, marks, now, receipts, sessions
@@ -149,6 +149,14 @@ def add_marks(
 ) -> None:
     if rows:
         writing.execute(marks.insert().values(session_id=session_id, round=round_number), rows)
+
+
+def among(connection: Connection, session_id: int, ids: Sequence[int]) -> list[MarkRow]:
+    """The marks in force on these pictures."""
+    own = select(*marks.c["image_id", "positive", "box", "finished"]).where(
+        marks.c.session_id == session_id, IN_FORCE, marks.c.image_id.in_(IDS)
+    )
+    return list(rows_among(connection, own, ids))
 
 
 def retire_marks(

@@ -14,6 +14,7 @@ from likethese.arguments import Content, Crop, Examples, Stored
 from likethese.errors import NotFoundError
 from likethese.replies import Image, Outcome, Result
 
+_ONLY_IN_JSON = ("forget", "forget_marks", "finished")
 _LOOKED_UP_AT_ONCE = 15  # So that even the longest external ids fit an address.
 
 
@@ -97,7 +98,7 @@ def request(
                 body.setdefault(field, []).append(key)
     if not files:
         return {"path": path, "body": body}
-    if mixed := body.keys() & {"crops", "vectors", "negative_vectors", "forget"}:
+    if mixed := body.keys() & {"crops", "vectors", "negative_vectors", *_ONLY_IN_JSON}:
         raise ValueError(f"one call cannot have both example files and {min(mixed)}")
     for side in ("positive", "negative"):
         stored = [*body.pop(f"{side}s", ()), *body.pop(f"{side}_external_ids", ())]

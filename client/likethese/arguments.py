@@ -108,9 +108,11 @@ class ImageChange(TypedDict, total=False):
 
 
 class DatasetOptions(TypedDict, total=False):
-    format: Literal["folders", "coco", "yolo"]
+    format: Literal["folders", "coco", "yolo", "yolo-seg"]
     validation: float
     seed: int
     confirmed_only: bool
+    finished_only: bool
+    outline: bool
     max_side: int | None
     place: bool

@@ -26,13 +26,16 @@ from likethese.arguments import (
 )
 from likethese.errors import NotFoundError
 from likethese.replies import (
+    Box,
     Concept,
     Copies,
     Image,
     JobProgress,
+    Object,
     Outcome,
     Result,
     Results,
+    Review,
     SessionSummary,
     Stats,
     Theme,
@@ -130,6 +133,25 @@ class Collection:
     def features(self, image: Stored) -> list[float]:
         """Those of the whole picture, which a search takes among its `vectors`."""
         return parse(list[float], self._http.get(f"images/{self._id(image)}/features")["vector"])
+
+    def objects(
+        self,
+        image: Stored,
+        text: str | None = None,
+        *,
+        session: Session | None = None,
+        concept: str | Concept | None = None,
+        point: tuple[float, float] | None = None,
+        box: Box | None = None,
+        time: float | None = None,
+    ) -> list[Object]:
+        """The objects that one of these means, best first. `time` is for a video."""
+        body = {"text": text, "point": point, "box": box, "time": time} | {
+            "session_id": session and session.id,
+            "concept_id": concept and self._concept_id(concept),
+        }
+        found = self._http.call("POST", f"images/{self._id(image)}/objects", body=body, slow=True)
+        return parse(list[Object], found["items"])
 
     def search(
         self,
@@ -238,6 +260,14 @@ class Collection:
     def delete_concept(self, concept: str | Concept) -> None:
         """Its session stays."""
         self._http.call("DELETE", f"concepts/{self._concept_id(concept)}", slow=True, if_done=404)
+
+    def outline(self, concept: str | Concept) -> None:
+        """Have its pictures outlined in the background."""
+        self._http.call("POST", f"concepts/{self._concept_id(concept)}/outlines")
+
+    def review(self, concept: str | Concept, *, limit: int | None = None) -> Review:
+        path = f"concepts/{self._concept_id(concept)}/outlines"
+        return parse(Review, self._http.get(path, limit=limit))
 
     def export(
         self,

@@ -141,6 +141,32 @@ class Mark:
     whole: bool
     box: Box | None
     time: float | None
+    finished: bool
+
+
+@dataclass(frozen=True)
+class Object:
+    box: Box
+    polygons: list[list[tuple[float, float]]]
+    probability: float
+    time: float | None
+    mark_id: int | None
+
+
+@dataclass(frozen=True)
+class OutlinedPicture:
+    image: Image
+    objects: list[Object]
+
+
+@dataclass(frozen=True)
+class Review:
+    """A concept's unfinished pictures, least sure first."""
+
+    items: list[OutlinedPicture]
+    total: int
+    waiting: int
+    finished: int
 
 
 @dataclass(frozen=True)

@@ -28,10 +28,16 @@ class Session:
         wrong: Examples = (),
         *,
         forget: Iterable[int] = (),
+        forget_marks: Iterable[int] = (),
+        finished: Iterable[int] = (),
         limit: int | None = None,
     ) -> Round:
-        """One round. A new judgement replaces the old; `forget` withdraws those of these ids."""
-        fields = {"forget": list(forget) or None, "limit": limit}
+        """One round. A new judgement replaces the old; `forget` withdraws those of these ids.
+
+        `finished` names the pictures whose boxes are all of their objects.
+        """
+        ids = {"forget": forget, "forget_marks": forget_marks, "finished": finished}
+        fields = {"limit": limit, **{name: list(each) or None for name, each in ids.items()}}
         asked = request(self._http, f"{self._path}/feedback", right, wrong, fields)
         return self._keep(self._http.call("POST", **asked, repeat="keyed"))
 

@@ -94,10 +94,14 @@ class Encoder:
         return stored[:, : self.descriptor.dimensions].astype(np.float32)
 
 
+def has_patches(descriptor: Descriptor) -> bool:
+    return descriptor.layout.pieces == 1 and descriptor.fingerprint.split(":")[0] in FAMILIES
+
+
 def regions_for(descriptor: Descriptor, asked: int | None) -> int:
     """How many regions a frame gets, when a user has asked for so many or has not said."""
-    family = descriptor.fingerprint.split(":")[0]
-    if descriptor.layout.pieces == 1 and family in FAMILIES:
+    if has_patches(descriptor):
+        family = descriptor.fingerprint.split(":")[0]
         # DINOv2's patches lie apart from its wholes, and make a search for wholes a little worse.
         return asked if asked is not None else DEFAULT_REGIONS * (family == "siglip")
     if asked:

@@ -30,6 +30,9 @@ class Tower:
         file_for = partial(_graph_file, checkpoint, tower, models)
         self._network = Network(file_for, "delete it to have it built again", may_saturate=False)
 
+    def load(self) -> None:
+        _ = self._network.graph
+
     def vectors(self, items: Sequence[NDArray[Any]]) -> Features:
         if not items:
             return np.empty((0, self._checkpoint.width), np.float32)

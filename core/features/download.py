@@ -8,6 +8,7 @@ from huggingface_hub.file_download import http_get, repo_folder_name
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from core.durable import made_once
+from core.features.progress import downloading
 
 
 def download(repository: str, revision: str, filename: str) -> Path:
@@ -29,5 +30,5 @@ def _complete(so_far: Path, url: str) -> None:
     about = hub.get_hf_file_metadata(url, token=token, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
     # A range of a compressed reply would not be a range of the file.
     headers = build_hf_headers(token=token) | {"Accept-Encoding": "identity"}
-    with so_far.open("ab") as file:
+    with so_far.open("ab") as file, downloading(so_far, about.size):
         http_get(url, file, resume_size=file.tell(), headers=headers, expected_size=about.size)

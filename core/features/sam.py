@@ -41,6 +41,10 @@ class Sam:
         self._encoder = Tower(SAM, "sam", models)
         self._decoder = Tower(SAM, "sam-masks", models)
 
+    def load(self) -> None:
+        self._encoder.load()
+        self._decoder.load()
+
     def embed(self, image: Image.Image) -> Embedding:
         pixels = np.asarray(image.resize((SAM_SIDE, SAM_SIDE), Image.Resampling.BILINEAR))
         return Embedding._make(m.astype(np.float16) for m in self._encoder.run_all(pixels[None]))

@@ -76,12 +76,12 @@ def sam_masks(tensors: Tensors, form: type[Graph]) -> onnx.ModelProto:
     kernel = graph.op("Transpose", graph.op("Concat", *kernels, axis=1), perm=(0, 2, 1))
     masks = graph.op("Transpose", graph.op("MatMul", x, kernel), perm=(0, 2, 1))
     overlaps = graph.op("Sigmoid", graph.reshape(head("iou_prediction_head", 1), 0, _MASKS))
-    given: list[tuple[str, int, list[int | str]]] = [
-        *((name, TensorProto.FLOAT16, [1, *shape]) for name, shape in _MAPS.items()),
-        ("points", TensorProto.FLOAT, ["prompts", "count", 2]),
-        ("kinds", TensorProto.INT64, ["prompts", "count"]),
+    info = helper.make_tensor_value_info
+    inputs = [
+        *(info(name, TensorProto.FLOAT16, [1, *shape]) for name, shape in _MAPS.items()),
+        info("points", TensorProto.FLOAT, ["prompts", "count", 2]),
+        info("kinds", TensorProto.INT64, ["prompts", "count"]),
     ]
-    inputs = [helper.make_tensor_value_info(*each) for each in given]
     return graph.model(inputs, graph.reshape(masks, 0, _MASKS, 4 * _GRID, 4 * _GRID), overlaps)
 
 

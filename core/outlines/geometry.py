@@ -58,10 +58,9 @@ def coverage(boxes: Array, side: int) -> Array:
 
 def bounds(masks: Bitmap) -> Array:
     """`[n, side, side]`, none empty, to their boxes."""
-    across, down, side = masks.any(axis=1), masks.any(axis=2), masks.shape[1]
-    starts = [each.argmax(axis=1) for each in (across, down)]
-    ends = [side - each[:, ::-1].argmax(axis=1) for each in (across, down)]
-    return np.divide(np.transpose(starts + ends), side, dtype=np.float32)
+    held, side = np.stack([masks.any(axis=1), masks.any(axis=2)], axis=1), masks.shape[1]
+    edges = np.c_[held.argmax(axis=2), side - held[..., ::-1].argmax(axis=2)]
+    return np.asarray(edges / side, np.float32)
 
 
 def square(cells: Array) -> Array:

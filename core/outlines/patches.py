@@ -1,7 +1,7 @@
 """A picture as a grid of vectors that words and examples can be compared with."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,7 @@ from core.features.runtime import unit_rows
 from core.outlines.geometry import nearness
 
 
-@dataclass(frozen=True, eq=False)
-class Patches:
+class Patches(NamedTuple):
     """One pass through the collection's model: 0.7 MB."""
 
     model: PretrainedFeatures

@@ -1,11 +1,10 @@
 """From a mask to the polygons that datasets hold."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from contourpy import contour_generator
-from scipy import ndimage
 
 from core.decoding.exif import Box
 from core.ensemble import Array
@@ -26,12 +25,16 @@ class Outline(NamedTuple):
     @classmethod
     def of(cls, levels: Array, mask: Bitmap, probability: float) -> "Outline":
         """The edge of a `mask`, placed between cells by the `levels`, which cross zero there."""
+        from contourpy import contour_generator
+        from scipy import ndimage
+
         inside = np.where(ndimage.binary_fill_holes(mask), 1, -1)
         signed = np.pad(inside * np.maximum(abs(levels), 0.05).clip(max=4), 1, "edge")
         # Mirrored, so that an edge at the picture's border lies exactly on it.
         signed[[0, -1]], signed[:, [0, -1]] = -abs(signed[[0, -1]]), -abs(signed[:, [0, -1]])
-        rings = sorted(contour_generator(z=signed).lines(0), key=len, reverse=True)
-        polygons = [(_simplified(np.asarray(ring)) - 0.5) / len(levels) for ring in rings]
+        rings = map(np.asarray, contour_generator(z=signed).lines(0))
+        polygons = [(_simplified(ring) - 0.5) / len(levels) for ring in rings]
+        polygons.sort(key=area, reverse=True)
         return cls.round(polygons, probability)
 
     @classmethod
@@ -47,6 +50,21 @@ class Outline(NamedTuple):
         left, top, right, bottom = box
         corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
         return cls(box, [corners], probability)
+
+
+def area(polygon: Array) -> float:
+    x, y = polygon.T
+    return abs(float(x @ np.roll(y, 1) - y @ np.roll(x, 1))) / 2
+
+
+def joined(polygons: Sequence[Sequence[Point]]) -> list[Point]:
+    """As one, which YOLO needs: each part hangs by a line with no width from the nearest corner."""
+    ring = list(polygons[0])
+    for part in polygons[1:]:
+        distances = np.linalg.norm(np.array(ring)[:, None] - np.array(part), axis=2)
+        here, there = divmod(int(distances.argmin()), len(part))
+        ring[here:here] = [ring[here], *part[there:], *part[: there + 1]]
+    return ring
 
 
 def _simplified(ring: Array) -> Array:

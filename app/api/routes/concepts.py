@@ -109,16 +109,16 @@ def locate_concept(id: PathId, ids: IdList, collection: TheCollection) -> Positi
 def export_concept(
     id: PathId,
     collection: TheCollection,
+    caller: TheCaller,
     format: Literal[Format, DatasetFormat] = "csv",
     up_to: UpTo = None,
     place: downloads.WithPlace = None,
 ) -> Response:
-    """`/export/dataset` has the options of `folders`, `coco` and `yolo`."""
-    exports, concepts = collection.exports, collection.concepts
-    if format in ("folders", "coco", "yolo"):
-        chunks = exports.dataset(
-            concepts.classes([id], up_to), DatasetOptions(format, place=bool(place))
-        )
+    """`/export/dataset` has the options of `folders`, `coco`, `yolo` and `yolo-seg`."""
+    if format in ("folders", "coco", "yolo", "yolo-seg"):
+        chunks = collection.dataset([id], up_to, DatasetOptions(format, place=bool(place)), caller)
     else:
-        chunks = exports.stream(concepts.tagged(id, up_to), format, place=place)
+        chunks = collection.exports.stream(
+            collection.concepts.tagged(id, up_to), format, place=place
+        )
     return downloads.exported(chunks, format, f"concept-{id}")

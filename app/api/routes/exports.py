@@ -6,7 +6,7 @@ from fastapi import Query, Response
 from pydantic import BaseModel, Field
 
 from app.api import downloads
-from app.api.context import TheCollection
+from app.api.context import TheCaller, TheCollection
 from app.api.routing import READ, WRITE, Routes
 from app.api.schemas import Chosen, IdList, UpTo
 from app.exports.formats import DatasetFormat, DatasetOptions, Format, SidecarReport
@@ -53,19 +53,24 @@ def check_originals(chosen: Chosen, collection: TheCollection) -> Availability:
 @route("GET /v1/export/dataset", READ, **downloads.documented("application/zip"))
 def export_dataset(
     collection: TheCollection,
+    caller: TheCaller,
     concepts: IdList,
     format: DatasetFormat = "folders",
     validation: Annotated[float, Query(ge=0, lt=1, description="The share kept for it.")] = 0.2,
     seed: Annotated[int, Query(ge=0, description="Of the split.")] = 0,
     confirmed_only: Annotated[bool, Query(description="Leave guessed pictures out.")] = False,
+    finished_only: Annotated[bool, Query(description="Leave unfinished pictures out.")] = False,
+    outline: Annotated[bool, Query(description="False is quick: one rough box a picture.")] = True,
     max_side: Annotated[int | None, Query(ge=1, description="Shrink the pictures to it.")] = None,
     up_to: UpTo = None,
     place: downloads.WithPlace = None,
 ) -> Response:
     """The concepts with these ids as a set to train on, with the pictures judged wrong."""
-    classes = collection.concepts.classes(list(map(int, concepts.split(","))), up_to)
-    options = DatasetOptions(format, validation, seed, confirmed_only, max_side, bool(place))
-    return downloads.exported(collection.exports.dataset(classes, options), format, "dataset")
+    options = DatasetOptions(
+        format, validation, seed, confirmed_only, max_side, bool(place), finished_only, outline
+    )
+    chunks = collection.dataset(list(map(int, concepts.split(","))), up_to, options, caller)
+    return downloads.exported(chunks, format, "dataset")
 
 
 @route("POST /v1/sidecars", WRITE)

@@ -137,8 +137,9 @@ def give_feedback(
     collection.sessions.feedback(
         id,
         caller,
-        collection.question(feedback.asked()),
+        collection.question(feedback.asked(positives=feedback.positives + feedback.finished)),
         forget=feedback.forget,
+        finished=feedback.finished,
         forget_marks=feedback.forget_marks,
         retry_key=retry_key,
     )

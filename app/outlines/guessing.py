@@ -1,0 +1,140 @@
+"""A search's guess at the objects in one stored picture, and how people's boxes overrule it."""
+
+import threading
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from cachetools import LRUCache
+from PIL.Image import Image
+
+from app.codes.current import CurrentCodes
+from app.codes.encoded import as_pictures, encode_picture
+from app.codes.encoding import Encoding
+from app.outlines.schemas import Object
+from app.pictures.originals import Originals, holds_video, whole_files
+from app.search.marks import Drawn, Marks
+from app.search.question import text_vector
+from app.storage.rows import PictureRow
+from core.decoding.picture import WHOLE
+from core.ensemble import Array
+from core.errors import InputError
+from core.outlines.geometry import areas, intersections, overlaps
+from core.outlines.polygons import Outline
+from core.outlines.target import MOST_TAUGHT, Lesson, Target
+from core.query.model import Model
+
+if TYPE_CHECKING:
+    from core.outlines.scene import Scene
+
+_LESSONS_KEPT = 64
+_SAME_OBJECT = 0.4
+_PART_OF_OBJECT = 0.9
+
+
+class Search(NamedTuple):
+    """Words alone, a session or a concept."""
+
+    model: Model
+    text: str | None
+    marks: Marks
+
+
+class Guesser:
+    def __init__(self, current: CurrentCodes) -> None:
+        self._current = current
+        self.originals = Originals(current.store)
+        self._lock = threading.Lock()
+        self._lessons: LRUCache[Hashable, Lesson | None] = LRUCache(_LESSONS_KEPT)
+
+    def scene(self, row: PictureRow, time: float | None, *, keep: bool) -> "Scene":
+        from core.outlines.scene import Scene
+
+        def decode(side: int) -> Image:
+            with whole_files:
+                return self.originals.picture(row, min_side=side, time=time)
+
+        model, content = self._current.encoding().patch_model, (row.sha256, row.turn, time)
+        return Scene(self._current.models.scenes, model, content, decode, keep=keep)
+
+    def probability(self, search: Search, row: PictureRow, time: float | None) -> float:
+        """That the picture, or that moment of it, holds the thing at all."""
+        marks, view = search.marks, self._current.view()
+        if row.id in marks.wrong:
+            return 0
+        if row.id in marks.right and not holds_video(row):
+            return 1
+        ids, pictures = np.array([row.id]), view.corpus.pictures
+        if holds_video(row):
+            with whole_files:
+                frame = self.originals.picture(row, min_side=view.encoding.min_side, time=time)
+            encoded = encode_picture(view.encoding, [(None, frame)])
+            ids, pictures = ids * 0, as_pictures(view.encoding, [encoded])
+        scanned = pictures.bags(ids).scanned(search.model.weights)
+        return float(search.model.curve.probabilities(search.model.scores(scanned, pictures))[0])
+
+    def guess(self, search: Search, scene: "Scene", probability: float) -> list[Outline]:
+        """In a picture that holds the thing with this probability."""
+        found = scene.objects(self._target(search, self._current.encoding()))
+        return [each._replace(probability=each.probability * probability) for each in found]
+
+    def _target(self, search: Search, encoding: Encoding) -> Target:
+        assert encoding.descriptor
+        lesson, words = self._lesson(search.marks, encoding), text_vector(encoding, search.text)
+        if words is None:
+            return Target(encoding.descriptor.among_features(search.model.weights), None, lesson)
+        return Target(words, encoding.names.vectors if encoding.names else None, lesson)
+
+    def _lesson(self, marks: Marks, encoding: Encoding) -> Lesson | None:
+        """From the pictures that were boxed last, as far as they can be read."""
+        frames: dict[tuple[int, float | None], list[Drawn]] = {}
+        for image_id, drawn in marks.right.items():
+            for each in (each for each in drawn if each.box != WHOLE):
+                frames.setdefault((image_id, each.time), []).append(each)
+        latest = sorted(frames, key=lambda at: frames[at][-1].mark_id)[-MOST_TAUGHT:]
+        key = encoding.epoch, *((at, *frames[at]) for at in latest)
+        with self._lock:
+            if key in self._lessons:
+                return self._lessons[key]
+        taught = []
+        for image_id, time in latest:
+            with suppress(InputError):
+                patches = self.scene(self.originals.row(image_id), time, keep=True).patches()
+                taught.append((patches, _boxes(frames[image_id, time])))
+        lesson = Lesson.of(taught) if taught else None
+        with self._lock:
+            self._lessons[key] = lesson
+        return lesson
+
+
+def overruled(
+    guessed: Sequence[Outline], time: float | None, marks: Marks, image_id: int
+) -> list[Object]:
+    """The guesses of which no person has said anything, by a box there or by finishing."""
+    if image_id in marks.finished or image_id in marks.wrong:
+        return []
+    right, wrong = (
+        _boxes(each for each in drawn.get(image_id, ()) if each.time == time and each.box != WHOLE)
+        for drawn in (marks.right, marks.rejected)
+    )
+    boxes = _boxes(guessed)
+    is_judged = (overlaps(boxes, np.r_[right, wrong]) >= _SAME_OBJECT).any(axis=1)
+    # A person who has boxed a bottle does not want its cap, nor the row that it stands in.
+    smaller = np.minimum(areas(boxes)[:, None], areas(right))
+    is_judged |= (intersections(boxes, right) >= _PART_OF_OBJECT * smaller).any(axis=1)
+    return [as_object(guessed[each], time) for each in np.flatnonzero(~is_judged)]
+
+
+def as_object(outline: Outline, time: float | None) -> Object:
+    return Object(**outline._asdict(), time=time, mark_id=None)
+
+
+def as_drawn(drawn: Drawn, traced: Outline | None) -> Object:
+    """Its box stays just as the person left it."""
+    polygons = (traced or Outline.rectangle(drawn.box, 1)).polygons
+    return Object(**drawn._asdict(), polygons=polygons, probability=1)
+
+
+def _boxes(boxed: Iterable[Drawn | Outline]) -> Array:
+    return np.array([each.box for each in boxed], np.float32).reshape(-1, 4)
