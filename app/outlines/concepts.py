@@ -62,12 +62,7 @@ class ConceptOutlines:
             row = self.guesser.originals.row(image_id)
             scene_at, found = scenes_of(self.guesser, row), []
             for held in showing:
-                own = [
-                    Sighting(
-                        each.box, each.time, bool(each.mark_id), each.polygons, each.probability
-                    )
-                    for each in kept[held.id].completed(row, scene_at, trace=trace)
-                ]
+                own = list(map(_sighting, kept[held.id].completed(row, scene_at, trace=trace)))
                 # A trainer would take a picture with no box for one that shows nothing.
                 found.append(own or held.found[image_id])
             return found

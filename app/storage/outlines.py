@@ -26,7 +26,7 @@ _IS_FINISHED = select(marks.c.id).where(
     marks.c.finished,
     IN_FORCE,
 )
-_WANTING = select(concepts.c.id).join(members).where(concepts.c.outlining)
+_WANTING = select(concepts.c.id).join_from(concepts, members).where(concepts.c.outlining)
 
 UNOUTLINED = _WANTING.where(
     members.c.image_id == images.c.id,
@@ -78,8 +78,8 @@ def write(writing: Connection, concept: ConceptRow, image_id: int, **columns: An
     """Unless the concept has changed meanwhile, or the picture has gone."""
     own = (outlines.c.concept_id == concept.id) & (outlines.c.image_id == image_id)
     values = (literal(value, outlines.c[name].type) for name, value in columns.items())
-    both = select(concepts.c.id, images.c.id, *values).join(images, images.c.id == image_id)
-    both = both.where(
+    both = select(concepts.c.id, images.c.id, *values)
+    both = both.join_from(concepts, images, images.c.id == image_id).where(
         concepts.c.id == concept.id,
         concepts.c.epoch == concept.epoch,
         concepts.c.taught.is_not_distinct_from(concept.taught),

@@ -31,6 +31,7 @@ _MOST_BOXES = 10
 _POINTS = 20
 _LEAST_PART = 0.04
 """Of a mask's largest part. Smaller ones are specks, which would stretch its box."""
+_MOST_OTHER_PART = 0.5
 _LEAST_CHANCE = 0.03
 
 
@@ -53,7 +54,7 @@ def candidates(
     if not len(order := np.flatnonzero((logits > 0).any(axis=(1, 2)))):
         return None
     logits, quality = logits[order], drawn.quality.ravel()[order]
-    masks = np.array([without_specks(each) for each in logits > 0])
+    masks = np.array([one_object(each) for each in logits > 0])
     boxes, side = bounds(masks), len(square(heat))
     cells = _shares(masks, side)
     vectors = patches.pooled(_shares(masks, patches.side))
@@ -103,12 +104,19 @@ def _hot_points(heat: Array) -> Array:
     return places[chosen]
 
 
-def without_specks(mask: Bitmap) -> Bitmap:
+def one_object(mask: Bitmap) -> Bitmap:
+    """Of parts that are about as large as each other, the largest: they are often two objects."""
+    return without_specks(mask, most_other=_MOST_OTHER_PART)
+
+
+def without_specks(mask: Bitmap, most_other: float = 1) -> Bitmap:
     parts, count = ndimage.label(mask)
     if count < 2:
         return mask
     sizes = np.bincount(parts.ravel())
     sizes[0] = 0
+    if np.sort(sizes)[-2] > most_other * sizes.max():
+        return np.asarray(parts == sizes.argmax())
     return np.asarray((sizes >= _LEAST_PART * sizes.max())[parts])
 
 

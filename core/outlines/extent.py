@@ -68,6 +68,10 @@ def region_inputs(regions: Regions) -> Array:
     return stacked(
         scores,
         whole,
+        # A lone peak is the thing if a crop was sought, but is often noise for words.
+        regions.scores[:, 1:],
+        regions.scores[:, 1:].max(axis=1, keepdims=True),
+        likeness.mean(axis=(1, 2))[:, None],
         averaged(sizes[:, None], scores),
         *(averaged(each, scores) for each in neighbourhoods),
         (touching @ best)[..., 0],

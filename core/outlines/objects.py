@@ -8,7 +8,7 @@ import numpy as np
 from core.decoding.exif import Box
 from core.ensemble import Array
 from core.features.sam import Embedding, Sam
-from core.outlines.candidates import candidates, distinct, hot_parts, without_specks
+from core.outlines.candidates import candidates, distinct, hot_parts, one_object, without_specks
 from core.outlines.fitted import Fitted
 from core.outlines.geometry import Bitmap, areas, coverage, overlaps, resized, square
 from core.outlines.heat import cell_inputs, patch_inputs
@@ -36,9 +36,9 @@ class Segmenter(NamedTuple):
             return []
         kept, inputs = distinct(found, self.fitted.mask.probabilities(found.inputs))
         chances = self.fitted.outline.probabilities(inputs)
-        chances = np.minimum(chances, chances[0])
+        chances, logits = np.minimum(chances, chances[0]), found.logits[kept]
         return [
-            _outline(found.logits[kept[each]], chances[each])
+            Outline.of(logits[each], one_object(logits[each] > 0), float(chances[each]))
             for each in np.argsort(-chances, kind="stable")
             if each == 0 or chances[each] >= LEAST_PROBABILITY
         ]

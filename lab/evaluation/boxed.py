@@ -22,7 +22,7 @@ from core.query.engine import rank
 from core.query.question import Query
 from core.query.vectors import Flags, Ids, Vectors
 from lab.evaluation.labelled import Labelled
-from lab.evaluation.things import Thing
+from lab.evaluation.things import Cropper, Thing
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -37,6 +37,8 @@ class Boxed:
     paths: Sequence[Path]
     model: PretrainedFeatures
     sam: Sam
+    things: Sequence[Thing]
+    cropped: Cropper
     _patches: dict[int, Patches] = field(default_factory=dict)
     _embeddings: dict[int, Embedding] = field(default_factory=dict)
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from core.decoding.picture import WHOLE
 from core.ensemble import Array, Ensemble
 from core.outlines.candidates import Candidates, candidates, distinct
-from core.outlines.extent import extent_inputs, region_inputs, unions
+from core.outlines.extent import Regions, extent_inputs, region_inputs, unions
 from core.outlines.fitted import Fitted
 from core.outlines.geometry import areas, coverage, intersections, overlaps
 from core.outlines.heat import cell_inputs, patch_inputs
@@ -31,7 +32,8 @@ class Case(NamedTuple):
     target: Target
 
 
-def fitted_to(boxed: Boxed, things: Sequence[Thing], per_thing: int, seed: int) -> Fitted:
+def fitted_to(boxed: Boxed, wordless: Boxed, per_thing: int, seed: int) -> Fitted:
+    """`wordless` is the same pictures by another model, for the networks that read its features."""
     random = np.random.default_rng(seed)
 
     def network(rows: Iterable[tuple[Array, Flags]], count: int = 3, width: int = 32) -> Ensemble:
@@ -44,12 +46,15 @@ def fitted_to(boxed: Boxed, things: Sequence[Thing], per_thing: int, seed: int) 
         chosen = random.choice(len(inputs), 64, replace=False)
         return inputs[chosen], _inside(case, round(len(inputs) ** 0.5))[chosen] > 0.5
 
-    region = network(_region_rows(boxed, things, None, random), count=1)
-    extent = network(_region_rows(boxed, things, region, random), count=2)
+    found_by = [*_results(boxed, random), *_results(wordless, random)]
+    region = network(_region_rows(found_by), count=1)
+    extent = network(_extent_rows(found_by, region), count=1)
 
-    cases = _cases(boxed, things, per_thing, random)
+    cases, others = _cases(boxed, per_thing, random), _cases(wordless, per_thing // 4 + 1, random)
     rough = [patch_inputs(boxed.patches(case.image_id), case.target) for case in cases]
-    patch = network(map(some_cells, rough, cases))
+    more = [patch_inputs(wordless.patches(case.image_id), case.target) for case in others]
+    patch = network(map(some_cells, rough + more, cases + others))
+    on_every_core(boxed.embedding, {case.image_id for case in cases}, "embeddings")
     foreground = _foreground(boxed, cases)
 
     def fine_inputs(case: Case, inputs: Array) -> Array:
@@ -72,44 +77,50 @@ def fitted_to(boxed: Boxed, things: Sequence[Thing], per_thing: int, seed: int) 
     return Fitted(region, extent, patch, cell, mask, outline, foreground)
 
 
-def _region_rows(
-    boxed: Boxed, things: Sequence[Thing], region: Ensemble | None, random: np.random.Generator
-) -> Iterator[tuple[Array, Flags]]:
-    """For the network of regions or, given that, for the one of their unions."""
-    for thing in things:
+def _results(boxed: Boxed, random: np.random.Generator) -> Iterator[tuple[Regions, list[Array]]]:
+    """Right results of each kind of query, with their true boxes."""
+    for thing in boxed.things:
         examples = random.permutation(thing.ids)[:20].tolist()
-        queries = Query(text=thing.words), Query(examples[:5]), Query(examples, text=thing.words)
-        for query, most in zip(queries, (400, 100, 100), strict=True):
+        crops = (boxed.cropped(each, thing.largest(each) or WHOLE) for each in examples[:3])
+        queries = [(Query(examples[:5]), 80), *((Query(positive_crops=c), 30) for c in crops)]
+        if thing.words is not None:
+            queries += [(Query(text=thing.words), 500), (Query(examples, text=thing.words), 100)]
+        for query, most in queries:
             ids = random.permutation(thing.ids)[:most]
-            regions = boxed.regions(ids, boxed.weights(query))
-            inputs, truths = region_inputs(regions), [true_boxes(thing, each) for each in ids]
-            if region is None:
-                for rows, boxes, truth in zip(inputs, regions.boxes, truths, strict=True):
-                    yield rows, intersections(boxes, truth).max(axis=1) > 0.6 * areas(boxes)
-                continue
-            joined = unions(regions.boxes, on_thing := region.probabilities(inputs))
-            inputs = extent_inputs(regions, on_thing, joined)
-            for rows, boxes, truth in zip(inputs, joined, truths, strict=True):
-                yield rows, overlaps(boxes, truth).max(axis=1) >= OVERLAP
+            yield boxed.regions(ids, boxed.weights(query)), [true_boxes(thing, i) for i in ids]
 
 
-def _cases(
-    boxed: Boxed, things: Sequence[Thing], per_thing: int, random: np.random.Generator
-) -> list[Case]:
+def _region_rows(results: Iterable[tuple[Regions, list[Array]]]) -> Iterator[tuple[Array, Flags]]:
+    for regions, truths in results:
+        for rows, boxes, truth in zip(region_inputs(regions), regions.boxes, truths, strict=True):
+            yield rows, intersections(boxes, truth).max(axis=1) > 0.6 * areas(boxes)
+
+
+def _extent_rows(
+    results: Iterable[tuple[Regions, list[Array]]], region: Ensemble
+) -> Iterator[tuple[Array, Flags]]:
+    for regions, truths in results:
+        joined = unions(regions.boxes, on_thing := region.probabilities(region_inputs(regions)))
+        inputs = extent_inputs(regions, on_thing, joined)
+        for rows, boxes, truth in zip(inputs, joined, truths, strict=True):
+            yield rows, overlaps(boxes, truth).max(axis=1) >= OVERLAP
+
+
+def _cases(boxed: Boxed, per_thing: int, random: np.random.Generator) -> list[Case]:
+    things = boxed.things
     # A common thing has more pictures, but not so many as to drown the others.
     typical = np.median([len(thing.ids) for thing in things])
     sizes = [round(per_thing * (len(thing.ids) / typical) ** 0.5) for thing in things]
     chosen = [thing.ids[:size].tolist() for thing, size in zip(things, sizes, strict=True)]
-    pictures = sorted(set().union(*chosen))
-    on_every_core(lambda each: (boxed.patches(each), boxed.embedding(each)), pictures, "pictures")
+    on_every_core(boxed.patches, set().union(*chosen), "patches")
     cases = []
     for thing, ids in zip(things, chosen, strict=True):
         ways = list(_ways(boxed, thing, ids, random))
         for image_id in ids:
-            target = words = boxed.by_words(thing)
-            if random.random() < 0.55:
-                unseen = [way for way, taught in ways if image_id not in taught] or [words]
-                target = unseen[random.integers(len(unseen))]
+            unseen = [way for way, taught in ways if image_id not in taught] or [ways[0][0]]
+            target = unseen[random.integers(len(unseen))]
+            if thing.words is not None and random.random() < 0.45:
+                target = boxed.by_words(thing)
             others = [each for each in things if each is not thing and image_id in each.boxes]
             if target.lesson and target.names is not None and others and random.random() < 0.3:
                 # Where the boxes and the words disagree, the boxes are what was meant.
@@ -126,7 +137,7 @@ def _ways(
         taught = random.permutation(ids)[:count].tolist()
         yield boxed.by_examples(taught), taught
     for count in _TAUGHT:
-        for has_words in (True, True, False):
+        for has_words in (True, True, False) if thing.words is not None else (False,):
             taught = random.permutation(ids)[:count].tolist()
             # People often box one object of several.
             lesson = boxed.lesson(thing, taught, 1 if random.random() < 0.3 else None)

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -22,7 +22,7 @@ _CORRECTED = 10
 _EXAMPLES = 5
 
 
-def measure(boxed: Boxed, things: Sequence[Thing], count: int, fitted: Fitted, seed: int) -> Table:
+def measure(boxed: Boxed, count: int, fitted: Fitted, seed: int) -> Table:
     """Over each thing in each of `count` random pictures. Results' boxes are over all of them."""
     chosen = np.random.default_rng(seed).permutation(len(boxed.paths))[:count] + 1
     tallies: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
@@ -33,7 +33,7 @@ def measure(boxed: Boxed, things: Sequence[Thing], count: int, fitted: Fitted, s
         tallies[way]["boxes_right"] += is_right
         tallies[way]["objects_covered"] += [n < sum(is_right) for n in range(len(truth))]
 
-    for thing in things:
+    for thing in boxed.things:
         assert thing.words is not None
         regions = boxed.regions(thing.ids, boxed.weights(Query(text=thing.words)))
         for image_id, box in zip(thing.ids, extents(regions, fitted), strict=True):
@@ -80,7 +80,7 @@ def _boxes(outlines: list[Outline]) -> Array:
     return np.array([each.box for each in outlines], np.float32).reshape(-1, 4)
 
 
-def costs(boxed: Boxed, things: Sequence[Thing], fitted: Fitted) -> Table:
+def costs(boxed: Boxed, fitted: Fitted) -> Table:
     """Medians on one core over a picture of each thing, also in passes of the model."""
 
     def seconds(thing: Thing) -> list[float]:
@@ -100,7 +100,7 @@ def costs(boxed: Boxed, things: Sequence[Thing], fitted: Fitted) -> Table:
             times.append(time.perf_counter())
         return list(np.diff(times))
 
-    medians = np.median([seconds(thing) for thing in things[:20]], axis=0).tolist()
+    medians = np.median([seconds(thing) for thing in boxed.things[:20]], axis=0).tolist()
     names = "a pass", "outlining a picture", "a first click", "a second click"
     return {
         name: {"ms": round(1000 * each), "passes": each / medians[0]}

@@ -64,7 +64,7 @@ def test_a_crop_finds_the_small_thing_and_says_where(stored):
         assert {each["time"] for each in found["results"]} == {None}
         [frame] = ok(client.get("/v1/images/2/regions"))["frames"]
         assert (frame["time"], len(frame["boxes"])) == (None, 24)
-        assert next(r["box"] for r in found["results"] if r["id"] == 2) in frame["boxes"]
+        assert any(lies_on(box, box_of(2)) for box in frame["boxes"])
         refused(client.get("/v1/images/99/regions"), 404)
         refused(client.post("/v1/search", json={"crops": [CAT | {"time": 1}]}), 422, "not a video")
 
@@ -126,10 +126,7 @@ def test_reencoding_changes_the_regions_and_keeps_what_a_box_taught(stored):
         assert ok(client.get("/v1/images/1/regions")) == {"frames": []}
 
         assert not reencode(stored, regions=16).reuses_features
-        best = ok(client.get("/v1/sessions/1"))["results"][:3]
-        assert sorted(each["id"] for each in best) == [2, 3, 4]
-        # So few regions are coarse, and one may take in far patches as well as the cat.
-        assert sum(lies_on(each["box"], box_of(each["id"])) for each in best) >= 2
+        assert_finds_cats(ok(client.get("/v1/sessions/1")))
         assert ok(client.get("/v1/stats"))["regions"] == 16
     assert (frames(), problems(stored)) == (12, [])
 

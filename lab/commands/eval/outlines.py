@@ -1,7 +1,7 @@
 """likethese eval outlines"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,7 +12,6 @@ from lab.commands.eval.options import encode_objects, headline, table_lines
 
 if TYPE_CHECKING:
     from lab.evaluation.boxed import Boxed
-    from lab.evaluation.things import Thing
 
 
 @click.command("outlines")
@@ -44,28 +43,30 @@ def command(folder: Path, labels: Path, pictures: int, fit: Path | None, seed: i
 
     if fit:
         training_options.require_parent(fit)
-        fitted_to(*_boxed(folder, labels), pictures, seed).save(fit)
+        wordless = _boxed(folder, labels, features="dinov2", regions=24)
+        fitted_to(_boxed(folder, labels), wordless, pictures, seed).save(fit)
         return
-    boxed, things = _boxed(folder, labels)
-    heading = {"images": min(pictures, len(boxed.paths)), "classes": len(things)}
+    boxed = _boxed(folder, labels)
+    heading = {"images": min(pictures, len(boxed.paths)), "classes": len(boxed.things)}
     table, times = (
-        measure(boxed, things, pictures, shipped(), seed),
-        costs(boxed, things, shipped()),
+        measure(boxed, pictures, shipped(), seed),
+        costs(boxed, shipped()),
     )
     lines = [headline(heading), *table_lines("asked by", table), *table_lines("cost", times)]
     report(heading | {"asked_by": table, "cost": times}, lines)
 
 
-def _boxed(folder: Path, labels: Path) -> "tuple[Boxed, list[Thing]]":
+def _boxed(folder: Path, labels: Path, **options: Any) -> "Boxed":
     from core.errors import InputError
     from core.features.pretrained import PretrainedFeatures
     from core.features.sam import Sam
     from core.features.weights import models_folder
     from lab.evaluation.boxed import Boxed
 
-    encoded, things = encode_objects(folder, labels)
+    encoded, things = encode_objects(folder, labels, **options)
     if not all(boxes for thing in things for boxes in thing.boxes.values()):
         raise InputError(f"each row of {labels} needs a box: left, top, right and bottom")
     model = encoded.encoder.extractor
     assert isinstance(model, PretrainedFeatures)
-    return Boxed(encoded.pictures, encoded.dataset.paths, model, Sam(models_folder(None))), things
+    sam = Sam(models_folder(None))
+    return Boxed(encoded.pictures, encoded.dataset.paths, model, sam, things, encoded.cropped)
