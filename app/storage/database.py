@@ -44,7 +44,6 @@ _migrating = threading.Lock()  # Alembic keeps its connection in a global.
 
 T = TypeVar("T")
 IDS: BindParameter[list[Any]] = bindparam("ids", expanding=True)
-AnyRow = Any  # For the last modules that do not name their rows' types.
 # Other packages pass these on, and run no SQL of their own.
 Connection = sqlalchemy.Connection
 URL = sqlalchemy.URL
