@@ -8,12 +8,14 @@ from typing import Any, BinaryIO, Literal, NamedTuple
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from app.ingestion.decide.plan import Wanted
 from app.storage.files import File
 from core.facts.sidecars import Sidecar
 
 Opener = Callable[[], AbstractContextManager[BinaryIO]]
 Status = Literal["added", "duplicate", "replaced", "sidecar", "failed"]
+Wanted = Literal["always", "unless_deleted", "if_known"]
+"""Whether bytes that no picture has are added. A watcher leaves out what the user deleted, and a
+scan places all known bytes before any others."""
 
 
 class SidecarFile(NamedTuple):

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
 
-Wanted = Literal["always", "unless_deleted", "if_known"]
-"""Whether bytes that no picture has are added. A watcher leaves out what the user deleted, and a
-scan places all known bytes before any others."""
+from app.ingestion.incoming import Wanted
 
 
 @dataclass(frozen=True)
