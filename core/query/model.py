@@ -79,6 +79,11 @@ class Model:
                 shows[rows] = found.scores > avoided.threshold
         return shows
 
+    def probabilities(self, ids: Ids, pictures: Pictures) -> Scores:
+        """What a ranking would give each of these."""
+        scores = self.scores(pictures.bags(ids).scanned(self.weights), pictures)
+        return np.where(self.avoids(ids, pictures), 0, self.curve.probabilities(scores))
+
     def accepts(self, ids: Ids, pictures: Pictures) -> Flags:
         """Which of these a ranking would count as matches."""
         scanned = pictures.bags(ids).scanned(self.weights)

@@ -70,7 +70,7 @@ def _photos(data: Path) -> "Iterator[Source]":
     yield Source("scenes", 3, scenes.pictures, scenes.things()[_FIT_ON])
     yield Source("scenes, absent words", 0.7, scenes.pictures, absent)
 
-    grocery = encode_dataset(_products(data / "grocery", voc.dataset.paths[:200]))
+    grocery = encode_dataset(catalogue_and_photos(data / "grocery", voc.dataset.paths[:200]))
     products, ids = grocery.things()[:-1][_FIT_ON], np.arange(1, len(grocery.pictures.labels) + 1)
     products = [replace(thing, words=None) for thing in products]
     catalogue = ids[: len(grocery.dataset.classes) - 1]
@@ -81,7 +81,7 @@ def _photos(data: Path) -> "Iterator[Source]":
     yield Source("grocery, absent words", 0.7, grocery.pictures.part(ids[:-200]), absent)
 
 
-def _products(folder: Path, strangers: Sequence[Path]) -> "Dataset":
+def catalogue_and_photos(folder: Path, strangers: Sequence[Path]) -> "Dataset":
     """The catalogue's pictures, then the photos, then pictures of no product."""
     import numpy as np
 

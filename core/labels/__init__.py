@@ -1,0 +1,1 @@
+"""Learning from the labels that pictures have: classes, mistakes, and what to label next."""
