@@ -22,7 +22,7 @@ from index.scanner import Scanner, checked_k, mask_bytes
 from index.segments import Segment
 
 # A search that reads less than this, or under a quarter of the codes, gains nothing by sharing.
-_SHARED_BYTES = 2**24
+SHARED_BYTES = 2**24
 
 
 class LocalIndex:
@@ -149,7 +149,7 @@ class LocalIndex:
 
     def _scan(self, search: Search, eligible: int) -> Found:
         contents = self._contents
-        if eligible * contents.size < _SHARED_BYTES or eligible < contents.row_count // 4:
+        if eligible * contents.size < SHARED_BYTES or eligible < contents.row_count // 4:
             return self._scanner.alone(contents, search, eligible)
         return self._scanner.shared(lambda: self._contents, search)
 

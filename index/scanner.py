@@ -23,7 +23,7 @@ _STRETCH_WORDS = 512  # 32,768 rows: short enough that threads finish together.
 _LEAST_STRETCH_WORDS = 64
 _STRETCHES_PER_THREAD = 8
 _BYTES_PER_THREAD = 2**21  # Less than this is read before another thread has woken.
-_MOST_SHARING = 16  # Beyond this a pass is bound by arithmetic, and sharing only delays replies.
+MOST_SHARING = 16  # Beyond this a pass is bound by arithmetic, and sharing only delays replies.
 
 _own = threading.local()
 
@@ -77,8 +77,8 @@ class Scanner:
                 self._turn.wait_for(lambda: outcome.done() or not self._passing)
                 if outcome.done():
                     break
-                batch = self._waiting[:_MOST_SHARING]
-                del self._waiting[:_MOST_SHARING]
+                batch = self._waiting[:MOST_SHARING]
+                del self._waiting[:MOST_SHARING]
                 self._passing = True
             try:
                 contents = latest()

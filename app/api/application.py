@@ -22,6 +22,7 @@ from app.api.routes import (
     exports,
     health,
     images,
+    labels,
     listing,
     outlines,
     overview,
@@ -32,7 +33,7 @@ from app.api.routes import (
 from app.api.routing import Routes
 from app.runtime import Runtime
 
-_OF_A_COLLECTION = listing, images, search, sessions, concepts, outlines, exports, overview
+_OF_A_COLLECTION = listing, images, search, sessions, concepts, labels, outlines, exports, overview
 ROUTES: list[Routes] = [each.route for each in (*_OF_A_COLLECTION, collections, status, health)]
 
 _WEB = Path(__file__).parents[1] / "web"

@@ -108,6 +108,14 @@ def _entries(text: str) -> Iterator[str]:
         raise InputError(f"items must be a JSON list, and is not at character {at + 1:,}.")
 
 
+def parse_ids(field: str, values: list[str]) -> list[int]:
+    return _parse_list(field, _IDS, values)
+
+
+def example_files(files: list[UploadFile]) -> list[ExampleFile]:
+    return [ExampleFile(_name(file), _opener(file), True) for file in files]
+
+
 def parse_filter(text: str | None) -> Filter | None:
     return _checked("filter", _FILTER.validate_json, text) if text else None
 
@@ -180,8 +188,8 @@ class UploadedJudgements(Asking):
         if len(boxes) != len(files):
             raise InputError(f"boxes has {len(boxes)} entries for {len(files)} files.")
         return super().asked(
-            positives=_parse_list("positive_ids", _IDS, self.positive_ids),
-            negatives=_parse_list("negative_ids", _IDS, self.negative_ids),
+            positives=parse_ids("positive_ids", self.positive_ids),
+            negatives=parse_ids("negative_ids", self.negative_ids),
             files=[
                 ExampleFile(_name(file), _opener(file), at < len(self.positives), box)
                 for at, (file, box) in enumerate(zip(files, boxes, strict=True))
@@ -208,4 +216,4 @@ class UploadedSession(UploadedSearch):
     seeds: FormList = []
 
     def asked(self, **parsed: Any) -> Asked:
-        return super().asked(seeds=_parse_list("seeds", _IDS, self.seeds), **parsed)
+        return super().asked(seeds=parse_ids("seeds", self.seeds), **parsed)

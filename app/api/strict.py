@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, get_origin
 
 import starlette.requests
-from fastapi import Request, Response
+from fastapi import HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.datastructures import FormData
@@ -54,7 +54,11 @@ class _StrictRequest(Request):
     single_fields: set[str]
 
     async def json(self) -> Any:
-        return json.loads(await self.body(), object_pairs_hook=_object)
+        body = await self.body()
+        # Parsed, these take up to fifty times their size. Only numbers may fill a larger body.
+        if len(body) > limits.JSON_BYTES and sum(map(body.count, b'[{"')) > limits.JSON_BYTES:
+            raise HTTPException(413, "The JSON has too many lists, objects and texts.")
+        return json.loads(body, object_pairs_hook=_object)
 
     async def form(self, **_: Any) -> FormData:  # type: ignore[override]
         # FastAPI's own limits allow a gigabyte of text fields.

@@ -111,7 +111,7 @@ class Connection:
         return list(map(json.loads, rows.splitlines()))
 
     def _json(self, method: str, path: str, **content: Any) -> Any:
-        return json.loads(self._send(method, path, **content).read())
+        return json.loads(self._send(method, path, **content).read() or "null")
 
     def _send(self, method: str, path: str, **content: Any) -> httpx.Response:
         try:

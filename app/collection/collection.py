@@ -6,13 +6,14 @@ from functools import partial
 from pathlib import Path
 
 from app.codes.choice import Template, requested_encoding
-from app.codes.current import CurrentCodes
+from app.codes.current import CurrentCodes, View
 from app.codes.encoding import BLANK
 from app.codes.models import Models
 from app.collection.schemas import Changes, Contents, Summary
 from app.errors import NotFoundError
 from app.exports import Exports
 from app.exports.formats import DatasetOptions
+from app.filter import Filter
 from app.ingestion.cluster import cluster_pipeline
 from app.ingestion.incoming import Incoming, Outcome
 from app.ingestion.pipeline import Pipeline
@@ -25,6 +26,9 @@ from app.ingestion.sources.vectors.encodings import encoding_for_codes, encoding
 from app.ingestion.sources.vectors.imports import Import
 from app.jobs.jobs import JobProgress, Jobs
 from app.keys import Caller
+from app.labelling.learning import Learner
+from app.labelling.recognition import Recognition
+from app.labelling.review import Review
 from app.maintenance.check import Checker, Report
 from app.maintenance.reencode import Reencoded, Reencoder, refuse_imported
 from app.outlines.concepts import ConceptOutlines
@@ -35,6 +39,7 @@ from app.pictures.duplicates import Duplicates
 from app.pictures.linked import LinkedOriginals
 from app.pictures.listing import Listing
 from app.search.auditor import Auditor
+from app.search.batch import Batches
 from app.search.concepts import Concepts
 from app.search.positions import regions_of
 from app.search.question import Asked, Question, encode_question, with_own_ids
@@ -46,6 +51,7 @@ from app.settings import Settings
 from app.storage import pictures, sessions
 from app.storage.changes import changed_since, merged, read_state
 from app.storage.store import Store
+from core.labels.sampling import diverse_sample, random_sample
 
 _CHANGES_NAMED = 1000
 
@@ -67,6 +73,10 @@ class Collection:
         self.searcher = Searcher(self.current, self.listing)
         self.sessions = Sessions(self.current)
         self.concepts = Concepts(self.current, self.searcher)
+        self.batches = Batches(self.current)
+        learner = Learner(store.database, self.listing)
+        self.recognition = Recognition(self.current, self.listing, self.concepts, learner)
+        self.review = Review(self.current, self.listing, self.concepts, learner)
         self.auditor = Auditor(self.current, self.searcher)
         self.jobs = Jobs(self.current, lambda: self._watcher.progress().active)
         uncompared = partial(self.jobs.count_waiting, "copies")
@@ -94,11 +104,11 @@ class Collection:
         self.stop_watching()
         self.current.close()
 
-    def question(self, asked: Asked) -> Question:
+    def question(self, asked: Asked, view: View | None = None) -> Question:
         asked = with_own_ids(asked, self.store.database)
         if not (asked.vectors or asked.negative_vectors):
             return encode_question(asked, self.current.encoding_for_pictures(), self.originals)
-        view = self.current.view()
+        view = view or self.current.view()
         return encode_question(asked, view.encoding, self.originals, view.sample_features)
 
     def features(self, image_id: int) -> list[float]:
@@ -117,6 +127,13 @@ class Collection:
         if options.outline and options.format != "folders":
             sightings = self.outlines.sightings(classes, options, with_job=caller.can_write)
         return self.exports.dataset(classes, options, sightings)
+
+    def sample(self, size: int, wanted: Filter | None, seed: int, *, diverse: bool) -> list[int]:
+        view = self.current.view()
+        ids = self.listing.present_ids(view, wanted)
+        if diverse:
+            return list(diverse_sample(ids, size, seed, view.corpus).tolist())
+        return list(random_sample(ids, size, seed).tolist())
 
     def upload(self, files: list[Incoming]) -> list[Outcome]:
         encoding = self.current.encoding_for_pictures()

@@ -72,6 +72,11 @@ class Listing:
     def ids(self, view: View, wanted: Filter | None, up_to: int | None = None) -> Ids:
         return np.flatnonzero(self._passing(view, wanted)[: view.state.ids[:up_to].stop])
 
+    def present_ids(self, view: View, wanted: Filter | None) -> Ids:
+        """Those that the index holds. Without a filter, that needs no table to be read."""
+        ids = np.arange(view.state.next_id) if wanted is None else self.ids(view, wanted)
+        return ids[view.index.contains(ids)]
+
     def page(
         self,
         wanted: Filter | None,

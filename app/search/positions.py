@@ -28,7 +28,7 @@ class Position(NamedTuple):
 def positions(connection: Connection, view: View, found: Scored, model: Model) -> list[Position]:
     """Of the thing, in the frame of each picture that matched."""
     encoding = view.encoding
-    if encoding.descriptor is None:
+    if not encoding.has_model:
         return [Position()] * len(found.ids)
     kinds = encoding.numbering.kinds(found.vectors)
     places = [(i, kind.frame) for i, kind in zip(found.ids.tolist(), kinds, strict=True)]

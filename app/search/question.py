@@ -186,19 +186,24 @@ def options_from(values: Mapping[str, Any]) -> Options:
 def with_own_ids(asked: Asked, database: Database) -> Asked:
     """With the pictures that its external ids name among its positives and negatives."""
     right, wrong = asked.positive_external_ids, asked.negative_external_ids
-    if not (names := list(dict.fromkeys([*right, *wrong]))):
-        return asked
+    ids = own_ids([*right, *wrong], database)
+    return replace(
+        asked,
+        positives=[*asked.positives, *ids[: len(right)]],
+        negatives=[*asked.negatives, *ids[len(right) :]],
+    )
+
+
+def own_ids(external_ids: Sequence[str], database: Database) -> list[int]:
+    if not (names := list(dict.fromkeys(external_ids))):
+        return []
     with database.read() as connection:
         found = records.with_external_ids(connection, names)
     if unknown := [name for name in names if name not in found or found[name].missing_since]:
         others = f", or with {len(unknown) - _NAMED:,} more" if unknown[_NAMED:] else ""
         listed = ", ".join(map(repr, unknown[:_NAMED]))
         raise NotFoundError(f"There is no image with the external id {listed}{others}.")
-    return replace(
-        asked,
-        positives=[*asked.positives, *(found[name].id for name in right)],
-        negatives=[*asked.negatives, *(found[name].id for name in wrong)],
-    )
+    return [found[name].id for name in external_ids]
 
 
 def encode_question(
@@ -237,7 +242,7 @@ def _encode_vectors(
 ) -> Iterator[tuple[str, Example]]:
     for side in ("vectors", "negative_vectors"):
         for at, numbers in enumerate(getattr(asked, side)):
-            with _naming(name := f"{side}.{at}"):
+            with naming(name := f"{side}.{at}"):
                 code, vector = encoding.encode_vector(numbers, sample)
             yield (
                 name,
@@ -251,7 +256,7 @@ def _blank() -> bytes:
 
 
 def _encode_file(encoding: Encoding, file: ExampleFile, augment: bool) -> Example:
-    with whole_files, _naming(file.name), file.open() as opened:
+    with whole_files, naming(file.name), file.open() as opened:
         show = partial(example_picture, opened, min_side=encoding.min_side)
         return _example(encoding, show, file.box, file.positive, augment)
 
@@ -261,7 +266,7 @@ def _encode_crop(
 ) -> tuple[str, Example]:
     row = originals.row(part.id)
     show = partial(originals.picture, row, min_side=encoding.min_side, time=part.time)
-    with whole_files, _naming(name := f"Image {row.id}"):
+    with whole_files, naming(name := f"Image {row.id}"):
         example = _example(encoding, show, part.box, part.positive, augment)
     return name, example._replace(image_id=part.id, time=part.time)
 
@@ -279,7 +284,7 @@ def _example(
 
 
 @contextmanager
-def _naming(name: str) -> Iterator[None]:
+def naming(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:

@@ -51,10 +51,12 @@ class Searcher:
         self._rankings = Rankings()
         self._copies = ExampleCopies(current)
 
-    def search(self, question: Question, caller: Caller, paging: Paging) -> Results:
+    def search(
+        self, question: Question, caller: Caller, paging: Paging, view: View | None = None
+    ) -> Results:
         started = time.perf_counter() - question.encode_seconds
         question.require_something()
-        ranked = self._rank(question, caller, paging, with_matches=False)
+        ranked = self._rank(question, caller, paging, view, with_matches=False)
         return self._page(ranked, paging, started)
 
     def session_round(self, session_id: int, caller: Caller, paging: Paging) -> SessionRound:
@@ -143,10 +145,16 @@ class Searcher:
         return self._rank(question, None, ALL_MATCHES, with_matches=False)
 
     def _rank(
-        self, question: Question, reader: Hashable, paging: Paging, *, with_matches: bool
+        self,
+        question: Question,
+        reader: Hashable,
+        paging: Paging,
+        view: View | None = None,
+        *,
+        with_matches: bool,
     ) -> Ranked:
         """A first page fits a model; later ones go on with it."""
-        view, earlier = self._current.view(), self._earlier(question, reader, paging)
+        view, earlier = view or self._current.view(), self._earlier(question, reader, paging)
         origin = None
         if paging.ranking_id is not None:
             origin = Origin.of(paging.ranking_id, question, view.state, with_matches)

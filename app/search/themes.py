@@ -51,7 +51,7 @@ class Themes:
 
     def find(self, wanted: Filter | None, limit: int) -> ThemeList:
         view = self._current.view()
-        within = self._within(view, wanted)
+        within = self._listing.present_ids(view, wanted)
         if not len(within):
             return ThemeList(items=[], total=0, sampled=0)
         sample = _sample(within)
@@ -67,15 +67,11 @@ class Themes:
 
     def get(self, theme_id: str, wanted: Filter | None) -> Theme:
         view, key = self._current.view(), ThemeKey.of(theme_id)
-        within = self._within(view, wanted)
+        within = self._listing.present_ids(view, wanted)
         own = within[self._members.numbers(view, key)[within] == key.number]
         typical = self._members.typical(view, key)
         typical = typical[np.isin(typical, own)]
         return _theme(view, theme_id, wanted, len(own), typical if len(typical) else _sample(own))
-
-    def _within(self, view: View, wanted: Filter | None) -> Ids:
-        ids = np.arange(view.state.next_id) if wanted is None else self._listing.ids(view, wanted)
-        return ids[view.index.contains(ids)]
 
     def _found_in(self, view: View, sample: Ids) -> _Found:
         pictures, encoder = view.corpus.pictures, view.encoding.text_encoder

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import func, literal, or_, select, union
 
-from app.storage import concepts, facts, labels, pictures, schema
+from app.storage import checked_labels, concepts, facts, labels, pictures, schema
 from app.storage.changes import note_change
 from app.storage.database import Connection, insert_new
 from app.storage.rows import MarkRow, PictureRow
@@ -20,6 +20,7 @@ def inherit_labels(writing: Connection, image_id: int, source: PictureRow) -> No
     )
     writing.execute(insert_new(writing, removed_tags).from_select(["image_id", "tag"], removed))
     facts.inherit_choices(writing, image_id, source.id)
+    checked_labels.inherit(writing, image_id, source.id)
     if source.metadata:
         own = writing.scalar(select(images.c.metadata).where(images.c.id == image_id))
         labels.set_metadata(writing, image_id, source.metadata | (own or {}))

@@ -400,6 +400,16 @@ outlines = Table(
     Index("outlines_image", "image_id"),
 )
 
+# Labels as a person kept or corrected them. See app.storage.checked_labels.
+checked_labels = Table(
+    "checked_labels",
+    schema,
+    Column("subject", Text, primary_key=True),  # A metadata key or a concept.
+    _image(primary_key=True),
+    Column("label", Text, nullable=False),  # As JSON. SQLite would read a bare number as its own.
+    Index("checked_labels_image", "image_id"),
+)
+
 # A row is one list of themes, which filters name by its digest.
 themes = Table(
     "themes",

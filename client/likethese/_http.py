@@ -184,4 +184,8 @@ def _refusal(response: httpx.Response) -> errors.RefusedError:
     problem = {"detail": f"{status} {response.reason_phrase}"}  # A proxy's reply says no more.
     if response.headers.get("Content-Type") == "application/problem+json":
         problem |= response.json()
+    return error_for(status, problem)
+
+
+def error_for(status: int, problem: dict[str, Any]) -> errors.RefusedError:
     return _ERRORS.get(status, errors.RefusedError)(status, problem)

@@ -9,7 +9,8 @@ from urllib.parse import quote
 import httpx
 
 from likethese._examples import each_of, ids_of, in_chunks, name_of, read, request
-from likethese._http import Http
+from likethese._http import Http, error_for
+from likethese._labels import Labels
 from likethese._uploads import upload
 from likethese.arguments import (
     Content,
@@ -24,7 +25,7 @@ from likethese.arguments import (
     Stored,
     Upload,
 )
-from likethese.errors import NotFoundError
+from likethese.errors import NotFoundError, RefusedError
 from likethese.replies import (
     Box,
     Concept,
@@ -44,10 +45,11 @@ from likethese.replies import (
 from likethese.session import Session
 
 _PAGE_SIZE = 200
+_SEARCHES_AT_ONCE = 25  # So that a batch fits its limits even if each search is at its own.
 _IDS_AT_ONCE = 300  # So that even the longest external ids fit a request.
 
 
-class Collection:
+class Collection(Labels):
     """Wherever a stored picture is asked for, an integer is its id and a text its external id."""
 
     def __init__(self, http: Http, name: str) -> None:
@@ -183,6 +185,20 @@ class Collection:
             if page.next_offset is None:
                 return
             asked["form" if "form" in asked else "body"]["offset"] = page.next_offset
+
+    def search_batch(self, searches: Iterable[Mapping[str, Any]]) -> list[Results | RefusedError]:
+        """Each holds the arguments of `search`, but no files. One that fails gives its error."""
+        items = []
+        for some in in_chunks(iter(searches), _SEARCHES_AT_ONCE):
+            bodies = []
+            for fields in map(dict, some):
+                like, unlike = fields.pop("like", ()), fields.pop("unlike", ())
+                if "body" not in (asked := request(self._http, "search", like, unlike, fields)):
+                    raise ValueError("a batch takes no files; give their `encode` as `vectors`")
+                bodies.append(asked["body"])
+            body = {"searches": bodies}
+            items += self._http.call("POST", "search/batch", body=body, slow=True)["items"]
+        return [error_for(x["status"], x) if "status" in x else parse(Results, x) for x in items]
 
     def duplicates(self, filter: Filter | None = None) -> Iterator[Copies]:
         groups = self._http.pages("duplicates", filter=filter, limit=_PAGE_SIZE)

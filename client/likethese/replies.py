@@ -237,6 +237,36 @@ class Copies:
 
 
 @dataclass(frozen=True)
+class Label:
+    name: Any
+    probability: float
+
+
+@dataclass(frozen=True)
+class Predicted:
+    id: int
+    external_id: str | None
+    name: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    label: Any
+    images: list[Predicted]
+
+
+@dataclass(frozen=True)
+class Mistake:
+    id: int
+    external_id: str | None
+    name: str
+    label: Any
+    suggested: Any
+    probability: float
+
+
+@dataclass(frozen=True)
 class Theme:
     label: str | None
     count: int

@@ -32,6 +32,7 @@ _ROWS = {
     "filters": "filters.filters",
     "browsing": "browsing.browsing",
     "concepts": "concepts.concepts",
+    "labels": "labels.labels",
     "ingestion": "ingestion.ingestion",
     "regions": "regions.regions",
     "million": "region_rounds.region_rounds",
@@ -106,6 +107,7 @@ def command(
     filters      what filters add to a query, on a tenth of --size pictures
     browsing     matches by date, facets, saving a concept and deep pages, on as many
     concepts     what 100 saved concepts add to an upload (needs --images)
+    labels       classify, mistakes, sample and a batch, on a hundredth of --size vectors
     ingestion    images a second (needs --images)
     regions      what regions cost, on a hundredth of --size pictures (needs --images)
     million      a round on a tenth of --size pictures with regions (needs --images, --codes)

@@ -155,3 +155,10 @@ def test_a_row_that_lacks_its_input_says_which():
     done = run("bench", "approximate", check=False)
     assert done.returncode == 1
     assert "approximate: this row needs --codes" in done.stderr
+
+
+@pytest.mark.trial
+def test_the_labels_row_makes_every_call():
+    options = ["--size", 1000, "--queries", 1, "--json"]
+    row = json.loads(run("bench", "labels", *options).stdout)["rows"]["labels"]
+    assert (row["images"], row["classes"], len(row["batches"])) == (1000, 10, 2)

@@ -1,0 +1,1 @@
+"""Recognising pictures by the labels of others, and finding the labels that are wrong."""

@@ -1,0 +1,118 @@
+"""Many searches at once. Each runs as it would alone, but they share what is costly."""
+
+import copy
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from app.codes.current import CurrentCodes, View
+from app.storage import codes
+from app.storage.database import Database, in_chunks
+from core.errors import InputError
+from core.query.tuning import TUNED
+from core.query.vectors import Ids, Numbers, Vectors
+from index.local import SHARED_BYTES
+from index.scanner import MOST_SHARING
+
+Search = TypeVar("Search")
+Answer = TypeVar("Answer")
+
+_SEARCHES_AT_ONCE = 32  # The text model remembers the words of so many.
+_READ_AT_ONCE = 512
+_HELD_BYTES = 384 * 2**20
+_HELD_SECONDS = 30  # Whoever has more searches than fit a batch sends the next one at once.
+
+
+class Batches:
+    def __init__(self, current: CurrentCodes) -> None:
+        self._current = current
+        self._lock = threading.Lock()
+        self._held: tuple[View, _HeldFeatures] | None = None
+        self._release: threading.Timer | None = None
+
+    def run(
+        self,
+        searches: Sequence[Search],
+        words_of: Callable[[Search], Sequence[str | None]],
+        answer: Callable[[Search, View], Answer],
+    ) -> list[Answer]:
+        (view, features), answers = self._held_view(), list[Answer]()
+        # Reading all in order costs about a third as much for each.
+        if 3 * len(searches) * TUNED.candidates >= view.size:
+            features.read_all(self._current.store.database)
+        # The index serves all the scans that are waiting in one pass, where that saves time.
+        size = view.size * view.encoding.numbering.per_frame * view.encoding.bits // 8
+        with ThreadPoolExecutor(MOST_SHARING if size >= SHARED_BYTES else 1) as threads:
+            for some in in_chunks(searches, _SEARCHES_AT_ONCE):
+                texts = [text for search in some for text in words_of(search) if text]
+                with suppress(InputError):  # Each search that it concerns will say so.
+                    if texts and (encoder := view.encoding.text_encoder):
+                        encoder.encode(texts)
+                answers += threads.map(lambda search: answer(search, view), some)
+        return answers
+
+    def _held_view(self) -> "tuple[View, _HeldFeatures]":
+        """Of now, reading each picture's features from the database only once."""
+        view = self._current.view()
+        with self._lock:
+            if not ((held := self._held) and held[0].state == view.state):
+                corpus, features = copy.copy(view.corpus), _HeldFeatures(view)
+                corpus.pictures = replace(corpus.pictures, features=features)
+                held = replace(view, corpus=corpus), features
+            if self._release:
+                self._release.cancel()
+            self._release = threading.Timer(_HELD_SECONDS, setattr, (self, "_held", None))
+            self._release.daemon, self._held = True, held
+            self._release.start()
+            return held
+
+
+class _HeldFeatures:
+    """Those of whole pictures, for as long as there is room."""
+
+    def __init__(self, view: View) -> None:
+        self._read, self._encoding = view.corpus.pictures.features, view.encoding
+        descriptor = view.encoding.descriptor
+        width = descriptor.dimensions if descriptor else 1
+        room = _HELD_BYTES // (4 * width) if descriptor and descriptor.layout.pieces == 1 else 0
+        self._rows, self._all_fit = (
+            np.empty((min(view.size, room), width), np.float32),
+            view.size <= room,
+        )
+        self._places, self._used = np.full(view.state.next_id, -1, np.int32), 0
+        self._lock = threading.Lock()
+
+    def __call__(self, ids: Ids, vectors: Numbers) -> Vectors | None:
+        if not len(self._rows) or vectors.any() or ids.max(initial=0) >= len(self._places):
+            return self._read(ids, vectors)
+        places = self._places[ids]
+        rows, lacking = self._rows.take(places, axis=0), places < 0
+        if lacking.any():
+            if (read := self._read(ids[lacking], vectors[lacking])) is None:
+                return None
+            rows[lacking] = read
+            self._hold(ids[lacking], read)
+        return rows
+
+    def read_all(self, database: Database) -> None:
+        if not self._all_fit or self._used > len(self._rows) / 2:
+            return
+        with database.frozen() as connection:
+            self._encoding.require_current(connection)
+            for vectors in codes.all_vectors(connection, _READ_AT_ONCE):
+                ids = np.fromiter(vectors, np.int64)
+                if (features := self._encoding.features(list(vectors.values()))) is not None:
+                    is_old = ids < len(self._places)
+                    self._hold(ids[is_old], features[is_old])
+
+    def _hold(self, ids: Ids, features: Vectors) -> None:
+        with self._lock:
+            new = np.flatnonzero(self._places[ids] < 0)[: len(self._rows) - self._used]
+            places = self._used + np.arange(len(new))
+            self._rows[places] = features[new]
+            self._places[ids[new]], self._used = places, self._used + len(new)
