@@ -12,6 +12,7 @@ import { auditTools } from "./audit.js";
 import { filterChips } from "./chips.js";
 import { draw } from "./draw.js";
 import { openFilters } from "./filters.js";
+import { askForSample } from "./labels.js";
 import { overviewNote } from "./overviews.js";
 import { sortTools } from "./sorting.js";
 import { thresholdButton } from "./threshold.js";
@@ -88,6 +89,9 @@ function tools() {
     (canTeach() || canCorrect()) && undoButton(),
     (round?.matches ?? listing?.count) &&
       tool("select-all", round ? "Select matches" : "Select all", "select", selectAll),
+    state.route.screen === "library" &&
+      listing?.count &&
+      tool("sample", "Sample", "themes", askForSample),
     round && !round.exact && exactButton(),
     refreshButton(),
   ];
