@@ -154,6 +154,7 @@ def test_a_read_only_key_searches_and_changes_only_its_own_sessions(guarded):
         "/v1/export",
         "/v1/export/check",
         "/v1/images/ids",
+        "/v1/images/1/objects",
         "/v1/sessions",
         "/v1/sessions/upload",
     )

@@ -255,6 +255,8 @@ def test_a_hundred_cost_little(settings):
         restore(settings.data / "one.zip", settings, f"c{number}")
     many = cost()
     print(f"\nalone {one}\nwith a hundred more {many}")
+    # They take about 75 MB, give or take what the allocator keeps for each core. Were their
+    # descriptor not shared, that alone would take several hundred.
     assert many["MB"] < one["MB"] + 150
     assert many["threads"] < one["threads"] + 8
     assert many["files"] < one["files"] + 150

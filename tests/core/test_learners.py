@@ -63,15 +63,21 @@ def cluttered(classes, each, seed):
 
 
 def test_on_unseen_classes_labels_beat_variance_and_variance_beats_chance():
-    learner, unseen = Learner(cluttered(24, 20, seed=5)), cluttered(20, 30, seed=6)
+    # Rounding sends picodes to another optimum on another CPU, so take the mean of some draws.
+    draws = [(Learner(cluttered(24, 20, seed)), cluttered(20, 30, seed + 1)) for seed in (5, 7, 9)]
     accuracy = {
-        method: neighbour_accuracy(learner.learn(method, 16).binary(unseen.features), unseen.labels)
+        method: np.mean(
+            [
+                neighbour_accuracy(learner.learn(method, 16).binary(unseen.features), unseen.labels)
+                for learner, unseen in draws
+            ]
+        )
         for method in METHODS
     }
     assert accuracy["lsh"] + 0.05 < accuracy["itq"] < accuracy["mc-lsh"], accuracy
     for method in ("classemes", "metaclass", "cca-itq", "picodes"):
         assert accuracy[method] > accuracy["itq"] + 0.15, accuracy
-    assert accuracy["picodes"] > accuracy["mc-lsh"] + 0.05, accuracy
+    assert accuracy["picodes"] > accuracy["mc-lsh"] + 0.1, accuracy
 
 
 @pytest.mark.parametrize("bits", [1, 100])

@@ -46,6 +46,7 @@ def test_upload_search_feedback_save_export(page, server, tmp_path):
     expect(page).to_have_url(SESSION_URL)
     expect(page.locator("#summary")).to_contain_text(re.compile(r"16 ranked in [\d.]+ m?s"))
 
+    expect(tiles(page).first).to_contain_text("chelsea")
     for n in range(EACH):
         press(tiles(page).filter(has_text=f"chelsea/{n}.jpg"), "Right")
         expect(examples(page, "Right")).to_have_count(n + 2)
@@ -93,6 +94,7 @@ def test_dropping_a_folder_and_pasting_an_example(page, server, tmp_path):
     expect(cropper.locator(".outline")).to_be_visible()
     press(page.get_by_role("dialog"), "Find similar")
     expect(examples(page, "Right")).to_have_count(1)
+    expect(tiles(page).first).to_contain_text("trip/astronaut")
     assert server.client.get("/v1/stats").json()["images"] == 4
 
 
