@@ -95,26 +95,34 @@ def unions(boxes: Array, on_thing: Array) -> Array:
 
 
 def extent_inputs(regions: Regions, on_thing: Array, boxes: Array) -> Array:
-    sizes, scores = areas(regions.boxes)[:, None], relative(regions.scores[:, 1:])
-    weights, chances = np.minimum(sizes, 0.1) ** 0.7, on_thing[:, None]
-    shares = intersections(boxes, regions.boxes) / sizes
-    around = (intersections(boxes + OUTWARD / 10, regions.boxes) / sizes - shares) * weights
-    inside, outside = shares * weights, (1 - shares) * weights
-    held, missed = ((each * chances).sum(axis=2) for each in (inside, outside))
-    members = inside * chances / (held[..., None] + 1e-9)
-    kinship = members @ regions.likeness[:, 1:, 1:]
+    sizes, scores = areas(regions.boxes), relative(regions.scores[:, 1:])
+    weights = np.minimum(sizes, 0.1) ** 0.7
+    # `[pictures, regions, boxes]`: how much of each region lies in each box, and just round it.
+    shares = intersections(regions.boxes, boxes) / sizes[..., None]
+    ring = intersections(regions.boxes, boxes + OUTWARD / 10) / sizes[..., None] - shares
+    terms = np.stack([weights, weights * on_thing, weights * scores], axis=1)
+    total = terms.sum(axis=2, keepdims=True).swapaxes(0, 1)
+    inside, around = ((terms @ each).swapaxes(0, 1) for each in (shares, ring))
+    outside, chances = total - inside, on_thing[..., None]
+    held, missed = inside[1], outside[1]
+    members = shares * (weights[..., None] * chances) / (held[:, None] + 1e-9)
+    kinship = regions.likeness[:, 1:, 1:] @ members
+
+    def summed(by_region: Array, each: Array) -> Array:
+        return np.asarray((by_region[:, None] @ each)[:, 0])
+
     return stacked(
-        *(averaged(each, on_thing) for each in (inside, outside, around, weights)),
-        *(averaged(each, scores) for each in (inside, around)),
+        *(sums[1] / (sums[0] + 1e-4) for sums in (inside, outside, around, total)),
+        *(sums[2] / (sums[0] + 1e-4) for sums in (inside, around)),
         held / (held + missed + 1e-9),
-        held / (inside.sum(axis=2) + missed),
-        (shares * chances).max(axis=2),
-        ((1 - shares) * chances).max(axis=2),
-        np.log1p(shares.sum(axis=2)),
-        (inside * (1 - shares)).sum(axis=2) / inside.sum(axis=2),
-        (shares * sizes * chances).sum(axis=2) / areas(boxes),
-        (kinship * members).sum(axis=2),
-        (kinship * around).sum(axis=2) / (around.sum(axis=2) + 1e-3),
+        held / (inside[0] + missed),
+        (shares * chances).max(axis=1),
+        ((1 - shares) * chances).max(axis=1),
+        np.log1p(shares.sum(axis=1)),
+        summed(weights, shares * (1 - shares)) / inside[0],
+        summed(sizes * on_thing, shares) / areas(boxes),
+        (kinship * members).sum(axis=1),
+        summed(weights, kinship * ring) / (around[0] + 1e-3),
         boxes[..., 1],
         boxes[..., 3],
         *shape_inputs(boxes),

@@ -40,12 +40,12 @@ def shape_inputs(boxes: Array) -> list[Array]:
     """What a network is told of a box itself."""
     left, top, right, bottom = np.moveaxis(boxes, -1, 0)
     return [
-        np.sqrt(areas(boxes)),
-        np.log(areas(boxes)),
+        np.sqrt(sizes := areas(boxes)),
+        np.log(sizes),
         abs(np.log((right - left) / (bottom - top))),
         abs(left + right - 1),
         abs(top + bottom - 1),
-        ((boxes < 0.01) | (boxes > 0.99)).sum(axis=-1),
+        ((boxes < 0.01) | (boxes > 0.99)) @ np.ones(4, np.float32),
     ]
 
 
@@ -89,7 +89,8 @@ def nearness(cells: int, deviation: float) -> Array:
 
 def averaged(weights: Array, values: Array) -> Array:
     """`[..., n, m]` and `[..., m]` to each row's weighted mean; 0 where it has no weight."""
-    return np.asarray((weights @ values[..., None])[..., 0] / (weights.sum(axis=-1) + 1e-4))
+    sums = weights @ np.stack([values, np.ones_like(values)], axis=-1)
+    return np.asarray(sums[..., 0] / (sums[..., 1] + 1e-4))
 
 
 def relative(scores: Array) -> Array:
