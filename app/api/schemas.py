@@ -17,8 +17,8 @@ from core.query.question import Options
 PathId = Annotated[int, Path(ge=0, le=limits.LARGEST_ID)]
 Limit = Annotated[int, Field(ge=1, le=limits.PAGE_SIZE, description="Results on this page.")]
 Offset = Annotated[int, Field(ge=0, le=limits.LARGEST_ID, description="Results to pass over.")]
-ExampleIds = Annotated[list[Id], Field(max_length=limits.EXAMPLES)]
-ExternalIds = Annotated[list[ExternalId], Field(max_length=limits.EXAMPLES)]
+ExampleIds = Annotated[list[Id], Field(max_length=limits.SELECTION)]
+ExternalIds = Annotated[list[ExternalId], Field(max_length=limits.SELECTION)]
 Vectors = Annotated[
     list[list[Annotated[float, Field(strict=True)]]],
     Field(max_length=limits.EXAMPLES, description="Examples as features, like those exported."),

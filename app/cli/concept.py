@@ -57,8 +57,6 @@ def teach(
     An example that is in the collection marks that picture right or wrong.
     """
     files = examples(*([p for each in given for p in _pictures(each)] for given in (like, unlike)))
-    if len(files) > limits.EXAMPLES:
-        raise click.ClickException(f"A concept takes at most {limits.EXAMPLES:,} examples.")
     for some in _requests(files):
         concept = api.post_form("concepts/teach", some, name=name, **lesson)
     report(concept, [_line(concept)])

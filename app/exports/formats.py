@@ -32,6 +32,7 @@ class Sighting(NamedTuple):
     drawn: bool = False
     polygons: Sequence[Sequence[tuple[float, float]]] = ()
     probability: float | None = None
+    crowd: bool = False
 
 
 class Class(NamedTuple):

@@ -163,7 +163,7 @@ class Coco(Layout):
                 category_id=label.number + 1,
                 bbox=[left, top, right - left, bottom - top],
                 area=round(sum(map(area, polygons)), 2),
-                iscrowd=0,
+                iscrowd=int(label.where.crowd),
                 segmentation=[each.round(2).ravel().tolist() for each in polygons],
                 confirmed=label.confirmed,
                 box_confirmed=label.where.drawn,

@@ -43,7 +43,8 @@ class Outlines(Job):
         self.current.models.scenes.require_sam()
 
     def run(self, encoding: Encoding, rows: Sequence[PictureRow]) -> None:
-        kept = cache(partial(KeptOutlines, self.current, self._guesser))
+        ids = [row.id for row in rows]
+        kept = cache(partial(KeptOutlines, self.current, self._guesser, among=ids))
 
         def outline(row: PictureRow) -> None:
             with self.store.database.read() as connection:

@@ -72,4 +72,4 @@ class ConceptOutlines:
 
 def _sighting(found: Object) -> Sighting:
     is_drawn = found.mark_id is not None
-    return Sighting(found.box, found.time, is_drawn, found.polygons, found.probability)
+    return Sighting(found.box, found.time, is_drawn, found.polygons, found.probability, found.crowd)

@@ -31,14 +31,16 @@ class Finder:
         elif sought.box:
             items = [as_object(scene.in_box(sought.box), time)]
         else:
-            search = self._search(sought, caller)
+            search = self._search(image_id, sought, caller)
             marks, is_finished = search.marks, image_id in search.marks.finished
             # A box that was given no time is on the cover.
             boxed_times = {each.time for each in marks.right.get(image_id, ())}
             if None in boxed_times and time == self._guesser.originals.moment(row, None):
                 time = None
             drawn = (each for each in marks.right.get(image_id, ()) if each.time == time)
-            items = [as_drawn(each, scene.in_box(each.box)) for each in drawn]
+            items = [
+                as_drawn(each, None if each.polygons else scene.in_box(each.box)) for each in drawn
+            ]
             probability = 0 if is_finished else self._guesser.probability(search, row, time)
             if probability >= _LEAST_PROBABILITY:
                 guessed = self._guesser.guess(search, scene, probability)
@@ -46,7 +48,7 @@ class Finder:
         is_rough = bool(items) and not self._current.models.scenes.has_sam()
         return Objects(items=items, finished=is_finished, rough=is_rough)
 
-    def _search(self, sought: Sought, caller: Caller) -> Search:
+    def _search(self, image_id: int, sought: Sought, caller: Caller) -> Search:
         encoding, database = self._current.encoding(), self._current.store.database
         if not encoding.has_patches:
             raise ConflictError(
@@ -67,5 +69,5 @@ class Finder:
         if ranked is None:
             raise InputError(f"Session {session_id} has no positive example left.")
         with database.read() as connection:
-            marks = Marks.of(connection, session_id)
+            marks = Marks.for_outlines(connection, session_id, [image_id])
         return Search(ranked.ranking.model, session.question.text, marks)

@@ -93,7 +93,7 @@ class Guesser:
             for each in (each for each in drawn if each.box != WHOLE):
                 frames.setdefault((image_id, each.time), []).append(each)
         latest = sorted(frames, key=lambda at: frames[at][-1].mark_id)[-MOST_TAUGHT:]
-        key = encoding.epoch, *((at, *frames[at]) for at in latest)
+        key = encoding.epoch, *((at, *(each.box for each in frames[at])) for at in latest)
         with self._lock:
             if key in self._lessons:
                 return self._lessons[key]
@@ -132,8 +132,8 @@ def as_object(outline: Outline, time: float | None) -> Object:
 
 def as_drawn(drawn: Drawn, traced: Outline | None) -> Object:
     """Its box stays just as the person left it."""
-    polygons = (traced or Outline.rectangle(drawn.box, 1)).polygons
-    return Object(**drawn._asdict(), polygons=polygons, probability=1)
+    polygons = drawn.polygons or (traced or Outline.rectangle(drawn.box, 1)).polygons
+    return Object(**drawn._asdict() | {"polygons": polygons, "probability": 1})
 
 
 def _boxes(boxed: Iterable[Drawn | Outline]) -> Array:

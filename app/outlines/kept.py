@@ -1,6 +1,6 @@
 """One concept's outlines, which are made once and kept until it changes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -34,16 +34,28 @@ def scenes_of(guesser: Guesser, row: PictureRow) -> SceneAt:
 class KeptOutlines:
     """With the concept and its marks as they were when this was made."""
 
-    def __init__(self, current: CurrentCodes, guesser: Guesser, concept_id: int) -> None:
+    def __init__(
+        self,
+        current: CurrentCodes,
+        guesser: Guesser,
+        concept_id: int,
+        among: Sequence[int] | None = None,
+    ) -> None:
+        """It is quicker to make for the few pictures that it will be asked `among`."""
         self._current = current
         self._guesser = guesser
         self._database = current.store.database
         encoding = current.encoding()
         with self._database.frozen() as connection:
             self.concept = concepts.head(connection, concept_id)
-            self.marks = Marks.of(connection, self.concept.session_id)
+            session_id = self.concept.session_id
+            self.marks = (
+                Marks.of(connection, session_id)
+                if among is None
+                else Marks.for_outlines(connection, session_id, among)
+            )
             saved = concepts.classifier(connection, concept_id, encoding.epoch)
-            text = sessions.with_id(connection, self.concept.session_id).text
+            text = sessions.with_id(connection, session_id).text
         self._search = None
         if saved and encoding.has_patches:
             self._search = Search(Model.from_bytes(saved), text, self.marks)
@@ -63,7 +75,8 @@ class KeptOutlines:
             row = outlines.read(connection, self.concept.id, [picture.id]).get(picture.id)
         time, guessed = (row.time, row.guessed) if row else (None, None)
         traced, drawn = _traced(row), self.marks.right.get(picture.id, [])
-        untraced = [each for each in drawn if trace and (each.box, each.time) not in traced]
+        bare = [each for each in drawn if trace and not each.polygons]
+        untraced = [each for each in bare if (each.box, each.time) not in traced]
         search = self._search if guessed is None and picture.id not in self.marks.finished else None
         if not (search or untraced):
             return self.as_stored(picture.id, row)

@@ -34,6 +34,7 @@ class Object(BaseModel):
     probability: float = Field(description="That it is such an object, and its box fits.")
     time: Seconds | None = Field(description="Null for a still.")
     mark_id: int | None = Field(description="The mark, if a person drew or accepted its box.")
+    crowd: bool = Field(False, description="Whether an imported label says that it holds many.")
 
 
 class Objects(BaseModel):

@@ -129,10 +129,14 @@ class Concepts:
         for head, marks in zip(heads, judgements, strict=True):
             right, wrong = marks.right, marks.wrong
             ids = sorted({*self.image_ids(head.id, up_to), *right} - wrong)
+            unboxed = self.positions(head.id, [each for each in ids if not right.get(each)])
             found = {
-                each: [Sighting(box, time, drawn=True) for box, time, _ in right.get(each, ())]
-                or [Sighting(*at)]
-                for each, at in self.positions(head.id, ids).items()
+                each: [
+                    Sighting(d.box, d.time, True, d.polygons, crowd=d.crowd)
+                    for d in right.get(each, ())
+                ]
+                or [Sighting(*unboxed[each])]
+                for each in ids
             }
             classes.append(Class(head.id, head.name, found, set(right), wrong, marks.finished))
         return classes

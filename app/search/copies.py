@@ -32,7 +32,7 @@ class ExampleCopies:
         if not question.options.fold_duplicates:
             return replace(query, own_copies=list(dict.fromkeys(uploaded + right)))
         judged = set(query.marked.tolist())
-        wrong = set(self._with_copies(question.negatives, view))
+        wrong = set(self._with_copies({*question.negatives, *query.judged_wrong.tolist()}, view))
         return replace(
             query,
             own_copies=uploaded,

@@ -10,6 +10,7 @@ from app.codes.encoding import Encoding
 from app.errors import ForbiddenError
 from app.filter import Filter
 from app.keys import Caller
+from app.search.choosing import Chosen, chosen_marks
 from app.search.question import Example, Question, options_from
 from app.search.schemas import Box, Concept, Mark
 from app.storage import concepts, sessions
@@ -25,6 +26,9 @@ class Session(NamedTuple):
     row: SessionRow
     question: Question
     marks: list[Mark]
+    """The latest."""
+    counts: tuple[int, int]
+    """Of all its right marks, and all its wrong ones."""
     seeds: list[Mark]
     concepts: list[Concept]
     can_change: bool
@@ -82,23 +86,26 @@ def read_session(
 ) -> Session:
     """Needs a connection that sees one moment."""
     row = visible_row(connection, session_id, caller)
-    marks = sessions.marks_in_force(connection, session_id)
+    marks = chosen_marks(connection, session_id)
     saved = saved_concepts(connection, session_id)
-    question = read_question(connection, row, marks, encoding)
+    question = chosen_question(connection, row, marks, encoding)
     # So that a session shows just what its concept tags, however the collection has changed.
     for concept in (concept for concept in saved if concept.up_to_date):
         question = replace(
             question, saved=concepts.classifier(connection, concept.id, question.epoch)
         )
-    visible = [mark for mark in marks if mark.picture or _is_present(mark)]
+    visible = [mark for mark in marks.latest if mark.picture or _is_present(mark)]
+    judged = [shown(mark) for mark in visible if not mark.seed]
+    right = sum(mark.positive for mark in judged)
     return Session(
         row,
         question,
-        [shown(mark) for mark in visible if not mark.seed],
+        judged,
+        marks.counts or (right, len(judged) - right),
         [shown(mark) for mark in visible if mark.seed],
         saved,
         can_change=caller.can_write or not saved,
-        taught=sessions.teaching_of(row, [mark.id for mark in marks]),
+        taught=sessions.teaching_of(row, marks.ids),
         draws=sessions.draws_of(connection, session_id),
     )
 
@@ -109,7 +116,14 @@ def saved_concepts(connection: Connection, session_id: int | None = None) -> lis
     return sorted(found, key=lambda concept: concept.name.casefold())
 
 
-def read_question(
+def chosen_question(
+    connection: Connection, row: SessionRow, marks: Chosen, encoding: Encoding
+) -> Question:
+    question = _read_question(connection, row, marks.teaching, encoding)
+    return replace(question, judged_right=marks.right, judged_wrong=marks.wrong)
+
+
+def _read_question(
     connection: Connection, row: SessionRow, marks: list[MarkRow], encoding: Encoding
 ) -> Question:
     whole = [mark for mark in marks if mark.is_whole and _is_present(mark) and not mark.seed]
@@ -151,16 +165,15 @@ def read_question(
 def saved_question(connection: Connection, concept: ConceptRow, encoding: Encoding) -> Question:
     """What a concept was saved with, by its `refit`, whatever its session was taught since."""
     lesson, row = concept.refit, sessions.with_id(connection, concept.session_id)
-    marks = sessions.marks_ever(connection, row.id)
     if lesson["marks"] is not None:
-        taught = set(lesson["marks"])
-        question = read_question(connection, row, [m for m in marks if m.id in taught], encoding)
+        marks, taught = sessions.marks_ever(connection, row.id), set(lesson["marks"])
+        question = _read_question(connection, row, [m for m in marks if m.id in taught], encoding)
         text, without = (lesson[k] if encoding.text_encoder else None for k in ("text", "without"))
         options = Options(rerank=lesson["rerank"], fold_duplicates=lesson["fold_duplicates"])
         return replace(question, filter=None, options=options, text=text, without=without)
     # That is lost. Some of its pictures stand in, against those that it was told to leave out.
     tagged = concepts.member_ids(connection, concept.id)
-    now = read_question(connection, row, [m for m in marks if m.retired is None], encoding)
+    now = chosen_question(connection, row, chosen_marks(connection, row.id), encoding)
     if not tagged:
         return replace(now, filter=None)
     wrong = sorted(now.negatives.difference(tagged))[: limits.EXAMPLES - _STAND_INS]
@@ -177,14 +190,15 @@ def _is_present(mark: MarkRow) -> bool:
 
 
 def shown(mark: MarkRow) -> Mark:
-    whole = mark.is_whole
-    owner = f"images/{mark.image_id}" if whole else f"sessions/{mark.session_id}/marks/{mark.id}"
+    owner = f"sessions/{mark.session_id}/marks/{mark.id}"
+    if not mark.picture:
+        owner = f"images/{mark.image_id}"
     return Mark(
         id=mark.id,
         positive=mark.positive,
         round=mark.round,
         image_id=mark.image_id,
-        whole=whole and not mark.seed,
+        whole=mark.is_whole and not mark.seed,
         box=mark.box,
         time=mark.time,
         finished=mark.finished,

@@ -1,5 +1,6 @@
 """What a person said in a session, as against what its classifier guesses."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -7,11 +8,16 @@ from app.storage import concepts
 from app.storage.database import Connection
 from core.decoding.exif import Box
 
+_BOXES_LEARNED_FROM = 500
+
 
 class Drawn(NamedTuple):
     box: Box
     time: float | None
     mark_id: int
+    polygons: Sequence[Sequence[tuple[float, float]]] = ()
+    """Only an imported label has its own."""
+    crowd: bool = False
 
 
 @dataclass(frozen=True)
@@ -25,18 +31,40 @@ class Marks:
     """Pictures whose boxes are all of their objects."""
 
     @classmethod
-    def of(cls, connection: Connection, session_id: int, up_to: int | None = None) -> "Marks":
+    def of(
+        cls,
+        connection: Connection,
+        session_id: int,
+        up_to: int | None = None,
+        *,
+        among: Sequence[int] | None = None,
+    ) -> "Marks":
         """A right crop counts, unless the whole is wrong."""
-        marks = concepts.present_marks(connection, session_id)
-        marks = [mark for mark in marks if up_to is None or mark.image_id <= up_to]
-        found = cls(wrong={mark.image_id for mark in marks if mark.is_whole and not mark.positive})
-        for mark in (mark for mark in marks if mark.image_id not in found.wrong):
-            drawn = (found.right if mark.positive else found.rejected).setdefault(mark.image_id, [])
-            if mark.box and (tuple(mark.box), mark.time) not in (each[:2] for each in drawn):
-                drawn.append(Drawn(tuple(mark.box), mark.time, mark.id))
-        boxed = (mark for mark in marks if found.right.get(mark.image_id))
-        found.finished.update(mark.image_id for mark in boxed if mark.finished)
+        found, seen = cls(), set[tuple[int, bool, Box, float | None]]()
+        for mark in concepts.present_marks(connection, session_id, among):
+            mark_id, image_id, positive, is_whole, finished, box, time, polygons, crowd = mark
+            if up_to is not None and image_id > up_to:
+                continue
+            if is_whole and not positive:
+                found.wrong.add(image_id)
+                continue
+            drawn = (found.right if positive else found.rejected).setdefault(image_id, [])
+            if box and (place := (image_id, positive, tuple(box), time)) not in seen:
+                seen.add(place)
+                drawn.append(Drawn(tuple(box), time, mark_id, polygons or (), crowd))
+            if finished:
+                found.finished.add(image_id)
+        for image_id in found.wrong:
+            found.right.pop(image_id, None)
+            found.rejected.pop(image_id, None)
+        found.finished.difference_update([i for i in found.finished if not found.right.get(i)])
         return found
+
+    @classmethod
+    def for_outlines(cls, connection: Connection, session_id: int, ids: Sequence[int]) -> "Marks":
+        """Those on these pictures, and on the ones boxed last, from which outlines are learned."""
+        boxed = concepts.last_boxed(connection, session_id, _BOXES_LEARNED_FROM)
+        return cls.of(connection, session_id, among=list({*ids, *boxed}))
 
     def added_to(self, image_id: int, match: dict[str, Any]) -> dict[str, Any]:
         """The box that was drawn last takes the place of the guessed one."""

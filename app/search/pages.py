@@ -104,6 +104,8 @@ def session_round(session: Session, state: State, page: Results, **found: Any) -
     return SessionRound(
         **session.row._asdict() | dict(page) | found,
         marks=session.marks,
+        right_marks=session.counts[0],
+        wrong_marks=session.counts[1],
         seeds=session.seeds,
         concepts=session.concepts,
         can_change=session.can_change,

@@ -102,10 +102,10 @@ class Question:
     min_similarity: float | None = None
     saved: bytes | None = field(default=None, repr=False)
     """The classifier of a concept saved from this very question. Nothing is then trained."""
+    judged_right: bytes = field(default=b"", repr=False)
+    """Where not all marks teach, the ids of all the pictures that they judge right, as int64."""
+    judged_wrong: bytes = field(default=b"", repr=False)
     encode_seconds: float = field(default=0, compare=False)
-
-    def __post_init__(self) -> None:
-        require_few(self.example_count)
 
     @property
     def example_count(self) -> int:
@@ -127,14 +127,16 @@ class Question:
         words = self.text, self.without, self.words_in
         listing = self.options, self.group_by, self.min_similarity
         content = self.epoch, marks, words, wanted, listing
-        return hashlib.sha256(ascii(content).encode()).hexdigest()
+        judged = self.judged_right + b"/" + self.judged_wrong
+        return hashlib.sha256(ascii(content).encode() + judged).hexdigest()
 
     @property
     def size(self) -> int:
         """About how many bytes it holds."""
         held = (part for e in self.examples for part in (e.vector, e.picture, e.uncropped))
         examples = sum(map(len, filter(None, held)))
-        return examples + len(self.saved or b"") + 100 * (len(self.positives) + len(self.negatives))
+        packed = len(self.saved or b"") + len(self.judged_right) + len(self.judged_wrong)
+        return examples + packed + 100 * (len(self.positives) + len(self.negatives))
 
     def require_something(self) -> None:
         if self.empty:
@@ -148,7 +150,10 @@ class Question:
         """In the engine's terms, given the words' vectors and the filter's mask."""
         if view.encoding.epoch != self.epoch:
             raise ReencodedError
-        judged = sorted_ids(self.positives | self.negatives)
+        all_right, all_wrong = (
+            np.frombuffer(each, np.int64) for each in (self.judged_right, self.judged_wrong)
+        )
+        judged = np.concatenate([sorted_ids(self.positives | self.negatives), all_right, all_wrong])
         if len(unknown := judged[~view.index.contains(judged)]):
             raise UnknownPicturesError(unknown.tolist())
 
@@ -169,13 +174,15 @@ class Question:
             text,
             allowed,
             without,
+            judged_right=all_right,
+            judged_wrong=all_wrong,
             min_similarity=self.min_similarity,
         )
 
 
 def require_few(examples: int) -> None:
     if examples > limits.EXAMPLES:
-        raise InputError(f"A query or session takes at most {limits.EXAMPLES:,} examples.")
+        raise InputError(f"A search takes at most {limits.EXAMPLES:,} examples. Use a session.")
 
 
 def options_from(values: Mapping[str, Any]) -> Options:

@@ -170,7 +170,9 @@ class SessionRound(Results):
     filter: Filter | None
     fold_duplicates: bool
     rerank: bool
-    marks: list[Mark] = Field(description="The examples and judgements in force.")
+    marks: list[Mark] = Field(description="The examples and judgements in force: the last 2,000.")
+    right_marks: int = Field(description="How many right ones are in force, listed or not.")
+    wrong_marks: int
     seeds: list[Mark] = Field(description="The stored examples that nobody has judged.")
     matches: int = Field(description="Estimated matches, with the pictures marked right.")
     unjudged_matches: int = Field(description="Without those.")

@@ -22,7 +22,7 @@ from app.search.completeness import completeness
 from app.search.copies import ExampleCopies
 from app.search.labels import with_label_matches
 from app.search.pages import ALL_MATCHES, Paging
-from app.search.question import Question, text_vector
+from app.search.question import Question, require_few, text_vector
 from app.search.rankings import (
     Origin,
     Ranked,
@@ -56,6 +56,7 @@ class Searcher:
     ) -> Results:
         started = time.perf_counter() - question.encode_seconds
         question.require_something()
+        require_few(question.example_count)
         ranked = self._rank(question, caller, paging, view, with_matches=False)
         return self._page(ranked, paging, started)
 

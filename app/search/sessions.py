@@ -13,7 +13,8 @@ from app.filter import Filter
 from app.filtering.ranges import ranges_of
 from app.keys import Caller
 from app.search import history
-from app.search.question import Example, Question, require_few, require_words
+from app.search.choosing import chosen_marks
+from app.search.question import Example, Question, require_words
 from app.search.schemas import SessionList, SessionSummary
 from app.storage import concepts, filters, pictures, sessions, themes
 from app.storage.changes import require_epoch
@@ -44,7 +45,6 @@ class Sessions:
     ) -> int:
         """`seeds` are stored pictures to start from, which nobody has judged."""
         seeds = sorted(set(seeds) - question.positives - question.negatives)
-        require_few(question.example_count + len(seeds))
         self._require_words(question.text)
         self._require_one_meaning(question.filter)
         insert = partial(_insert, question=question, caller=caller, seeds=seeds)
@@ -194,8 +194,8 @@ class Sessions:
         if sessions.first_positive(writing, session_id):
             return
         row = sessions.with_id(writing, session_id)
-        marks = sessions.marks_in_force(writing, session_id)
-        history.read_question(writing, row, marks, self._current.encoding()).require_something()
+        marks = chosen_marks(writing, session_id)
+        history.chosen_question(writing, row, marks, self._current.encoding()).require_something()
 
     def _require_one_meaning(self, wanted: Filter | None) -> None:
         """Once saved, a filter that is refused would leave the session without a ranking."""
@@ -281,7 +281,7 @@ def _record_marks(
     seen = [*whole, *(each.image_id for each in judged.examples if each.image_id)]
     pictures.require(writing, seen)
     pictures.require(writing, forget, or_missing=True)
-    if forget_marks and (unknown := set(forget_marks) - sessions.mark_ids(writing, session_id)):
+    if unknown := sessions.unknown_marks(writing, session_id, forget_marks):
         raise NotFoundError(f"Session {session_id} has no mark with id {min(unknown)}.")
     pictures.confirm_content(writing, seen)
     # Marking a picture right again does not take back that it is finished.

@@ -15,7 +15,7 @@ def question_of(
 ) -> Question:
     """A file that the collection holds judges that picture, which exports then call confirmed."""
     if len(files) > limits.EXAMPLES:
-        raise InputError(f"A concept takes at most {limits.EXAMPLES:,} examples.")
+        raise InputError(f"A lesson takes at most {limits.EXAMPLES:,} files.")
     ids: dict[bool, list[int]] = {True: [], False: []}
     outside = []
     for file in files:

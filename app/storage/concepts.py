@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import func, literal, select
@@ -10,7 +11,7 @@ from app.errors import NotFoundError
 from app.storage.changes import note_change
 from app.storage.database import IDS, Connection, in_chunks, insert_new, rows_among
 from app.storage.pictures import MISSING_IDS, PRESENT
-from app.storage.rows import ConceptRow, MarkRow
+from app.storage.rows import ConceptRow
 from app.storage.schema import concepts, images, marks, members, sessions
 from app.storage.sessions import BY_A_PERSON, IN_FORCE, IS_WHOLE, WHOLE, teaching
 
@@ -19,6 +20,12 @@ _HEADS = select(
     *concepts.c["taught", "refit", "min_probability", "outlining"],
 )
 _FITTED = concepts.c.refit.is_(None)
+_ON_PRESENT = (
+    marks.c.image_id.is_not(None),
+    marks.c.image_id.not_in(MISSING_IDS),
+    IN_FORCE,
+    BY_A_PERSON,
+)
 
 
 def heads(connection: Connection, *, session_id: int | None = None) -> list[ConceptRow]:
@@ -91,16 +98,29 @@ def verdicts(connection: Connection, ids: Sequence[int]) -> dict[int, dict[int, 
     return found
 
 
-def present_marks(connection: Connection, session_id: int) -> list[MarkRow]:
-    """The marks on pictures that are present, each saying whether it `is_whole`."""
-    own = select(*marks.c["id", "image_id", "positive", "box", "time", "finished"], IS_WHOLE).where(
-        marks.c.session_id == session_id,
-        marks.c.image_id.is_not(None),
-        marks.c.image_id.not_in(MISSING_IDS),
-        IN_FORCE,
-        BY_A_PERSON,
+def present_marks(
+    connection: Connection, session_id: int, among: Sequence[int] | None = None
+) -> list[tuple[int, int, bool, bool, bool, Any, float | None, Any, bool]]:
+    """The marks on pictures that are present, or on these of them.
+
+    Each is its id, image_id, positive, is_whole, finished, box, time, polygons and crowd.
+    """
+    drawn = marks.c["finished", "box", "time", "polygons", "crowd"]
+    own = select(*marks.c["id", "image_id", "positive"], IS_WHOLE, *drawn).where(
+        marks.c.session_id == session_id, *_ON_PRESENT
     )
-    return list(connection.execute(own.order_by(marks.c.id)))
+    if among is None:
+        return list(connection.execute(own.order_by(marks.c.id)).all())
+    found = rows_among(connection, own.where(marks.c.image_id.in_(IDS)), among)
+    return sorted(found, key=itemgetter(0))
+
+
+def last_boxed(connection: Connection, session_id: int, count: int) -> list[int]:
+    """The pictures that have the last so many right boxes."""
+    boxes = select(marks.c.image_id).where(
+        marks.c.session_id == session_id, marks.c.positive, ~WHOLE, *_ON_PRESENT
+    )
+    return list(set(connection.scalars(boxes.order_by(marks.c.id.desc()).limit(count))))
 
 
 def confirmed(connection: Connection, ids: Sequence[int]) -> set[tuple[int, str]]:

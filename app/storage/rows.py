@@ -137,6 +137,7 @@ class MarkRow(Row, Protocol):
     box: Any  # Left, top, right and bottom, as a list; or None.
     time: float | None
     # Only for a re-encoding.
+    polygons: Any
     uncropped: bytes | None
     is_vector: bool  # It was given as features, so both its pictures are blank.
     # Only for a ranking.

@@ -329,7 +329,7 @@ marks = Table(
     Column("retired", Integer),
     Column("positive", Boolean, nullable=False),
     _image(on_delete="SET NULL"),
-    Column("code", LargeBinary),
+    Column("code", LargeBinary),  # Empty for an imported box, which has no picture either.
     Column("vector", LargeBinary),
     Column("picture", LargeBinary),
     Column("box", Json),
@@ -339,8 +339,11 @@ marks = Table(
     Column("seed", Boolean, nullable=False, server_default=false()),
     # On a picture that is right: its boxes are all of its objects.
     Column("finished", Boolean, nullable=False, server_default=false()),
+    # Of an imported box: its outline, and whether it goes round many objects.
+    Column("polygons", Json),
+    Column("crowd", Boolean, nullable=False, server_default=false()),
     Index("marks_session", "session_id"),
-    Index("marks_image", "image_id"),
+    Index("marks_image", "image_id", "session_id"),
     sqlite_autoincrement=True,
 )
 

@@ -3,12 +3,16 @@
 import hashlib
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from functools import reduce
+from operator import add
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, case, exists, func, select
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, Select, Text, bindparam, case, cast, exists, func, select
 
 from app.errors import NotFoundError
-from app.storage.database import IDS, Connection, rows_among
+from app.storage.database import IDS, Connection, in_chunks, rows_among
 from app.storage.pictures import CODE, MISSING, MISSING_IDS, VECTOR
 from app.storage.rows import DrawRow, MarkRow, SessionRow
 from app.storage.schema import concepts, draws, images, marks, now, receipts, sessions
@@ -16,6 +20,8 @@ from app.storage.schema import concepts, draws, images, marks, now, receipts, se
 # A mark without a code of its own judges the whole of a stored picture.
 WHOLE = marks.c.code.is_(None)
 IS_WHOLE = WHOLE.label("is_whole")
+UNENCODED = b""
+"""The code of a box that judges its picture and goes into datasets, but does not teach."""
 IN_FORCE = marks.c.retired.is_(None)
 BY_A_PERSON = ~marks.c.seed
 _HAS_PICTURE = marks.c.picture.is_not(None)
@@ -31,24 +37,55 @@ _FIRST_POSITIVE = (
     .order_by(marks.c.id)
     .limit(1)
 )
-_MARKS = (
-    select(
-        *(column for column in marks.c if column.name != "uncropped"),
-        *(
-            select(column)
-            .where(images.c.id == marks.c.image_id, MISSING | marks.c.seed)
-            .scalar_subquery()
-            .label(f"image_{column.name}")
-            for column in (CODE, VECTOR)
-        ),
-        exists().where(images.c.id == marks.c.image_id, MISSING).label("is_missing"),
-        IS_WHOLE,
-    )
-    .where(_OWN)
-    .order_by(marks.c.id)
+_FOR_RANKING = select(
+    *(column for column in marks.c if column.name not in ("uncropped", "polygons")),
+    *(
+        select(column)
+        .where(images.c.id == marks.c.image_id, MISSING | marks.c.seed)
+        .scalar_subquery()
+        .label(f"image_{column.name}")
+        for column in (CODE, VECTOR)
+    ),
+    exists().where(images.c.id == marks.c.image_id, MISSING).label("is_missing"),
+    IS_WHOLE,
 )
+_MARKS = _FOR_RANKING.where(_OWN).order_by(marks.c.id)
 _MARKS_IN_FORCE = _MARKS.where(IN_FORCE)
+_LATEST = _MARKS_IN_FORCE.order_by(None).order_by(marks.c.id.desc()).limit(bindparam("count"))
+_WITH_IDS = _FOR_RANKING.where(marks.c.id.in_(IDS)).order_by(marks.c.id)
 _DRAWS = select(draws).where(draws.c.session_id == bindparam("id")).order_by(draws.c.number)
+
+
+class MarkColumns(NamedTuple):
+    """A session's marks in force, in the order of their ids."""
+
+    ids: NDArray[np.int64]
+    image_ids: NDArray[np.int64]
+    """0 unless it is on a picture that is present."""
+    positive: NDArray[np.bool_]
+    is_whole: NDArray[np.bool_]
+    can_teach: NDArray[np.bool_]
+    is_shown: NDArray[np.bool_]
+    """A person gave it, and it is on a picture that is present or has its own."""
+
+
+def _joined(*columns: ColumnElement[Any]) -> Select[Any]:
+    """Each as one text. Among 100,000 marks that is several times as quick as a row for each."""
+    texts = (func.aggregate_strings(cast(each, Text), " ") for each in columns)
+    return select(*texts).where(_OWN, IN_FORCE)
+
+
+def _numbers(joined: str | None) -> NDArray[np.int64]:
+    return np.fromstring(joined or "", np.int64, sep=" ")
+
+
+_FLAGS = marks.c.positive, WHOLE, _HAS_PICTURE, marks.c.seed, marks.c.code == UNENCODED
+_IDS_IN_FORCE = _joined(marks.c.id)
+_COLUMNS = _joined(
+    marks.c.id,
+    case((marks.c.image_id.not_in(MISSING_IDS), func.coalesce(marks.c.image_id, 0)), else_=0),
+    reduce(add, (case((flag, 1 << bit), else_=0) for bit, flag in enumerate(_FLAGS))),
+)
 
 
 def with_id(connection: Connection, session_id: int) -> SessionRow:
@@ -126,8 +163,30 @@ def marks_in_force(connection: Connection, session_id: int) -> list[MarkRow]:
     return list(connection.execute(_MARKS_IN_FORCE, {"id": session_id}).all())
 
 
+def latest_marks(connection: Connection, session_id: int, count: int) -> list[MarkRow]:
+    """The last so many of those."""
+    return list(connection.execute(_LATEST, {"id": session_id, "count": count}).all())[::-1]
+
+
+def marks_with_ids(connection: Connection, ids: Sequence[int]) -> list[MarkRow]:
+    return rows_among(connection, _WITH_IDS, ids)
+
+
+def mark_columns(connection: Connection, session_id: int) -> MarkColumns:
+    columns = np.array(list(map(_numbers, connection.execute(_COLUMNS, {"id": session_id}).one())))
+    ids, image_ids, flags = columns[:, np.argsort(columns[0], stable=True)]
+    positive, is_whole, has_picture, seed, unencoded = (
+        flags & 1 << bit > 0 for bit in range(len(_FLAGS))
+    )
+    is_shown = ~seed & (has_picture | (image_ids > 0))
+    # The bare code of a deleted picture teaches only when no other is left.
+    is_live = is_whole | has_picture
+    can_teach = is_live if (is_live & positive).any() else is_live | (positive & ~unencoded)
+    return MarkColumns(ids, image_ids, positive, is_whole, can_teach, is_shown)
+
+
 def marks_ever(connection: Connection, session_id: int) -> list[MarkRow]:
-    """Likewise, with those that later rounds have replaced."""
+    """As `marks_in_force`, with those that later rounds have replaced."""
     return list(connection.execute(_MARKS, {"id": session_id}).all())
 
 
@@ -135,8 +194,11 @@ def first_positive(connection: Connection, session_id: int) -> MarkRow | None:
     return connection.execute(_FIRST_POSITIVE, {"id": session_id}).first()
 
 
-def mark_ids(connection: Connection, session_id: int) -> set[int]:
-    return set(connection.scalars(select(marks.c.id).where(marks.c.session_id == session_id)))
+def unknown_marks(connection: Connection, session_id: int, ids: Sequence[int]) -> set[int]:
+    given = select(*marks.c["id", "session_id"]).where(marks.c.id.in_(IDS))
+    return set(ids) - {
+        m.id for m in rows_among(connection, given, ids) if m.session_id == session_id
+    }
 
 
 def mark_picture(connection: Connection, session_id: int, mark_id: int) -> bytes | None:
@@ -166,9 +228,12 @@ def retire_marks(
     image_ids: Sequence[int],
     ids: Sequence[int],
 ) -> None:
-    replaced = (WHOLE & marks.c.image_id.in_(image_ids)) | marks.c.id.in_(ids)
-    own = marks.update().where(marks.c.session_id == session_id, IN_FORCE, replaced)
-    writing.execute(own.values(retired=round_number))
+    own = marks.update().where(marks.c.session_id == session_id, IN_FORCE)
+    for replaced in (
+        *(WHOLE & marks.c.image_id.in_(chunk) for chunk in in_chunks(image_ids)),
+        *(marks.c.id.in_(chunk) for chunk in in_chunks(ids)),
+    ):
+        writing.execute(own.where(replaced).values(retired=round_number))
 
 
 def undo_marks(writing: Connection, session_id: int, round_number: int) -> None:
@@ -202,8 +267,8 @@ def draws_of(connection: Connection, session_id: int) -> list[DrawRow]:
 
 
 def teaching(connection: Connection, session_id: int) -> str:
-    own = select(marks.c.id).where(marks.c.session_id == session_id, IN_FORCE).order_by(marks.c.id)
-    return teaching_of(with_id(connection, session_id), list(connection.scalars(own)))
+    ids = np.sort(_numbers(connection.scalar(_IDS_IN_FORCE, {"id": session_id})))
+    return teaching_of(with_id(connection, session_id), ids.tolist())
 
 
 def teaching_of(row: SessionRow, mark_ids: list[int]) -> str:
@@ -225,7 +290,7 @@ def examples(connection: Connection, ids: Sequence[int]) -> list[MarkRow]:
 
 def reencode_examples(writing: Connection, encoded: dict[int, tuple[bytes, bytes | None]]) -> None:
     # The bare code of a deleted picture means nothing to another descriptor.
-    writing.execute(marks.delete().where(~WHOLE, marks.c.picture.is_(None)))
+    writing.execute(marks.delete().where(~WHOLE, ~_HAS_PICTURE, marks.c.image_id.is_(None)))
     this = marks.update().where(marks.c.id == bindparam("mark_id"))
     if encoded:
         writing.execute(

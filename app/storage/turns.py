@@ -32,13 +32,18 @@ def due_ids(connection: Connection, among: Sequence[int] | None = None) -> list[
 
 def boxes(connection: Connection, image_id: int) -> list[MarkRow]:
     """Retired marks too, as an undo brings them back."""
-    drawn = select(*marks.c["id", "session_id", "box"]).where(marks.c.image_id == image_id)
+    drawn = select(*marks.c["id", "session_id", "box", "polygons"]).where(
+        marks.c.image_id == image_id
+    )
     return [mark for mark in connection.execute(drawn) if mark.box]
 
 
 def turn_boxes(writing: Connection, image_id: int, turn: int) -> None:
     for mark in boxes(writing, image_id) if turn != 1 else ():
-        set_mark(writing, mark.id, box=upright_box(tuple(mark.box), turn))
+        polygons = mark.polygons and [
+            [upright_box((x, y, x, y), turn)[:2] for x, y in part] for part in mark.polygons
+        ]
+        set_mark(writing, mark.id, box=upright_box(tuple(mark.box), turn), polygons=polygons)
         judging = sessions.update().where(sessions.c.id == mark.session_id)
         writing.execute(judging.values(version=sessions.c.version + 1))
 

@@ -202,6 +202,9 @@ class Round(Results):
     without: str | None
     filter: dict[str, Any] | None
     marks: list[Mark]
+    """The last 2,000."""
+    right_marks: int
+    wrong_marks: int
     seeds: list[Mark]
     matches: int
     unjudged_matches: int

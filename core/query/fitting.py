@@ -71,6 +71,9 @@ def fit(
         traits=reranked.traits,
     )
     curve, least_match = calibrate(evidence, tuning.fitted), options.min_probability
+    curve = replace(
+        curve, logits=curve.logits - query.excess_log_odds
+    )  # As in case-control studies.
     avoided = None if trained.avoided is None else _avoided(trained.avoided, corpus, tuning)
     model = Model(trained.weights, curve, least_match, avoided, trained.looks_like)
     if reranked.reranker:

@@ -9,7 +9,7 @@ import numpy as np
 from bitarray import bitarray
 from numpy.typing import NDArray
 
-from core.query.vectors import Examples, Flags, Ids, Vectors
+from core.query.vectors import Examples, Flags, Ids, Vectors, among
 
 MIN_PROBABILITY = 0.4
 """Where matches begin by default. F1 is best at half of what it reaches, so under one half."""
@@ -56,6 +56,9 @@ class Query:
     right_copies: Collection[int] = ()
     """Ids that the mark of a copy covers. They count as judged, but teach nothing."""
     wrong_copies: Collection[int] = ()
+    judged_right: Ids = field(default_factory=lambda: sorted_ids(()))
+    """Ids of pictures that are judged, whether or not their marks teach."""
+    judged_wrong: Ids = field(default_factory=lambda: sorted_ids(()))
     named: Sequence[tuple[bitarray, int]] = ()
     """Masks of pictures that the words name, and how many of the best of each lead, in turn."""
     groups: NDArray[np.uint64] | None = None
@@ -66,23 +69,46 @@ class Query:
     def marked_right(self) -> Ids:
         """Stored pictures known to show the thing, whole or in a crop."""
         own = sorted_ids({*self.positives, *self.cropped}.difference(self.negatives))
+        if len(self.judged_right):
+            own = _distinct(own, self.judged_right)
+            own = own[~among(own, self.judged_wrong)]
         return np.concatenate([own, sorted_ids(self.right_copies)])
 
     @cached_property
     def marked(self) -> Ids:
         """Stored pictures that are judged already, and so are not ranked."""
         covered = (*self.right_copies, *self.wrong_copies)
-        return sorted_ids({*self.positives, *self.cropped, *self.negatives, *covered})
+        own = sorted_ids({*self.positives, *self.cropped, *self.negatives, *covered})
+        return _distinct(own, self.judged_right, self.judged_wrong)
+
+    @property
+    def excess_log_odds(self) -> float:
+        """By how much the marks that teach overstate the odds of being right, among all marks."""
+        right, wrong = len({*self.positives, *self.cropped}), len(self.negatives)
+        if not (right and wrong and len(self.judged_right) and len(self.judged_wrong)):
+            return 0
+        return float(
+            np.log(right / wrong * len(self.judged_wrong) / len(_distinct(self.judged_right)))
+        )
 
     def allows(self, ids: Ids) -> Flags:
         if (allowed := self.allowed) is None:
             return np.ones(len(ids), np.bool_)
-        return np.array([each < len(allowed) and allowed[each] for each in ids.tolist()], np.bool_)
+        flags = ids < len(allowed)
+        known = ids[flags]
+        flags[flags] = np.frombuffer(allowed, np.uint8)[known >> 3] >> (known & 7) & 1
+        return flags
 
     def narrowed(self, mask: bitarray) -> "Query":
         length = min(len(mask), len(mask if self.allowed is None else self.allowed))
         both = mask if self.allowed is None else mask[:length] & self.allowed[:length]
         return replace(self, allowed=both)
+
+
+def _distinct(*parts: Ids) -> Ids:
+    """In order. `np.unique` would hash them, which takes far longer."""
+    ids = np.sort(np.concatenate(parts))
+    return ids[np.r_[True, ids[1:] != ids[:-1]][: len(ids)]]
 
 
 def sorted_ids(ids: Collection[int]) -> Ids:

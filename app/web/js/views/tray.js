@@ -22,6 +22,7 @@ import { openAlone, suggestions } from "./grids.js";
 /** Whether the tray lies above the pictures. */
 export const narrow = matchMedia("(width < 860px) and (height > 500px), (width < 640px)");
 
+const MOST_SHOWN = 200;
 const QUESTIONS = {
   session: ["Are these right?", "Your answers here teach it the most."],
   concept: ["Is this one?", "These fall just short. Each answer teaches the concept and saves it."],
@@ -73,13 +74,15 @@ function looksLike() {
 function group(positive) {
   const name = positive ? "Right" : "Wrong";
   const kind = name.toLowerCase();
-  const marks = state.round.marks.filter((mark) => mark.positive === positive).reverse();
+  const own = state.round.marks.filter((mark) => mark.positive === positive);
+  const marks = own.slice(-MOST_SHOWN).reverse();
+  const count = positive ? state.round.right_marks : state.round.wrong_marks;
   const canAdd = canTeach() && takesPictures();
   const add = () => pickExample(kind);
   return h(
     "div",
     { class: `examples ${kind}`, role: "group", "aria-label": `${name} examples` },
-    h("h3", {}, icon(positive ? "check" : "cross"), name, h("small", {}, number(marks.length))),
+    h("h3", {}, icon(positive ? "check" : "cross"), name, h("small", {}, number(count))),
     h(
       "div",
       { onkeydown: moveWithArrows },
