@@ -30,7 +30,7 @@ class Predicted(BaseModel):
 class Mistake(Predicted):
     label: Value
     suggested: Value
-    probability: float = Field(description="That `suggested` is right, rather than `label`.")
+    probability: float = Field(description="That `label` is wrong; at least 0.1.")
 
 
 class Mistakes(BaseModel):

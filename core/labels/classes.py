@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, log_softmax, logit, softmax
 
 from core.labels.embedding import AT_ONCE, Embeddings, as_directions, length
 from core.query.vectors import Numbers, Scores, Vectors
@@ -22,7 +22,8 @@ _SCORES_AT_ONCE = 2**20
 _LEAST_CALIBRATED, _MOST_CALIBRATED = 200, 2000
 RIVALS = 16
 _MOST_FOR_OFFSET = 30
-_WRONG_LABELS = 0.02  # Allowed for, so that a few do not flatten every probability.
+_WRONG_LABELS = 0.05  # The share that is expected. Calibration allows for them too.
+_LEAST_LISTED = 0.1
 _PRIOR_VARIANCE = 4
 _USUAL_COHESION = 0.5
 _ABSENT = -1e3
@@ -48,6 +49,14 @@ class Mistakes(NamedTuple):
     suggested: Numbers
     probabilities: Scores
     """That the given label is wrong."""
+
+    @classmethod
+    def of(cls, places: Numbers, suggested: Numbers, doubts: Scores) -> "Mistakes":
+        """`doubts` are the held-out log odds of the suggestions against the labels."""
+        probabilities = expit(doubts + logit(_WRONG_LABELS))
+        listed = np.count_nonzero(probabilities >= _LEAST_LISTED)
+        order = np.argsort(-doubts, stable=True)[:listed]
+        return cls(places[order], suggested[order], probabilities[order])
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,8 +155,7 @@ class Classes:
             own = logits[rows, given]
             # A label that no other picture has cannot be judged.
             doubts[some] = np.where(own > _ABSENT / 2, logits.max(axis=1) - own, 0)
-        order = np.argsort(-doubts, stable=True)[: np.count_nonzero(doubts)]
-        return Mistakes(among[order], suggested[order], expit(doubts[order]))
+        return Mistakes.of(among, suggested, doubts)
 
     def _own_fits(self, places: Numbers) -> Scores:
         """The held-out logit of each label."""
@@ -219,7 +227,7 @@ def _scores(
     if own is not None:
         # Sherman and Morrison's formula takes the row out of the inverse.
         left, rest = 1 - leverage, fitted - own * leverage
-        squares = squares - own * (fitted + rest) + rest * rest / left
+        squares = np.asarray(squares - own * (fitted + rest) + rest**2 / left)
         fitted, leverage = rest / left, leverage / left
         dots, sizes = dots - own * np.vecdot(x, x).reshape(leverage.shape), sizes - own
     whitened = fitted / np.sqrt(np.maximum(squares * leverage, 1e-12))

@@ -1,7 +1,7 @@
 """A concept's marks that are probably wrong, by cross-validation of the engine."""
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from core.labels.classes import Classes, Mistakes
 from core.query.corpus import Corpus
@@ -27,9 +27,7 @@ def wrong_marks(ids: Ids, sides: Classes, text: Vectors | None, corpus: Corpus) 
     if np.bincount(sides.labels, minlength=2).min() >= _LEAST_FOR_CLASSES:
         whole = np.diff(sides.held_out_logits(np.arange(len(ids))))[:, 0]
         logits = (logits + whole.clip(-16, 16)) / 2
-    doubts = np.where(is_right, -logits, logits)
-    order = np.argsort(-doubts, stable=True)[: np.count_nonzero(doubts > 0)]
-    return Mistakes(order, 1 - sides.labels[order], expit(doubts[order]))
+    return Mistakes.of(np.arange(len(ids)), 1 - sides.labels, np.where(is_right, -logits, logits))
 
 
 def _held_out(

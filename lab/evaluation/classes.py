@@ -57,7 +57,7 @@ def centred(trial: Trial) -> Trial:
 
 def narrowed(trial: Trial, random: np.random.Generator) -> Trial:
     """As the products of one shop are, which have much in common."""
-    shared = unit(random.standard_normal(size=trial.rows.shape[1], dtype=np.float32))
+    shared = unit(random.standard_normal(trial.rows.shape[1:], np.float32))
     return _moved(trial, shared * np.float32(random.uniform(0.5, 1.2)))
 
 

@@ -99,7 +99,7 @@ def test_a_concepts_mark_is_corrected(page, server):
     wrong = [*cats, *ids["coffee"]]
     concept = save_concept(server, "rockets", positives=[*ids["rocket"], stray], negatives=wrong)
     page.goto(f"{server.url}/concepts/{concept['id']}")
-    press(page, "Check its marks for mistakes")
+    press(page, "Check marks")
     expect(sheet(page)).to_contain_text("chelsea-0.jpg")
     expect(sheet(page)).to_contain_text("Not rockets")
     page.keyboard.press("c")
@@ -110,14 +110,13 @@ def test_a_concepts_mark_is_corrected(page, server):
 
 def test_a_sample_is_shown_and_selected(page, server, ids):
     page.goto(server.url)
-    press(page, "Sample")
+    press(page, "Draw a sample")
     page.get_by_label("Pictures", exact=True).and_(page.locator("input")).fill("4")
     press(sheet(page), "Select")
     expect(page.get_by_role("toolbar", name="Selection")).to_contain_text("4 selected")
     expect(tiles(page)).to_have_count(4)
-    assert sorted(shown_ids(page)) == sorted(
-        ask(server, "POST", "sample", size=4, method="diverse")["ids"]
-    )
+    drawn = server.client.post("/v1/sample", json={"size": 4, "method": "diverse"}).json()
+    assert sorted(shown_ids(page)) == sorted(drawn["ids"])
 
 
 @pytest.mark.parametrize("task", ["predictions", "mistakes"])

@@ -12,7 +12,7 @@ import { state } from "./store.js";
 const LEARNING = { seconds: 600 };
 const MOST_IN_ADDRESS = 500;
 
-/** The library's filter narrows what is reviewed. */
+/** The library's filter narrows a review or a sample. */
 const filter = () => (state.route.screen === "library" ? shownFilter() : null);
 
 export const findMistakes = (subject) =>
@@ -41,7 +41,7 @@ export async function selectSample(asked) {
   const { ids } = await call("POST", "/v1/sample", { ...asked, filter: filter() }, LEARNING);
   if (state.visit !== visit) return;
   const shown = ids.length <= MOST_IN_ADDRESS ? { ...filter(), ids } : filter();
-  await navigate({ ...state.route, filter: shown, year: undefined });
+  await navigate({ screen: "library", filter: shown });
   select(ids);
   toast(`Selected a ${asked.method} sample of ${counted(ids.length, "picture")}`);
 }

@@ -24,7 +24,6 @@ import { auditHeading } from "./audit.js";
 import { askToDeleteConcept, askToDeleteSearch, askToRename, save } from "./concepts.js";
 import { draw } from "./draw.js";
 import { exportButton, exportChoices } from "./exports.js";
-import { checkMarks } from "./labels.js";
 import { copiesHeading, themesHeading } from "./overviews.js";
 
 const count = (text) => h("b", {}, text);
@@ -62,7 +61,6 @@ function concept({ total }) {
     actions: [
       canWrite() && iconButton("Rename concept", "pencil", () => askToRename(shown)),
       canWrite() && iconButton("Delete concept", "trash", () => askToDeleteConcept(shown)),
-      iconButton("Check its marks for mistakes", "check", () => checkMarks(shown)),
       exportButton("export-menu", !total),
       canWrite() && h("a", refine, "Refine"),
     ],

@@ -52,8 +52,8 @@ export function reviewMistakes(subject, first) {
       h(
         "dl",
         { class: "pair" },
-        fact("Labelled", text(item.label)),
-        fact(`Looks like (${chance(item.probability)})`, text(item.suggested)),
+        fact(`Labelled (${chance(item.probability)} doubt)`, text(item.label)),
+        fact("Looks like", text(item.suggested)),
       ),
       by && canWrite() && otherClass(item, act),
     ];

@@ -11,7 +11,7 @@ import { icon } from "../ui/icons.js";
 import { counted, number, phrase, timeOrDay } from "../wording.js";
 import { canCreate, openCollections } from "./collections.js";
 import { draw } from "./draw.js";
-import { askForReview } from "./labels.js";
+import { askForReview, askForSample } from "./labels.js";
 import { askToSignOut } from "./leaving.js";
 
 const RECENT = 8;
@@ -66,6 +66,7 @@ function drawSidebar() {
     stats.images && [
       place({ screen: "themes" }, icon("themes"), "Themes"),
       hasPictures() && place({ screen: "copies" }, icon("stack"), "Copies"),
+      act("open-sample", "select", askForSample, "Draw a sample"),
       act("open-review", "tag", askForReview, "Review labels"),
     ],
     stats.missing &&

@@ -1,7 +1,7 @@
 // The row of tools over the pictures.
 
 import { SHOWS } from "../state/address.js";
-import { canTeach, inAudit, inSession, showsPictures } from "../state/facts.js";
+import { canTeach, inAudit, inSession, openConcept, showsPictures } from "../state/facts.js";
 import { rankExactly, showArrivals } from "../state/results.js";
 import { selectAll } from "../state/selection.js";
 import { state } from "../state/store.js";
@@ -12,7 +12,7 @@ import { auditTools } from "./audit.js";
 import { filterChips } from "./chips.js";
 import { draw } from "./draw.js";
 import { openFilters } from "./filters.js";
-import { askForSample } from "./labels.js";
+import { checkMarks } from "./labels.js";
 import { overviewNote } from "./overviews.js";
 import { sortTools } from "./sorting.js";
 import { thresholdButton } from "./threshold.js";
@@ -89,9 +89,7 @@ function tools() {
     (canTeach() || canCorrect()) && undoButton(),
     (round?.matches ?? listing?.count) &&
       tool("select-all", round ? "Select matches" : "Select all", "select", selectAll),
-    state.route.screen === "library" &&
-      listing?.count &&
-      tool("sample", "Sample", "themes", askForSample),
+    openConcept() && tool("check-marks", "Check marks", "check", () => checkMarks(openConcept())),
     round && !round.exact && exactButton(),
     refreshButton(),
   ];
