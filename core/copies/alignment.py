@@ -24,11 +24,13 @@ def starts(fixed: Thumbnail, moved: Thumbnail, guess: Map) -> list[Map]:
     return [whole, even]
 
 
-def aligned(fixed: Thumbnail, moved: Thumbnail, start: Map) -> Map | None:
+def aligned(
+    fixed: Thumbnail, moved: Thumbnail, start: Map, least_shared: float = _LEAST_SHARED
+) -> Map | None:
     """The map from `fixed` to `moved`; None unless resizing, cropping and turning explain it."""
     to = start
     for side in _SIDES:
-        if (better := refined(fixed, moved, to, min(side, fixed.size.max()))) is None:
+        if (better := refined(fixed, moved, to, min(side, fixed.size.max()), least_shared)) is None:
             return None
         to = better
     return to
@@ -51,7 +53,9 @@ def matching_size(to: Map, width: int, height: int) -> tuple[int, int]:
     return int(across), int(down)
 
 
-def refined(fixed: Thumbnail, moved: Thumbnail, to: Map, side: int) -> Map | None:
+def refined(
+    fixed: Thumbnail, moved: Thumbnail, to: Map, side: int, least_shared: float = _LEAST_SHARED
+) -> Map | None:
     """Gauss-Newton steps on zoom, turn and shift, and on contrast and brightness."""
     width, height = np.maximum(np.rint(fixed.size * side / fixed.size.max()), 16).astype(int)
     # Steps overshoot a line that is one pixel thin.
@@ -66,7 +70,7 @@ def refined(fixed: Thumbnail, moved: Thumbnail, to: Map, side: int) -> Map | Non
     for _ in range(_STEPS):
         inside = np.flatnonzero(shared(to, width, height, 1.5))
         share = len(inside) / ((width - 3) * (height - 3))
-        if not min(share, share * abs(np.linalg.det(to))) > _LEAST_SHARED:
+        if not min(share, share * abs(np.linalg.det(to))) > least_shared:
             return None
         seen, own = sampled(source, to[None], width, height).take(inside), slopes.take(inside, 0)
         *moves, gain, _ = np.linalg.lstsq(own.T @ own, own.T @ seen)[0]

@@ -68,6 +68,13 @@ def _agree(one: Thumbnail, other: Thumbnail, start: Map) -> bool:
     return bool(found and found.are_slight)
 
 
+def agreement(one: Thumbnail, other: Thumbnail, to: Map) -> float:
+    """The correlation of their detail at a glance, under a map that aligns them."""
+    size = np.ceil(one.size / max(1, one.size.max() / _GLANCE)).astype(int)
+    found = _differences(one, other, to, *size)
+    return found.agreement if found else 0
+
+
 def _differences(
     one: Thumbnail, other: Thumbnail, to: Map, width: int, height: int
 ) -> Differences | None:

@@ -28,6 +28,9 @@ _ZOOMS = (0.93, 0.86, 0.8)
 _DEGREES = (-8, -5, -2.5, 2.5, 5, 8)
 _CUTS = (-0.135, -0.09, -0.045, 0, 0.045, 0.09, 0.135)  # From one side, or from two that meet.
 _NARROWINGS = (0.87, 0.75)
+# A share of a side, and at how many places it is cut.
+_CROPS = {1.0: 1, 0.92: 3, 0.84: 5, 0.77: 6, 0.7: 8}
+_CROPPED_SIDE = 40
 _MIRRORS = 2  # The first of the following.
 _QUARTER_TURNS_AND_MIRRORS = np.array(
     [
@@ -59,7 +62,28 @@ def views_of(picture: Thumbnail) -> Views | None:
     # Beyond the centred framings, only mirror images are worth their look-ups.
     framing, turn = np.divmod(np.arange(len(maps)), UNCUT_VIEWS)
     wanted = (framing <= 2 * len(_ZOOMS)) | (turn < _MIRRORS)
-    patterns, maps = patterns[wanted], maps[wanted]
+    return _scaled(patterns[wanted], maps[wanted])
+
+
+def cropped_views(picture: Thumbnail) -> Views | None:
+    """Of every part that keeps about 70% or more of each side, and of its mirror image."""
+    seen = sampled(picture.grey(_CROPPED_SIDE, _CROPPED_SIDE), _crops(), _GRID, _GRID)
+    patterns = seen.reshape(len(seen), -1) @ _turned_bases()[:, : _MIRRORS * LENGTH]
+    maps = _crops()[:, None] @ _QUARTER_TURNS_AND_MIRRORS[:_MIRRORS]
+    return _scaled(patterns.reshape(-1, LENGTH), maps.reshape(-1, 3, 3))
+
+
+@cache
+def _crops() -> Map:
+    spans = [
+        (share, centre)
+        for share, places in _CROPS.items()
+        for centre in np.linspace(share - 1, 1 - share, places)
+    ]
+    return np.array([[[w, 0, x], [0, h, y], [0, 0, 1]] for (w, x), (h, y) in product(spans, spans)])
+
+
+def _scaled(patterns: Pixels, maps: Map) -> Views | None:
     lengths = np.linalg.norm(patterns, axis=1, keepdims=True)
     if lengths[0] < _BLANK:
         return None

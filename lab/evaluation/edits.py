@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable
 
+import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
 Edit = Callable[[Image.Image], Image.Image]
@@ -42,3 +43,23 @@ EDITS: dict[str, Edit] = {
         lambda image: image.rotate(5, Image.Resampling.BICUBIC, expand=True)
     ),
 }
+
+
+def crops(random: np.random.Generator) -> dict[str, Edit]:
+    """Those that are too deep to be copies."""
+
+    def anywhere(image: Image.Image, width: float, height: float) -> Image.Image:
+        left, top = random.uniform(0, (1 - width, 1 - height))
+        return _cut(image, left, top, 1 - width - left, 1 - height - top)
+
+    return {
+        "70% of each side, centred": _saved(lambda image: _cut(image, *[0.15] * 4)),
+        "70% of each side, anywhere": _saved(lambda image: anywhere(image, 0.7, 0.7)),
+        "70% of the area, anywhere": _saved(lambda image: anywhere(image, 0.837, 0.837)),
+        "70% to all of each side": _saved(
+            lambda image: anywhere(image, *random.uniform(0.7, 1, 2))
+        ),
+        "70% of each side, mirrored, half the size": _saved(
+            lambda image: ImageOps.scale(ImageOps.mirror(anywhere(image, 0.7, 0.7)), 0.5), 60
+        ),
+    }

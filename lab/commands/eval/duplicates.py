@@ -1,5 +1,6 @@
 """likethese eval duplicates"""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -17,7 +18,13 @@ from lab.commands.eval.options import (
 @click.command("duplicates")
 @shared_options
 @queries_option
-def command(seed: int, queries: int, **data: Any) -> None:
+@click.option(
+    "--near",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Instead, measure near copies with crops of so many pictures. Any folder will do.",
+)
+def command(seed: int, queries: int, near: int | None, **data: Any) -> None:
     """Measure how copies are found. FOLDER holds class folders.
 
     Pictures of each class are edited in several ways. Each copy should be grouped with its
@@ -28,6 +35,9 @@ def command(seed: int, queries: int, **data: Any) -> None:
 
     from lab.evaluation.duplicates import EditedFeatures, Grouped, copy_quality, full_size
 
+    if near:
+        _measure_near(data["folder"], near, seed)
+        return
     encoded = encode_folder(1, **data)
     pictures, paths, random = encoded.pictures, encoded.dataset.paths, np.random.default_rng(seed)
     classes = map(pictures.members, range(len(encoded.dataset.classes)))
@@ -47,3 +57,21 @@ def command(seed: int, queries: int, **data: Any) -> None:
     ]
     found = {"copies": table, "joined": joined, "groups": groups}
     report(encoded.heading | found, lines)
+
+
+def _measure_near(folder: Path, cropped: int, seed: int) -> None:
+    from core.features.cache import unreadable
+    from core.folders import walk
+    from lab.evaluation.near_copies import near_quality
+
+    paths = [entry.path for entry in walk(folder) if not (entry.skipped or entry.error)]
+    paths = sorted(set(paths) - unreadable(paths))
+    table, found = near_quality(paths, cropped, seed)
+    pairs = [[str(path.relative_to(folder)) for path in pair] for pair in found]
+    lines = [
+        *table_lines("crop", table),
+        "",
+        f"{len(pairs):,} pairs among the folder's {len(paths):,} pictures",
+        *map("  ".join, pairs),
+    ]
+    report({"crops": table, "pairs": pairs}, lines)
