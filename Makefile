@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n auto
 PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
-IMAGE_EXTRAS := --extra classic --extra plots
+IMAGE_EXTRAS := --extra classic --extra parquet --extra plots
 
 # Read by the shell, never pasted into it, so that any folder name works.
 export LIKETHESE_RUN_IMAGES = $(value IMAGES)
@@ -37,7 +37,7 @@ reference: .venv/installed-dev
 # Needs uv.
 requirements:
 	$(PIN) --all-extras -o requirements-dev.txt
-	$(PIN) -c requirements-dev.txt -o requirements.txt
+	$(PIN) -c requirements-dev.txt --extra parquet -o requirements.txt
 	$(PIN) -c requirements-dev.txt $(IMAGE_EXTRAS) -o requirements-image.txt
 	$(PIN) -c requirements-dev.txt $(IMAGE_EXTRAS) --extra cluster -o requirements-cluster.txt
 

@@ -112,3 +112,25 @@ Metadata = Annotated[dict[str, Any], AfterValidator(within_limits)]
 class Place(Request):
     latitude: float = Field(ge=-90, le=90)
     longitude: float = Field(ge=-180, le=180)
+
+
+_CLEARS = "Null clears it."
+
+
+class ChosenFacts(Request):
+    """What a person says of a picture, which wins over what its files say."""
+
+    caption: Caption | None = Field(default=None, description=_CLEARS)
+    rating: Rating | None = Field(default=None, description=_CLEARS)
+    place: Place | None = Field(default=None, description=_CLEARS)
+    taken_at: ClockTime | None = Field(default=None, description=_CLEARS)
+
+    def facts(self) -> dict[str, Any]:
+        """Those that were given, null or not."""
+        stated = {
+            "caption": self.caption or None,
+            "rating": self.rating,
+            "place": self.place and (self.place.latitude, self.place.longitude),
+            "taken_at": self.taken_at,
+        }
+        return {name: value for name, value in stated.items() if name in self.model_fields_set}

@@ -7,7 +7,7 @@ ENV PATH=/opt/likethese/bin:$PATH
 
 FROM python AS dependencies
 WORKDIR /source
-# With the classic, plots and raw extras, which nobody can add to a running container.
+# With the classic, parquet and plots extras, which nobody can add to a running container.
 COPY requirements-image.txt .
 RUN python -m venv /opt/likethese && pip install --no-cache-dir -r requirements-image.txt
 

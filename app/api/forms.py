@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 from app import limits
 from app.api.problems import invalid_field
 from app.api.schemas import Asking, NotInSessions, Offset, OptionFields
-from app.fields import ExternalId, Metadata, Request, Tags, Words
+from app.fields import ChosenFacts, ExternalId, Metadata, Request, Tags, Words
 from app.filter import Filter
 from app.ingestion.incoming import Incoming, Labels, Opener
 from app.search.question import Asked, ExampleFile
@@ -23,7 +23,7 @@ from core.errors import InputError
 T = TypeVar("T")
 
 
-class Item(Request):
+class Item(ChosenFacts):
     """What is said of one uploaded file."""
 
     external_id: ExternalId | None = None
@@ -137,8 +137,9 @@ class Upload(Request):
     tags: FormList = []
     items: str | None = Field(
         None,
-        description="A JSON list with `{external_id, tags, metadata}`, or null, for each file. "
-        "These add to the request's own `tags` and `metadata`.",
+        description="A JSON list with an object, or null, for each file. Its `tags` and `metadata` "
+        "add to the request's own. It may have an `external_id`, and a `caption`, `rating`, "
+        "`taken_at` and `place`, which are set as by `PATCH`.",
     )
 
     def incoming(self) -> list[Incoming]:
@@ -151,20 +152,20 @@ class Upload(Request):
         items = _items(self.items, len(self.files)) if self.items else [None] * len(self.files)
         joined = (_joined(at, common, item) for at, item in enumerate(items))
         return [
-            Incoming(_name(file), _opener(file), file.size or 0, Labels(**dict(said)))
+            Incoming(_name(file), _opener(file), file.size or 0, said)
             for file, said in zip(self.files, joined, strict=True)
         ]
 
 
-def _joined(at: int, common: Item, own: Item | None) -> Item:
-    if own is None:
-        return common
-    said = dict(own)
+def _joined(at: int, common: Item, own: Item | None) -> Labels:
+    own = own or Item()
+    said: dict[str, Any] = {"tags": own.tags, "metadata": own.metadata}
     if common.tags is not None:
         said["tags"] = list(dict.fromkeys([*common.tags, *(own.tags or ())]))
     if common.metadata is not None:
         said["metadata"] = common.metadata | (own.metadata or {})
-    return _checked(f"items.{at}", Item.model_validate, said)
+    both = _checked(f"items.{at}", Item.model_validate, said)
+    return Labels(own.external_id, both.tags, both.metadata, facts=own.facts())
 
 
 class UploadedJudgements(Asking):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from app.cli.import_options import with_types
+from app.cli.import_options import with_columns, with_types
 from app.cli.options import ENCODING, EXCLUDE, RAY, UserPath, with_settings
 from app.cli.output import as_json, report, show_jobs
 from app.settings import Settings
@@ -31,9 +31,10 @@ def _tags(_context: click.Context, _option: click.Parameter, given: tuple[str, .
 @click.option(
     "--manifest",
     type=UserPath(exists=True, dir_okay=False),
-    help="Instead of PATHS: CSV or JSON Lines of paths with external ids, tags and metadata.",
+    help="Instead of PATHS: a table of paths and labels, in CSV, JSON Lines, Parquet or .xlsx.",
 )
 @with_types
+@with_columns
 @click.option(
     "--tag",
     "tags",
@@ -48,6 +49,7 @@ def command(
     paths: tuple[Path, ...],
     manifest: Path | None,
     types: dict[str, str],
+    columns: dict[str, str],
     tags: list[str],
 ) -> None:
     """Index files and folders, which stay where they are.
@@ -58,10 +60,12 @@ def command(
         raise click.UsageError("Give either PATHS or --manifest.")
     if manifest and settings.exclude:
         raise click.UsageError("--exclude is for folders; a manifest names each of its files.")
-    if types and not manifest:
-        raise click.UsageError("--type is for the columns of a --manifest.")
+    if "vector" in columns:
+        raise click.UsageError("Vectors go to import-vectors.")
+    if (types or columns) and not manifest:
+        raise click.UsageError("--type and --column are for the columns of a --manifest.")
     done = (
-        _add_listed(settings, manifest, types, tags)
+        _add_listed(settings, manifest, types, columns, tags)
         if manifest
         else _add(settings, list(paths), tags)
     )
@@ -91,7 +95,7 @@ def _add(settings: Settings, paths: list[Path], tags: list[str]) -> "Progress":
 
 
 def _add_listed(
-    settings: Settings, path: Path, types: dict[str, str], tags: list[str]
+    settings: Settings, path: Path, types: dict[str, str], columns: dict[str, str], tags: list[str]
 ) -> "Progress":
     from tqdm import tqdm
 
@@ -104,7 +108,7 @@ def _add_listed(
         if tags:
             collection.catalog.tag_remaining(ids, tags)
 
-    manifest = Manifest(path, needs_paths=True, types=types)
+    manifest = Manifest(path, needs_paths=True, types=types, columns=columns)
     with (
         open_collection(settings, create=True) as collection,
         tqdm(desc="Indexing", total=manifest.count, unit=" rows", disable=None) as bar,

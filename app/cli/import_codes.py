@@ -5,16 +5,17 @@ from typing import Any
 
 import click
 
-from app.cli.import_options import again, run_import, with_manifest, with_types
+from app.cli.import_options import again, run_import, with_columns, with_manifest, with_types
 from app.cli.options import UserPath, with_settings
 from app.cli.output import as_json
 from app.settings import Settings
 
 
 @click.command("import-codes")
-@click.argument("file", type=UserPath(exists=True, dir_okay=False))
+@click.argument("file", type=UserPath(exists=True))
 @with_manifest
 @with_types
+@with_columns
 @again
 @with_settings()
 @as_json
@@ -25,6 +26,6 @@ def command(settings: Settings, file: Path, manifest: Path | None, **options: An
     """
     from app.ingestion.sources.vectors.arrays import CodeFile
 
-    codes = CodeFile(file)
+    codes = CodeFile(file, options["columns"].pop("vector", None))
     what = f"codes of {codes.bits:,} bits"
     run_import(settings, codes, manifest, what, {"bits": codes.bits}, **options)

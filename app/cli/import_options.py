@@ -19,8 +19,8 @@ _FAILURES_IN_JSON = 1000
 with_manifest = click.option(
     "--manifest",
     type=UserPath(exists=True, dir_okay=False),
-    help="CSV or JSON Lines with a row for each of FILE's: path, name, external_id, tags, "
-    "and other columns as metadata.",
+    help="CSV, JSON Lines, Parquet or .xlsx with a row for each of FILE's: path, name, "
+    "external_id, tags, and other columns as metadata. By default, FILE's own other columns.",
 )
 _TYPES = ("text", "number", "decimal-point", "decimal-comma", "day-first", "month-first")
 
@@ -40,6 +40,29 @@ with_types = click.option(
     callback=_types,
     help=f"How to read a column of the manifest: {', '.join(_TYPES)}. Repeatable.",
 )
+_FIELDS = (
+    *("path", "name", "external_id", "tags", "caption", "rating", "taken_at"),
+    *("place", "latitude", "longitude", "vector"),
+)
+
+
+def _columns(
+    _context: click.Context, _option: click.Parameter, given: tuple[str]
+) -> dict[str, str]:
+    columns = dict(each.partition("=")[::2] for each in given)
+    if "" in columns.values() or not set(columns) <= set(_FIELDS):
+        raise click.BadParameter(f"write FIELD=COLUMN, with one of {', '.join(_FIELDS)}.")
+    return columns
+
+
+with_columns = click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="FIELD=COLUMN",
+    callback=_columns,
+    help=f"The column that holds one of these: {', '.join(_FIELDS)}. Repeatable.",
+)
 again = click.option(
     "--again", is_flag=True, help="Also go over the rows that this very import has done before."
 )
@@ -53,6 +76,7 @@ def run_import(
     facts: dict[str, Any],
     *,
     types: dict[str, str],
+    columns: dict[str, str],
     again: bool,
 ) -> None:
     from tqdm import tqdm
@@ -61,9 +85,12 @@ def run_import(
     from app.ingestion.sources.vectors.imports import Import
     from app.runtime import open_collection
 
-    if types and not manifest:
-        raise click.UsageError("--type is for the columns of a --manifest.")
-    job = Import(file, Manifest(manifest, types=types) if manifest else None, again=again)
+    listed, table = None, None if manifest else file.table()
+    if manifest or table:
+        listed = Manifest(manifest or file.path, types=types, columns=columns, table=table)
+    elif types or columns:
+        raise click.UsageError("--type and --column are for the columns of a --manifest.")
+    job = Import(file, listed, again=again)
     tally, failures = job.tally, list[dict[str, Any]]()
     with (
         open_collection(settings, create=True) as collection,
@@ -83,7 +110,7 @@ def run_import(
             f"to no picture. The first is on {tally.first_without_picture}."
         )
     data = {"added": tally.added, "already_imported": tally.already_imported} | facts
-    if manifest or tally.failed or tally.replaced:
+    if listed or tally.failed or tally.replaced:
         data |= {"replaced": tally.replaced, "failed": tally.failed}
         data |= {"failures": failures, "warnings": warnings}
     report(data, _lines(tally, what, warnings))

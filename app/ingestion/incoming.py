@@ -1,6 +1,6 @@
 """What ingestion takes and reports."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal, NamedTuple
@@ -32,6 +32,8 @@ class Labels(NamedTuple):
     metadata: dict[str, Any] | None = None
     name: str | None = None
     from_manifest: bool = False
+    facts: Mapping[str, Any] = {}
+    """As `ChosenFacts.facts` gives them."""
 
 
 _NO_LABELS = Labels()

@@ -5,13 +5,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, field_validator
 
-from app.fields import Caption, ClockTime, ExternalId, Metadata, Name, Place, Rating, Request, Tags
+from app.fields import ChosenFacts, ExternalId, Metadata, Name, Place, Rating, Tags
 
 Moment = Annotated[datetime, AfterValidator(lambda stored: stored.replace(tzinfo=UTC))]
 CameraTime = Annotated[
     str | None, Field(description="ISO 8601 on the camera's clock, so without a zone.")
 ]
-_CLEARS = "Null clears it."
 
 
 class Attachment(BaseModel):
@@ -72,7 +71,7 @@ class Facets(BaseModel):
     folders: list[Count]
 
 
-class ImageChange(Request):
+class ImageChange(ChosenFacts):
     """Each field that is given replaces the old value, and wins over what files say."""
 
     name: Name | None = None
@@ -82,10 +81,6 @@ class ImageChange(Request):
         None, description="Sets these top-level keys and keeps the others. Null removes a key."
     )
     external_id: ExternalId | None = Field(None, description="Makes it a record, for good.")
-    caption: Caption | None = Field(None, description=_CLEARS)
-    rating: Rating | None = Field(None, description=_CLEARS)
-    place: Place | None = Field(None, description=_CLEARS)
-    taken_at: ClockTime | None = Field(None, description=_CLEARS)
     reset: list[Literal["caption", "rating", "place", "taken_at", "tags"]] = Field(
         [], description="These follow the files again. For `tags`, removed keywords come back."
     )
@@ -96,13 +91,3 @@ class ImageChange(Request):
         if external_id is None:
             raise ValueError("it can be changed, but not removed")
         return external_id
-
-    def facts(self) -> dict[str, Any]:
-        """Those that were given, null or not."""
-        stated = {
-            "caption": self.caption or None,
-            "rating": self.rating,
-            "place": self.place and (self.place.latitude, self.place.longitude),
-            "taken_at": self.taken_at,
-        }
-        return {name: value for name, value in stated.items() if name in self.model_fields_set}

@@ -3,6 +3,7 @@
 Whoever changes a source calls `refresh`.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -168,8 +169,18 @@ def choose(
     """What the user sets, by the names of `Facts`, and what is left to the files again."""
     row = _row(writing, image_id)
     kept = {name: value for name, value in (row.chosen or {}).items() if name not in undone}
-    new = dict.fromkeys(chosen) | Facts(**chosen).as_json()
-    writing.execute(_SET, {"of": image_id, "chosen": kept | new or None})
+    writing.execute(_SET, {"of": image_id, "chosen": kept | _as_chosen(chosen) or None})
+
+
+def are_chosen(connection: Connection, image_id: int, chosen: Mapping[str, Any]) -> bool:
+    """Whether `choose` would change nothing."""
+    row = connection.execute(_OF, {"id": image_id}).first() if chosen else None
+    wanted = json.loads(json.dumps(_as_chosen(chosen)))  # A place is stored as a list.
+    return bool(wanted.items() <= ((row and row.chosen) or {}).items())
+
+
+def _as_chosen(chosen: Mapping[str, Any]) -> dict[str, Any]:
+    return dict.fromkeys(chosen) | Facts(**chosen).as_json()
 
 
 def inherit_choices(writing: Connection, image_id: int, source_id: int) -> None:

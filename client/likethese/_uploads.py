@@ -97,7 +97,7 @@ def _named(place: int, given: Upload) -> Named:
 def _prepared(named: Named) -> _File:
     given, content = named.upload, _content(named.upload)
     file = _File(named.place, named.name, named.folder, given.external_id)
-    item = {"external_id": given.external_id, "tags": given.tags, "metadata": given.metadata}
+    item = {name: value for name, value in vars(given).items() if name not in ("file", "name")}
     try:
         file.item = as_json({name: value for name, value in item.items() if value is not None})
         if isinstance(content, os.PathLike):

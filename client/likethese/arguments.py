@@ -41,6 +41,10 @@ class Upload:
     tags: Sequence[str] | None = None
     metadata: Mapping[str, Any] | None = None
     name: str | None = None
+    caption: str | None = None
+    rating: int | None = None
+    taken_at: datetime | str | None = None
+    place: Place | Mapping[str, float] | None = None
 
 
 class Near(TypedDict):

@@ -137,7 +137,7 @@ def test_an_import_resumes_and_a_mended_manifest_fills_only_the_gap(bare, load):
     rest = load(vectors, broken)
     assert counts(rest) == (34, 0, 63, 3)
     assert [each.reason for each in rest.latest_failures] == [
-        "the vector is all zeros",
+        "the vector is all zeros, or missing",
         "the vector holds NaN or infinity",
     ]
     assert counts(load(vectors, broken)) == (0, 0, 97, 3)

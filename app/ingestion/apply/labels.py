@@ -1,11 +1,11 @@
-"""The tags, metadata and name that an upload or a manifest gives a picture."""
+"""The tags, metadata, name and facts that an upload or a manifest gives a picture."""
 
 from typing import Any, NamedTuple
 
 from app import limits
 from app.fields import within_limits
 from app.ingestion.incoming import Labels
-from app.storage import labels, pictures
+from app.storage import facts, labels, pictures
 from app.storage.database import Connection
 from app.storage.rows import PictureRow
 from core.errors import InputError
@@ -34,6 +34,7 @@ class Merged(NamedTuple):
             and self.metadata in (None, picture.metadata or {})
             and self.from_manifest == picture.listed
             and self.given.name in (None, picture.name)
+            and facts.are_chosen(connection, picture.id, self.given.facts)
         )
 
     def write(self, writing: Connection, picture: PictureRow) -> None:
@@ -46,6 +47,8 @@ class Merged(NamedTuple):
             pictures.update(writing, picture.id, listed=self.from_manifest)
         if self.given.name:
             labels.rename(writing, picture, self.given.name)
+        if self.given.facts:
+            facts.choose(writing, picture.id, self.given.facts)
 
 
 def merged(connection: Connection, picture: PictureRow | None, given: Labels) -> Merged:

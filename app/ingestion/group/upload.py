@@ -54,6 +54,7 @@ def _may_join(file: Labels, still: Labels) -> bool:
     """Not if something was said of it alone."""
     return (
         file.external_id is None
+        and file.facts.items() <= still.facts.items()
         and set(file.tags or ()) <= set(still.tags or ())
         and (file.metadata or {}).items() <= (still.metadata or {}).items()
     )

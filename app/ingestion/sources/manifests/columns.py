@@ -15,6 +15,10 @@ _NO_VALUE = re.compile(r"n/?a|nan|null|none|-|#[a-z/0]+[!?]?", re.IGNORECASE)
 _TRUTH = {"true": True, "false": False}
 
 
+class NumberCell(str):
+    """A number from a workbook. Its point is a decimal point, whatever follows it."""
+
+
 class Reader(NamedTuple):
     read: Callable[[str], dict[str, Any]]
     """From a cell to the metadata that it gives."""
@@ -49,7 +53,9 @@ class Column:
             yield meaning if reading and reading.meaning == meaning else f"not {meaning}"
         if reading:
             self._units.add(reading.unit)
-            if reading.is_doubtful:
+            if reading.is_doubtful and isinstance(value, NumberCell):
+                yield "decimal-point"
+            elif reading.is_doubtful:
                 yield f"doubtful {reading.meaning}"
             else:
                 yield from filter(None, reading.values)
@@ -66,7 +72,7 @@ class Column:
     def reader(self, stated: str | None, held: "Column") -> Reader:
         """`held` has seen values that the collection has under this key."""
         if stated:
-            meaning: Meaning = "date" if stated in NOTATIONS["date"] else "number"
+            meaning: Meaning = "date" if stated in ("date", *NOTATIONS["date"]) else "number"
             return self._each(str) if stated == "text" else self._converter(meaning, stated)
         if held._mostly("JSON number") or held._mostly("ISO"):
             return self._converter("date" if held._mostly("ISO") else "number", insist=True)
@@ -118,7 +124,7 @@ class Column:
             reading = notation.read(text)
             if reading is None or reading.meaning != meaning or (reading.unit and not with_units):
                 return {self.name: None if _NO_VALUE.fullmatch(text) else text}
-            value = reading.value(written)
+            value = reading.value("decimal-point" if isinstance(text, NumberCell) else written)
             if meaning == "date":
                 iso = (value if ":" in text else value.date()).isoformat()
                 return {self.name: text if notation.ISO_DATE.match(text) else iso}

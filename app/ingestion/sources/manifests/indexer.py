@@ -112,7 +112,9 @@ class ManifestIndexer:
         file = File.seen(root, path, status)
         if seen := files.at(connection, file.path):
             file = file._replace(name=seen.name)
-        given = Labels(row.external_id, row.tags, row.metadata, row.name, from_manifest=True)
+        given = Labels(
+            row.external_id, row.tags, row.metadata, row.name, from_manifest=True, facts=row.facts
+        )
         sha256 = files.known_hash(seen, file)
         return self._folders.incoming(file, status.st_size, labels=given, sha256=sha256), seen
 

@@ -1,4 +1,4 @@
-"""Manifests: CSV or JSON Lines with a row for each picture or vector."""
+"""Manifests: tables with a row for each picture or vector."""
 
 import ast
 import json
@@ -14,13 +14,18 @@ from pydantic import BaseModel, ValidationError
 from app import limits
 from app.fields import ExternalId, Folder, Metadata, Tags
 from app.ingestion.sources.manifests.columns import Column
+from app.ingestion.sources.manifests.facts import FACT_FIELDS, chosen_facts
+from app.ingestion.sources.manifests.formats import open_manifest
+from app.ingestion.sources.manifests.spelling import DiskSpelling
 from app.ingestion.sources.manifests.tables import (
     OWN_COLUMNS,
     PATH_COLUMNS,
     Csv,
     Fields,
+    Grid,
+    Table,
     column_name,
-    open_table,
+    json_key,
 )
 from app.storage import filters
 from app.storage.changes import read_state
@@ -44,6 +49,7 @@ class Row(BaseModel):
     external_id: ExternalId | None = None
     tags: Tags | None = None
     metadata: Metadata | None = None
+    facts: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -63,42 +69,74 @@ class Manifest:
     """
 
     def __init__(
-        self, path: Path, *, needs_paths: bool = False, types: Mapping[str, str] = {}
+        self,
+        path: Path,
+        *,
+        needs_paths: bool = False,
+        types: Mapping[str, str] = {},
+        columns: Mapping[str, str] = {},
+        table: Table | None = None,
     ) -> None:
-        """`types` are those that the user stated, by column."""
+        """The user stated `types`, by column, and the `columns` that are to fill fields.
+
+        `table` is for the one that came with the vectors at `path`.
+        """
         self.path = path
-        self.folder = str(path.absolute().parent.resolve())
         self._needs_paths = needs_paths
-        self._table = table = open_table(path)
-        self.types, header = dict(types), table.columns if isinstance(table, Csv) else []
-        if header:
-            self.types = {column_name(name): stated for name, stated in types.items()}
-            if needs_paths and not set(header) & set(PATH_COLUMNS):
-                raise InputError(
-                    f"{path} has no column named path. Its first line must name the columns, "
-                    f"and it has {', '.join(repr(each[:40]) for each in header[:10])}."
-                )
-        # A first column without a name is the index that pandas writes.
-        nameless = [at for at, name in enumerate(header[1:], 2) if not name]
-        self._remarks = [f"Column {at} has no name: left out." for at in nameless[:1]]
-        # JSON has types of its own, so only stated ones apply to it.
+        self._table = table = table or open_manifest(path, set(map(column_name, columns.values())))
+        self.files, header = table.files, table.columns
+        spelled = column_name if header else json_key
+        self.types = {spelled(name): stated for name, stated in types.items()}
+        self.sources = {field: spelled(name) for field, name in columns.items()}
+        has = f"it has {', '.join(repr(each[:40]) for each in header[:10])}"
+        if header and needs_paths and not {*header, *self.sources} & set(PATH_COLUMNS):
+            raise InputError(
+                f"{path} has no column named path. Its first line must name the columns, "
+                f"and {has}. To use another, give --column path=NAME."
+            )
+        # Other tables have types of their own, so only stated ones apply to them.
+        untyped = header if isinstance(table, Grid) else []
+        between_commas = isinstance(table, Grid) and table.separator == ","
         self._columns = {
-            name: Column(name, between_commas=isinstance(table, Csv) and table.separator == ",")
-            for name in header or types
-            if name and name not in OWN_COLUMNS and not _is_own_export(header)
+            name: Column(name, between_commas=between_commas)
+            for name in untyped or self.types
+            if name not in ("", *OWN_COLUMNS, *self.sources.values()) and not _is_own_export(header)
         }
-        self.count, unseen = 0, set(self.types)
+        dates = Column(self.sources.get("taken_at", ""))
+        self.count, unseen, unused = 0, set(self.types) - {dates.name}, set(self.sources.values())
         for line, fields in table:
             self.count += 1
             if not isinstance(fields, str):
+                unused.difference_update(fields)
+                dates.see(fields.get(dates.name), line)
                 for name in self._columns.keys() & fields:
                     unseen.discard(name)
                     self._columns[name].see(fields[name], line)
+        if unused := unused.difference(header):
+            raise InputError(
+                f"--column names {min(unused)!r}, but {path} has no such column"
+                + (f": {has}." if header else ".")
+            )
         if unseen:
             raise InputError(
                 f"--type names {min(unseen)!r}, but {path} has no such column of metadata."
             )
+        self._read_date = dates.reader(self.types.get(dates.name, "date"), dates).read
         self._choose_readers({})
+        self._disk = DiskSpelling()
+        self._choose_folder()
+
+    def _choose_folder(self) -> None:
+        """The paths in shards start where their program ran: the folder, or one or two above."""
+        self.folder = str(self.path.absolute().parent.resolve())
+        if self.path.is_dir():
+            own = self.path.resolve()
+            for folder in (own, *own.parents[:2]):
+                self.folder = str(folder)
+                first = next((row.path for row in self if isinstance(row, Row)), None)
+                if first and os.path.lexists(first):
+                    return
+            self.folder = str(own.parent)
 
     def keep_types_of(self, database: Database) -> None:
         """A key that the collection has keeps its type, unless another was stated."""
@@ -118,7 +156,9 @@ class Manifest:
             name: column.reader(self.types.get(name), held.get(name, Column(name)))
             for name, column in self._columns.items()
         }
-        self.warnings = self._remarks + [r.warning for r in self._readers.values() if r.warning]
+        self.warnings = self._table.remarks + [
+            r.warning for r in self._readers.values() if r.warning
+        ]
 
     def __iter__(self) -> Iterator[Row | BadRow]:
         for line, fields in self._table:
@@ -133,10 +173,12 @@ class Manifest:
                 yield BadRow(line, str(error))
 
     def _row(self, line: int, fields: Fields) -> Row:
+        named = {field: fields.get(name) for field, name in self.sources.items()}
         if _is_own_export(fields):
             fields = {name: fields[name] for name in _EXPORTED if name in fields}
             if isinstance(self._table, Csv):
                 fields = {name: _ESCAPED_FORMULA.sub("", t or "") for name, t in fields.items()}
+        facts = self._take_named(named, fields) if named else {}
         for key, (read, _) in self._readers.items():
             if isinstance(text := _text(fields.get(key)), str):
                 fields[key] = None
@@ -153,8 +195,24 @@ class Manifest:
         tags = _tags(fields.pop("tags")) if "tags" in fields else None
         metadata = _metadata(fields) if fields else None
         return Row(
-            line=line, path=path, name=name, external_id=external_id, tags=tags, metadata=metadata
+            line=line,
+            path=path,
+            name=name,
+            external_id=external_id,
+            tags=tags,
+            metadata=metadata,
+            facts=facts,
         )
+
+    def _take_named(self, named: Fields, fields: Fields) -> dict[str, Any]:
+        """Puts the columns that the user named in their fields' places, and returns the facts."""
+        for name in self.sources.values():
+            fields.pop(name, None)
+        facts = {field: named.pop(field) for field in FACT_FIELDS if field in named}
+        fields.update(named)
+        if isinstance(when := facts.get("taken_at"), str):
+            facts["taken_at"] = self._read_date(when)[self.sources["taken_at"]]
+        return chosen_facts(facts)
 
     def _take_path(self, fields: Fields) -> Path | None:
         """A URL stays among the fields, to be kept as metadata."""
@@ -179,6 +237,7 @@ class Manifest:
         path = Path(self.folder, text)
         if text.startswith("~/") or ("\\" in text and not os.path.lexists(path)):
             path = Path(self.folder, os.path.expanduser(text.replace("\\", "/")))  # noqa: PTH111
+        path = self._disk.find(path)
         return path.parent.resolve() / path.name if ".." in text else path
 
 

@@ -1,23 +1,24 @@
-"""Storing the rows of a .npy file, with what a manifest says of each."""
+"""Storing the rows of a file of codes or vectors, with what a manifest says of each."""
 
-import hashlib
 import os
 import unicodedata
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice, repeat
+from itertools import accumulate, islice, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from app.codes.encoded import accepted
 from app.codes.encoding import Encoding
 from app.ingestion.apply.tagging import tag_pictures
 from app.ingestion.sources.manifests.manifest import BadRow, Manifest, Row
-from app.ingestion.sources.vectors.arrays import ArrayFile, CodeFile, file_digest
+from app.ingestion.sources.vectors.arrays import ArrayFile, CodeFile, file_digest, joint_digest
 from app.pictures.linked import picture_columns
-from app.storage import imports
+from app.storage import facts, imports
 from app.storage.codes import Encoded
 from app.storage.database import Connection
 from app.storage.records import with_external_ids
@@ -77,11 +78,14 @@ class Import:
             )
         self.file, self.manifest, self._again = file, manifest, again
         self.tally = Tally()
-        self._file_digest = self._digest = file_digest(file.path)
+        self._shards = file.digests()
+        self._starts = [0, *accumulate(rows for _, rows in self._shards)]
+        digests = [digest for digest, _ in self._shards]
+        self._digest = digests[0] if len(digests) == 1 else joint_digest(*digests)
         if manifest:
-            types = sorted(manifest.types.items())
-            both = ascii([self._digest, file_digest(manifest.path), manifest.folder, *types])
-            self._digest = hashlib.sha256(both.encode()).hexdigest()
+            stated = [*sorted(manifest.types.items()), *sorted(manifest.sources.items())]
+            tables = map(file_digest, manifest.files)
+            self._digest = joint_digest(self._digest, *tables, manifest.folder, *stated)
 
     def rows_done(self, connection: Connection) -> int:
         return 0 if self._again else imports.rows_done(connection, self._digest)
@@ -90,7 +94,9 @@ class Import:
         """Yields how many records each batch added."""
         with store.database.frozen() as connection:
             done = self.rows_done(connection)
-            earlier_ids = imports.ids_of_rows(connection, self._file_digest, self.file.rows)
+            earlier_ids = np.concatenate(
+                [imports.ids_of_rows(connection, *shard) for shard in self._shards]
+            )
         size = self.file.rows_at_once
         rows: Iterator[Row | BadRow | None] = repeat(None)
         if self.manifest:
@@ -130,7 +136,7 @@ class Import:
             if isinstance(row, BadRow):
                 self._fail(start + at, row, row.reason)
             elif not is_usable:
-                what = "holds NaN or infinity" if batch[at].any() else "is all zeros"
+                what = "holds NaN or infinity" if batch[at].any() else "is all zeros, or missing"
                 self._fail(start + at, row, f"the vector {what}")
             elif start + at < done:
                 self.tally.already_imported += 1
@@ -174,16 +180,25 @@ class Import:
     ) -> None:
         new, old = self._sorted(writing, records, earlier_ids)
         imports.replace(writing, {image_id: each.columns for image_id, each in old.items()})
+        # Rows are known by their shard, so that a folder may gain shards.
+        shard = bisect_right(self._starts, new[0].number) - 1 if new else 0
         named = {
-            each.number: {"name": each.columns.get("external_id", str(each.number))} | each.columns
+            each.number - self._starts[shard]: {
+                "name": each.columns.get("external_id", str(each.number))
+            }
+            | each.columns
             for each in new
         }
-        new_ids = imports.insert(writing, self._file_digest, named)
+        new_ids = imports.insert(writing, self._shards[shard][0], named)
         stored = old | dict(zip(new_ids, new, strict=True))
         imports.add_vectors(writing, {i: each.vector for i, each in stored.items() if each.vector})
         rows = [(image_id, each.row) for image_id, each in stored.items() if each.row]
         imports.set_tags(writing, {i: row.tags for i, row in rows if row.tags is not None})
         imports.set_folders(writing, {i: _text(row.path.parent) for i, row in rows if row.path})
+        if chosen := {image_id: row.facts for image_id, row in rows if row.facts}:
+            for image_id, own in chosen.items():
+                facts.choose(writing, image_id, own)
+            facts.refresh(writing, chosen)
         if stored:
             encoded = [Encoded(each.columns["code"], each.vector, []) for each in stored.values()]
             accepts = accepted(encoding, encoded)
