@@ -116,8 +116,8 @@ def example_files(files: list[UploadFile]) -> list[ExampleFile]:
     return [ExampleFile(_name(file), _opener(file), True) for file in files]
 
 
-def parse_filter(text: str | None) -> Filter | None:
-    return _checked("filter", _FILTER.validate_json, text) if text else None
+def parse_filter(text: str | None, field: str = "filter") -> Filter | None:
+    return _checked(field, _FILTER.validate_json, text) if text else None
 
 
 def _name(file: UploadFile) -> str:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -16,8 +16,9 @@ from app.storage.failures import explained
 from app.storage.rows import PictureRow
 from app.storage.store import Store
 from core.copies.finder import copies_among
+from core.copies.near import crops_among
 from core.copies.pixels import Thumbnail
-from core.copies.signature import LENGTH, Views, views_of
+from core.copies.signature import LENGTH, Views, cropped_views, views_of
 from core.copies.table import Candidate, SignatureTable
 
 PICTURES_AT_ONCE = 16
@@ -72,6 +73,20 @@ class CopyFinder:
             return []
         self.load()
         return [row.id for row in self._confirmed(picture, self._table.near(views))]
+
+    def crops_of(self, image_id: int, is_wanted: Callable[[int], object]) -> list[int]:
+        """The near copies that show all or most of it, among the signatures that `load` read."""
+
+        def thumbnail(of: int) -> Thumbnail | None:
+            with self._database.read() as connection:
+                rows = copies.stills(connection, [of])
+            return self._thumbnail(rows[0]) if rows else None
+
+        if not ((picture := thumbnail(image_id)) and (views := cropped_views(picture))):
+            return []
+        return crops_among(
+            picture, (c for c in self._table.near(views) if is_wanted(c.id)), thumbnail
+        )
 
     def compare(self, ids: Sequence[int]) -> None:
         with self._database.read() as connection:

@@ -133,6 +133,19 @@ def members(connection: Connection, groups: Collection[int]) -> dict[int, list[i
     return found
 
 
+def all_grouped(connection: Connection) -> Iterator[tuple[int, int | str]]:
+    """Ids with their groups, each group in order of id. Videos are copies only if identical."""
+    yield from connection.execute(select(*copies.c["image_id", "number"]).order_by("image_id"))
+    videos = select(*images.c["id", "sha256"]).where(PRESENT, images.c.duration.is_not(None))
+    yield from connection.execute(videos.order_by(images.c.id))
+
+
+def best_first(connection: Connection, ids: Sequence[int]) -> list[int]:
+    """Those that are present."""
+    listing = select(images.c.id).where(PRESENT, images.c.id.in_(IDS)).order_by(*_BEST_FIRST)
+    return [image_id for (image_id,) in rows_among(connection, listing, ids)]
+
+
 def numbers_after(connection: Connection, after: int, limit: int) -> list[int]:
     listing = select(copies.c.number).distinct().where(copies.c.number > after)
     return list(connection.scalars(listing.order_by(copies.c.number).limit(limit)))

@@ -29,7 +29,7 @@ _DEGREES = (-8, -5, -2.5, 2.5, 5, 8)
 _CUTS = (-0.135, -0.09, -0.045, 0, 0.045, 0.09, 0.135)  # From one side, or from two that meet.
 _NARROWINGS = (0.87, 0.75)
 # A share of a side, and at how many places it is cut.
-_CROPS = {1.0: 1, 0.92: 3, 0.84: 5, 0.77: 6, 0.7: 8}
+_CROPS = {1.0: 1, 0.92: 3, 0.84: 5, 0.77: 7, 0.7: 9}
 _CROPPED_SIDE = 40
 _MIRRORS = 2  # The first of the following.
 _QUARTER_TURNS_AND_MIRRORS = np.array(

@@ -12,9 +12,19 @@ from app.api.schemas import Cursor, FilterText, PageSize
 from app.exports.formats import Format
 from app.filter import ThemeId
 from app.pictures.duplicates import GroupPage
+from app.pictures.near_copies import EXAMINED_AT_ONCE
 from app.search.themes import Theme, ThemeList
 
 route = Routes("overview")
+
+Against = Annotated[
+    str | None,
+    Query(description="A second filter, as JSON. Without `filter`, the first side is the rest."),
+]
+_NEAR = (
+    "Instead, pairs of near copies, such as crops to 70%. A request examines only "
+    f"{EXAMINED_AT_ONCE} pictures, so follow `next_cursor` even if `items` is empty."
+)
 
 
 @route("GET /v1/duplicates", READ)
@@ -23,10 +33,17 @@ def list_duplicates(
     limit: PageSize = 100,
     cursor: Cursor = None,
     filter: FilterText = None,
+    against: Against = None,
+    near: Annotated[bool, Query(description=_NEAR)] = False,
 ) -> GroupPage:
-    """Groups of copies of one picture. With a filter, only the copies that it lets through."""
+    """Groups of copies of one picture. With a filter, only the copies that it lets through.
+
+    With `against`, only groups with a picture, or a file of one, on each side. Identical files are
+    one picture, so such a group may have one id. The answer is whole only when `waiting` is 0.
+    """
     after = int(cursor) if cursor else None
-    return collection.duplicates.page(parse_filter(filter), after=after, limit=limit)
+    sides = parse_filter(filter), parse_filter(against, "against")
+    return collection.duplicates.page(*sides, near=near, after=after, limit=limit)
 
 
 @route("GET /v1/duplicates/export", READ, **downloads.EXPORT)
@@ -34,10 +51,14 @@ def export_one_of_each(
     collection: TheCollection,
     format: Format = "csv",
     filter: FilterText = None,
+    against: Against = None,
     place: downloads.WithPlace = None,
 ) -> Response:
-    """Every picture within the filter, but of each group of copies only the best."""
-    kept = collection.duplicates.one_of_each(parse_filter(filter))
+    """Every picture within the filter, but of each group of copies only the best.
+
+    With `against`, it leaves out the other side, and every picture that has a copy there.
+    """
+    kept = collection.duplicates.one_of_each(parse_filter(filter), parse_filter(against, "against"))
     chunks = collection.exports.stream(dict.fromkeys(kept), format, place=place)
     return downloads.exported(chunks, format, "one-of-each")
 
