@@ -33,6 +33,7 @@ class ConceptOutlines:
             unfinished -= kept.marks.finished | kept.marks.wrong
             ids = [i for i in outlines.least_sure_first(connection, concept_id) if i in unfinished]
             rows = outlines.read(connection, concept_id, page := ids[offset : offset + limit])
+        is_stuck = kept.concept.outlining and bool(unfinished) and not ids
         return Review(
             items=[
                 OutlinedPicture(image=image, objects=kept.as_stored(image.id, rows[image.id]))
@@ -42,6 +43,7 @@ class ConceptOutlines:
             waiting=len(unfinished) - len(ids),
             finished=len(kept.marks.finished),
             outlining=kept.concept.outlining,
+            rough=is_stuck and not self.current.models.scenes.has_sam(),
         )
 
     def sightings(

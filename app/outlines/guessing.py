@@ -126,6 +126,13 @@ def overruled(
     return [as_object(guessed[each], time) for each in np.flatnonzero(~is_judged)]
 
 
+def drawn_on(marks: Marks, image_id: int) -> list[Drawn]:
+    """A crop of all of a video's frame says when the thing shows, and not where."""
+    return [
+        each for each in marks.right.get(image_id, ()) if each.time is None or each.box != WHOLE
+    ]
+
+
 def as_object(outline: Outline, time: float | None) -> Object:
     return Object(**outline._asdict(), time=time, mark_id=None)
 

@@ -54,3 +54,4 @@ class Review(BaseModel):
     waiting: int = Field(description="How many are not outlined yet.")
     finished: int
     outlining: bool = Field(description="Whether the waiting ones have been asked for.")
+    rough: bool = Field(description="True if none is outlined because the model cannot be had.")

@@ -180,7 +180,8 @@ def test_without_sam_the_heat_map_answers_and_nothing_rough_is_kept(stored, tmp_
         choices = objects(client, 2, point=[(left + right) / 2, (top + bottom) / 2])["items"]
         assert overlaps(np.array(boxes(choices)), np.array(truth(2))).max() > 0.4
         assert all(each["objects"] for n, each in annotated(client).items() if n in CATS)
-        assert ok(client.get("/v1/concepts/1/outlines"))["total"] == 0
+        review = ok(client.get("/v1/concepts/1/outlines"))
+        assert (review["total"], review["rough"]) == (0, True)
 
 
 def test_a_dataset_holds_every_object_and_says_which_pictures_are_finished(cats):
