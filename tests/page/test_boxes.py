@@ -1,9 +1,10 @@
-"""Outlined matches, the user's own boxes, and searching for an object."""
+"""The boxes on results, and the objects in the large view: outlining, correcting and searching."""
 
 import io
 import re
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
@@ -11,6 +12,7 @@ from playwright.sync_api import expect
 
 from tests.app.pictures import SUBJECTS, picture
 from tests.app.processes import Server, wait_until
+from tests.core.objects import boxes_of, photo
 from tests.core.video_files import scene
 from tests.page.driving import (
     NARROW_PHONE,
@@ -37,6 +39,10 @@ from tests.page.driving import (
 
 FIRST, SECOND = [0.1, 0.2, 0.4, 0.6], [0.5, 0.3, 0.9, 0.8]
 HOLD_MS = 350
+THINGS = {1: ["cat"], 3: ["cat", "cat"], 2: ["cat", "cup"], 5: ["cup"]}
+LEFT_CAT, RIGHT_CAT = boxes_of(3, THINGS[3], "cat")
+[CUP] = boxes_of(2, THINGS[2], "cup")
+GROUND = [0.05, 0.9, 0.3, 0.99]
 # The picture's size, and where the cat lies in it: always where a centred square would miss it.
 SCENES = {
     "wide": ((448, 224), (336, 60)),
@@ -69,6 +75,15 @@ def ids(server):
     return dict(zip(files, add(server, files), strict=True))
 
 
+@pytest.fixture
+def cats(server):
+    """A search for cats, and a picture with two and another with a cat and a cup."""
+    one, two, mixed, cup = add(server, {f"{n}.jpg": photo(n, THINGS[n]) for n in THINGS})
+    crops = [{"id": one, "box": boxes_of(1, THINGS[1], "cat")[0]}]
+    session = ask(server, "POST", "sessions", crops=crops, negatives=[cup])["id"]
+    return SimpleNamespace(session=f"sessions/{session}", two=two, mixed=mixed)
+
+
 def search_for_the_cat(page, server, ids):
     return open_session(page, server, crops=[{"id": ids["chelsea"], "box": [0.1, 0.1, 0.9, 0.9]}])
 
@@ -94,6 +109,26 @@ def expect_outlined(cell, box):
     assert all(-0.01 < edge < 1.01 for edge in part_of(outline, cell.locator(".open")))
 
 
+def middle(box):
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+
+
+def boxes(page, kind):
+    return viewer(page).locator(f".box.{kind}")
+
+
+def chosen_box(page):
+    return part_of(viewer(page).locator(".outline"), page.locator(".surface"))
+
+
+def shifted(box, *by):
+    return [edge + step for edge, step in zip(box, by, strict=True)]
+
+
+def expect_marks(server, session, image_id, expected):
+    wait_until(lambda: marks_on(server, session, image_id) == expected)
+
+
 def saved_box(page):
     return viewer(page).locator(".box.own:not(.unsaved)")
 
@@ -108,8 +143,6 @@ def test_matches_are_outlined_and_in_sight_whatever_the_shape(page, server, ids)
     asked = round_["suggestions"][0]
     expect_outlined(page.locator(f'#suggestions [data-id="{asked["id"]}"]'), asked["box"])
     open_large(page, ids["tall"])
-    large = part_of(viewer(page).locator(".box.match"), viewer(page).locator("img").last)
-    assert large == near(boxes[ids["tall"]])
 
     # Too long for any square cut from the picture.
     own = [0.05, 0.1, 0.95, 0.5]
@@ -131,60 +164,85 @@ def test_nothing_is_outlined_when_the_whole_picture_matched(page, server, ids):
     best = ask(server, "GET", session)["results"][0]
     assert (best["id"], best["box"]) == (twin, [0, 0, 1, 1])
     expect_outlined(tile(page, twin), best["box"])
-    open_large(page, twin)
-    expect(viewer(page).locator(".box.match, .accept")).to_have_count(0)
 
 
-def test_a_box_is_accepted_redrawn_undone_and_taken_back(page, server, ids):
-    session, wide = search_for_the_cat(page, server, ids), ids["wide"]
-    [box] = [each["box"] for each in ask(server, "GET", session)["results"] if each["id"] == wide]
-    open_large(page, wide)
-    press(page, "Accept box")
-    expect(page.locator("#viewer-name")).not_to_have_text("wide")
-    assert marks_on(server, session, wide) == [(True, box)]
+def test_every_object_is_shown_and_corrected_by_mouse(page, server, cats):
+    page.goto(f"{server.url}/{cats.session}?picture={cats.two}")
+    expect(boxes(page, "guess")).to_have_count(2)
+    expect(viewer(page).locator(".shape.guess")).to_have_count(2)
+    expect(page.locator("#viewer-hint")).to_contain_text("2 guesses")
 
-    page.goto(f"{server.url}/{session}?picture={wide}")
-    expect(saved_box(page)).to_be_visible()
+    # A slip of a few pixels is no box, and leaves nothing.
+    for pixels in (4, 11):
+        x, y = spot(page, *middle(RIGHT_CAT))
+        page.mouse.move(x, y)
+        page.mouse.down()
+        page.mouse.move(x + pixels, y + pixels)
+        page.mouse.up()
+        if pixels == 4:
+            wrong = chosen_box(page)
+            page.keyboard.press("Escape")
+    assert ask(server, "GET", cats.session)["round"] == 0
+    page.mouse.click(*spot(page, *middle(RIGHT_CAT)))
+    press(page, "Delete box")
+    rejected = (False, near(wrong))
+    expect_marks(server, cats.session, cats.two, [rejected])
+
+    page.mouse.click(*spot(page, *middle(LEFT_CAT)))
+    guess = chosen_box(page)
+    drag_box(page, [*middle(guess), *shifted(middle(guess), 0.04, 0.03)])
+    moved = shifted(guess, 0.04, 0.03, 0.04, 0.03)
+    expect_marks(server, cats.session, cats.two, [rejected, (True, near(moved))])
+    drag_box(page, [*moved[2:], *shifted(moved[2:], -0.05, -0.05)])
+    smaller = shifted(moved, 0, 0, -0.05, -0.05)
+    expect_marks(server, cats.session, cats.two, [rejected, (True, near(smaller))])
+    press(viewer(page), "Undo")
+    expect_marks(server, cats.session, cats.two, [rejected, (True, near(moved))])
+    assert part_of(saved_box(page), page.locator(".surface")) == near(moved)
+
     drag_box(page, SECOND, let_go=False)
     page.keyboard.press("Escape")
     page.mouse.up()
-    drag_box(page, FIRST)
-    expect(saved_box(page)).to_be_visible()
-    assert marks_on(server, session, wide) == [(True, near(FIRST))]
-    press(viewer(page), "Undo")
-    wait_until(lambda: marks_on(server, session, wide) == [(True, box)])
+    drag_box(page, GROUND)
+    expect(saved_box(page)).to_have_count(2)
+    page.reload()
+    expect(viewer(page).locator(".shape.own")).to_have_count(2)
+    expect(boxes(page, "guess")).to_have_count(0)
+    page.mouse.click(*spot(page, *middle(GROUND)))
+    page.keyboard.press("Delete")
+    expect_marks(server, cats.session, cats.two, [rejected, (True, near(moved))])
 
+    page.keyboard.press("y")
     press(viewer(page), "Wrong")
     expect(button(viewer(page), "Wrong")).to_have_attribute("aria-pressed", "true")
-    assert marks_on(server, session, wide) == [(False, None)]
+    assert marks_on(server, cats.session, cats.two) == [rejected, (False, None)]
     drag_box(page, SECOND)
-    expect(saved_box(page)).to_be_visible()
-    assert marks_on(server, session, wide) == [(True, near(SECOND))]
-    press(viewer(page), "Right")
-    expect(tile(page, wide)).to_be_attached()
-    assert marks_on(server, session, wide) == []
+    expect_marks(server, cats.session, cats.two, [rejected, (True, near(SECOND))])
 
 
 @pytest.mark.usefixtures("routing")
-def test_boxes_drawn_during_an_outage_replace_each_other_after_a_reload(page, server, ids):
-    session, wide = search_for_the_cat(page, server, ids), ids["wide"]
-    open_large(page, wide)
+def test_boxes_drawn_and_moved_during_an_outage_outlast_a_reload(page, server, cats):
+    session, two = cats.session, cats.two
+    page.goto(f"{server.url}/{session}?picture={two}")
+    expect(boxes(page, "guess")).to_have_count(2)
     page.route("**/feedback", lambda route: route.abort())
-    drag_box(page, FIRST)
+    drag_box(page, GROUND)
     drag_box(page, SECOND)
-    expect(page.locator("#unsaved")).to_contain_text("2 marks not saved yet")
+    page.mouse.click(*spot(page, *middle(SECOND)))
+    drag_box(page, [*middle(SECOND), *shifted(middle(SECOND), 0.05, 0)])
+    expect(page.locator("#unsaved")).to_contain_text("3 changes not saved yet")
     page.reload()
-    assert part_of(viewer(page).locator(".box.unsaved"), page.locator(".surface")) == near(SECOND)
+    expect(boxes(page, "unsaved")).to_have_count(2)
     page.unroute("**/feedback")
-    expect(saved_box(page)).to_be_visible()
-    assert marks_on(server, session, wide) == [(True, near(SECOND))]
+    expect(saved_box(page)).to_have_count(2)
+    moved = shifted(SECOND, 0.05, 0, 0.05, 0)
+    assert marks_on(server, session, two) == [(True, near(GROUND)), (True, near(moved))]
 
     with frozen(server):
         drag_box(page, FIRST)
         page.keyboard.press("n")
         expect(page.locator("#unsaved")).to_be_visible()
-    expect(examples(page, "Wrong")).to_have_count(1)
-    assert marks_on(server, session, wide) == [(False, None)]
+    expect_marks(server, session, two, [(False, None)])
 
 
 def test_a_correction_on_a_concepts_page_takes_the_box_back(page, server, ids):
@@ -197,111 +255,141 @@ def test_a_correction_on_a_concepts_page_takes_the_box_back(page, server, ids):
     assert marks_on(server, f"sessions/{session}", ids["wide"]) == [(False, None)]
 
 
-def test_clicking_an_object_searches_for_the_region_that_was_shown(page, server, ids):
+def test_a_click_outlines_and_only_the_button_searches(page, server, cats):
     page.goto(server.url)
     # The second click lands on the large picture, and is not meant for it.
-    tile(page, ids["coffee"]).dblclick(delay=150)
-    expect(page.locator("#viewer-hint")).to_contain_text("Click an object to search for it")
+    tile(page, cats.mixed).dblclick(delay=150)
+    expect(page.locator("#viewer-hint")).to_contain_text("Click an object to outline it")
     wait_for_polls(page, 1)
-    assert ask(server, "GET", "sessions")["total"] == 0
+    expect(viewer(page).locator(".dot, .box")).to_have_count(0)
 
-    page.mouse.move(*spot(page, 0.55, 0.4))
-    shown = part_of(viewer(page).locator(".box.pointing"), page.locator(".surface"))
-    assert shown[0] < 0.55 < shown[2] and shown[1] < 0.4 < shown[3]
+    with page.expect_response("**/objects") as reply:
+        page.mouse.click(*spot(page, *middle(CUP)))
+    choices, shown = [each["box"] for each in reply.value.json()["items"]], []
+    expect(viewer(page).locator(".shape.draft")).to_be_visible()
+    for _ in choices:
+        shown.append(chosen_box(page))
+        page.mouse.click(*spot(page, *middle(CUP)))
+    assert len(choices) > 1 and all(near(each) in shown for each in choices)
+    assert ask(server, "GET", "sessions")["total"] == 1
     with page.expect_request("**/sessions") as sent:
-        page.mouse.click(*spot(page, 0.55, 0.4))
+        press(page, "Find this part")
     [crop] = sent.value.post_data_json["crops"]
-    assert (crop["id"], crop["box"]) == (ids["coffee"], near(shown))
-    assert crop["box"] in ask(server, "GET", f"images/{crop['id']}/regions")["frames"][0]["boxes"]
+    assert (crop["id"], crop["box"]) == (cats.mixed, choices[0])
     expect(examples(page, "Right")).to_have_count(1)
     page.go_back()
     expect(page).to_have_url(f"{server.url}/")
 
-    # Between the regions too, a click has something to search for.
-    open_large(page, ids["wide"])
-    boxes = ask(server, "GET", f"images/{ids['wide']}/regions")["frames"][0]["boxes"]
-    middles = [(x / 16, y / 16) for x in range(1, 16) for y in range(1, 16)]
-    x, y = next(
-        (x, y)
-        for x, y in middles
-        if not any(a - 0.01 < x < c + 0.01 and b - 0.01 < y < d + 0.01 for a, b, c, d in boxes)
-    )
-    page.mouse.move(*spot(page, x, y))
-    shown = part_of(viewer(page).locator(".box.pointing"), page.locator(".surface"))
-    assert shown[0] < x < shown[2] and shown[1] < y < shown[3]
-
     # Outside a search there is nothing to teach, so a drag only chooses a part.
+    open_large(page, cats.two)
     drag_box(page, FIRST)
     with page.expect_request("**/sessions") as sent:
-        press(page, "Find this part")
+        page.keyboard.press("s")
     assert sent.value.post_data_json["crops"][0]["box"] == near(FIRST)
     expect(page).to_have_url(SESSION_URL)
 
-
-def test_boxes_and_objects_by_keyboard(page, server, ids):
-    session, tall = search_for_the_cat(page, server, ids), ids["tall"]
-    [box] = [each["box"] for each in ask(server, "GET", session)["results"] if each["id"] == tall]
-    open_large(page, tall)
-    page.keyboard.press("b")
-    expect(examples(page, "Right")).to_have_count(2)
-    page.goto(f"{server.url}/{session}?picture={tall}")
-    expect(saved_box(page)).to_be_visible()
-    expect(page.get_by_role("link", name="Original")).to_be_visible()
-    for key in ("c", "ArrowUp", "y"):
-        page.keyboard.press(key)
-    expect(viewer(page)).to_be_hidden()
-    raised = [box[0], box[1] - 0.025, box[2], box[3] - 0.025]
-    assert marks_on(server, session, tall) == [(True, pytest.approx(raised))]
-
-    open_large(page, ids["wide"])
-    with page.expect_request_finished(lambda request: request.url.endswith("/sessions")) as sent:
-        for key in "oos":
-            page.keyboard.press(key)
-    regions = ask(server, "GET", f"images/{ids['wide']}/regions")["frames"][0]["boxes"]
-    second = sorted(regions, key=lambda box: (box[1], box[0]))[1]
-    assert sent.value.post_data_json["crops"][0]["box"] == second
+    # In a search, a click marks nothing until it is accepted.
+    page.goto(f"{server.url}/{cats.session}?picture={cats.mixed}")
+    expect(boxes(page, "guess")).to_have_count(1)
+    page.mouse.click(*spot(page, *middle(CUP)))
+    expect(boxes(page, "draft")).to_have_count(1)
+    assert marks_on(server, cats.session, cats.mixed) == []
+    press(page, "Accept boxes")
+    expect(page.locator("#viewer-name")).to_have_text("3.jpg")
+    [(_, cat), cup] = marks_on(server, cats.session, cats.mixed)
+    assert (cat[2] < 0.5, cup) == (True, (True, choices[0]))
 
 
-def test_a_finger_swipes_draws_and_taps(open_tab, server, ids):
+def test_boxes_by_keyboard(page, server, cats):
+    def keys(*names):
+        for name in names:
+            page.keyboard.press(name)
+
+    page.clock.install()
+    page.goto(f"{server.url}/{cats.session}?picture={cats.two}")
+    expect(boxes(page, "guess")).to_have_count(2)
+    stop_timers(page)
+    keys("o")
+    left = chosen_box(page)
+    keys("ArrowRight", "ArrowRight", "ArrowRight", "Shift+ArrowUp", "Shift+ArrowUp", "o")
+    right, moved = chosen_box(page), (True, near(shifted(left, 0.03, 0, 0.03, -0.02)))
+    keys("Delete")
+    expect_marks(server, cats.session, cats.two, [moved, (False, near(right))])
+    assert ask(server, "GET", cats.session)["round"] == 2
+
+    # A box that is added, moved over the cat and outlined there.
+    keys("c", *["ArrowRight"] * round(100 * middle(RIGHT_CAT)[0] - 50), "l")
+    expect(viewer(page).locator(".shape.draft")).to_be_visible()
+    first = chosen_box(page)
+    keys("l")
+    assert chosen_box(page) != first
+    keys("z")
+    expect(boxes(page, "draft")).to_have_count(0)
+    keys("z")
+    expect(boxes(page, "guess")).to_have_count(1)
+    keys("b")
+    expect_marks(server, cats.session, cats.two, [moved, (True, near(right))])
+
+
+def test_a_finger_swipes_draws_taps_moves_and_resizes(open_tab, server, cats):
     page = open_tab(**NARROW_PHONE)
     page.clock.install()
-    session = search_for_the_cat(page, server, ids)
+    page.goto(f"{server.url}/{cats.session}")
+    expect(tiles(page)).to_have_count(2)
     expect_fit(page.locator("#app"))
-    first, second = shown_ids(page)[:2]
+    first, second = shown_ids(page)
     touch = page.context.new_cdp_session(page)
 
     def finger(step, *points):
         places = [dict(zip("xy", spot(page, *point), strict=True)) for point in points]
         touch.send("Input.dispatchTouchEvent", {"type": f"touch{step}", "touchPoints": places})
 
+    def slide(start, end, hold=0):
+        finger("Start", start)
+        page.clock.run_for(hold)
+        finger("Move", middle([*start, *end]))
+        finger("Move", end)
+        finger("End")
+
     open_large(page, first)
+    expect(boxes(page, "guess").first).to_be_visible()
     expect_fit(viewer(page))
-    assert ask(server, "GET", "sessions")["total"] == 1
     # Or a finger that the machine is slow to move would be taken for one that rests.
     stop_timers(page)
-    finger("Start", (0.9, 0.5))
-    finger("Move", (0.1, 0.6))
-    finger("End")
+    slide((0.9, 0.5), (0.1, 0.6))
     expect(page).to_have_url(re.compile(f"picture={second}$"))
     expect(page.locator("#viewer-hint")).to_contain_text("Tap an object")
 
-    box = [0.1, 0.2, 0.9, 0.9]
-    finger("Start", box[:2])
-    page.clock.run_for(HOLD_MS)
-    expect(page.locator(".surface")).to_have_attribute("data-doing", "drawing")
-    finger("Move", (0.15, 0.6))
-    finger("Move", box[2:])
-    finger("End")
-    expect(saved_box(page)).to_be_visible()
+    slide((0.1, 0.1), (0.6, 0.9), HOLD_MS)
+    expect_marks(server, cats.session, second, [(True, near([0.1, 0.1, 0.6, 0.9]))])
+    page.touchscreen.tap(*spot(page, 0.15, 0.85))
+    expect(button(page, "Delete box")).to_be_visible()
+    expect_fit(viewer(page))
+    slide((0.3, 0.5), (0.6, 0.5))
+    expect_marks(server, cats.session, second, [(True, near([0.4, 0.1, 0.9, 0.9]))])
+    slide((0.4, 0.1), (0.6, 0.3))
+    expect_marks(server, cats.session, second, [(True, near([0.6, 0.3, 0.9, 0.9]))])
+    button(page, "Delete box").tap()
+    expect_marks(server, cats.session, second, [])
+    page.touchscreen.tap(*spot(page, 0.5, 0.97))
+    expect(boxes(page, "draft")).to_have_count(1)
     expect(page).to_have_url(re.compile(f"picture={second}$"))
-    assert marks_on(server, session, first) == []
-    assert marks_on(server, session, second) == [(True, near(box))]
+    assert marks_on(server, cats.session, first) == []
     assert ask(server, "GET", "sessions")["total"] == 1
 
-    page.touchscreen.tap(*spot(page, 0.5, 0.5))
-    expect(page).to_have_title("Pictures like these · likethese")
-    expect(viewer(page)).to_be_hidden()
-    assert ask(server, "GET", "sessions")["total"] == 2
+
+@pytest.mark.usefixtures("routing")
+def test_a_download_and_rough_outlines_are_told_of(page, server, cats):
+    def answer_with(**fields):
+        return lambda route: route.fulfill(json=route.fetch().json() | fields)
+
+    page.route("**/v1/jobs", answer_with(download=0.4))
+    page.route("**/objects", answer_with(rough=True))
+    page.goto(f"{server.url}/{cats.session}?picture={cats.two}")
+    expect(viewer(page).locator("#download")).to_contain_text("40%")
+    expect(page.locator("#viewer-hint")).to_contain_text("Rough outlines")
+    page.unroute_all(behavior="ignoreErrors")
+    expect(page.locator("#download")).to_have_count(0)
 
 
 def test_the_grid_keeps_still_while_pictures_gain_their_regions(page, tmp_path):

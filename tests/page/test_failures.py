@@ -179,7 +179,7 @@ def test_a_typed_tag_and_a_crop_outlast_a_failure(page, server):
     with page.expect_request("**/sessions") as sent:
         press(page, "Find this part")
     box = sent.value.post_data_json["crops"][0]["box"]
-    assert box == pytest.approx([0.225, 0.25, 0.725, 0.75])
+    assert box == pytest.approx([0.24, 0.25, 0.74, 0.75])
     expect(page).to_have_url(SESSION_URL)
 
 

@@ -28,8 +28,9 @@ def test_a_session_by_keyboard_alone(page, server):
     with page.expect_request("**/feedback") as sent:
         press_keys(page, "Home", "Enter", "c", "ArrowLeft", "Shift+ArrowDown", "y")
     box = sent.value.post_data_json["crops"][0]["box"]
-    assert box == pytest.approx([0.225, 0.25, 0.725, 0.775])
+    assert box == pytest.approx([0.24, 0.25, 0.74, 0.76])
     expect(examples(page, "Right")).to_have_count(3)
+    press_keys(page, "Escape")
     expect(page.locator("#grid .open:focus")).to_have_count(1)
 
     press_keys(page, "Control+s")
@@ -46,6 +47,42 @@ def test_marking_in_the_large_view_goes_on_to_the_next_picture(page, server):
         expect(tiles(page)).to_have_count(left)
         expect(page.locator("#viewer-name")).not_to_have_text(marked)
     press_keys(page, "n")
+    expect(page.locator("#viewer")).to_be_hidden()
+
+
+def test_undo_in_the_large_view_returns_to_the_picture_that_it_restores(page, server):
+    ids = add_noise(server, 5)
+    open_session(page, server, positives=ids[:1])
+    name, marked = page.locator("#viewer-name"), []
+    press_keys(page, "Home", "Enter")
+    for key in "ny":
+        marked.append(name.text_content())
+        press_keys(page, key)
+        expect(name).not_to_have_text(marked[-1])
+    press_keys(page, "z")
+    expect(name).to_have_text(marked[1])
+    expect(tiles(page)).to_have_count(3)
+    # And to one that was marked before this page was loaded.
+    page.reload()
+    expect(tiles(page)).to_have_count(3)
+    press_keys(page, "z")
+    expect(name).to_have_text(marked[0])
+    expect(tiles(page)).to_have_count(4)
+
+
+def test_help_saving_and_the_tag_field_leave_the_large_view_open(page, server):
+    ids = add_noise(server, 3)
+    open_session(page, server, positives=ids[:1])
+    press_keys(page, "Home", "Enter")
+    page.get_by_label("Add a tag").fill("half")
+    press_keys(page, "Escape", "?")
+    expect(sheet(page)).to_contain_text("Keyboard shortcuts")
+    expect(page.get_by_label("Add a tag")).to_have_value("half")
+    press_keys(page, "Escape", "Control+s")
+    expect(sheet(page).get_by_label("Name")).to_be_focused()
+    page.keyboard.type("specks\n")
+    expect(page.locator("#viewer #toast")).to_contain_text("Saved “specks”")
+    press_keys(page, "Escape")
     expect(page.locator("#viewer")).to_be_hidden()
 
 

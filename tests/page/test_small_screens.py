@@ -21,6 +21,16 @@ from tests.page.driving import (
     tiles,
 )
 
+COVERED = """() => {
+    const parts = [...document.querySelectorAll(".stage :is(button, #toast, #viewer-hint)")];
+    const meet = (a, b) =>
+        a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+    const area = (part) => part.getBoundingClientRect();
+    return parts
+        .filter((one) => parts.some((other) => one !== other && meet(area(one), area(other))))
+        .map((part) => part.ariaLabel ?? part.id);
+}"""
+
 
 def test_a_tap_outside_a_menu_only_closes_it(phone, server):
     ids = add_photos(server)
@@ -54,12 +64,18 @@ def test_every_control_is_on_the_screen_and_large_enough_for_a_finger(size, open
     press(sheet(page), "Cancel")
 
     page.goto(f"{page.url}?picture={ids['rocket'][0]}")
-    press(page, "Crop")
+    press(page, "Add box")
     expect(page.get_by_role("link", name="Original")).to_be_attached()
     expect_fit(page.locator("#viewer"))
-    for name in ("Right", "Wrong", "Find this part", "Cancel"):
+    for name in ("Right", "Wrong part", "Find this part", "Accept box", "Delete box"):
         expect(button(page.locator("#viewer"), name)).to_be_in_viewport(ratio=1)
-    assert page.locator(".cropper").bounding_box()["height"] > 0.85 * min(size)
+    assert page.locator(".surface").bounding_box()["height"] > 0.85 * min(size)
+
+    page.keyboard.press("Control+s")
+    page.get_by_label("Name").fill("cats")
+    press(sheet(page), "Save")
+    page.wait_for_function("() => document.querySelector('#viewer #toast')?.textContent")
+    assert page.evaluate(COVERED) == []
 
     press(page, "Close")
     with page.expect_file_chooser() as chooser:

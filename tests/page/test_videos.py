@@ -18,6 +18,7 @@ from tests.page.driving import (
     expect_fit,
     open_session,
     press,
+    select,
     spot,
     tile,
     tiles,
@@ -62,10 +63,11 @@ def test_a_video_opens_at_its_match_and_is_taught_and_searched_where_it_rests(pa
     cell, time = tile(page, result["id"]), result["time"]
     expect(cell.locator(".time")).to_have_text(f"at 0:0{int(time)}")
     expect(cell.locator("img")).to_have_attribute("src", re.compile(rf"time={time:g}$"))
+    sought = {"session_id": int(session.split("/")[1]), "time": time}
     cell.locator(".open").click()
     expect_player_at(page, time)
-    outline, player = viewer(page).locator(".box.match"), viewer(page).locator("video")
-    expect(outline).to_be_visible()
+    outline, player = viewer(page).locator(".box.guess"), viewer(page).locator("video")
+    expect(outline.first).to_be_visible()
 
     press(page, "Play")
     expect(outline).to_have_count(0)
@@ -79,10 +81,11 @@ def test_a_video_opens_at_its_match_and_is_taught_and_searched_where_it_rests(pa
 
     press(page, f"Match at 0:0{int(time)}")
     expect_player_at(page, time)
-    press(page, "Accept box")
+    [found] = ask(server, "POST", f"images/{result['id']}/objects", **sought)["items"][:1]
+    viewer(page).locator(".accept").click()
     expect(viewer(page)).to_be_hidden()
-    mark = ask(server, "GET", session)["marks"][-1]
-    assert (mark["box"], mark["time"]) == (result["box"], time)
+    marks = ask(server, "GET", session)["marks"]
+    assert (marks[1]["box"], marks[1]["time"]) == (found["box"], time)
 
     examples(page, "Right").first.locator(".open").click()
     expect_player_at(page, time)
@@ -92,16 +95,35 @@ def test_a_video_opens_at_its_match_and_is_taught_and_searched_where_it_rests(pa
     drag_box(page, [0.1, 0.1, 0.6, 0.6])
     expect(viewer(page).locator(".box.own:not(.unsaved)")).to_be_visible()
     marks = ask(server, "GET", session)["marks"]
-    assert [mark["time"] for mark in marks if mark["image_id"] == result["id"]] == [65]
+    assert [mark["time"] for mark in marks[-2:]] == [time, 65]
 
     player.evaluate("video => { video.currentTime = 1.25 }")
     expect_frame(page, 1.25)
-    with page.expect_request("**/sessions") as sent:
+    with page.expect_response(lambda reply: "point" in (reply.request.post_data or "")) as outlined:
         page.mouse.click(*spot(page, 0.5, 0.5))
-    [crop] = sent.value.post_data_json["crops"]
-    first = ask(server, "GET", f"images/{result['id']}/regions")["frames"][0]
-    assert crop["time"] == 1.25 and crop["box"] in first["boxes"]
+    with page.expect_request("**/sessions") as sent:
+        press(page, "Find this part")
+    [crop], first = sent.value.post_data_json["crops"], outlined.value.json()["items"][0]
+    assert (crop["time"], crop["box"], first["time"]) == (1.25, first["box"], 1.25)
     expect(page.locator("video")).to_have_count(0)
+
+
+@pytest.mark.parametrize("where", ["tile", "large view", "selection"])
+def test_a_video_that_is_marked_right_keeps_its_moment(where, page, region_server):
+    session, result = search_for_the_cat(page, region_server)
+    scope, time = tile(page, result["id"]), result["time"]
+    if where == "large view":
+        scope.locator(".open").click()
+        scope = viewer(page)
+    press(select(page, result["id"]) if where == "selection" else scope, "Right")
+    expect(examples(page, "Right")).to_have_count(2)
+    expect(viewer(page)).to_be_hidden()
+    assert ask(region_server, "GET", session)["marks"][-1]["time"] == time
+    examples(page, "Right").first.locator(".open").click()
+    expect_frame(page, time)
+    # The frame is right, which does not make all of it the object.
+    expect(viewer(page).locator(".box.guess").first).to_be_visible()
+    expect(viewer(page).locator(".box.own")).to_have_count(0)
 
 
 @pytest.mark.parametrize("options", UNPLAYABLE.values(), ids=UNPLAYABLE)
@@ -114,13 +136,13 @@ def test_a_video_that_cannot_play_is_stepped_through(options, open_tab, region_s
     expect(viewer(page)).to_contain_text("Cannot play here")
     expect(page.locator("#viewer-hint")).to_contain_text("Tap an object")
     expect_frame(page, result["time"])
-    expect(viewer(page).locator(".box.match")).to_be_visible()
+    expect(viewer(page).locator(".box.guess").first).to_be_visible()
     expect_fit(viewer(page))
 
     button(page, "Later frame").tap()
     later = times[times.index(result["time"]) + 1]
     expect_frame(page, later)
-    expect(viewer(page).locator(".box.match")).to_have_count(0)
+    expect(viewer(page).locator(".box.guess")).to_have_count(0)
     page.reload()
     expect_frame(page, later)
     expect(page.locator("#viewer-hint")).to_contain_text("Tap an object")

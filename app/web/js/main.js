@@ -6,7 +6,9 @@ import { routeOf } from "./state/address.js";
 import { followPicture } from "./state/details.js";
 import { toast } from "./state/messages.js";
 import { navigate, startNavigation } from "./state/navigation.js";
+import { followObjects } from "./state/objects.js";
 import { resumeOutbox } from "./state/outbox.js";
+import { followReview } from "./state/outlines.js";
 import { followRoute } from "./state/results.js";
 import { state, watch } from "./state/store.js";
 import { keepInStep } from "./state/sync.js";
@@ -58,6 +60,8 @@ document.addEventListener("click", (event) => {
 startNavigation();
 followRoute();
 followPicture();
+followObjects();
+followReview();
 watch(closeSheets, () => [state.visit, state.route.picture]);
 setUpMenus();
 setUpIntake();

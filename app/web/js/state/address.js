@@ -1,5 +1,5 @@
 // URLs, and the routes that they stand for:
-// `{screen, id, filter, show, sort, year, picture, time}`.
+// `{screen, id, filter, show, sort, year, review, picture, time}`.
 
 import { COLLECTION, DEFAULT_COLLECTION, withQuery } from "../api.js";
 import { isFilter } from "./filter.js";
@@ -40,9 +40,10 @@ const naming = (collection) => (collection === DEFAULT_COLLECTION ? {} : { colle
 
 export const libraryOf = (collection) => withQuery("/", naming(collection));
 
-export function urlOf({ screen, id, filter, show, sort, year, picture, time }) {
+export function urlOf({ screen, id, filter, show, sort, year, review, picture, time }) {
   const query = { ...naming(COLLECTION), filter, show: show === "ranking" ? null : show };
   if (sort && sort !== "added") Object.assign(query, { sort, year });
+  if (review) query.review = "outlines";
   if (picture !== undefined) Object.assign(query, { picture, time });
   return withQuery(PATHS[screen].replace("ID", id), query);
 }
@@ -56,6 +57,7 @@ export function routeOf({ pathname, search }) {
   const route = { screen, id: id ? Number(id) : null };
   if (/^\d+$/.test(query.get("picture"))) route.picture = Number(query.get("picture"));
   if (/^\d+(\.\d+)?$/.test(query.get("time"))) route.time = Number(query.get("time"));
+  if (screen === "concept" && query.get("review") === "outlines") route.review = true;
   if (screen === "session") {
     route.show = Object.hasOwn(SHOWS, query.get("show")) ? query.get("show") : "ranking";
   }

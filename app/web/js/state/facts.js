@@ -33,6 +33,10 @@ export function wantsPartitions(sessionId) {
 export const openConcept = () =>
   state.route.screen === "concept" ? state.concepts.find(({ id }) => id === state.route.id) : null;
 
+/** Whether the large view is checking the open concept's outlines. */
+export const inReview = () =>
+  Boolean(state.route.review && state.stats && canWrite() && openConcept());
+
 /** The concept that was saved from a session. */
 export const conceptOf = (sessionId) =>
   state.concepts.find(({ session_id }) => session_id === sessionId);

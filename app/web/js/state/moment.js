@@ -1,6 +1,5 @@
-// Where the open video rests, and the regions that the open picture has there.
+// Where the open video rests.
 
-import { inAudit } from "./facts.js";
 import { setMoment } from "./navigation.js";
 import { state } from "./store.js";
 
@@ -9,7 +8,7 @@ const SAME_FRAME = 0.008;
 
 export const isSameMoment = (one, other) => Math.abs((one ?? 0) - (other ?? 0)) < SAME_FRAME;
 
-/** The sampled frames as `{time, boxes}`; a still has at most one. */
+/** The sampled frames as `{time}`; a still has at most one. */
 export const sampledFrames = () =>
   (state.details?.id === state.route.picture && state.details?.frames) || [];
 
@@ -26,9 +25,9 @@ export function frameNumberAt(time) {
   return Math.max(0, sampledFrames().findLastIndex(isReached));
 }
 
-/** An audit's pictures are only to be looked at. */
-export const regionsAt = (time) =>
-  (!inAudit() && sampledFrames()[frameNumberAt(time)]?.boxes) || [];
+/** Whether the frame on screen is the one that matched, as a still's always is. */
+export const restsOn = (match, time) =>
+  Boolean(match) && !state.moving && isSameMoment(match.time ?? sampledFrames()[0]?.time, time);
 
 /** Goes to the sampled frame after (1) or before (-1) `time`. */
 export function stepFrom(time, step) {

@@ -8,7 +8,9 @@ import { recall, remember } from "./stored.js";
 /** Settles when a step back that the page has asked for is done. */
 let steppingBack = null;
 
-const NOTHING_OPEN = { crop: null, pointed: null, moving: false, unplayable: null };
+const NOTHING_OPEN = { chosen: null, pointed: null, moving: false, unplayable: null };
+
+const isLarge = () => state.route.picture !== undefined || state.route.review;
 
 function readUrl(firstPage = null) {
   if (!history.state?.visit) history.replaceState({ visit: uniqueKey() }, "");
@@ -32,14 +34,16 @@ export async function navigate(route, { replace = false, firstPage } = {}) {
 }
 
 /** However many pictures are stepped through, one Back closes the large view. */
-export async function openPicture(picture, time) {
+export async function openPicture(picture, time, review = state.route.review) {
   if (steppingBack) await steppingBack;
-  const url = urlOf({ ...state.route, picture, time });
-  if (state.route.picture === undefined) {
+  const url = urlOf({ ...state.route, review, picture, time });
+  if (!isLarge()) {
     history.pushState({ visit: state.visit, overGrid: true }, "", url);
   } else history.replaceState(history.state, "", url);
   readUrl();
 }
+
+export const openReview = () => openPicture(undefined, undefined, true);
 
 /** Of the open video. */
 export function setMoment(time) {
@@ -50,8 +54,8 @@ export function setMoment(time) {
 }
 
 export function closePicture() {
-  if (steppingBack || state.route.picture === undefined) return;
-  const route = { ...state.route, picture: undefined, time: undefined };
+  if (steppingBack || !isLarge()) return;
+  const route = { ...state.route, review: undefined, picture: undefined, time: undefined };
   if (history.state.overGrid) {
     steppingBack = new Promise((done) => addEventListener("popstate", done, { once: true }));
     history.back();

@@ -4,8 +4,10 @@
 import { Problem, SECONDS, call, get, pause, uniqueKey, withQuery } from "../api.js";
 import { counted } from "../wording.js";
 import { inAudit, inSession, isOwnBox, wantsPartitions } from "./facts.js";
+import { isSameBox } from "./geometry.js";
 import { onThoseLeft, report } from "./gone.js";
 import { PAGE } from "./listing.js";
+import { isSameMoment } from "./moment.js";
 import { reload } from "./results.js";
 import { state, until, update } from "./store.js";
 import { recall, remember } from "./stored.js";
@@ -30,7 +32,8 @@ function setOutbox(outbox) {
 /**
  * A change is `{session, kind, body}`, where `kind` is "feedback", "undo" or "options". A judgement
  * has `ids` too, the `field` of the body that they go in, and `dropsBoxes` if it takes back the boxes
- * given for them; or, in place of a `field`, those that are `right`, the rest being wrong. With a
+ * given for them; or, in place of a `field`, those that are `right`, the rest being wrong. A change
+ * of one picture's boxes has an `edit`, and its `dropsBoxes` lists those that it takes back. With a
  * `concept`, that is saved again afterwards. Options lead back to the top of the screen, unless the
  * change `keepsPlace`. Resolves, to whether it was saved, once the screen shows it.
  */
@@ -113,11 +116,12 @@ function knownRound(session) {
 export const ownRounds = (visit) => state.ownRounds.filter((round) => round.visit === visit);
 
 /** Notes what Undo can take back, once the server has taken a change. */
-function noteRound({ kind, visit, ids, field, body }, { marks, round }) {
+function noteRound({ body, ...change }, { marks, round }) {
+  const { kind, visit, ids, field } = change;
   const isMarking = body?.crops || body instanceof FormData || (ids && field !== "forget");
   const isOwn = (mark) => (ids ? ids.includes(mark.image_id) : mark.round === round);
   const mark = isMarking ? marks.findLast(isOwn)?.id : undefined;
-  if (kind === "feedback") update({ ownRounds: [...state.ownRounds, { visit, mark }] });
+  if (kind === "feedback") update({ ownRounds: [...state.ownRounds, { visit, change, mark }] });
 }
 
 /**
@@ -126,7 +130,8 @@ function noteRound({ kind, visit, ids, field, body }, { marks, round }) {
  */
 function nameUndoneRound(change) {
   const { mark } = ownRounds(change.visit).at(-1) ?? {};
-  const { version } = knownRound(change.session) || {};
+  const isLast = lastReply?.id === change.session;
+  const { version } = knownRound(change.session) || (isLast ? lastReply : {});
   if (mark === undefined && version === undefined) throw new Problem("Nothing was undone.");
   change.meant = mark === undefined ? { version } : { mark };
   setOutbox([...state.outbox]);
@@ -140,9 +145,14 @@ async function nameDroppedBoxes(change, seconds) {
   const { session } = change;
   const { marks } =
     knownRound(session) || (await get(`/v1/sessions/${session}`, { limit: 1 }, { seconds }));
-  const ids = new Set(change.ids);
-  const boxes = marks.filter((mark) => isOwnBox(mark) && ids.has(mark.image_id));
-  change.body = { ...change.body, forget_marks: boxes.map(({ id }) => id) };
+  const { edit, dropsBoxes } = change;
+  const ids = new Set(edit ? [edit.id] : change.ids);
+  const isNamed = (mark) => (each) =>
+    isSameBox(each.box, mark.box) && isSameMoment(each.time, mark.time);
+  const isDropped = (mark) => ids.has(mark.image_id) && (!edit || dropsBoxes.some(isNamed(mark)));
+  const listed = marks.filter((mark) => isOwnBox(mark) && isDropped(mark)).map(({ id }) => id);
+  const known = edit ? dropsBoxes.flatMap(({ mark_id }) => mark_id ?? []) : [];
+  change.body = { ...change.body, forget_marks: [...new Set([...listed, ...known])] };
   change.dropsBoxes = false;
   setOutbox([...state.outbox]);
 }

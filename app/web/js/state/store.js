@@ -10,6 +10,8 @@ export const state = {
   canCreate: false,
   stats: null,
   jobs: [],
+  /** The share done of a model's download, or null. */
+  download: null,
   concepts: [],
   /** The latest sessions, and how many there are. */
   searches: { items: [], total: 0 },
@@ -35,14 +37,20 @@ export const state = {
   selected: new Set(),
   /** Whether the next export is to say where its pictures were taken. */
   exportsPlaces: false,
-  /** The rounds that this tab has given, for Undo: `{visit, mark}`, with one of its marks' ids. */
+  /** The rounds that this tab has given, for Undo: `{visit, change, mark}`, with one mark's id. */
   ownRounds: [],
   /** The open picture: `{id, image, frames}`, or `{id, problem}`. */
   details: null,
-  /** While the open picture is being cropped: `{box, working}`. */
-  crop: null,
-  /** The region under the pointer, or the box being drawn: `{box, drawing}`, or null. */
+  /** Boxes that are outlined and not accepted: see boxing.js. */
+  drafts: [],
+  /** The box of the open picture that has handles. */
+  chosen: null,
+  /** A `{point}` that is being outlined, or a `{box, drawing, moves}` on its way to its place. */
   pointed: null,
+  /** Whether the last outlines were made without the model that draws them well. */
+  rough: false,
+  /** While outlines are reviewed: `{concept, items, seen, counts}`. */
+  review: null,
   /** Whether the open video has left the URL's moment, by playing or seeking. */
   moving: false,
   /** The open video's id, if the browser cannot play it. */

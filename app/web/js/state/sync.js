@@ -27,7 +27,7 @@ function updateChanged(values) {
 /** Nothing waits for it, as a server's first count of a large collection takes a while. */
 function refreshJobs() {
   counting ??= get("/v1/jobs", {}, { retries: false })
-    .then(({ items }) => updateChanged({ jobs: items }))
+    .then(({ items, download }) => updateChanged({ jobs: items, download }))
     .catch(() => {}) // Whatever makes it fail, the poll will tell of.
     .finally(() => (counting = null));
 }

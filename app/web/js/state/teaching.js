@@ -3,18 +3,22 @@
 import { MOST_EXAMPLES, Problem } from "../api.js";
 import { number } from "../wording.js";
 import { FILTERED } from "./address.js";
-import { canTeach, canWrite, inSession, isOwnBox, openConcept } from "./facts.js";
+import { canTeach, canWrite, inReview, inSession, isOwnBox, openConcept } from "./facts.js";
+import { WHOLE } from "./geometry.js";
 import { PAGE } from "./listing.js";
 import { navigate } from "./navigation.js";
 import { enqueue, fieldOf, ownRounds, settle } from "./outbox.js";
 import { clearSelection } from "./selection.js";
 import { state } from "./store.js";
 
-const VERDICTS = { positives: true, negatives: false, forget: undefined };
+const VERDICTS = { positives: true, finished: true, negatives: false, forget: undefined };
+const MOST_CROPS = 64;
 
 const sessionId = () => state.round?.id ?? openConcept()?.session_id;
 const unsaved = () => state.outbox.filter(({ session }) => session === sessionId());
-const send = (change) => enqueue({ session: sessionId(), concept: openConcept()?.id, ...change });
+/** A review saves its concept at its end. */
+const send = (change) =>
+  enqueue({ session: sessionId(), concept: !inReview() && openConcept()?.id, ...change });
 const feedback = (body) => send({ kind: "feedback", body });
 
 export const canCorrect = () => Boolean(openConcept()) && canWrite();
@@ -31,16 +35,16 @@ function collectVerdicts() {
   for (const { whole, image_id, positive } of marks) {
     if (whole) byId.set(image_id, { positive, isSaved: true });
   }
-  for (const { image_id, box, time, round } of marks.filter(isOwnBox)) {
+  for (const { image_id, box, time } of marks.filter(isOwnBox)) {
     if (byId.get(image_id)?.positive === false) continue;
-    const isLatest = round === state.round.round && !unsaved().length;
-    byId.set(image_id, { positive: true, isSaved: true, own: { box, time, isLatest } });
+    byId.set(image_id, { positive: true, isSaved: true, own: { box, time } });
   }
   for (const change of unsaved()) {
     const { ids = [], body } = change;
-    const own = body?.crops && { ...body.crops[0], isLatest: change === unsaved().at(-1) };
-    for (const id of ids)
-      byId.set(id, { positive: own ? true : VERDICTS[fieldOf(change, id)], isSaved: false, own });
+    for (const id of ids) byId.set(id, { positive: VERDICTS[fieldOf(change, id)], isSaved: false });
+    for (const { id, box, time } of body?.crops?.filter(({ positive }) => positive) ?? []) {
+      byId.set(id, { positive: true, isSaved: false, own: { box, time } });
+    }
   }
   return byId;
 }
@@ -66,28 +70,71 @@ export function requireFewExamples(ids) {
   throw new Problem(`At most ${number(MOST_EXAMPLES)} pictures can be used as examples at once.`);
 }
 
-const judge = (ids, field) =>
-  send({ kind: "feedback", ids, field, dropsBoxes: field !== "positives" });
+/** What was done on this screen, saved or not, less what has been undone. */
+export function changesMade() {
+  const made = ownRounds(state.visit).map(({ change }) => change);
+  for (const change of unsaved()) {
+    if (change.kind === "undo") made.pop();
+    else if (change.kind === "feedback") made.push(change);
+  }
+  return made;
+}
+
+/** A concept's page has only its own changes to go by. */
+export function isMarkedWrong(id) {
+  if (state.round) return verdict(id)?.positive === false;
+  return changesMade().findLast(({ ids }) => ids?.includes(id))?.field === "negatives";
+}
+
+const withdraw = (ids, field) => send({ kind: "feedback", ids, field, dropsBoxes: true });
+
+/** Of `{id, time}`. A video is right for the frame at its `time`, which a crop of it keeps. */
+function markRight(places) {
+  const frames = places.filter(({ time }) => time != null).slice(0, MOST_CROPS);
+  const ids = places.filter((place) => !frames.includes(place)).map(({ id }) => id);
+  const crops = frames.map(({ id, time }) => ({ id, time, box: WHOLE, positive: true }));
+  const body = frames.length ? { crops, forget: frames.map(({ id }) => id) } : undefined;
+  const judged = ids.length ? { ids, field: "positives" } : { moment: frames[0] };
+  return send({ kind: "feedback", body, ...judged });
+}
 
 /** Gives the verdict, or withdraws it if it has been given. */
-export async function toggleVerdict(id, positive) {
+export async function toggleVerdict({ id, time }, positive) {
   const given = verdict(id);
-  if (given?.positive !== positive) await judge([id], positive ? "positives" : "negatives");
-  else if (given.isSaved) await judge([id], "forget");
+  if (given?.positive === positive) await (given.isSaved && withdraw([id], "forget"));
+  else await (positive ? markRight([{ id, time }]) : withdraw([id], "negatives"));
 }
 
 export async function judgeSelection(positive) {
-  const ids = [...state.selected];
+  const [ids, { listing }] = [[...state.selected], state];
   requireFewExamples(ids);
   clearSelection();
-  await judge(ids, positive ? "positives" : "negatives");
+  const placeOf = (id) => ({ id, time: listing.at(listing.indexOf(id))?.time });
+  await (positive ? markRight(ids.map(placeOf)) : withdraw(ids, "negatives"));
 }
 
-/** `crop` is `{id, box, time}`. A right one replaces the picture's mark and its earlier box. */
-export function addCrop(crop, positive) {
-  const body = { crops: [{ ...crop, positive }] };
-  if (!positive) return feedback(body);
-  return send({ kind: "feedback", body, ids: [crop.id], field: "forget", dropsBoxes: true });
+/**
+ * One round on the boxes of a picture. Those `added` are right, those `dropped` are the user's own
+ * and are taken back, and those `rejected` are wrong. `key` names the edit.
+ */
+export function editBoxes({ id, time }, edits) {
+  const { added = [], dropped = [], rejected = [], finishes, key } = edits;
+  const crop = (positive) => (each) => ({ id, time, box: each.box, positive });
+  const crops = [...added.map(crop(true)), ...rejected.map(crop(false))];
+  const field = finishes ? "finished" : added.length && isMarkedWrong(id) && "forget";
+  return send({
+    kind: "feedback",
+    body: crops.length ? { crops } : {},
+    ...(field && { ids: [id], field }),
+    dropsBoxes: dropped.length > 0 && dropped.map(({ polygons, ...named }) => named),
+    edit: {
+      key,
+      id,
+      time,
+      added: added.map(({ box, polygons }) => ({ box, ...(polygons && { polygons }) })),
+      removed: [...dropped, ...rejected].map(({ box }) => box),
+    },
+  });
 }
 
 export function examplesForm(files, positive, box) {
@@ -150,6 +197,15 @@ export function canUndo() {
   const steps = unsaved().map(({ kind }) => ({ feedback: 1, undo: -1, options: 0 })[kind]);
   const saved = canTeach() ? state.round.round : ownRounds(state.visit).length;
   return steps.reduce((sum, step) => sum + step, saved) > 0;
+}
+
+/** The `{id, time}` of the picture that Undo would restore, as far as that is known. */
+export function nextUndone() {
+  const last = changesMade().at(-1);
+  if (last) return last.edit ?? last.moment ?? { id: last.ids?.[0] };
+  const number = state.round?.round - unsaved().filter(({ kind }) => kind === "undo").length;
+  const { image_id: id, time } = state.round?.marks.find(({ round }) => round === number) ?? {};
+  return { id, time };
 }
 
 export async function undo() {

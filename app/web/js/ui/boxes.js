@@ -2,16 +2,13 @@
 
 import { classes, h } from "./dom.js";
 
-export const WHOLE = [0, 0, 1, 1];
+const WHOLE = [0, 0, 1, 1];
 // A square cut from anything longer would show too little of it.
 const LONGEST_FILLED = 2.2;
-const REACH = 0.1;
 
 export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const percent = (share) => `${share * 100}%`;
-const area = ([left, top, right, bottom]) => (right - left) * (bottom - top);
-
-export const isPart = (box) => Boolean(box) && area(box) < 1;
+const isPart = (box) => Boolean(box) && `${box}` !== `${WHOLE}`;
 
 export const inset = ([left, top, right, bottom]) =>
   [top, 1 - right, 1 - bottom, left].map(percent).join(" ");
@@ -20,18 +17,15 @@ export const inset = ([left, top, right, bottom]) =>
 export const boxed = (box, ...looks) =>
   isPart(box) && h("span", { class: classes("box", ...looks), style: { inset: inset(box) } });
 
-/**
- * Of the boxes round a point, the one centred nearest to it. Boxes leave gaps, and a point in one
- * gets a box of its own.
- */
-export function boxAround(boxes, [x, y]) {
-  const holds = ([left, top, right, bottom]) => left <= x && x <= right && top <= y && y <= bottom;
-  const offCentre = ([left, top, right, bottom]) =>
-    Math.hypot(x - (left + right) / 2, y - (top + bottom) / 2);
-  const [nearest] = boxes.filter(holds).sort((a, b) => offCentre(a) - offCentre(b));
-  const edges = [x - REACH, y - REACH, x + REACH, y + REACH];
-  return nearest ?? edges.map((edge) => clamp(edge, 0, 1));
+/** The shape of an object, as polygons of [x, y]. */
+export function shaded(polygons, look) {
+  const d = polygons?.map((corners) => `M${corners.join(" ")}Z`).join("");
+  const fitted = { viewBox: "0 0 1 1", preserveAspectRatio: "none", "aria-hidden": true };
+  return d && h("svg", { class: classes("shape", look), ...fitted }, h("path", { d }));
 }
+
+export const dot = ([x, y]) =>
+  h("span", { class: "dot", style: { left: percent(x), top: percent(y) } });
 
 /**
  * Lays a picture of this `shape` (width over height) over a square, filling as much of it as keeps

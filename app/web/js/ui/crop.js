@@ -3,8 +3,9 @@
 import { clamp, inset } from "./boxes.js";
 import { h } from "./dom.js";
 
-const SMALLEST = 0.02;
-const KEY_STEP = 0.025;
+const SMALLEST = 0.01;
+const KEY_STEP = 0.01;
+export const MIDDLE = [0.25, 0.25, 0.75, 0.75];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 // Each handle names the edges of the corner opposite, which stays put.
 const CORNERS = { nw: [2, 3], ne: [0, 3], sw: [2, 1], se: [0, 1] };
@@ -16,7 +17,7 @@ export const pointIn = (area, { clientX, clientY }) => [
 ];
 
 /** The box with these two corners, or null if it is too thin to mean anything. */
-export function between([x0, y0], [x, y]) {
+function between([x0, y0], [x, y]) {
   if (Math.min(Math.abs(x - x0), Math.abs(y - y0)) < SMALLEST) return null;
   return [Math.min(x, x0), Math.min(y, y0), Math.max(x, x0), Math.max(y, y0)];
 }
@@ -27,31 +28,42 @@ export function cropper(box, setBox) {
   return h("div", { key: "cropper", class: "cropper", onpointerdown }, box && outline(box));
 }
 
-function outline(box) {
+/** A box with handles. */
+export function outline(box) {
   const handles = Object.keys(CORNERS).map((corner) => h("i", { class: corner }));
-  return h("div", { class: "outline", style: { inset: inset(box) } }, handles);
+  return h("div", { key: "outline", class: "outline", style: { inset: inset(box) } }, handles);
 }
 
 export function cropByKey(event, given, setBox) {
   if (!ARROWS[event.key]) return;
   event.preventDefault();
   const [x, y] = ARROWS[event.key].map((direction) => direction * KEY_STEP);
-  const box = given ?? [0.25, 0.25, 0.75, 0.75];
+  const box = given ?? MIDDLE;
   const [left, top, right, bottom] = box;
   const resized = [clamp(right + x, left + SMALLEST, 1), clamp(bottom + y, top + SMALLEST, 1)];
   setBox(event.shiftKey ? [left, top, ...resized] : moved(box, x, y));
 }
 
+/** Which part of an `outline` a pointer went down on, if any. */
+export const gripOf = ({ target }) => target.closest(".outline") && target.className;
+
+/** The box that a drag between two points gives: `box` as it is gripped, or else a new one. */
+export function dragged(grip, box, from, to) {
+  if (!grip) return between(from, to);
+  const [x, y] = [to[0] - from[0], to[1] - from[1]];
+  if (!CORNERS[grip]) return moved(box, x, y);
+  const fixed = CORNERS[grip].map((edge) => box[edge]);
+  const held = CORNERS[grip].map((edge, axis) => clamp(box[(edge + 2) % 4] + [x, y][axis], 0, 1));
+  return between(fixed, held);
+}
+
 function drag(down, before, setBox) {
   down.preventDefault();
-  const [layer, held] = [down.currentTarget, down.target.className];
+  const [layer, grip] = [down.currentTarget, gripOf(down)];
   const area = layer.getBoundingClientRect();
-  const at = (event) => pointIn(area, event);
-  const [x0, y0] = CORNERS[held]?.map((edge) => before[edge]) ?? at(down);
   layer.setPointerCapture(down.pointerId);
   layer.onpointermove = (event) => {
-    const [x, y] = at(event);
-    const box = held === "outline" ? moved(before, x - x0, y - y0) : between([x0, y0], [x, y]);
+    const box = dragged(grip, before, pointIn(area, down), pointIn(area, event));
     if (box) setBox(box);
   };
   layer.onpointerup = layer.onpointercancel = () => (layer.onpointermove = null);

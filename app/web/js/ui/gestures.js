@@ -1,22 +1,24 @@
-// Tells apart what a pointer does on a picture: hovering, clicking, drawing a box and swiping.
+// Tells apart what a pointer does on a picture: clicking, drawing or moving a box, and swiping.
 // A mouse draws by dragging. A finger that drags swipes or scrolls, so it must rest first to draw.
 
-import { between, pointIn } from "./crop.js";
+import { dragged, gripOf, pointIn } from "./crop.js";
 
 const STILL_PIXELS = 8;
+const LEAST_BOX_PIXELS = 16;
 const SWIPE_PIXELS = 60;
 const HOLD_MS = 350;
 
 /**
  * Listens on `node`, for as long as `applies(event)`. Points and boxes are in fractions of it.
- * `hover` gets a point or null; `drawing` the box so far, or null while it is too small; `drawn`
- * the last box, or null if it came to nothing; `swipe` 1 or -1. Returns a function that gives up
- * the gesture in progress.
+ * `chosen` gives the box that has handles. `drawing` gets the box so far, or null while it is too
+ * small, and whether that `moves` the chosen one; `drawn` the last box, or null if it came to
+ * nothing; `swipe` 1 or -1. Returns a function that gives up the gesture in progress.
  */
-export function listenForGestures(node, { applies, hover, click, drawing, drawn, swipe }) {
-  /** `{down, timer, moved, draws, box}` while a pointer is down. */
+export function listenForGestures(node, { applies, chosen, click, drawing, drawn, swipe }) {
+  /** `{down, grip, before, timer, draws, box}` while a pointer is down. */
   let press = null;
   let mayClick = false;
+  let lastClicks = 0;
   const at = (event) => pointIn(node.getBoundingClientRect(), event);
 
   function end(box = null) {
@@ -27,10 +29,10 @@ export function listenForGestures(node, { applies, hover, click, drawing, drawn,
   }
 
   function startDrawing() {
-    Object.assign(press, { draws: true, box: null });
+    Object.assign(press, { draws: true, box: press.before });
     mayClick = false;
     node.setPointerCapture(press.down.pointerId);
-    drawing(null);
+    drawing(press.box, Boolean(press.grip));
   }
 
   node.addEventListener("pointerdown", (down) => {
@@ -38,34 +40,45 @@ export function listenForGestures(node, { applies, hover, click, drawing, drawn,
     end();
     mayClick = down.isPrimary && down.button === 0 && applies(down);
     if (!mayClick) return;
-    press = { down, timer: down.pointerType !== "mouse" && setTimeout(startDrawing, HOLD_MS) };
+    const grip = gripOf(down);
+    const timer = !grip && down.pointerType !== "mouse" && setTimeout(startDrawing, HOLD_MS);
+    press = { down, grip, before: grip ? chosen() : null, timer };
   });
 
   node.addEventListener("pointermove", (event) => {
-    if (!press) return hover(event.pointerType !== "touch" && applies(event) ? at(event) : null);
-    const { down } = press;
+    if (!press) return undefined;
+    const { down, grip, before } = press;
     // It was let go outside, before it had begun to draw.
     if (!event.buttons) return end();
-    if (Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > STILL_PIXELS) {
+    const distance = Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY);
+    if (distance > STILL_PIXELS) {
       mayClick = false;
       clearTimeout(press.timer);
-      if (!press.draws && down.pointerType === "mouse") startDrawing();
+      if (!press.draws && (grip || down.pointerType === "mouse")) startDrawing();
     }
-    return press.draws && drawing((press.box = between(at(down), at(event))));
+    if (!press.draws) return undefined;
+    const box = (grip || distance > LEAST_BOX_PIXELS) && dragged(grip, before, at(down), at(event));
+    press.box = box || (grip ? press.box : null);
+    return drawing(press.box, Boolean(grip));
   });
 
   node.addEventListener("pointerup", () => end(press?.box));
   node.addEventListener("pointercancel", () => end());
-  node.addEventListener("pointerleave", () => hover(null));
-  // The second click of a double click on a tile lands here.
-  node.addEventListener("click", (event) => mayClick && event.detail === 1 && click(at(event)));
+  node.addEventListener("click", (event) => {
+    // The second click of a double click on a tile lands here, without its first.
+    const follows = event.detail === 1 || event.detail === lastClicks + 1;
+    lastClicks = event.detail;
+    return mayClick && follows && click(at(event));
+  });
+  // A click elsewhere ends a run of them.
+  addEventListener("click", ({ target }) => node.contains(target) || (lastClicks = 0), true);
   node.addEventListener("contextmenu", (event) => press?.timer && event.preventDefault());
 
   // Touch events, because the browser cancels the pointer of a finger that may be scrolling.
   let touched = null;
   node.addEventListener("touchstart", (event) => {
-    const isSwipe = event.touches.length === 1 && applies(event) && visualViewport.scale === 1;
-    touched = isSwipe ? event.touches[0] : null;
+    const isSwipe = event.touches.length === 1 && applies(event) && !gripOf(event);
+    touched = isSwipe && visualViewport.scale === 1 ? event.touches[0] : null;
   });
   const holdStill = (event) => {
     if (!press?.draws) return;

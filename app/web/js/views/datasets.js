@@ -9,9 +9,13 @@ import { number } from "../wording.js";
 
 const FORMATS = [
   ["folders", "A folder for each class"],
-  ["coco", "COCO, with boxes"],
+  ["coco", "COCO, with boxes and outlines"],
   ["yolo", "YOLO, with boxes"],
+  ["yolo-seg", "YOLO, with outlines"],
 ];
+
+const TAKES_TIME =
+  "Each picture is outlined first, which can take a second or more for each. The download grows as that goes on.";
 
 function optionsIn(node, concept) {
   const given = new FormData(node);
@@ -22,6 +26,7 @@ function optionsIn(node, concept) {
     seed: Number(given.get("seed")),
     max_side: Number(given.get("max_side")) || null,
     confirmed_only: given.has("confirmed_only"),
+    finished_only: given.has("finished_only") || null,
     place: given.has("place") || null,
   };
 }
@@ -59,7 +64,9 @@ export function askForDataset(concept, exportWith) {
         whole("For validation, in %", "validation", { value: 20, max: 99, required: true }),
         whole("Seed of the split", "seed", { value: 0, max: 2 ** 32, required: true }),
       ),
+      h("p", { class: "takes-time" }, TAKES_TIME),
       checkbox("Only the pictures that were judged", { name: "confirmed_only" }),
+      checkbox("Only the pictures whose outlines are finished", { name: "finished_only" }),
       checkbox("Include places", { name: "place" }),
     ),
   );

@@ -10,20 +10,22 @@ import { draw } from "./draw.js";
 import { results } from "./grids.js";
 
 function onKey(event) {
-  if (state.gate || $("dialog[open]") || openMenu()) return;
+  if (state.gate || $(".sheet[open]") || openMenu()) return;
   const { key, target, ctrlKey, metaKey } = event;
+  if (key === "s" && (ctrlKey || metaKey) && $("#save")) {
+    event.preventDefault();
+    $("#save").click();
+  }
+  onShortcut(event, { "?": () => $("#help").showModal() });
+  if ($("#viewer").open) return;
   if (key === "Escape" && target.matches("input")) {
     event.preventDefault();
     target.blur();
     results.enter();
-  } else if (key === "s" && (ctrlKey || metaKey) && $("#save")) {
-    event.preventDefault();
-    $("#save").click();
   }
   const enterGrid = target === document.body && (() => results.enter());
   onShortcut(event, {
     "/": () => $("#words").select(),
-    "?": () => $("#help").showModal(),
     a: selectAll,
     z: undo,
     Escape: clearSelection,

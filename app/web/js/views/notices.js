@@ -6,7 +6,7 @@ import { button, retryPictures } from "../ui/controls.js";
 import { confirm } from "../ui/dialogs.js";
 import { $, h, render } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { counted, number } from "../wording.js";
+import { counted, number, percent } from "../wording.js";
 import { draw } from "./draw.js";
 import { unsavedText } from "./leaving.js";
 
@@ -61,6 +61,7 @@ const JOB_LABELS = {
   copies: "Looking for copies",
   colour: "Checking colours",
   regions: "Looking for small objects",
+  outlines: "Outlining objects",
 };
 
 /** The server lists its jobs by priority, so the first with pictures waiting is the one at work. */
@@ -78,17 +79,30 @@ function job() {
   );
 }
 
+function download() {
+  const [label, share] = ["Downloading a model", state.download];
+  return (
+    share !== null &&
+    h(
+      "div",
+      { id: "download", class: "notice background" },
+      h("span", {}, `${label}, only this once: ${percent(share)} done.`),
+      h("progress", { "aria-label": label, value: share }),
+    )
+  );
+}
+
 function drawNotices() {
   const { offline, gap, stats } = state;
   // Everything outside an open dialog is covered, and is not announced either.
-  const [notices, home] = [$("#notices"), $("#viewer[open] .stage") ?? $("#dock")];
+  const [notices, home] = [$("#notices"), $("#viewer[open] .messages") ?? $("#dock")];
   if (notices.parentNode !== home) home.prepend(notices);
   render(
     notices,
     offline && trouble("offline", `${offline} Trying again…`),
     gap && !offline && trouble("gap", `Some pictures could not be loaded. ${gap.message}`),
     unsaved(),
-    !offline && (indexing() || job()),
+    !offline && (download() || indexing() || job()),
   );
   const away = (path) => `The folder ${path} is not there. Its pictures are kept until it is back.`;
   render(
@@ -99,12 +113,15 @@ function drawNotices() {
 
 function drawToast() {
   const [node, toast] = [$("#toast"), !state.gate && state.toast];
-  const home = $("#viewer[open]") ?? document.body;
+  const home = $("#viewer[open] .messages") ?? document.body;
   if (node.parentNode !== home) home.append(node);
   node.classList.toggle("trouble", Boolean(toast && toast.trouble));
-  node.style.bottom =
-    home === document.body ? `${Math.max(84, $("#dock").offsetHeight + 24)}px` : "";
-  node.togglePopover(Boolean(toast));
+  // In the large view it has a place of its own, clear of the controls.
+  node.popover = home === document.body ? "manual" : null;
+  if (node.popover) {
+    node.style.bottom = `${Math.max(84, $("#dock").offsetHeight + 24)}px`;
+    node.togglePopover(Boolean(toast));
+  }
   const accept = () => {
     update({ toast: null });
     return toast.offer.act();

@@ -66,7 +66,7 @@ export function player(item) {
   return h("video", {
     key: `${item.id} ${item.sha256}`,
     src: original(item),
-    controls: !state.crop && "",
+    controls: "",
     playsinline: "",
     preload: "metadata",
     "aria-label": item.name,

@@ -31,10 +31,6 @@ export function markProperties(id, positive) {
   };
 }
 
-/** `box` is where the match lies in whatever will hold the outline. */
-export const matchOutline = (match, box = match.box) =>
-  boxed(box, match.isOwn ? "own" : "match", !match.isSaved && "unsaved");
-
 function likelihood({ probability, similarity, match }) {
   const alike = hasOneExample() && similarity?.toFixed(2);
   const label = `Probability ${chance(probability)}${alike ? `, similarity ${alike}` : ""}`;
@@ -72,7 +68,7 @@ export function tile(item, { tabindex, open, selectable, caption }) {
     action(
       label,
       symbol,
-      onFirstClick(() => toggleVerdict(id, positive)),
+      onFirstClick(() => toggleVerdict({ id, time: match?.time }, positive)),
       markProperties(id, positive),
     );
   const toggle = (event) => toggleSelected(item, event.shiftKey);
@@ -87,7 +83,7 @@ export function tile(item, { tabindex, open, selectable, caption }) {
       "button",
       { class: "open", title: name, tabindex, onclick, style },
       picture(width && thumbnail(item, match?.time), width ? "picture" : "code"),
-      match && matchOutline(match, box),
+      match && boxed(box, match.isOwn ? "own" : "match", !match.isSaved && "unsaved"),
       h("span", { class: "name" }, name),
     ),
     caption,
@@ -105,9 +101,9 @@ export function tile(item, { tabindex, open, selectable, caption }) {
   );
 }
 
-export function tileKeys({ id }) {
+export function tileKeys({ id, time }) {
   const mark = (positive) => () =>
-    state.selected.size ? judgeSelection(positive) : toggleVerdict(id, positive);
+    state.selected.size ? judgeSelection(positive) : toggleVerdict({ id, time }, positive);
   return {
     s: () => findSimilar([id]),
     y: canMarkRight(id) && mark(true),

@@ -1,7 +1,15 @@
 // The row of tools over the pictures.
 
 import { SHOWS } from "../state/address.js";
-import { canTeach, inAudit, inSession, openConcept, showsPictures } from "../state/facts.js";
+import {
+  canTeach,
+  inAudit,
+  inSession,
+  openConcept,
+  showsPictures,
+  takesPictures,
+} from "../state/facts.js";
+import { openReview } from "../state/navigation.js";
 import { rankExactly, showArrivals } from "../state/results.js";
 import { selectAll } from "../state/selection.js";
 import { state } from "../state/store.js";
@@ -77,12 +85,14 @@ function drawToolbar() {
 
 function tools() {
   const { listing, round } = state;
+  const canReview = canCorrect() && takesPictures() && listing?.count;
   const canFilter = !inSession() || canTeach();
   return [
     canFilter && tool("open-filters", "Filter", "filter", openFilters),
     sortTools(),
     h("span", { id: "chips", class: "chips" }, filterChips(canFilter)),
     overviewNote(),
+    canReview && tool("review", "Review outlines", "accept", openReview),
     round && showChooser(),
     canTeach() && thresholdButton(),
     canTeach() && foldButton(),

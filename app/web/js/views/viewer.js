@@ -1,24 +1,28 @@
 // The large view of the picture that the URL names.
 
+import { WHOLE } from "../state/geometry.js";
 import { isPicked, togglePick } from "../state/audit.js";
+import * as boxing from "../state/boxing.js";
 import { deletePicture } from "../state/editing.js";
-import { canTeach, inAudit } from "../state/facts.js";
-import { momentOf, regionsAt, stepFrom } from "../state/moment.js";
-import { closePicture, setMoment } from "../state/navigation.js";
+import { canTeach, inAudit, inReview } from "../state/facts.js";
+import { momentOf, restsOn, stepFrom } from "../state/moment.js";
+import { closePicture, openPicture, setMoment } from "../state/navigation.js";
+import { canBox, forgetObjects, lookForObjects } from "../state/objects.js";
+import { reviewList, showInReview } from "../state/outlines.js";
 import { findSimilar, searchByCrop } from "../state/searches.js";
 import { state, update, watch } from "../state/store.js";
 import {
-  addCrop,
-  canCorrect,
   canMarkRight,
   canUndo,
+  changesMade,
+  isMarkedWrong,
   matchOf,
+  nextUndone,
   toggleVerdict,
   undo,
 } from "../state/teaching.js";
-import { WHOLE, boxAround, isPart } from "../ui/boxes.js";
 import { button, onFirstClick } from "../ui/controls.js";
-import { cropByKey } from "../ui/crop.js";
+import { MIDDLE, cropByKey } from "../ui/crop.js";
 import { confirm } from "../ui/dialogs.js";
 import { $, h, render } from "../ui/dom.js";
 import { listenForGestures } from "../ui/gestures.js";
@@ -27,51 +31,73 @@ import { clock } from "../wording.js";
 import { details } from "./details.js";
 import { openAtMatch, sourceGrid } from "./grids.js";
 import { canPlay, isPlaying, pause, togglePlay } from "./player.js";
-import { clearStage, drawStage, restsOn, setCropBox } from "./stage.js";
+import { drawReview } from "./outlines.js";
+import { clearStage, drawStage } from "./stage.js";
 import { markProperties } from "./tiles.js";
+
+// Presses of the arrow keys that follow each other this closely are one move.
+const NUDGE_MS = 800;
 
 const dialog = $("#viewer");
 const frame = $("#viewer-frame");
 
-/** The picture on show, and where it was last seen in its grid (-1 if never). */
+/** The picture on show, and where it was last seen in its list (-1 if never). */
 let shown = { id: undefined, index: -1 };
+let undos = 0;
+/** A move by keys that is not sent yet: `{timer, send}`. */
+let nudge = null;
 
-const list = () => sourceGrid().list;
+const list = () => (inReview() ? reviewList : sourceGrid().list);
 const position = () => list().indexOf?.(shown.id) ?? -1;
-const isOpen = () => Boolean(state.stats && !state.gate) && state.route.picture !== undefined;
+const isOpen = () =>
+  Boolean(state.stats && !state.gate) && (state.route.picture !== undefined || inReview());
 const current = () =>
-  (state.details?.id === shown.id && state.details.image) || list().at(position());
+  (state.details?.id === shown.id && state.details?.image) || list().at(position());
 
 /** The picture, where it matches, and for a video the `time` at which it rests. */
 function scene() {
   const item = current();
   const suggested = state.round?.suggestions.find(({ id }) => id === shown.id);
   const match = matchOf(list().at(position()) ?? suggested ?? shown);
-  return { item, match, time: momentOf(item, match) };
+  return { id: shown.id, item, match, time: momentOf(item, match) };
 }
 
-function outlined() {
-  const { match, time } = scene();
-  return restsOn(match, time) && isPart(match.box) ? match.box : null;
-}
-
-const cropOf = (box) => ({ id: shown.id, box: box ?? WHOLE, time: scene().time });
+const boxes = () => boxing.boxesAt(scene());
 
 /** A picture that has left its grid still has the neighbours that it left behind. */
 function neighbour(step) {
+  if (inReview() && shown.id === undefined) return step < 0 && state.review?.items.at(-1);
   if (shown.index < 0) return undefined;
   return list().at(shown.index + (step > 0 && position() < 0 ? 0 : step));
 }
 
-const go = (step) => neighbour(step) && openAtMatch(neighbour(step));
+function go(step) {
+  if (inReview() && step > 0) return showInReview(neighbour(1));
+  return neighbour(step) && openAtMatch(neighbour(step));
+}
 
 /** Does what may take the picture out of its grid, then shows the one now in its place. */
 async function carryOn(change, { deletes = false } = {}) {
-  const { id } = shown;
+  const [{ id }, undosBefore] = [shown, undos];
+  // A review does not wait for the server.
+  if (inReview()) return Promise.all([change(), go(1)]);
   await change();
-  if (state.route.picture !== id || position() >= 0 || (shown.index < 0 && !deletes)) return;
+  if (state.route.picture !== id || undos !== undosBefore) return undefined;
+  if (position() >= 0 || (shown.index < 0 && !deletes)) return undefined;
   const next = neighbour(1) ?? neighbour(-1);
-  await (next ? openAtMatch(next) : closePicture());
+  return next ? openAtMatch(next) : closePicture();
+}
+
+/** Goes to the picture that it restores. */
+async function undoHere() {
+  if (boxing.undoDraft(scene())) return;
+  const [{ id, time }, isFromBefore] = [nextUndone(), !changesMade().length];
+  undos += 1;
+  boxing.choose(null);
+  const listed = list().at(list().indexOf?.(id) ?? -1);
+  if (id != null && (listed || !inReview())) openPicture(id, time ?? listed?.time);
+  await undo();
+  if (isFromBefore) forgetObjects();
 }
 
 function askToDelete({ id, name, paths, duration }) {
@@ -86,167 +112,213 @@ function askToDelete({ id, name, paths, duration }) {
   });
 }
 
-/** The crop stays on screen until what it was for has worked. */
-async function useCrop(use) {
-  const { id } = shown;
-  if (state.crop.working) return;
-  update({ crop: { ...state.crop, working: true } });
-  try {
-    if ((await use(cropOf(state.crop.box))) && state.route.picture === id) closePicture();
-  } finally {
-    if (state.crop) update({ crop: { ...state.crop, working: false } });
-  }
+function endNudge() {
+  const ended = nudge;
+  if (!ended) return;
+  nudge = null;
+  clearTimeout(ended.timer);
+  update({ pointed: null });
+  ended.send();
 }
 
-function startCrop(box = null) {
-  pause();
-  update({ crop: { box, working: false }, pointed: null });
-  frame.focus();
-}
-
-function toggleCrop() {
-  if (!state.crop) return startCrop();
-  update({ crop: null });
-  return frame.focus();
-}
-
-/** The keyboard's way to point at an object: each in turn, from the top left. */
-function cropNextObject() {
-  pause();
-  const boxes = regionsAt(scene().time).toSorted((a, b) => a[1] - b[1] || a[0] - b[0]);
-  startCrop(boxes[(boxes.indexOf(state.crop?.box) + 1) % boxes.length]);
-}
-
-function objectAt(point) {
-  const regions = regionsAt(scene().time);
-  return regions.length ? boxAround(regions, point) : undefined;
+function nudgeTo(box) {
+  const [place, { chosen }] = [scene(), boxes()];
+  clearTimeout(nudge?.timer);
+  nudge = { timer: setTimeout(endNudge, NUDGE_MS), send: () => boxing.moveBox(place, chosen, box) };
+  update({ pointed: { box, moves: true } });
 }
 
 const gestures = {
-  applies: ({ target }) => !state.crop && !target.closest("video, .stepper"),
+  applies: ({ target }) => !target.closest("video, .stepper"),
+  chosen: () => boxes().chosen?.box,
   swipe: go,
-  hover(point) {
-    const box = (point && !state.moving && objectAt(point)) || undefined;
-    if (box !== state.pointed?.box) update({ pointed: box ? { box } : null });
-  },
   click(point) {
     if (state.moving) return pause();
-    if (!objectAt(point)) return undefined;
-    startCrop(objectAt(point));
-    return useCrop(searchByCrop);
+    return current()?.width && !inAudit() && boxing.pointAt(scene(), point);
   },
-  drawing(box) {
+  drawing(box, moves) {
     pause();
-    if (current()?.width && !inAudit()) update({ pointed: { box, drawing: true } });
+    if (current()?.width && !inAudit()) update({ pointed: { box, moves, drawing: true } });
   },
   drawn(box) {
     // Nothing is being drawn if another picture has come under the pointer meanwhile.
-    const isWanted = box && state.pointed?.drawing;
+    const [{ drawing, moves }, { chosen }] = [state.pointed ?? {}, boxes()];
     update({ pointed: null });
-    if (isWanted) return canTeach() ? addCrop(cropOf(box), true) : startCrop(box);
-    return undefined;
+    if (!box || !drawing) return undefined;
+    return moves && chosen ? boxing.moveBox(scene(), chosen, box) : boxing.drawBox(scene(), box);
   },
 };
 
 /** For a video, that is the frame on screen. */
-function findLikeThis() {
-  pause();
-  return scene().time === null ? findSimilar([shown.id]) : searchByCrop(cropOf(WHOLE));
+function search(box) {
+  const { id, time } = scene();
+  return box || time !== null ? searchByCrop({ id, box: box ?? WHOLE, time }) : findSimilar([id]);
+}
+
+/** `has(kind)` says whether the picture has such a box. */
+function judgingKeys(has, chosen) {
+  const { id } = shown;
+  const accept = (kinds, finishes) => () =>
+    carryOn(() => boxing.acceptBoxes(scene(), kinds, finishes));
+  const mark = (positive) => () => carryOn(() => toggleVerdict(scene(), positive));
+  const next = () => go(1);
+  if (inReview()) {
+    const { items, finished, isAwaited } = boxes();
+    // What is still being found, drawn or outlined would be left out.
+    const canFinish = items.length > 0 && !isAwaited && !state.pointed && !state.moving;
+    const isDone = finished && !has("draft");
+    return {
+      y: canFinish && (isDone ? next : accept(["guess", "draft"], true)),
+      n: isMarkedWrong(id) ? next : mark(false),
+    };
+  }
+  // Its boxes have marked it right already, and are not to be lost by saying so again.
+  const right = has("own") ? next : mark(true);
+  return {
+    y: canMarkRight(id) && (has("draft") ? accept(["draft"]) : right),
+    n: chosen?.kind === "draft" ? () => boxing.rejectBox(scene(), chosen) : mark(false),
+    b: (has("guess") || has("draft")) && !state.moving && accept(["guess", "draft"]),
+  };
 }
 
 function shortcuts() {
-  const [{ id }, { crop }, { item, match, time }] = [shown, state, scene()];
-  if (!item) return {};
-  const canMarkWrong = canTeach() || (canCorrect() && !crop);
-  const mark = (positive) => () =>
-    crop ? useCrop((part) => addCrop(part, positive)) : carryOn(() => toggleVerdict(id, positive));
-  const isVideo = item.duration != null && !crop;
-  const isOffered = restsOn(match, time) && !match.isOwn && (isPart(match.box) || isVideo);
-  const accept = () => addCrop({ id, box: match.box ?? WHOLE, time: match.time }, true);
-  const seek = (act) => () => {
+  const [{ id, item, match, time }, { items, chosen }] = [scene(), boxes()];
+  const has = (kind) => items.some((each) => each.kind === kind);
+  const z = canBox() && (canUndo() || has("draft")) && undoHere;
+  if (!item) return { z };
+  const isVideo = item.duration != null;
+  const paused = (act) => () => {
     pause();
-    act(scene().time);
+    return act(scene());
   };
   const playing = {
     p: isVideo && canPlay(item) && togglePlay,
-    ",": isVideo && seek((now) => stepFrom(now, -1)),
-    ".": isVideo && seek((now) => stepFrom(now, 1)),
+    ",": isVideo && paused((place) => stepFrom(place.time, -1)),
+    ".": isVideo && paused((place) => stepFrom(place.time, 1)),
   };
   if (inAudit()) return { ...playing, y: position() >= 0 && (() => togglePick(id)) };
+  const canDelete = chosen && (canBox() || chosen.kind === "draft");
+  const remove = canDelete && (() => boxing.deleteBox(scene(), chosen));
+  const judging = Object.entries(canBox() ? judgingKeys(has, chosen) : {});
   return {
     ...playing,
-    y: (crop ? canTeach() : canMarkRight(id)) && mark(true),
-    n: canMarkWrong && mark(false),
-    b: canTeach() && !crop && isOffered && (() => carryOn(accept)),
-    z: canMarkWrong && (() => (position() < 0 ? undo() : carryOn(undo))),
-    s: () => (crop ? useCrop(searchByCrop) : findLikeThis()),
-    c: item.width && toggleCrop,
-    o: regionsAt(time).length && !crop?.working && cropNextObject,
-    m: isVideo && match && !restsOn(match, time) && seek(() => setMoment(match.time)),
+    ...Object.fromEntries(judging.map(([key, act]) => [key, act && paused(act)])),
+    z,
+    s: (chosen || !inReview()) && paused(() => state.busy || search(chosen?.box)),
+    c: item.width && paused((place) => boxing.addDraft(place, { box: MIDDLE })),
+    o: items.length && paused(boxing.chooseNext),
+    l: chosen && paused(boxing.outlineChosen),
+    Delete: remove,
+    Backspace: remove,
+    m: isVideo && match && !restsOn(match, time) && paused(() => setMoment(match.time)),
   };
 }
 
 function actions() {
-  const [keys, { crop }, { match }] = [shortcuts(), state, scene()];
+  const [keys, { match }, { items, chosen, finished }] = [shortcuts(), scene(), boxes()];
   const action = (key, label, symbol, properties) => {
-    const all = { title: `${label} (${key.toUpperCase()})`, ...properties };
+    const all = { title: `${label} (${key.length > 1 ? key : key.toUpperCase()})`, ...properties };
     return keys[key] && button(label, symbol, onFirstClick(keys[key]), all);
   };
-  const cropping = (look) => ({ class: look, "aria-busy": crop.working });
-  const onMatch = [
+  const offered = items.filter(({ kind }) => kind !== "own").length;
+  const find = { class: canBox() ? "similar" : "primary", "aria-busy": state.busy > 0 };
+  const findPart = action("s", chosen ? "Find this part" : "Find similar", "search", find);
+  const onBoxes = [
     action("p", ...(isPlaying() ? ["Pause", "pause"] : ["Play", "play"]), {
-      class: "play",
+      class: "play brief",
       onclick: togglePlay,
     }),
     keys.m && action("m", `Match at ${clock(match.time ?? 0)}`, "clock"),
-    action("b", isPart(match?.box) ? "Accept box" : "Accept frame", "accept", { class: "accept" }),
-    !crop && !keys.m && match?.isLatest && canUndo() && action("z", "Undo", "undo"),
+    action("b", offered > 1 ? "Accept boxes" : "Accept box", "accept", { class: "accept" }),
+    inReview() && findPart,
+    action("Delete", "Delete box", "trash", { class: "brief" }),
+    action("z", "Undo", "undo", { class: "brief" }),
   ];
+  const add = action("c", canBox() ? "Add box" : "Crop", "crop", { class: canBox() && "brief" });
   const right = inAudit()
     ? { class: "right", "aria-pressed": isPicked(shown.id) }
     : markProperties(shown.id, true);
   const onPicture = [
-    action("y", "Right", "check", crop ? cropping("right") : right),
-    action("n", "Wrong", "cross", crop ? cropping("wrong") : markProperties(shown.id, false)),
-    crop
-      ? action("s", "Find this part", "search", cropping("primary"))
-      : action("s", "Find similar", "search", { class: canTeach() ? "similar" : "primary" }),
-    crop ? action("c", "Cancel", null) : action("c", "Crop", "crop"),
+    action("y", "Right", "check", right),
+    chosen?.kind === "draft"
+      ? action("n", "Wrong part", "cross", { class: "wrong" })
+      : action("n", "Wrong", "cross", markProperties(shown.id, false)),
+    findPart,
+    add,
   ];
-  return [h("div", { class: "on-match" }, onMatch), h("div", {}, onPicture)];
+  // These stay where they are from one picture to the next, so they can be pressed quickly.
+  const answer = (label, symbol, key, act, properties) =>
+    button(label, symbol, act || null, {
+      title: `${label} (${key})`,
+      "aria-disabled": !act,
+      ...properties,
+    });
+  const onReview = current() && [
+    answer("Accept", "check", "Y", keys.y, { class: finished ? "" : "primary" }),
+    answer("Not this concept", "cross", "N", keys.n, { class: "wrong" }),
+    answer("Skip", null, "→", () => go(1)),
+    add,
+  ];
+  return [
+    h("div", { class: "on-boxes" }, onBoxes),
+    h("div", {}, inReview() ? onReview : onPicture),
+  ];
 }
 
 function drawViewer() {
-  const grid = sourceGrid();
+  const grid = !state.review && sourceGrid();
+  if (state.route.picture !== shown.id) endNudge();
   if (!isOpen()) {
     if (!dialog.open) return;
     dialog.close();
     clearStage();
-    if (shown.index >= 0) grid.focus(position() < 0 ? shown.index : position());
+    if (shown.grid && shown.index >= 0) grid.focus(position() < 0 ? shown.index : position());
     shown = { id: undefined, index: -1 };
+    update({ drafts: [], chosen: null });
     return;
   }
   const before = shown;
-  if (state.route.picture !== shown.id) shown = { id: state.route.picture, index: -1 };
+  if (state.route.picture !== shown.id) shown = { id: state.route.picture, index: -1, grid };
   if (position() >= 0) shown = { ...shown, index: position() };
   // The grid follows along behind, and so loads the pictures that come next.
-  if (shown.index >= 0 && (shown.id !== before.id || before.index < 0)) grid.reveal(shown.index);
+  const hasMoved = shown.index >= 0 && (shown.id !== before.id || before.index < 0);
+  if (grid && hasMoved) grid.reveal(shown.index);
   if (!dialog.open) dialog.showModal();
-  const item = current();
-  drawStage(scene(), neighbour(1));
-  render($("#viewer-name"), item?.name ?? "Picture");
+  const { item, time } = scene();
+  const isAtRest = item?.width && !state.moving && (item.duration == null || time !== null);
+  if (isAtRest) lookForObjects(scene(), inReview() && neighbour(1));
+  drawStage(scene(), boxes(), neighbour(1));
+  drawReview();
+  render($("#viewer-name"), item?.name ?? state.review?.concept.name ?? "Picture");
   render(
     $("#viewer-facts"),
-    state.details?.id === shown.id && details(list().at(position()), askToDelete),
+    state.details && state.details.id === shown.id && details(list().at(position()), askToDelete),
   );
   render($("#viewer-actions"), actions());
-  dialog.classList.toggle("cropping", Boolean(state.crop));
-  dialog.classList.toggle(
-    "two-rows",
-    item?.duration != null || Boolean(canTeach() && state.stats.regions),
-  );
   $("#viewer-previous").hidden = !neighbour(-1);
   $("#viewer-next").hidden = !neighbour(1);
+}
+
+function onKey(event, giveUpGesture) {
+  if (!dialog.open || $(".sheet[open]")) return;
+  if (event.target.matches("input")) {
+    if (event.key !== "Escape") return;
+    event.preventDefault();
+    frame.focus();
+    return;
+  }
+  if (!/^(Arrow|Shift)/.test(event.key)) endNudge();
+  // In the player, the arrows seek.
+  const [steps, { chosen }] = [!event.target.matches("video"), boxes()];
+  if (steps && chosen) cropByKey(event, nudge ? state.pointed.box : chosen.box, nudgeTo);
+  const letGo = () => (canBox() ? boxing.choose(null) : update({ drafts: [], chosen: null }));
+  const leave = chosen ? letGo : closePicture;
+  onShortcut(event, {
+    ...shortcuts(),
+    Escape: state.pointed?.drawing ? giveUpGesture : leave,
+    ArrowLeft: steps && (() => go(-1)),
+    ArrowRight: steps && (() => go(1)),
+  });
 }
 
 export function setUpViewer() {
@@ -262,19 +334,8 @@ export function setUpViewer() {
     () => state.offline || update({ unplayable: null }),
     () => [state.offline],
   );
+  for (const type of ["pointerdown", "beforeunload"]) addEventListener(type, endNudge, true);
   const giveUpGesture = listenForGestures(frame, gestures);
   // On the document, because a control that is hidden or replaced drops the focus to the body.
-  document.addEventListener("keydown", (event) => {
-    if (!dialog.open || $(".sheet[open]") || event.target.matches("input")) return;
-    if (state.crop) cropByKey(event, state.crop.box ?? outlined(), setCropBox);
-    // In the player, the arrows seek.
-    const steps = !event.target.matches("video");
-    const leave = state.crop ? toggleCrop : closePicture;
-    onShortcut(event, {
-      ...shortcuts(),
-      Escape: state.pointed?.drawing ? giveUpGesture : leave,
-      ArrowLeft: steps && (() => go(-1)),
-      ArrowRight: steps && (() => go(1)),
-    });
-  });
+  document.addEventListener("keydown", (event) => onKey(event, giveUpGesture));
 }
