@@ -68,7 +68,7 @@ def test_the_training_set(follow):
             Path(f"photos/unsorted/{subject}/{n}.jpg").unlink()
 
     said = follow(shell_lines(DOCS / "guides/training-set.md"))
-    assert "Of your matches, " in said
+    assert "Of your matches, " in said and "unlabelled images were labelled" in said
     for name in ("cats", "not cats"):
         assert all(list(Path("cats-dataset", side, name).iterdir()) for side in ("train", "val"))
     rows = csv.DictReader(Path("cats-dataset/manifest.csv").read_text("utf-8-sig").splitlines())

@@ -29,7 +29,7 @@ def run(program, server, folder):
 
 
 def test_more_like_this(server, client, tmp_path):
-    load, search, update = blocks("guides/product-search.md", "python")
+    load, search, classify, update = blocks("guides/product-search.md", "python")
     program, [products] = load + search, blocks("guides/product-search.md", "csv")
     assert len(program.splitlines()) <= 20
     (tmp_path / "products.csv").write_text(products)
@@ -42,6 +42,9 @@ def test_more_like_this(server, client, tmp_path):
     assert cup in (["cup-white", "7.0"], ["cup-blue", "7.5"]) and bowl == ["bowl-white", "12.0"]
     assert run(program, server, tmp_path) == found
     assert client.collection("shop").count() == 7
+
+    (tmp_path / "customer.jpg").write_bytes(picture("rocket", 9))
+    assert run(load + classify, server, tmp_path) == [["bowl"]]
 
     run(program + update, server, tmp_path)
     assert client.collection("shop").count() == 6
