@@ -42,8 +42,8 @@ class Batches:
         answer: Callable[[Search, View], Answer],
     ) -> list[Answer]:
         (view, features), answers = self._held_view(), list[Answer]()
-        # Reading all in order costs about a third as much for each.
-        if 3 * len(searches) * TUNED.candidates >= view.size:
+        # Reading all in order costs about half as much for each.
+        if 2 * len(searches) * TUNED.candidates >= view.size:
             features.read_all(self._current.store.database)
         # The index serves all the scans that are waiting in one pass, where that saves time.
         size = view.size * view.encoding.numbering.per_frame * view.encoding.bits // 8

@@ -208,7 +208,10 @@ def test_a_concepts_marks_are_doubted_kept_and_corrected(kinds):
     assert ok(kinds.get("/v1/images/21"))["concepts"] == ["tea"]
 
 
-@pytest.mark.parametrize("asked", [{"positives": [30]}, {"positives": [30, 31], "negatives": [5]}])
+@pytest.mark.parametrize(
+    "asked",
+    [{"positives": [30]}, {"positives": [30, 31, 32]}, {"positives": [30, 31], "negatives": [5]}],
+)
 def test_a_concept_with_next_to_no_marks_can_be_checked(kinds, asked):
     session = ok(kinds.post("/v1/sessions", json=asked))
     ok(kinds.post("/v1/concepts", json={"name": "cups", "session_id": session["id"]}))

@@ -2,6 +2,7 @@
 
 import { canWrite } from "../state/facts.js";
 import { findPredictions, setLabel } from "../state/labels.js";
+import { passing } from "../state/listing.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { chance, counted, number } from "../wording.js";
@@ -24,8 +25,11 @@ export function reviewPredictions(subject, first) {
   let passed = [];
   const leftOut = new Set();
 
+  /** Not where someone has given another label meanwhile. */
   async function undo() {
-    if (passed.at(-1).length) await setLabel(subject, passed.at(-1), null);
+    const metadata = { [subject.by]: screens[passed.length - 1].label };
+    const ids = passed.at(-1).length ? await passing(passed.at(-1), { metadata }) : [];
+    if (ids.length) await setLabel(subject, ids, null);
     passed.pop();
   }
 
