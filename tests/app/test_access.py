@@ -151,6 +151,10 @@ def test_a_read_only_key_searches_and_changes_only_its_own_sessions(guarded):
     reading = (
         "/v1/search",
         "/v1/search/upload",
+        "/v1/search/batch",
+        "/v1/features",
+        "/v1/classify",
+        "/v1/sample",
         "/v1/export",
         "/v1/export/check",
         "/v1/images/ids",

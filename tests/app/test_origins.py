@@ -17,6 +17,7 @@ THUMBNAIL = "/v1/images/1/thumbnail"
 SEARCHING = (
     "/v1/search",
     "/v1/search/upload",
+    "/v1/search/batch",
     "/v1/image-token",
     THUMBNAIL,
     "/v1/images/1/preview",
