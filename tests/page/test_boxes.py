@@ -293,6 +293,11 @@ def test_a_click_outlines_and_only_the_button_searches(page, server, cats):
     expect(boxes(page, "guess")).to_have_count(1)
     page.mouse.click(*spot(page, *middle(CUP)))
     expect(boxes(page, "draft")).to_have_count(1)
+    # A corner of its box is not the round cup, so a click there is for another object.
+    left, top, *_ = chosen_box(page)
+    page.mouse.click(*spot(page, left + 0.02, top + 0.025))
+    expect(boxes(page, "draft")).to_have_count(2)
+    page.keyboard.press("z")
     assert marks_on(server, cats.session, cats.mixed) == []
     press(page, "Accept boxes")
     expect(page.locator("#viewer-name")).to_have_text("3.jpg")
@@ -313,7 +318,8 @@ def test_boxes_by_keyboard(page, server, cats):
     left = chosen_box(page)
     keys("ArrowRight", "ArrowRight", "ArrowRight", "Shift+ArrowUp", "Shift+ArrowUp", "o")
     right, moved = chosen_box(page), (True, near(shifted(left, 0.03, 0, 0.03, -0.02)))
-    keys("Delete")
+    keys("Delete", "o")
+    expect(viewer(page).locator(".outline")).to_have_count(0)
     expect_marks(server, cats.session, cats.two, [moved, (False, near(right))])
     assert ask(server, "GET", cats.session)["round"] == 2
 

@@ -48,10 +48,10 @@ def shown(page):
 def test_one_key_a_picture_and_the_finished_ones_are_exported(page, region_server):
     server, keys = region_server, page.keyboard
     concept = add_cats(server)
-    path, progress = f"concepts/{concept['id']}", page.locator("#review-progress")
+    path, progress = f"concepts/{concept['id']}", page.locator("#review-progress span")
     page.goto(f"{server.url}/{path}")
     press(page, "Review outlines")
-    expect(progress).to_have_text("0 of 4 finished")
+    expect(page.locator("#review-progress")).to_have_text("cats0 of 4 finished")
     press(page, "Close")
     items = ask(server, "GET", f"{path}/outlines")["items"]
     ids = [each["image"]["id"] for each in items]

@@ -2,7 +2,7 @@
 // nothing until it is accepted: it may be a slip, or meant for another search.
 
 import { uniqueKey } from "../api.js";
-import { area, holds, isSameBox, isSameObject, middleOf, overlap } from "./geometry.js";
+import { area, encloses, holds, isSameBox, isSameObject, middleOf, overlap } from "./geometry.js";
 import { isSameMoment } from "./moment.js";
 import { askForObjects, canBox, objectsAt, withBoxes } from "./objects.js";
 import { state, update } from "./store.js";
@@ -31,11 +31,12 @@ export function boxesAt(place) {
 
 export const choose = (object) => update({ chosen: object?.box ?? null });
 
-/** Each in turn from the left, and then none. */
+/** Each in turn from the left, and then none. It goes on from one that was just deleted. */
 export function chooseNext(place) {
   const { items, chosen } = boxesAt(place);
   const ordered = items.toSorted((a, b) => a.box[0] - b.box[0]);
-  choose(ordered[ordered.indexOf(chosen) + 1]);
+  const isFurther = ({ box }) => !state.chosen || box[0] >= state.chosen[0];
+  choose(chosen ? ordered[ordered.indexOf(chosen) + 1] : ordered.find(isFurther));
 }
 
 const dropDrafts = (gone) => update({ drafts: state.drafts.filter((d) => !gone.includes(d)) });
@@ -82,7 +83,10 @@ export function pointAt(place, point) {
     other && Math.hypot(other[0] - point[0], other[1] - point[1]) < SAME_SPOT;
   if (isNear(state.pointed?.point)) return undefined;
   if (isNear(chosen?.point)) return nextChoice(place, chosen);
-  const there = items.filter(({ box }) => holds(box, point));
+  // The next object to be clicked often lies within the last one's box.
+  const isThere = ({ box, polygons, choices }) =>
+    choices ? polygons.some((corners) => encloses(corners, point)) : holds(box, point);
+  const there = items.filter(isThere);
   const [smallest] = there.sort((a, b) => area(a.box) - area(b.box));
   if (smallest && smallest !== chosen) return choose(smallest);
   return outline(place, point, smallest);
@@ -113,14 +117,12 @@ export function moveBox(place, object, box) {
 }
 
 export function rejectBox(place, object) {
-  choose(null);
   dropDrafts([object]);
   return editBoxes(place, { rejected: [object] });
 }
 
 export function deleteBox(place, object) {
   if (object.kind === "guess") return rejectBox(place, object);
-  choose(null);
   return object.kind === "own" ? editBoxes(place, { dropped: [object] }) : dropDrafts([object]);
 }
 

@@ -12,6 +12,15 @@ export const middleOf = ([left, top, right, bottom]) => [(left + right) / 2, (to
 export const holds = ([left, top, right, bottom], [x, y]) =>
   left <= x && x <= right && top <= y && y <= bottom;
 
+/** A point is inside if a ray from it crosses an odd number of edges. */
+export function encloses(corners, [x, y]) {
+  const isCrossed = ([x0, y0], index) => {
+    const [x1, y1] = corners.at(index - 1);
+    return y0 > y !== y1 > y && x < x0 + ((y - y0) * (x1 - x0)) / (y1 - y0);
+  };
+  return corners.filter(isCrossed).length % 2 === 1;
+}
+
 function shared(one, other) {
   const length = (low, high) => Math.min(one[high], other[high]) - Math.max(one[low], other[low]);
   return Math.max(0, length(0, 2)) * Math.max(0, length(1, 3));

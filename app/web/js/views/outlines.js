@@ -10,7 +10,12 @@ import { counted, number } from "../wording.js";
 function progress({ finished, total, waiting }) {
   const all = finished + total + waiting;
   return [
-    h("b", {}, `${number(finished)} of ${number(all)} finished`),
+    h(
+      "p",
+      {},
+      h("b", {}, state.review.concept.name),
+      h("span", {}, `${number(finished)} of ${number(all)} finished`),
+    ),
     h("progress", { "aria-label": "Finished", max: all || 1, value: finished }),
     waiting && h("small", {}, `${number(waiting)} still to be outlined`),
   ];
