@@ -13,9 +13,9 @@ _NEARNESS = 0.2  # How much more like those chosen the least sure may be than th
 
 def suggest(found: Scored, count: int, pool: int, corpus: Corpus) -> Scored:
     """From a `pool` of the least sure pictures, some that are unlike each other."""
-    sureness = abs(logit(found.probabilities) - logit(MIN_PROBABILITY))
-    near = np.flatnonzero(sureness <= max(np.sort(sureness)[:pool].max(initial=0), _AS_UNSURE))
-    near = near[np.argsort(sureness[near], kind="stable")]
+    margins = abs(logit(found.probabilities) - logit(MIN_PROBABILITY))
+    near = np.flatnonzero(margins <= max(np.sort(margins)[:pool].max(initial=0), _AS_UNSURE))
+    near = near[np.argsort(margins[near], kind="stable")]
     # Where thousands are about as unsure, the pool is spread over them.
     unsure = found.take(near[:: max(1, len(near) // max(pool, 1))][:pool])
     codes = corpus.pictures.codes(unsure.ids, unsure.vectors)

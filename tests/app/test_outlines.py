@@ -17,6 +17,7 @@ from core.features.sam import Sam
 from core.outlines.geometry import overlaps
 from tests.app.api import ok, problems, refused, running, search, upload
 from tests.app.processes import wait_until
+from tests.app.test_video_search import MOMENTS, STORY
 from tests.core.objects import SIZE, boxes_of, mask_of, photo
 
 CATS = {1: ["cat"], 2: ["cat", "cup"], 3: ["cat", "cat"], 4: ["cup", "cat"]}
@@ -285,3 +286,18 @@ def test_other_tools_draw_the_outlines_on_the_objects_in_turned_photos_too(
     assert sorted(masks) == [*CATS, 9]
     for n, mask in masks.items():
         assert overlap(mask.any(axis=0), mask_of(n, THINGS.get(n, ["cup", "cat"]), "cat")) > 0.85
+
+
+@pytest.mark.siglip2
+def test_words_outline_a_thing_in_a_photo_and_at_a_moment_of_a_video(tmp_path):
+    with running(Settings(tmp_path)) as client:
+        upload(client, {"2.jpg": photo(2, THINGS[2]), "7.jpg": photo(7, []), "story.mp4": STORY})
+        assert fits(boxes(objects(client, 1, text="cat")["items"]), truth(2))
+        [cup] = objects(client, 1, text="a cup of coffee")["items"]
+        assert overlaps(np.array([cup["box"]]), np.array(truth(2, "cup"))).item() > 0.4
+        assert objects(client, 2, text="cat")["items"] == []
+        assert objects(client, 1, text="submarine")["items"] == []
+
+        [cat, *_] = objects(client, 3, text="cat", time=MOMENTS["chelsea"])["items"]
+        assert cat["time"] == MOMENTS["chelsea"]
+        assert objects(client, 3, text="cat", time=MOMENTS["rocket"])["items"] == []
