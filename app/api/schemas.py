@@ -28,12 +28,8 @@ PageSize = Annotated[int, Query(ge=1, le=limits.PAGE_SIZE)]
 PageOffset = Annotated[int, Query(ge=0, le=limits.LARGEST_ID)]
 Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,10}$")]
 FilterText = Annotated[str | None, Query(description="A filter, as JSON.")]
-IdList = Annotated[
-    str,
-    Query(
-        pattern=r"^[0-9]{1,10}(,[0-9]{1,10}){0,199}$", description="Up to 200, with commas between."
-    ),
-]
+ID_LIST = r"^[0-9]{1,10}(,[0-9]{1,10}){0,199}$"
+IdList = Annotated[str, Query(pattern=ID_LIST, description="Up to 200, with commas between.")]
 UpTo = Annotated[
     int | None,
     Query(ge=0, le=limits.LARGEST_ID, description="Leave out higher ids: later arrivals."),

@@ -1,5 +1,6 @@
 """likethese add"""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ import click
 
 from app.cli.import_options import with_columns, with_types
 from app.cli.options import ENCODING, EXCLUDE, RAY, UserPath, with_settings
-from app.cli.output import as_json, report, show_jobs
+from app.cli.output import as_json, printable, report, show_jobs, wants_json
 from app.settings import Settings
 
 if TYPE_CHECKING:
@@ -70,6 +71,8 @@ def command(
         else _add(settings, list(paths), tags)
     )
     report(done.model_dump(exclude={"active", "found", "removed", "missing_folders"}), _lines(done))
+    if not wants_json():
+        _mention_labels(paths)
     if done.failed and not (done.added or done.duplicate or done.updated or done.unchanged):
         first = done.failures[0]
         raise click.ClickException(f"Nothing could be added. {first.name}: {first.reason}")
@@ -117,6 +120,15 @@ def _add_listed(
         done = ManifestIndexer(collection.current, manifest, bar.update, tag).run()
     done.warnings[:0] = [Trouble(name=path.name, reason=each) for each in manifest.warnings]
     return done
+
+
+def _mention_labels(paths: tuple[Path, ...]) -> None:
+    """Not on the standard output, whose last line programs read."""
+    from app.annotations.reading import has_labels
+
+    for path in filter(has_labels, paths):
+        command = f"likethese import-labels {shlex.quote(str(path))}"
+        click.echo(printable(f"This folder has labels. To import them: {command}"), err=True)
 
 
 def _lines(done: "Progress") -> Iterator[str]:

@@ -9,6 +9,7 @@ import click
 from click.core import ParameterSource
 
 from app import limits
+from app.cli import label_options
 from app.cli.connection import Connection, with_api
 from app.cli.export_options import (
     DATASETS,
@@ -18,7 +19,7 @@ from app.cli.export_options import (
     save_dataset,
     save_export,
 )
-from app.cli.options import DEVICE, UserPath
+from app.cli.options import DEVICE, FILTER, UserPath
 from app.cli.output import as_json, printable, report
 from app.cli.query_options import WithFileLists, examples, min_probability
 
@@ -63,8 +64,15 @@ def teach(
 
 
 @command.command()
-@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.argument("names", metavar="[NAME]...", nargs=-1)
 @export_options(FORMATS | DATASETS)
+@label_options.by()
+@FILTER
+@click.option(
+    "--split",
+    metavar="KEY",
+    help="Take train, val and test from `tags`, `folders` or a metadata key.",
+)
 @click.option(
     "--validation",
     type=click.FloatRange(0, 1, max_open=True),
@@ -90,19 +98,21 @@ def export(
 ) -> None:
     """Write a concept's pictures; or those of one or more as a dataset, with the judged negatives.
 
-    A dataset goes into a new folder, unless --out ends in .zip.
+    Without a NAME, a dataset has every concept, or the classes of --by. It goes into a new folder,
+    unless --out ends in .zip.
     """
     source = click.get_current_context().get_parameter_source
     given = [name for name in options if source(name) != ParameterSource.DEFAULT]
-    if file_format not in DATASETS and (given or names[1:]):
-        what = f"--{given[0].replace('_', '-')}" if given else "More than one concept"
+    if file_format not in DATASETS and (given or len(names) != 1):
+        several = "More than one concept" if names else "Exporting all concepts"
+        what = f"--{given[0].replace('_', '-')}" if given else several
         raise click.UsageError(f"{what} needs --format folders, coco, yolo or yolo-seg.")
     check_destination(out, file_format)
     ids = ",".join(str(find_concept(api, name)["id"]) for name in names)
     if file_format not in DATASETS:
         save_export(api.download(f"concepts/{ids}/export", format=file_format, place=place), out)
         return
-    options |= {"concepts": ids, "format": file_format, "place": place}
+    options |= {"concepts": ids or None, "format": file_format, "place": place}
     summary = save_dataset(api.download("export/dataset", **options), out)
     for line in dict.fromkeys(_dataset_lines(summary)) if summary else ():
         click.echo(printable(line))

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
+from app.annotations.importing import LabelImporter
 from app.codes.choice import Template, requested_encoding
 from app.codes.current import CurrentCodes, View
 from app.codes.encoding import BLANK
@@ -12,7 +13,7 @@ from app.codes.models import Models
 from app.collection.schemas import Changes, Contents, Summary
 from app.errors import NotFoundError
 from app.exports import Exports
-from app.exports.formats import DatasetOptions
+from app.exports.formats import Class, DatasetOptions
 from app.filter import Filter
 from app.ingestion.cluster import cluster_pipeline
 from app.ingestion.incoming import Incoming, Outcome
@@ -51,6 +52,7 @@ from app.settings import Settings
 from app.storage import pictures, sessions
 from app.storage.changes import changed_since, merged, read_state
 from app.storage.store import Store
+from core.errors import InputError
 from core.labels.sampling import diverse_sample, random_sample
 
 _CHANGES_NAMED = 1000
@@ -77,6 +79,8 @@ class Collection:
         learner = Learner(store.database, self.listing)
         self.recognition = Recognition(self.current, self.listing, self.concepts, learner)
         self.review = Review(self.current, self.listing, self.concepts, learner)
+        self.label_importer = LabelImporter(self.current, self.concepts, self.review)
+        self._learner = learner
         self.auditor = Auditor(self.current, self.searcher)
         self.jobs = Jobs(self.current, lambda: self._watcher.progress().active)
         uncompared = partial(self.jobs.count_waiting, "copies")
@@ -121,10 +125,28 @@ class Collection:
         return list(encoding.unpack_vectors([row.vector])[0].tolist())
 
     def dataset(
-        self, concept_ids: list[int], up_to: int | None, options: DatasetOptions, caller: Caller
+        self,
+        concept_ids: list[int],
+        up_to: int | None,
+        options: DatasetOptions,
+        caller: Caller,
+        wanted: Filter | None = None,
     ) -> Iterator[bytes]:
-        classes, sightings = self.concepts.classes(concept_ids, up_to), None
-        if options.outline and options.format != "folders":
+        """Of these concepts, of the values of `options.by`, or else of all concepts."""
+        view, sightings = self.current.view(), None
+        if options.by:
+            classes = Class.of_values(*self._learner.labels(view, options.by))
+        else:
+            classes = self.concepts.classes(
+                concept_ids or [c.id for c in self.concepts.all()], up_to
+            )
+        if wanted or options.by:
+            ids = set(self.listing.ids(view, wanted, up_to).tolist())
+            classes = [held.within(ids) for held in classes]
+            classes = [held for held in classes if held.found or not options.by]
+        if not classes or (wanted and not any(held.found or held.wrong for held in classes)):
+            raise InputError("There are no labelled pictures to export.")
+        if options.outline and options.format != "folders" and not options.by:
             sightings = self.outlines.sightings(classes, options, with_job=caller.can_write)
         return self.exports.dataset(classes, options, sightings)
 

@@ -1,7 +1,7 @@
 """Concepts as a set to train on: pictures, labels, a split and a manifest."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import PurePosixPath
@@ -12,7 +12,7 @@ from app.exports.archive import Entry, Spool, text_file
 from app.exports.formats import Class, DatasetOptions, Sighting, Sightings
 from app.exports.layouts import LAYOUTS, UNSPLIT, Label, Layout, Sample, negatives_name
 from app.exports.names import component, parts
-from app.exports.splitting import Split
+from app.exports.splitting import GivenSplit, Split
 from app.pictures.originals import Originals, whole_files
 from app.pictures.schemas import Image
 from core.decoding import MAX_SIDE, read_still
@@ -41,6 +41,15 @@ def wanted_ids(classes: Sequence[Class], options: DatasetOptions) -> list[int]:
     return sorted(shown | wrong)
 
 
+def _by_picture(classes: Iterable[Iterable[int]]) -> dict[int, list[int]]:
+    """The numbers of the classes that hold each id."""
+    found = defaultdict(list)
+    for number, ids in enumerate(classes):
+        for each in ids:
+            found[each].append(number)
+    return found
+
+
 class Dataset:
     def __init__(
         self,
@@ -49,8 +58,9 @@ class Dataset:
         groups: Mapping[int, int],
         options: DatasetOptions,
         sightings: Sightings | None,
+        sides: Mapping[int, str] | None,
     ) -> None:
-        """`groups` gives each wanted picture's group of copies."""
+        """`groups` gives each wanted picture's group of copies, and `sides` the user's split."""
         self._sightings = sightings or (lambda i, showing: [held.found[i] for held in showing])
         self._originals = originals
         self._classes = classes
@@ -59,14 +69,20 @@ class Dataset:
         self._counts: Counter[tuple[int, str, str]] = Counter()
         self._filled = set[tuple[int, str]]()
         members = [
-            held.found.keys() & (held.confirmed if options.confirmed_only else groups)
+            held.found.keys() & (held.confirmed if options.confirmed_only else groups.keys())
             for held in classes
         ]
         self._names = [held.name for held in classes]
         if negatives := set(groups).difference(*members):
             members.append(negatives)
             self._names.append(negatives_name(classes))
-        self._split = Split(members, groups, lambda i: not originals.unavailable([i]), options)
+        self._split = (
+            GivenSplit(sides, groups)
+            if sides
+            else Split(members, groups, lambda i: not originals.unavailable([i]), options)
+        )
+        self._showing = _by_picture(members[: len(classes)])
+        self._refuted = _by_picture(held.wrong for held in classes)
         self._splits = self._split.sides
 
     def entries(self, pictures: Iterable[Image]) -> Iterator[Entry]:
@@ -81,7 +97,7 @@ class Dataset:
             for image in pictures:
                 group = self._groups[image.id]
                 try:
-                    samples = list(self._samples(image, self._split.side_of(group)))
+                    samples = list(self._samples(image, self._split.side_of(image.id)))
                 except InputError as error:
                     missing.append(f"{image.id} {image.name}: {error}")
                     continue
@@ -102,19 +118,14 @@ class Dataset:
         yield from text_file("warnings.txt", self._warnings())
 
     def _samples(self, image: Image, split: str) -> Iterator[Sample]:
-        showing = {
-            number: held
-            for number, held in enumerate(self._classes)
-            if image.id in held.found
-            and (image.id in held.confirmed or not self._options.confirmed_only)
-        }
+        showing = {number: self._classes[number] for number in self._showing[image.id]}
         found = self._sightings(image.id, list(showing.values()))
         labels = [
             Label(number, image.id in held.confirmed, where, image.id in held.finished)
             for (number, held), objects in zip(showing.items(), found, strict=True)
             for where in objects
         ]
-        wrong = [number for number, held in enumerate(self._classes) if image.id in held.wrong]
+        wrong = self._refuted[image.id]
         stem = f"{image.id}-{component(PurePosixPath(parts(image.name)[-1]).stem)}"
         for time in dict.fromkeys(label.where.time for label in labels) or [None]:
             name = stem if time is None else f"{stem}-at-{time}".replace(".", "_")
@@ -174,7 +185,9 @@ class Dataset:
         """Only as class folders are the negatives a class."""
         is_folders = self._options.format == "folders"
         wanted = ["train", "val"] if self._options.validation else ["train"]
-        found = []
+        found = list(self._split.warnings)
+        if self._options.split:
+            wanted = self._splits
         for number, name in enumerate(
             self._names if is_folders else self._names[: len(self._classes)]
         ):
@@ -182,6 +195,8 @@ class Dataset:
                 reason = self._split.why_not(number)
                 is_aside = is_folders and reason and "val" in self._splits and lacking != wanted
                 outcome = f"is in {UNSPLIT}/" if is_aside else f"is not in {' or '.join(lacking)}"
+                if self._options.split:
+                    reason = "the split that was given has no readable picture of it there"
                 found.append(
                     f"{name} {outcome}: {reason or 'none of its pictures there could be read'}"
                 )

@@ -23,6 +23,7 @@ from app.exports.formats import (
 )
 from app.exports.names import file_name
 from app.exports.sidecars import Sidecars
+from app.exports.splitting import given_sides
 from app.pictures.catalog import Catalog
 from app.pictures.originals import Original, Originals
 from app.pictures.schemas import Image
@@ -68,9 +69,12 @@ class Exports:
     ) -> Iterator[bytes]:
         """A zip."""
         ids = wanted_ids(classes, options)
+        sides = None
+        if options.split:
+            sides = given_sides((image for image, _ in self._each(ids)), options.split)
         groups = self._groups(ids, compare=options.validation > 0)
         pictures = (image for image, _ in self._each(ids))
-        dataset = Dataset(self._originals, classes, groups, options, sightings)
+        dataset = Dataset(self._originals, classes, groups, options, sightings, sides)
         return zipped(dataset.entries(pictures))
 
     def write_sidecars(

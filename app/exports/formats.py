@@ -1,5 +1,6 @@
 """The formats of exports, and what each takes and gives."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from app.pictures.schemas import Image
 from core.decoding.exif import Box
+from core.query.vectors import Ids
 
 Format = Literal["csv", "jsonl", "zip", "xmp"]
 DatasetFormat = Literal["folders", "coco", "yolo", "yolo-seg"]
@@ -45,6 +47,22 @@ class Class(NamedTuple):
     wrong: set[int]
     finished: set[int]
 
+    @classmethod
+    def of_values(cls, ids: Ids, numbers: Ids, values: Sequence[Any]) -> list["Class"]:
+        """For a metadata key, by their names. Each picture has the value with its number."""
+        names = [v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values]
+        classes = [cls(0, name, {}, set(), set(), set()) for name in names]
+        for image_id, number in zip(ids.tolist(), numbers.tolist(), strict=True):
+            classes[number].found[image_id] = [Sighting(None, None)]
+            classes[number].confirmed.add(image_id)
+        return sorted(classes, key=lambda each: each.name)
+
+    def within(self, ids: set[int]) -> "Class":
+        found = {each: where for each, where in self.found.items() if each in ids}
+        return Class(
+            self.id, self.name, found, self.confirmed & ids, self.wrong & ids, self.finished & ids
+        )
+
 
 Sightings = Callable[[int, Sequence[Class]], list[list[Sighting]]]
 """For a picture's id and the classes that it shows, the objects of each."""
@@ -59,6 +77,9 @@ class DatasetOptions(NamedTuple):
     place: bool = False
     finished_only: bool = False
     outline: bool = True
+    by: str | None = None
+    split: str | None = None
+    """`tags`, `folders` or a metadata key."""
 
 
 class Skipped(BaseModel):

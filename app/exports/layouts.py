@@ -105,7 +105,8 @@ class Yolo(Layout):
 
     def ending(self) -> Iterable[Entry]:
         # Trainers insist on `val`. Without `path`, they look beside this file.
-        lines = ["train: images/train", f"val: images/{self.splits[-1]}", "names:"]
+        lines = ["train: images/train", f"val: images/{'val' if 'val' in self.splits else 'train'}"]
+        lines += ["test: images/test"] * ("test" in self.splits) + ["names:"]
         lines += [f"  {number}: {_yaml(each.name)}" for number, each in enumerate(self.classes)]
         folders = [Entry(f"labels/{split}/") for split in self.splits]
         return [

@@ -9,7 +9,7 @@ from typing import Any
 
 Rows = Sequence[Mapping[str, Any]]
 
-_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
+FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 
 
 def json_lines(columns: Sequence[str], pages: Iterable[Rows]) -> Iterator[bytes]:
@@ -44,4 +44,4 @@ def _cell(value: Any) -> Any:
         return json.dumps(value)
     if isinstance(value, list | tuple | dict):
         return json.dumps(value, ensure_ascii=False) if value else ""
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value

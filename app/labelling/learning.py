@@ -59,7 +59,7 @@ class Learner:
         with self._lock:
             known = self._by_key.get(key)
             if not (known and known.learned.state == view.state):
-                ids, labels, names = self._labels(view, key)
+                ids, labels, names = self.labels(view, key)
                 known = self._by_key[key] = ByKey(self.learn(view, key, ids, labels), names)
             return known
 
@@ -96,7 +96,8 @@ class Learner:
         scatter = old.scatter.changed(rows[added], old.rows[removed])
         return Learned(view.state, ids, rows, scatter, Classes(rows, labels, owners, scatter))
 
-    def _labels(self, view: View, key: str) -> tuple[Ids, Numbers, list[Any]]:
+    def labels(self, view: View, key: str) -> tuple[Ids, Numbers, list[Any]]:
+        """The pictures that have a class, the number of each one's class, and the classes."""
         groups = self._listing.groups(view, key)[: view.state.next_id]
         ids = np.flatnonzero(groups)
         ids = ids[view.index.contains(ids)]

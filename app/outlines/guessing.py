@@ -123,7 +123,7 @@ def overruled(
     # A person who has boxed a bottle does not want its cap, nor the row that it stands in.
     smaller = np.minimum(areas(boxes)[:, None], areas(right))
     is_judged |= (intersections(boxes, right) >= _PART_OF_OBJECT * smaller).any(axis=1)
-    return [as_object(guessed[each], time) for each in np.flatnonzero(~is_judged)]
+    return [as_object(guessed[each], time) for each in np.flatnonzero(~is_judged).tolist()]
 
 
 def drawn_on(marks: Marks, image_id: int) -> list[Drawn]:
@@ -140,7 +140,7 @@ def as_object(outline: Outline, time: float | None) -> Object:
 def as_drawn(drawn: Drawn, traced: Outline | None) -> Object:
     """Its box stays just as the person left it."""
     polygons = drawn.polygons or (traced or Outline.rectangle(drawn.box, 1)).polygons
-    return Object(**drawn._asdict() | {"polygons": polygons, "probability": 1})
+    return Object.model_validate(drawn._asdict() | {"polygons": polygons, "probability": 1})
 
 
 def _boxes(boxed: Iterable[Drawn | Outline]) -> Array:

@@ -100,7 +100,7 @@ def verdicts(connection: Connection, ids: Sequence[int]) -> dict[int, dict[int, 
 
 def present_marks(
     connection: Connection, session_id: int, among: Sequence[int] | None = None
-) -> list[tuple[int, int, bool, bool, bool, Any, float | None, Any, bool]]:
+) -> list[Any]:
     """The marks on pictures that are present, or on these of them.
 
     Each is its id, image_id, positive, is_whole, finished, box, time, polygons and crowd.

@@ -54,10 +54,11 @@ _WITH_ID = ROWS.where(images.c.id == bindparam("id"))
 _NO_RECORD = images.c.external_id.is_(None)
 _WITH_CONTENT = ROWS.where(images.c.sha256 == bindparam("sha256"), _NO_RECORD)
 _AMONG = images.c.id.in_(IDS)
-_TILES = select(
+_ALL_TILES = select(
     *images.c["id", "external_id", "name", "width", "height", "duration", "taken_at"],
     *images.c["sha256", "metadata", "turn", "missing_since"],
-).where(_AMONG, PRESENT)
+).where(PRESENT)
+_TILES = _ALL_TILES.where(_AMONG)
 _TAGS = select(tags.c.image_id, tags.c.tag).where(tags.c.image_id.in_(IDS))
 _UPDATE = images.update().where(images.c.id == bindparam("of"))
 _INDEXED = {"code", "missing_since"}  # The columns that decide what the index holds.
@@ -108,6 +109,20 @@ def stored_keys(row: PictureRow) -> list[str]:
 def tiles(connection: Connection, ids: Sequence[int]) -> dict[int, TileRow]:
     """The little that a result says of each picture that is present."""
     return {row.id: row for row in rows_among(connection, _TILES, ids)}
+
+
+def all_tiles(connection: Connection) -> list[TileRow]:
+    return list(connection.execute(_ALL_TILES).all())
+
+
+def all_paths(connection: Connection) -> list[tuple[bytes, int]]:
+    """Each file in a folder, with the id of each picture that it holds."""
+    held = select(files.c.path, images.c.id).where(PRESENT)
+    return [
+        (path, image_id)
+        for holder in images.c["id", "files_of"]
+        for path, image_id in connection.execute(held.where(files.c.image_id == holder))
+    ]
 
 
 def tags_of(connection: Connection, ids: Sequence[int]) -> defaultdict[int, list[str]]:

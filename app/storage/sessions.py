@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Select, Text, bindparam, case, cast, exists, func, select
+from sqlalchemy import ColumnElement, Executable, Text, bindparam, case, cast, exists, func, select
 
 from app.errors import NotFoundError
 from app.storage.database import IDS, Connection, in_chunks, rows_among
@@ -69,7 +69,7 @@ class MarkColumns(NamedTuple):
     """A person gave it, and it is on a picture that is present or has its own."""
 
 
-def _joined(*columns: ColumnElement[Any]) -> Select[Any]:
+def _joined(*columns: ColumnElement[Any]) -> Executable:
     """Each as one text. Among 100,000 marks that is several times as quick as a row for each."""
     texts = (func.aggregate_strings(cast(each, Text), " ") for each in columns)
     return select(*texts).where(_OWN, IN_FORCE)
@@ -165,7 +165,7 @@ def marks_in_force(connection: Connection, session_id: int) -> list[MarkRow]:
 
 def latest_marks(connection: Connection, session_id: int, count: int) -> list[MarkRow]:
     """The last so many of those."""
-    return list(connection.execute(_LATEST, {"id": session_id, "count": count}).all())[::-1]
+    return list(connection.execute(_LATEST, {"id": session_id, "count": count}).all()[::-1])
 
 
 def marks_with_ids(connection: Connection, ids: Sequence[int]) -> list[MarkRow]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from pathlib import Path
 from typing import Any, Literal
 
 from likethese._examples import each_of, ids_of, in_chunks, is_content, name_of, read
 from likethese._http import Http
-from likethese.arguments import Content, Filter, Stored
-from likethese.replies import Concept, Label, Mistake, Prediction, parse
+from likethese._packing import packed
+from likethese.arguments import Content, FilePath, Filter, Stored
+from likethese.replies import Concept, ImportedLabels, Label, Mistake, Prediction, parse
 
 _FILES_AT_ONCE = 32
 _IDS_AT_ONCE = 1000
@@ -43,6 +45,25 @@ class Labels:
                 texts = (("texts", (None, text)) for text in some)
                 items += self._form("features", {}, _parts(some) if are_files else list(texts))
         return [each["vector"] for each in items]
+
+    def import_labels(
+        self,
+        path: FilePath,
+        *,
+        by: str | None = None,
+        partial: bool = False,
+        overwrite: bool = False,
+    ) -> ImportedLabels:
+        """COCO, YOLO, VOC, CSV or class folders, as a file, a folder or a zip.
+
+        With `partial`, the pictures may show more than their labels say.
+        """
+        form, files = (
+            {"by": by, "partial": partial, "overwrite": overwrite},
+            [("file", packed(Path(path)))],
+        )
+        reply = self._http.call("POST", "labels/import", form=form, files=files, slow=True)
+        return parse(ImportedLabels, reply)
 
     def predictions(
         self, by: str, filter: Filter | None = None, *, min_probability: float | None = None

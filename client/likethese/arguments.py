@@ -117,6 +117,10 @@ class DatasetOptions(TypedDict, total=False):
     seed: int
     confirmed_only: bool
     finished_only: bool
+    by: str
+    filter: "Filter"
+    split: str
+    """`tags`, `folders` or a metadata key."""
     outline: bool
     max_side: int | None
     place: bool

@@ -309,12 +309,12 @@ class Collection(Labels):
 
     def export_dataset(
         self,
-        concepts: str | Concept | Iterable[str | Concept],
+        concepts: str | Concept | Iterable[str | Concept] | None,
         to: FilePath,
         **options: Unpack[DatasetOptions],
     ) -> Path:
-        """A zip, with a class for each concept."""
-        ids = ",".join(str(self._concept_id(each)) for each in each_of(concepts))
+        """A zip, with a class for each concept. None is all of them, or the values of `by`."""
+        ids = ",".join(str(self._concept_id(each)) for each in each_of(concepts or ())) or None
         return self._http.download("GET", "export/dataset", to, query={"concepts": ids, **options})
 
     def _id(self, image: Stored) -> int:

@@ -280,6 +280,37 @@ class Theme:
 
 
 @dataclass(frozen=True)
+class Remark:
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class ImportedClass:
+    name: str
+    concept_id: int | None
+    pictures: int
+    boxes: int
+    negatives: int
+    guesses: int
+
+
+@dataclass(frozen=True)
+class ImportedLabels:
+    """What one run added. Each list of remarks holds the first 1,000, of so many `counts`."""
+
+    format: str
+    matched: int
+    classes: list[ImportedClass]
+    splits: dict[str, int]
+    unmatched: list[Remark]
+    ambiguous: list[Remark]
+    conflicts: list[Remark]
+    warnings: list[Remark]
+    counts: dict[str, int]
+
+
+@dataclass(frozen=True)
 class Stats:
     images: int
     missing: int

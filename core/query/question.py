@@ -96,7 +96,7 @@ class Query:
             return np.ones(len(ids), np.bool_)
         flags = ids < len(allowed)
         known = ids[flags]
-        flags[flags] = np.frombuffer(allowed, np.uint8)[known >> 3] >> (known & 7) & 1
+        flags[flags] = np.asarray(memoryview(allowed))[known >> 3] >> (known & 7) & 1
         return flags
 
     def narrowed(self, mask: bitarray) -> "Query":
@@ -108,7 +108,7 @@ class Query:
 def _distinct(*parts: Ids) -> Ids:
     """In order. `np.unique` would hash them, which takes far longer."""
     ids = np.sort(np.concatenate(parts))
-    return ids[np.r_[True, ids[1:] != ids[:-1]][: len(ids)]]
+    return ids.compress(np.r_[True, ids[1:] != ids[:-1]][: len(ids)])
 
 
 def sorted_ids(ids: Collection[int]) -> Ids:

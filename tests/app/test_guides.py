@@ -3,6 +3,7 @@
 import csv
 import re
 import shlex
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -66,8 +67,13 @@ def test_the_training_set(follow):
     for subject in ("chelsea", "rocket"):
         for n in range(3):  # These would be identical to the examples.
             Path(f"photos/unsorted/{subject}/{n}.jpg").unlink()
+    for side, folder in (("train", "chelsea"), ("val", "rocket")):
+        shutil.copytree(f"photos/unsorted/{folder}", f"labelled/{side}/cat")
+    shutil.copytree("photos/no-cats", "labelled/train/cup")
 
     said = follow(shell_lines(DOCS / "guides/training-set.md"))
+    assert "cup: 3 pictures, 26 negatives" in said
+    assert len(list(Path("labelled-yolo/labels/val").iterdir())) == 13
     assert "Of your matches, " in said and "unlabelled images were labelled" in said
     for name in ("cats", "not cats"):
         assert all(list(Path("cats-dataset", side, name).iterdir()) for side in ("train", "val"))

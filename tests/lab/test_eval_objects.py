@@ -54,10 +54,10 @@ def test_labels_read_alike_however_they_were_saved(text, tmp_path):
     ("content", "cause"),
     [
         (CLEAN.encode("cp1252"), "not UTF-8"),
-        (b"", "must begin with"),
-        (CLEAN.replace("0.5", "120").encode(), "row 2: a box is"),
-        (CLEAN.replace("0.5", "0,5").encode(), "row 2: it has more cells"),
-        (CLEAN.replace("b.jpg", "").encode(), "row 3: it needs a file"),
+        (b"", "is empty"),
+        (CLEAN.replace("0.5", "120").encode(), "line 2: a box is"),
+        (CLEAN.replace("0.5", "0,5").encode(), "line 2: it has 7 cells"),
+        (CLEAN.replace("b.jpg", "").encode(), "line 3: it needs a file"),
     ],
 )
 def test_labels_that_cannot_be_read_name_the_cause(content, cause, tmp_path):

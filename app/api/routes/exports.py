@@ -7,11 +7,13 @@ from pydantic import BaseModel, Field
 
 from app.api import downloads
 from app.api.context import TheCaller, TheCollection
+from app.api.forms import parse_filter
 from app.api.routing import READ, WRITE, Routes
-from app.api.schemas import Chosen, IdList, UpTo
+from app.api.schemas import ID_LIST, Chosen, FilterText, UpTo
 from app.exports.formats import DatasetFormat, DatasetOptions, Format, SidecarReport
-from app.fields import Request
+from app.fields import Name, Request
 from app.filter import Filter
+from core.errors import InputError
 from core.exports.naming import Naming
 
 route = Routes("images")
@@ -54,7 +56,17 @@ def check_originals(chosen: Chosen, collection: TheCollection) -> Availability:
 def export_dataset(
     collection: TheCollection,
     caller: TheCaller,
-    concepts: IdList,
+    concepts: Annotated[
+        str | None, Query(pattern=ID_LIST, description="Up to 200 ids; by default, all.")
+    ] = None,
+    by: Annotated[
+        Name | None, Query(description="A metadata key whose values are the classes.")
+    ] = None,
+    filter: FilterText = None,
+    split: Annotated[
+        Name | None,
+        Query(description="Take train, val and test from `tags`, `folders` or this metadata key."),
+    ] = None,
     format: DatasetFormat = "folders",
     validation: Annotated[float, Query(ge=0, lt=1, description="The share kept for it.")] = 0.2,
     seed: Annotated[int, Query(ge=0, description="Of the split.")] = 0,
@@ -65,11 +77,25 @@ def export_dataset(
     up_to: UpTo = None,
     place: downloads.WithPlace = None,
 ) -> Response:
-    """The concepts with these ids as a set to train on, with the pictures judged wrong."""
+    """A set to train on: concepts with the pictures judged wrong, or the values of `by`."""
+    if by and (concepts or finished_only):
+        raise InputError(
+            "`by` gives the classes, so it takes neither `concepts` nor `finished_only`."
+        )
     options = DatasetOptions(
-        format, validation, seed, confirmed_only, max_side, bool(place), finished_only, outline
+        format,
+        validation,
+        seed,
+        confirmed_only,
+        max_side,
+        bool(place),
+        finished_only,
+        outline,
+        by,
+        split,
     )
-    chunks = collection.dataset(list(map(int, concepts.split(","))), up_to, options, caller)
+    ids = list(map(int, concepts.split(","))) if concepts else []
+    chunks = collection.dataset(ids, up_to, options, caller, parse_filter(filter))
     return downloads.exported(chunks, format, "dataset")
 
 

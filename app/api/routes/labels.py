@@ -1,15 +1,21 @@
 """Recognising pictures, checking their labels, and choosing some to label."""
 
+import shutil
+import tempfile
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from fastapi import File, Query
+from fastapi import File, Query, UploadFile
 from pydantic import AfterValidator, BaseModel, Field
 
 from app import limits
+from app.annotations.report import ImportedLabels, ImportOptions
+from app.annotations.source import open_source
 from app.api.context import TheCaller, TheCollection
 from app.api.forms import Files, FormList, Repeated, example_files, parse_filter, parse_ids
 from app.api.routing import FILES, READ, WRITE, Routes
 from app.api.schemas import Chosen, Cursor, Features, FilterText, PageSize
+from app.exports.names import component, parts
 from app.fields import Name, Request, Words, within_limits
 from app.filter import Filter
 from app.labelling.learning import value_of
@@ -22,6 +28,10 @@ route = Routes("labels")
 _BY = "A metadata key. Its values are classes that exclude each other."
 By = Annotated[Name | None, Field(description=_BY)]
 ConceptName = Annotated[Name | None, Field(description="A concept's name, or else its id.")]
+
+
+class LabelFile(ImportOptions):
+    file: UploadFile = Field(description="One file of labels, or a zip of a folder of them.")
 
 
 class ToClassify(Request):
@@ -130,6 +140,20 @@ def set_labels(given: Labelling, collection: TheCollection, caller: TheCaller) -
         collection.review.set_marks(name, given.ids, label, caller, **options)
     else:
         raise InputError(f"A concept's label is true, false or null, not {label!r:.60}.")
+
+
+@route("POST /v1/labels/import", WRITE, FILES)
+def import_labels(
+    given: Annotated[LabelFile, File()], collection: TheCollection, caller: TheCaller
+) -> ImportedLabels:
+    """COCO, YOLO, VOC, CSV or class folders, for pictures that the collection holds. Each class
+    becomes a concept, or a value of `by`. Sending it again changes nothing."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, component(parts(given.file.filename or "")[-1]) or "labels")
+        with path.open("wb") as file:
+            shutil.copyfileobj(given.file.file, file)
+        with open_source(path, most_bytes=limits.UPLOAD_BYTES) as source:
+            return collection.label_importer.run(source, given, caller)
 
 
 @route("POST /v1/sample", READ)
