@@ -24,6 +24,8 @@ def command(api: Connection, file: Path) -> None:
     """
     lines = enumerate(io.StringIO(read_text(file), newline=None), 1)
     searches, failed = [_search(line, number) for number, line in lines if line.strip()], 0
+    if not searches:
+        raise click.ClickException(f"{file} holds no search.")
     for at in range(0, len(searches), _AT_ONCE):
         for item in api.post("search/batch", {"searches": searches[at : at + _AT_ONCE]})["items"]:
             failed += "status" in item

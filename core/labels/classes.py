@@ -226,8 +226,8 @@ def _scores(
     """
     if own is not None:
         # Sherman and Morrison's formula takes the row out of the inverse.
-        left, rest = 1 - leverage, fitted - own * leverage
-        squares = np.asarray(squares - own * (fitted + rest) + rest**2 / left)
+        left, rest = np.float32(1) - leverage, fitted - own * leverage
+        squares = np.asarray(squares - own * (fitted + rest) + rest**2 / left, np.float32)
         fitted, leverage = rest / left, leverage / left
         dots, sizes = dots - own * np.vecdot(x, x).reshape(leverage.shape), sizes - own
     whitened = fitted / np.sqrt(np.maximum(squares * leverage, 1e-12))
