@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import httpx
 
+from likethese._copies import wait_until_compared
 from likethese._examples import each_of, ids_of, in_chunks, name_of, read, request
 from likethese._http import Http, error_for
 from likethese._labels import Labels
@@ -200,9 +201,31 @@ class Collection(Labels):
             items += self._http.call("POST", "search/batch", body=body, slow=True)["items"]
         return [error_for(x["status"], x) if "status" in x else parse(Results, x) for x in items]
 
-    def duplicates(self, filter: Filter | None = None) -> Iterator[Copies]:
-        groups = self._http.pages("duplicates", filter=filter, limit=_PAGE_SIZE)
+    def duplicates(
+        self, filter: Filter | None = None, *, against: Filter | None = None, near: bool = False
+    ) -> Iterator[Copies]:
+        """With `against`, only those on both sides. With `near`, pairs of near copies instead.
+
+        For either, it first waits until the server has compared every picture.
+        """
+        if against is not None or near:
+            wait_until_compared(self._http, filter, against)
+        asked = {"filter": filter, "against": against, "near": near or None}
+        groups = self._http.pages("duplicates", limit=_PAGE_SIZE, **asked)
         return (parse(Copies, each) for each in groups)
+
+    def export_one_of_each(
+        self,
+        to: FilePath,
+        filter: Filter | None = None,
+        *,
+        against: Filter | None = None,
+        format: Format = "csv",
+    ) -> Path:
+        """Of each group of copies only the best, and none that has a copy within `against`."""
+        wait_until_compared(self._http, filter, against)
+        query = {"filter": filter, "against": against, "format": format}
+        return self._http.download("GET", "duplicates/export", to, query=query)
 
     def themes(self, filter: Filter | None = None, *, limit: int | None = None) -> list[Theme]:
         return parse(list[Theme], self._http.get("themes", filter=filter, limit=limit)["items"])

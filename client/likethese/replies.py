@@ -237,6 +237,8 @@ class Copies:
 
     ids: list[int]
     images: list[Image]
+    against: list[int]
+    """Those that pass the filter `against`."""
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def test_an_upload_chooses_as_a_patch_does(client):
     [
         ('gps\n"48.858, 2.294"\n', ["place=gps"]),
         ('gps\n"48,858; 2,294"\n', ["place=gps"]),
-        ("lat,lon\n48.858,2.294\n,", ["latitude=lat", "longitude=Lon"]),
+        ("lat,lon\n48.858,2.294\nn/a,NaN", ["latitude=lat", "longitude=Lon"]),
     ],
 )
 def test_a_manifest_chooses_from_the_columns_that_are_named(likethese, place, named):  # noqa: F811

@@ -24,9 +24,9 @@ TRAIN, VAL = '{"folder": "train"}', '{"folder": "val"}'
 SIDES = {"filter": TRAIN, "against": VAL}
 
 
-def cropped(subject, name="70% of each side, anywhere"):
+def cropped(subject, name="70% of each side, anywhere", seed=0):
     file = io.BytesIO()
-    crop = crops(np.random.default_rng(0))[name]
+    crop = crops(np.random.default_rng(seed))[name]
     crop(Image.open(io.BytesIO(photo(subject)))).save(file, "JPEG", quality=90)
     return file.getvalue()
 

@@ -11,7 +11,7 @@ from app import notation
 from app.notation import DOUBTS, MEASURES, NOTATIONS, Meaning, Notation
 from core.errors import InputError
 
-_NO_VALUE = re.compile(r"n/?a|nan|null|none|-|#[a-z/0]+[!?]?", re.IGNORECASE)
+NO_VALUE = re.compile(r"n/?a|nan|null|none|-|#[a-z/0]+[!?]?", re.IGNORECASE)
 _TRUTH = {"true": True, "false": False}
 
 
@@ -35,7 +35,7 @@ class Column:
         self._units: set[str] = set()
 
     def see(self, value: Any, line: int = 0) -> None:
-        if value is None or (isinstance(value, str) and _NO_VALUE.fullmatch(value)):
+        if value is None or (isinstance(value, str) and NO_VALUE.fullmatch(value)):
             return
         self.cells += 1
         for kind in self._kinds(value):
@@ -123,7 +123,7 @@ class Column:
         def convert(text: str) -> dict[str, Any]:
             reading = notation.read(text)
             if reading is None or reading.meaning != meaning or (reading.unit and not with_units):
-                return {self.name: None if _NO_VALUE.fullmatch(text) else text}
+                return {self.name: None if NO_VALUE.fullmatch(text) else text}
             value = reading.value("decimal-point" if isinstance(text, NumberCell) else written)
             if meaning == "date":
                 iso = (value if ":" in text else value.date()).isoformat()

@@ -1,5 +1,5 @@
 // URLs, and the routes that they stand for:
-// `{screen, id, filter, show, sort, year, review, picture, time}`.
+// `{screen, id, filter, show, sort, year, review, picture, time, against, near}`.
 
 import { COLLECTION, DEFAULT_COLLECTION, withQuery } from "../api.js";
 import { isFilter } from "./filter.js";
@@ -40,10 +40,11 @@ const naming = (collection) => (collection === DEFAULT_COLLECTION ? {} : { colle
 
 export const libraryOf = (collection) => withQuery("/", naming(collection));
 
-export function urlOf({ screen, id, filter, show, sort, year, review, picture, time }) {
+export function urlOf({ screen, id, filter, show, sort, year, review, picture, time, against, near }) {
   const query = { ...naming(COLLECTION), filter, show: show === "ranking" ? null : show };
   if (sort && sort !== "added") Object.assign(query, { sort, year });
   if (review) query.review = "outlines";
+  if (screen === "copies") Object.assign(query, { against, near: near || null });
   if (picture !== undefined) Object.assign(query, { picture, time });
   return withQuery(PATHS[screen].replace("ID", id), query);
 }
@@ -67,9 +68,13 @@ export function routeOf({ pathname, search }) {
     if (year === UNDATED) route.year = year;
     else if (/^\d+$/.test(year)) route.year = Number(year);
   }
-  if (!FILTERED.includes(screen) || !query.has("filter")) return route;
+  if (!FILTERED.includes(screen)) return route;
+  if (screen === "copies") route.near = query.get("near") === "true";
   try {
-    return { ...route, filter: checked(JSON.parse(query.get("filter"))) };
+    for (const name of screen === "copies" ? ["filter", "against"] : ["filter"]) {
+      if (query.has(name)) route[name] = checked(JSON.parse(query.get(name)));
+    }
+    return route;
   } catch {
     return { ...route, fault: "The filter in this link is incomplete." };
   }

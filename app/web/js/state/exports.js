@@ -101,11 +101,11 @@ export async function prepareDataset({ concepts, ...options }) {
   });
 }
 
-async function spareCopies(filter) {
+async function spareCopies(filter, against) {
   const spare = new Set();
   for (let cursor; cursor !== null;) {
-    const page = await get("/v1/duplicates", { filter, cursor, limit: LARGEST_PAGE });
-    for (const id of page.items.flatMap(({ ids }) => ids.slice(1))) spare.add(id);
+    const page = await get("/v1/duplicates", { filter, against, cursor, limit: LARGEST_PAGE });
+    for (const id of page.items.flatMap(({ ids }) => ids.slice(against ? 0 : 1))) spare.add(id);
     cursor = page.next_cursor;
   }
   return spare;
@@ -113,20 +113,22 @@ async function spareCopies(filter) {
 
 /** Every picture within the filter, less the spare copies. */
 export async function prepareOneOfEach(options) {
-  const { filter } = state.listing;
+  const { filter, against } = state.listing;
   const { waiting } = await get("/v1/duplicates", { filter, limit: 1 });
+  if (against && waiting) throw new Problem("Some pictures are still being compared. Try later.");
   const start = () => {
-    download(withQuery("/v1/duplicates/export", { ...options, filter }));
+    download(withQuery("/v1/duplicates/export", { ...options, filter, against }));
     const doubt = waiting ? ". Some are still being compared, so it may hold copies." : "";
     toast(`Exporting one of each picture${doubt}`, { trouble: waiting > 0 });
   };
   if (!readsOriginals(options.format)) return { start };
-  const [{ ids }, spare] = await Promise.all([
-    get("/v1/images/ids", { filter }),
+  const [{ ids }, spare, leaking] = await Promise.all([
+    get("/v1/images/ids", { filter: against ? { any: [filter ?? {}], not: against } : filter }),
     spareCopies(filter),
+    against && spareCopies(filter, against),
   ]);
   return prepare(
-    ids.filter((id) => !spare.has(id)),
+    ids.filter((id) => !spare.has(id) && !leaking?.has(id)),
     options.format,
     start,
   );

@@ -23,7 +23,7 @@ export function listingFor(route, held, exact) {
   if (route.screen === "searches") return new Records("/v1/sessions", ["sessions", "concepts"]);
   if (route.screen === "missing") return new Records("/v1/missing", ["pictures"]);
   if (route.screen === "themes") return new Themes(tidy(route.filter));
-  if (route.screen === "copies") return new Copies(tidy(route.filter));
+  if (route.screen === "copies") return new Copies(route);
   if (route.screen === "library") return new Pictures(tidy(route.filter), route.sort, held);
   if (!openConcept()) throw new Problem("This concept has been deleted, or never existed.", 404);
   return new Members(openConcept(), route.sort, held);

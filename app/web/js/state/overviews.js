@@ -2,8 +2,10 @@
 
 import { get } from "../api.js";
 import { counted, number } from "../wording.js";
-import { namesConcepts } from "./filter.js";
+import { namesConcepts, tidy } from "./filter.js";
 import { Listing, PAGE, anyNewer, touchesOld } from "./listing.js";
+import { toast } from "./messages.js";
+import { state } from "./store.js";
 
 const MOST_THEMES = 100;
 
@@ -47,6 +49,11 @@ export class Copies extends Overview {
   /** How far down the list anything has been selected. */
   #reach = 0;
 
+  constructor({ filter, against, near }) {
+    super(tidy(filter));
+    Object.assign(this, { against: tidy(against), near: near || null, visit: state.visit });
+  }
+
   get isComplete() {
     return this.#cursor === null;
   }
@@ -54,23 +61,37 @@ export class Copies extends Overview {
   async fetch(offset, limit) {
     await this.noteNewest();
     while (!this.isComplete && this.#pictures.length <= offset + limit) {
+      // Near copies can take minutes, which must end when the user leaves.
+      if (this.near && this.visit !== state.visit) break;
       await (this.#reading ??= this.#readOn().finally(() => (this.#reading = null)));
     }
     return { items: this.#pictures.slice(offset, offset + limit), total: this.#pictures.length };
   }
 
   async #readOn() {
-    const query = { filter: this.filter, cursor: this.#cursor, limit: PAGE };
-    const { items, next_cursor, waiting, without_pixels } = await get("/v1/duplicates", query);
+    const { filter, against, near } = this;
+    const query = { filter, against, near, cursor: this.#cursor, limit: PAGE };
+    const page = await get("/v1/duplicates", query, { seconds: 120 });
+    const { items, next_cursor, waiting, without_pixels } = page;
     this.#cursor = next_cursor;
-    this.waiting ??= waiting;
+    this.sides = page.sides;
+    this.waiting = near ? waiting : (this.waiting ?? waiting);
+    if (near && next_cursor) toast(`Looking for near copies: ${counted(waiting, "picture")} to go`);
     this.withoutPixels ??= without_pixels;
-    for (const { ids, images } of items.filter((group) => group.images.length)) {
+    for (const { ids, images, against: second } of items.filter((group) => group.images.length)) {
       const shown =
         images.length < ids.length ? `, of which the best ${number(images.length)}` : "";
-      const label = counted(ids.length, "copy", "copies") + shown;
-      this.groups.push({ start: this.#pictures.length, label });
-      this.#pictures.push(...images.map((image) => ({ ...image, isBest: image.id === ids[0] })));
+      const copies = ids.length > 1 ? counted(ids.length, "copy", "copies") : "In both sets";
+      const start = this.#pictures.length;
+      this.groups.push({ start, label: near ? "Near copies" : copies + shown });
+      const described = (image) => ({
+        ...image,
+        isBest: !near && ids.length > 1 && image.id === ids[0],
+        isAgainst: ids.length > 1 && second.includes(image.id),
+        // A picture may be in several pairs.
+        key: near && `${start} ${image.id}`,
+      });
+      this.#pictures.push(...images.map(described));
     }
   }
 
@@ -93,7 +114,8 @@ export class Copies extends Overview {
   }
 
   async hasArrivals() {
-    if (await super.hasArrivals()) return true;
+    if (await anyNewer(this.against ? null : this.filter, this.newestId)) return true;
+    if (this.near && !this.isComplete) return false;
     return this.waiting > 0 && (await get("/v1/duplicates", { limit: 1 })).waiting !== this.waiting;
   }
 }

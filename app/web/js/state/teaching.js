@@ -186,9 +186,8 @@ export function setOptions(body) {
 
 export function setFilter(filter) {
   const screen = FILTERED.includes(state.route.screen) ? state.route.screen : "library";
-  return inSession()
-    ? setOptions({ filter })
-    : navigate({ screen, filter, sort: state.route.sort });
+  const { sort, against, near } = state.route;
+  return inSession() ? setOptions({ filter }) : navigate({ screen, filter, sort, against, near });
 }
 
 export const setShow = (show) => navigate({ ...state.route, show }, { replace: true });

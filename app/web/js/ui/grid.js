@@ -201,7 +201,7 @@ export class Grid {
     const cell = item ? this.cell(item, tabindex) : h("div", { class: "placeholder" }, waiting);
     const { x, y } = this.#layout.spot(index);
     Object.assign(cell.properties, {
-      key: item ? item.id : `waiting ${index}`,
+      key: item ? (item.key ?? item.id) : `waiting ${index}`,
       role: "listitem",
       "aria-posinset": index + 1,
       "aria-setsize": this.list.total,

@@ -22,7 +22,7 @@ function comparison(key, wanted) {
 }
 
 /** A filter inside another. */
-function inWords(part) {
+export function inWords(part) {
   const labels = conditions(part).map(([label]) => label);
   const text = labels.join(" and ") || "Every picture";
   return labels.length > 1 || part.any ? `(${text})` : text;

@@ -9,6 +9,7 @@ import { onFirstClick, picture } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { bytes, counted, number } from "../wording.js";
 import { exportButton } from "./exports.js";
+import { leakTools } from "./leaks.js";
 
 const PICTURES_A_THEME = 4;
 
@@ -40,30 +41,33 @@ export function themeTile({ label, count, ids, filter }, tabindex) {
   );
 }
 
-export function copiesHeading({ groups, isComplete }) {
-  const count = `${isComplete ? "" : "Over "}${counted(groups.length, "group")}`;
+export function copiesHeading({ groups, isComplete, near }) {
+  const count = `${isComplete ? "" : "Over "}${counted(groups.length, near ? "pair" : "group")}`;
   return {
-    title: "Copies",
+    title: near ? "Near copies" : "Copies",
     summary: h("b", {}, count),
-    actions: groups.length && exportButton("export-menu", false, "Export one of each"),
+    actions: groups.length && !near && exportButton("export-menu", false, "Export one of each"),
   };
 }
 
 /** What tells one copy from another, to go under its tile. */
-export function copyCaption({ name, width, height, size, isBest }) {
+export function copyCaption({ name, width, height, size, isBest, isAgainst, paths }) {
   const facts = `${number(width)} × ${number(height)} · ${bytes(size)}`;
   return h(
     "span",
     { class: "lines caption" },
-    h("span", { title: name }, isBest && h("b", {}, "Best "), name),
-    h("small", {}, facts),
+    h("span", { title: paths.join("\n") || name }, isBest && h("b", {}, "Best "), name),
+    h("small", {}, isAgainst && "Second set · ", facts),
   );
 }
 
-function copiesNote({ total, waiting, withoutPixels }) {
+function copiesNote({ total, waiting, withoutPixels, sides, near }) {
   const all = shownFilter() ? "all that pass the filter" : "the whole library";
   return [
-    total && `The export has ${all}, with only the best copy of each group.`,
+    sides && `The sets have ${number(sides[0])} and ${counted(sides[1], "picture")}.`,
+    total && !near && !sides && `The export has ${all}, with only the best copy of each group.`,
+    total && !near && sides && "The export has one of each of the first, without these.",
+    total && near && "These are for you to judge, and are never folded.",
     waiting && `${counted(waiting, "picture is", "pictures are")} still being compared.`,
     withoutPixels && `${counted(withoutPixels, "imported code")} cannot be compared.`,
   ];
@@ -77,5 +81,6 @@ const NOTES = {
 /** For the toolbar. */
 export function overviewNote() {
   const sentences = (state.listing && NOTES[state.route.screen]?.(state.listing)) || [];
-  return sentences.some(Boolean) && h("p", {}, sentences.filter(Boolean).join(" "));
+  const note = sentences.some(Boolean) && h("p", {}, sentences.filter(Boolean).join(" "));
+  return [leakTools(), note];
 }
