@@ -74,11 +74,22 @@ def test_the_training_set(follow):
     said = follow(shell_lines(DOCS / "guides/training-set.md"))
     assert "cup: 3 pictures, 26 negatives" in said
     assert len(list(Path("labelled-yolo/labels/val").iterdir())) == 13
+    assert "0 groups between 16 and 13 pictures" in said and Path("clean.csv").exists()
     assert "Of your matches, " in said and "unlabelled images were labelled" in said
     for name in ("cats", "not cats"):
         assert all(list(Path("cats-dataset", side, name).iterdir()) for side in ("train", "val"))
     rows = csv.DictReader(Path("cats-dataset/manifest.csv").read_text("utf-8-sig").splitlines())
     assert {"9", "10"} <= {row["id"] for row in rows}
+
+
+def test_the_shops_manifest(follow):
+    guide = DOCS / "guides/product-search.md"
+    [products] = re.findall("```csv\n(.*?)```", guide.read_text(), re.S)
+    Path("products.csv").write_text(products)
+    paths = write_pictures(Path("photos"))
+    for row, path in zip(csv.DictReader(products.splitlines()), paths, strict=False):
+        path.rename(row["photo"])
+    assert "7 added" in follow(each for each in shell_lines(guide) if "--manifest" in each)
 
 
 def test_the_shops_key(follow):
