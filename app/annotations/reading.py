@@ -13,11 +13,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from app.annotations.annotated import Annotated, as_posix, stem_of
 from app.annotations.formats import coco, exported, folders, tables, voc, yolo
-from app.annotations.source import Source
+from app.annotations.source import Source, glance
 from app.exports.splitting import side_named
 from app.fields import Name
 from core.errors import InputError
-from core.text import read_text
 
 _NAME = TypeAdapter[str](Name)
 _FOLDERS_GLANCED_AT, _FILES_GLANCED_AT = 30, 3
@@ -78,7 +77,7 @@ def _find_splits(pictures: list[Annotated], source: Source) -> None:
         stem_of(as_posix(line)): side
         for name, path in source.named(".txt").items()
         if (side := side_named(stem_of(name)))
-        for line in read_text(path).splitlines()
+        for line in glance(path).splitlines()
     }
     for each in pictures:
         # A picture's own folder may be its class.

@@ -17,6 +17,7 @@ from app.annotations.annotated import as_posix
 from app.pictures.originals import file_hash
 from core.errors import InputError
 from core.folders import SUFFIXES, display_name
+from core.text import open_text
 
 LABEL_SUFFIXES = (
     ".json",
@@ -68,6 +69,12 @@ def open_source(path: Path, *, most_bytes: int | None = None) -> Iterator[Source
     else:
         files = {_name(path.name): path}
         yield Source(_name(path.parent), files, on_disk=path.parent, is_one_file=True)
+
+
+def glance(path: Path) -> str:
+    """Its text, as far as it is any. A file that turns out to hold labels is then read strictly."""
+    with open_text(path) as file:
+        return file.read()
 
 
 def hash_of(path: Path) -> str:

@@ -27,12 +27,13 @@ class ConceptOutlines:
             outlines.start(writing, concepts.head(writing, concept_id).id)
 
     def review(self, concept_id: int, offset: int, limit: int) -> Review:
-        kept = KeptOutlines(self.current, self.guesser, concept_id)
         with self.current.store.database.frozen() as connection:
-            unfinished = set(concepts.member_ids(connection, concept_id))
-            unfinished -= kept.marks.finished | kept.marks.wrong
+            session_id = concepts.head(connection, concept_id).session_id
+            finished, wrong = concepts.finished_and_wrong(connection, session_id)
+            unfinished = set(concepts.member_ids(connection, concept_id)) - finished - wrong
             ids = [i for i in outlines.least_sure_first(connection, concept_id) if i in unfinished]
             rows = outlines.read(connection, concept_id, page := ids[offset : offset + limit])
+        kept = KeptOutlines(self.current, self.guesser, concept_id, page)
         is_stuck = kept.concept.outlining and bool(unfinished) and not ids
         return Review(
             items=[
@@ -41,7 +42,7 @@ class ConceptOutlines:
             ],
             total=len(ids),
             waiting=len(unfinished) - len(ids),
-            finished=len(kept.marks.finished),
+            finished=len(finished),
             outlining=kept.concept.outlining,
             rough=is_stuck and not self.current.models.scenes.has_sam(),
         )

@@ -115,6 +115,15 @@ def present_marks(
     return sorted(found, key=itemgetter(0))
 
 
+def finished_and_wrong(connection: Connection, session_id: int) -> tuple[set[int], set[int]]:
+    """Those two of `Marks`, without reading any box."""
+    own = select(marks.c.image_id).where(marks.c.session_id == session_id, *_ON_PRESENT)
+    boxed = own.where(marks.c.positive, marks.c.box.is_not(None))
+    finished = connection.scalars(own.where(marks.c.finished).intersect(boxed))
+    wrong = set(connection.scalars(own.where(WHOLE, ~marks.c.positive)))
+    return set(finished) - wrong, wrong
+
+
 def last_boxed(connection: Connection, session_id: int, count: int) -> list[int]:
     """The pictures that have the last so many right boxes."""
     boxes = select(marks.c.image_id).where(

@@ -269,7 +269,9 @@ def test_a_split_by_tags_and_one_that_is_not_there(pets, tmp_path):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        ({"notes.txt": "hello"}, "No labels were found"),
+        ({"notes.txt": b"caf\xe9", "feed.xml": "<"}, "No labels were found"),
+        ({"images/a.jpg": photo(0), "cvat.xml": "<annotations/>"}, "No labels were found"),
+        ({"train/a.jpg": photo(0), "val/b.jpg": photo(1)}, "No labels were found"),
         ({"a.txt": "0 .5 .5 .1 .1"}, "data.yaml or classes.txt"),
         ({"classes.txt": "cat", "a.txt": "0 .5 .5 .1 .1\n3 .5 .5 .1 .1"}, "a.txt, line 2: class 3"),
         ({"classes.txt": "cat", "a.txt": "0 8 10 40 30"}, "as fractions"),

@@ -1,5 +1,7 @@
 """The client's calls about labels, and its batch of searches."""
 
+import zipfile
+
 import pytest
 
 from likethese import InvalidError, Upload
@@ -36,3 +38,17 @@ def test_a_batch_gives_results_and_errors_in_order(unlabelled):
     assert isinstance(error, InvalidError) and last.results[0].external_id.startswith("rocket")
     with pytest.raises(InvalidError, match="do not understand text"):
         unlabelled.encode(["a cup", "a rocket"])
+
+
+def test_labels_go_in_from_a_folder_and_come_out_with_their_split(unlabelled, tmp_path):
+    (tmp_path / "set").mkdir()
+    table = "external_id,label,split\ncoffee/0,cup,train\ncoffee/1,cup,val\ngone,cup,val"
+    (tmp_path / "set/labels.csv").write_text(table)
+    done = unlabelled.import_labels(tmp_path / "set", by="kind")
+    assert (done.classes[0].pictures, done.unmatched[0].name) == (2, "gone")
+    wanted = {"metadata": {"split": "val"}}
+    out = unlabelled.export_dataset(
+        None, tmp_path / "a.zip", by="kind", split="split", filter=wanted
+    )
+    [file] = [name for name in zipfile.ZipFile(out).namelist() if name.endswith(".jpg")]
+    assert file.startswith("val/cup/")

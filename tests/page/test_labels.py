@@ -1,5 +1,7 @@
 """Reviewing suggested classes and doubtful labels, and selecting a sample."""
 
+import zipfile
+
 import pytest
 from playwright.sync_api import expect
 
@@ -125,3 +127,23 @@ def test_the_reviews_fit_a_phone(phone, server, ids, task):
     review = start(phone, server, task)
     expect(button(review, "Skip")).to_be_visible()
     expect_fit(review)
+
+
+def test_labels_are_imported_and_their_classes_exported(page, server, ids, tmp_path):
+    (tmp_path / "l.csv").write_text(f"file,label\nrocket-0.jpg,up\n{MARKUP},up")
+    page.goto(server.url)
+    press(page, "Import labels")
+    page.get_by_label("File", exact=True).set_input_files(tmp_path / "l.csv")
+    press(sheet(page), "Import")
+    expect(page.get_by_role("dialog", name="Labels imported")).to_contain_text(MARKUP)
+    expect(page.locator("#concepts")).to_contain_text("up")
+
+    start(page, server, "export")
+    page.get_by_label("Sides").select_option("tags")
+    press(sheet(page), "Export")
+    expect(sheet(page)).to_contain_text("train, val or test in its tags")
+    ask(server, "POST", "tags", ids=ids["rocket"], add=["val"])
+    with page.expect_download() as download:
+        press(sheet(page), "Export")
+    names = zipfile.ZipFile(download.value.path()).namelist()
+    assert len([name for name in names if name.startswith("val/rocket/")]) == 6

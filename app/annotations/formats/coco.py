@@ -15,7 +15,7 @@ from app.annotations.annotated import (
     size_of,
     stem_of,
 )
-from app.annotations.source import Source
+from app.annotations.source import Source, glance
 from app.exports.splitting import side_in_file_name
 from core.errors import InputError
 from core.text import read_text
@@ -23,11 +23,11 @@ from core.text import read_text
 
 def read(source: Source) -> Iterator[Annotated]:
     for name, path in source.named(".json").items():
-        text = read_text(path)
+        text = glance(path)
         if '"categories"' not in text or '"images"' not in text:
             continue
         try:
-            yield from _pictures(json.loads(text), name)
+            yield from _pictures(json.loads(read_text(path)), name)
         except KeyError as error:
             raise InputError(f"{name} is not COCO: something in it lacks {error}.") from error
         except (AttributeError, RecursionError, TypeError, ValueError) as error:
@@ -35,7 +35,10 @@ def read(source: Source) -> Iterator[Annotated]:
 
 
 def _pictures(document: Any, name: str) -> list[Annotated]:
-    labels = {str(each["id"]): str(each["name"]) for each in document["categories"]}
+    labels = {
+        str(each["id"]): "" if each["name"] is None else str(each["name"])
+        for each in document["categories"]
+    }
 
     def label(category: Any) -> str:
         if str(category) not in labels:

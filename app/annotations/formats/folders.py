@@ -1,11 +1,14 @@
 """A folder for each class, perhaps inside or around folders for train, val and test."""
 
+import re
 from collections.abc import Iterator
 
 from app.annotations.annotated import Annotated, Annotation
 from app.annotations.source import Source
 from app.exports.layouts import UNSPLIT
 from app.exports.splitting import side_named
+
+_NO_CLASS = re.compile(r"(jpeg)?images?|imgs?|photos|pictures|data|default|masks", re.IGNORECASE)
 
 
 def read(source: Source) -> Iterator[Annotated]:
@@ -24,7 +27,9 @@ def read(source: Source) -> Iterator[Annotated]:
         else:
             break
     classes = {parts[0] for parts in folders.values() if parts}
-    for name, parts in folders.items() if classes else ():
+    if _are_sides(classes) or all(map(_NO_CLASS.fullmatch, classes)):
+        return
+    for name, parts in folders.items():
         inner = side_named(parts[1]) if parts[1:] else None
         found = Annotated(name, exhaustive=bool(parts), split=splits.get(name) or inner or "")
         if parts and parts[0].startswith("not ") and parts[0][4:] in classes:

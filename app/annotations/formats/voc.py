@@ -11,9 +11,12 @@ from core.errors import InputError
 
 def read(source: Source) -> Iterator[Annotated]:
     for name, path in source.named(".xml").items():
+        content = path.read_bytes().lstrip()
+        if content and b"<annotation" not in content.replace(b"\0", b""):
+            continue
         try:
             # Expat itself refuses entities that expand without end, and reads no outer ones.
-            root = fromstring(path.read_bytes().lstrip())
+            root = fromstring(content)
             if root.tag == "annotation":
                 yield _picture(root, name)
         except (LookupError, ParseError, ValueError) as error:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from app.annotations.annotated import Annotated, Annotation, bounds, numbers, points, stem_of
-from app.annotations.source import Source
+from app.annotations.source import Source, glance
 from app.exports.splitting import side_named
 from core.errors import InputError
 from core.text import read_text
@@ -28,7 +28,7 @@ class _Names(NamedTuple):
 
 def read(source: Source) -> Iterator[Annotated]:
     texts = {
-        name: read_text(path)
+        name: glance(path)
         for name, path in source.named(".txt").items()
         if not re.match(r"(?i)readme|licen[sc]e|classes\.txt", posixpath.basename(name))
     }

@@ -70,7 +70,7 @@ export async function call(method, path, body, { retries = true, ...options } = 
 export const get = (path, parameters = {}, options = {}) =>
   call("GET", withQuery(path, parameters), undefined, options);
 
-async function send(method, path, body, { key, seconds = SECONDS, download = false }) {
+async function send(method, path, body, { key, seconds = SECONDS, download, onlyCheck }) {
   const isJson = body !== undefined && !(body instanceof FormData);
   const headers = {
     ...(isJson && { "Content-Type": "application/json" }),
@@ -86,6 +86,7 @@ async function send(method, path, body, { key, seconds = SECONDS, download = fal
       signal,
       body: isJson ? JSON.stringify(body) : body,
     });
+    if (reply.ok && onlyCheck) return patience.abort();
     if (reply.ok && download) clearTimeout(timer);
     if (reply.ok)
       return reply.status === 204 ? null : await (download ? reply.blob() : reply.json());

@@ -91,13 +91,23 @@ export async function prepareCounted(options) {
 export async function prepareDataset({ concepts, ...options }) {
   await allSaved();
   const up_to = state.listing?.newestId;
-  const classes = await Promise.all(concepts.map((id) => get(`/v1/concepts/${id}`)));
-  const filter = { any: classes.map(({ name }) => ({ concepts: [name] })) };
+  const { by, split, format } = options;
+  const classes = await Promise.all((concepts ?? []).map((id) => get(`/v1/concepts/${id}`)));
+  const labelled = by
+    ? { metadata: { [by]: { $exists: true } } }
+    : { any: classes.map(({ name }) => ({ concepts: [name] })) };
+  const filter = { ...labelled, not: options.filter ? { not: options.filter } : null };
   const { ids } = await get("/v1/images/ids", { filter, up_to });
   if (!ids.length) throw new Problem("Those pictures are no longer in the library.");
-  return prepare(ids, options.format, () => {
-    download(withQuery("/v1/export/dataset", { ...options, concepts: `${concepts}`, up_to }));
-    toast(`Exporting a dataset of ${counted(concepts.length, "class", "classes")}`);
+  const query = { ...options, concepts: concepts?.join(), up_to };
+  if (by || split) {
+    const seconds = SECONDS + ids.length / FILES_A_SECOND;
+    await get("/v1/export/dataset", { ...query, outline: false }, { onlyCheck: true, seconds });
+  }
+  return prepare(ids, format, () => {
+    download(withQuery("/v1/export/dataset", query));
+    const what = by ? `“${by}”` : counted(concepts.length, "class", "classes");
+    toast(`Exporting a dataset of ${what}`);
   });
 }
 

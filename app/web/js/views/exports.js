@@ -22,7 +22,7 @@ const FILES = [
 export const exportButton = (popovertarget, disabled, label = "Export") =>
   button(label, "download", undefined, { popovertarget, disabled, title: label });
 
-async function exportWith(prepared) {
+export async function exportWith(prepared) {
   const { count, unavailable, start } = await prepared;
   if (!unavailable) return start();
   return confirm({
@@ -48,7 +48,7 @@ export function exportChoices(prepare, concept) {
       return busy(exportWith(prepare({ format, place })));
     });
   if (!hasPictures()) return [TABLES.map(choice), placeChoice()];
-  const askFor = () => askForDataset(concept, exportWith);
+  const askFor = () => askForDataset({ concept }, exportWith);
   return [
     [...TABLES, ...FILES].map(choice),
     concept && menuItem("Dataset…", "Class folders, COCO or YOLO", askFor),

@@ -8,12 +8,15 @@ import { recall, remember } from "../state/stored.js";
 import { chooser } from "../ui/controls.js";
 import { form, sheet } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
+import { askForDataset } from "./datasets.js";
+import { exportWith } from "./exports.js";
 import { reviewMistakes } from "./mistakes.js";
 import { reviewPredictions } from "./predictions.js";
 
 const REVIEWS = [
   ["predictions", "Label the pictures that have no class"],
   ["mistakes", "Check the labels for mistakes"],
+  ["export", "Export the classes as a dataset"],
 ];
 const METHODS = [
   ["diverse", "Diverse: one of each kind"],
@@ -25,6 +28,7 @@ export async function askForReview() {
   const act = async ({ elements }) => {
     const [by, isMistakes] = [elements.by.value.trim(), elements.review.value === "mistakes"];
     if (!by) throw new Problem("Type a metadata key.");
+    if (elements.review.value === "export") return askForDataset({ by }, exportWith);
     const found = await (isMistakes ? findMistakes({ by }) : findPredictions(by));
     if (!dialog.open) return;
     remember("classes", by);

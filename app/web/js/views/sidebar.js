@@ -2,7 +2,7 @@
 
 import { COLLECTION, IS_DEFAULT, thumbnail } from "../api.js";
 import { urlOf } from "../state/address.js";
-import { conceptOf, inAudit, hasPictures } from "../state/facts.js";
+import { canWrite, conceptOf, inAudit, hasPictures } from "../state/facts.js";
 import { state } from "../state/store.js";
 import { button, picture, troubles } from "../ui/controls.js";
 import { sheet } from "../ui/dialogs.js";
@@ -11,6 +11,7 @@ import { icon } from "../ui/icons.js";
 import { counted, number, phrase, timeOrDay } from "../wording.js";
 import { canCreate, openCollections } from "./collections.js";
 import { draw } from "./draw.js";
+import { askForLabels } from "./importing.js";
 import { askForReview, askForSample } from "./labels.js";
 import { askToSignOut } from "./leaving.js";
 
@@ -68,6 +69,7 @@ function drawSidebar() {
       hasPictures() && place({ screen: "copies" }, icon("stack"), "Copies"),
       act("open-sample", "select", askForSample, "Draw a sample"),
       act("open-review", "tag", askForReview, "Review labels"),
+      canWrite() && act("open-import", "folder", askForLabels, "Import labels"),
     ],
     stats.missing &&
       place({ screen: "missing" }, icon("warning"), "Missing pictures", number(stats.missing)),
