@@ -45,7 +45,7 @@ def shape_inputs(boxes: Array) -> list[Array]:
         abs(np.log((right - left) / (bottom - top))),
         abs(left + right - 1),
         abs(top + bottom - 1),
-        ((boxes < 0.01) | (boxes > 0.99)) @ np.ones(4, np.float32),
+        ((boxes < 0.01) | (boxes > 0.99)).astype(np.float32) @ np.ones(4, np.float32),
     ]
 
 
