@@ -96,6 +96,7 @@ def _range(samples: NDArray[Any], stated: int | None, measured: bool) -> tuple[f
         is_unscaled = high < 2**16 * _ALL_BUT_BLACK and (measured or high >= 0.875 * white)
         if not is_unscaled:
             return 0, np.iinfo(samples.dtype).max
+    # Samples that fill a quarter of a customary range are taken to be in it.
     if low >= 0 and high >= white // 4:
         return 0, white
     black = low if low < high else min(low, 0)

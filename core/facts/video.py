@@ -70,6 +70,7 @@ def read_windows_box(box: bytes) -> Facts:
 
 
 def _camera_time(tags: Mapping[str, str], created: datetime | None) -> datetime | None:
+    """Apple's date, else a recording date with a time, else `created` by Samsung's offset."""
     shifted = None
     if created and (zone := _OFFSET.fullmatch(tags.get("com.samsung.android.utc_offset", ""))):
         sign, hours, minutes = zone.groups()

@@ -15,7 +15,7 @@ SAMPLE = 3000
 MOST_THEMES = 100
 _PICTURES_IN_FIRST_CUT = 5  # At least, on average.
 _SAME_THEME = 0.58  # The cosine between two clusters' centres.
-_NAMED_BY = 64
+_NAMED_BY = 64  # Pictures of a theme, at most.
 _SURE_FIT = 0.28
 _APART = 0.07  # By how much better a second word fits a theme than its namesake.
 

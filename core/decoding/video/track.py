@@ -241,6 +241,7 @@ def unreadable(container: Container) -> InputError:
 
 
 def _main_stream(opened: "InputContainer") -> "VideoStream":
+    """Of several picture tracks the default one, and among those the largest."""
     from av.stream import Disposition
 
     pictures = Disposition.attached_pic | Disposition.timed_thumbnails
