@@ -160,11 +160,9 @@ class LabelImporter:
     ) -> list[ClassLabels]:
         originals, found = Originals(self._current.store), dict[str, ClassLabels]()
         for image_id, picture in _each_placed(matched, originals, report):
-            for name in {
-                *picture.absent,
-                *(each.label for each in picture.annotations),
-            } - found.keys():
-                found[name] = ClassLabels(name)
+            for name in (*picture.absent, *(each.label for each in picture.annotations)):
+                if name not in found:
+                    found[name] = ClassLabels(name)
             for name in picture.absent:
                 found[name].wrong.add(image_id)
             for each in picture.annotations:
