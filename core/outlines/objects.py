@@ -16,7 +16,7 @@ from core.outlines.patches import Patches
 from core.outlines.polygons import Outline, Point
 from core.outlines.target import Target
 
-LEAST_PROBABILITY = 0.2
+LEAST_PROBABILITY = 0.15
 """Of any object but a picture's first. A wrong box is quicker to delete than a true one to draw."""
 
 _HEAT_SIDE = 56
