@@ -102,14 +102,15 @@ class Review:
         with self._database.read() as connection:
             pictures.require(connection, ids)
             held = concepts.verdicts(connection, ids).get(concept.session_id, {})
+            marks = concepts.present_marks(connection, concept.session_id, ids)
         own = [each for each in set(ids) if overwrite or each not in held]
         if changed := frozenset(each for each in own if held.get(each) != label):
             right, wrong = (changed if label is side else frozenset() for side in (True, False))
-            judged, forgotten = (
-                Question(epoch, right, wrong),
-                sorted(changed) if label is None else [],
+            # A right box that was left would go on labelling its picture.
+            forgotten = [m.id for m in marks if label is None and m.image_id in changed]
+            Sessions(self._current).feedback(
+                concept.session_id, caller, Question(epoch, right, wrong), forget_marks=forgotten
             )
-            Sessions(self._current).feedback(concept.session_id, caller, judged, forget=forgotten)
             self._concepts.save(concept.name, concept.session_id)
         subject = checked_labels.of_concept(concept.id)
         for chunk in in_chunks(own, _LABELLED_AT_ONCE):

@@ -208,6 +208,15 @@ def test_a_concepts_marks_are_doubted_kept_and_corrected(kinds):
     assert ok(kinds.get("/v1/images/21"))["concepts"] == ["tea"]
 
 
+def test_a_label_that_was_given_by_a_box_can_be_taken_off(local):
+    upload_subjects(local)
+    crops = [{"id": 2, "box": [0.1, 0.1, 0.9, 0.9]}]
+    ok(local.post("/v1/sessions", json={"positives": [1], "crops": crops}))
+    ok(local.post("/v1/concepts", json={"name": "some", "session_id": 1}))
+    label(local, [2], None, concept="some")
+    assert [each["image_id"] for each in ok(local.get("/v1/sessions/1"))["marks"]] == [1]
+
+
 @pytest.mark.parametrize(
     "asked",
     [{"positives": [30]}, {"positives": [30, 31, 32]}, {"positives": [30, 31], "negatives": [5]}],
