@@ -17,6 +17,7 @@ from app.codes.current import CurrentCodes
 from app.keys import Caller
 from app.labelling.learning import value_of
 from app.labelling.review import Review
+from app.pictures.linked import LinkedOriginals
 from app.pictures.originals import Originals
 from app.search.concepts import Concepts
 from app.search.marks import Marks
@@ -158,7 +159,7 @@ class LabelImporter:
     def _classes(
         self, matched: dict[int, _Matched], options: ImportOptions, report: ImportedLabels
     ) -> list[ClassLabels]:
-        originals, found = Originals(self._current.store), dict[str, ClassLabels]()
+        originals, found = LinkedOriginals(self._current.store), dict[str, ClassLabels]()
         for image_id, picture in _each_placed(matched, originals, report):
             for name in (*picture.absent, *(each.label for each in picture.annotations)):
                 if name not in found:

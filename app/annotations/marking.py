@@ -93,7 +93,7 @@ def _conflict(
     new = _not_among(boxes, drawn)
     if (
         (new and image_id in held.finished)
-        or ((new or is_finished) and _not_among(drawn, boxes))
+        or ((new or is_finished) and _not_among(held.boxes(image_id), boxes))
         or len(_not_among(new, rejected)) < len(new)
     ):
         return f"it has other boxes of {name} already"

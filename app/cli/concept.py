@@ -128,7 +128,8 @@ def outline(api: Connection, name: str) -> None:
     api.post(path)
     found = api.get(path, limit=1)
     counts = f"{found['waiting']:,} waiting, {found['total']:,} to review"
-    report(found, [f"{counts}, {found['finished']:,} finished"])
+    unreadable = f", {found['unreadable']:,} cannot be read now" if found["unreadable"] else ""
+    report(found, [f"{counts}, {found['finished']:,} finished{unreadable}"])
 
 
 @command.command()

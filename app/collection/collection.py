@@ -89,7 +89,8 @@ class Collection:
         self.exports = Exports(self.current, self.catalog, self.originals)
         guesser = Guesser(self.current)
         self.finder = Finder(self.current, self.searcher, guesser)
-        self.outlines = ConceptOutlines(self.current, self.catalog, guesser)
+        set_aside = self.jobs.backlogs["outlines"].count_set_aside
+        self.outlines = ConceptOutlines(self.current, self.catalog, guesser, set_aside)
         self._pipeline = pipeline
         self._watcher = Watcher(self.current, pipeline, [])
 
@@ -247,6 +248,7 @@ class Collection:
             awaiting_regions=len(backlogs["regions"].waiting),
             awaiting_facts=len(backlogs["facts"]) + len(backlogs["colour"]),
             words=view.encoding.text_encoder is not None,
+            outlines=view.encoding.has_patches,
             indexing=self._watcher.progress(),
         )
 

@@ -24,6 +24,7 @@ class Contents(BaseModel):
     awaiting_regions: int = Field(description="Pictures that are yet to gain them.")
     awaiting_facts: int = Field(description="Pictures whose files are still to be read again.")
     words: bool = Field(description="Whether `text` queries work.")
+    outlines: bool = Field(description="Whether the objects of a search or concept can be found.")
     indexing: Progress
 
 

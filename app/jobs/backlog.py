@@ -4,7 +4,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -75,6 +75,16 @@ class Backlog:
             if spans:
                 self._replace(connection, spans)
             self._version, self._revision = version, state.revision
+
+    def count_set_aside(self, ids: Collection[int]) -> int:
+        """Of these pictures, which lack the job. Any that the log did not tell of now wait too."""
+        self.follow()
+        given = np.fromiter(ids, np.int64)
+        with self._lock, self._database.read() as connection:
+            unknown = _without(given, np.r_[self.waiting, self._absent, self._failed])
+            if len(unknown):
+                self._replace(connection, spans_of(unknown.tolist()))
+            return int(np.isin(given, np.r_[self._absent, self._failed]).sum())
 
     def retry(self) -> None:
         """Let those that were set aside wait again, if it is time."""

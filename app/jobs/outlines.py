@@ -29,7 +29,9 @@ class Outlines(Job):
         return encoding.has_patches
 
     def version(self, connection: Connection) -> Hashable:
-        return tuple(each.id for each in concepts.heads(connection) if each.outlining)
+        # A concept can lose its outlines and be asked for again between two looks.
+        heads = concepts.heads(connection)
+        return tuple((each.id, each.taught, each.epoch) for each in heads if each.outlining)
 
     def lacking(self, connection: Connection, spans: Sequence[range]) -> list[int]:
         return lacking.outlines(connection, spans) if self.version(connection) else []

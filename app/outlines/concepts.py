@@ -1,6 +1,6 @@
 """Outlining whole concepts: starting that job, reviewing its work, and filling datasets with it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -19,6 +19,8 @@ class ConceptOutlines:
     current: CurrentCodes
     catalog: Catalog
     guesser: Guesser
+    count_set_aside: Callable[[Collection[int]], int]
+    """Of these pictures, how many the job cannot do now."""
 
     def start(self, concept_id: int) -> None:
         if not self.current.encoding().has_patches:
@@ -30,18 +32,22 @@ class ConceptOutlines:
         with self.current.store.database.frozen() as connection:
             session_id = concepts.head(connection, concept_id).session_id
             finished, wrong = concepts.finished_and_wrong(connection, session_id)
-            unfinished = set(concepts.member_ids(connection, concept_id)) - finished - wrong
+            unfinished = set(outlines.wanted_ids(connection, concept_id)) - finished - wrong
             ids = [i for i in outlines.least_sure_first(connection, concept_id) if i in unfinished]
             rows = outlines.read(connection, concept_id, page := ids[offset : offset + limit])
         kept = KeptOutlines(self.current, self.guesser, concept_id, page)
-        is_stuck = kept.concept.outlining and bool(unfinished) and not ids
+        lacking = unfinished.difference(ids)
+        unreadable = self.count_set_aside(lacking) if kept.concept.outlining else 0
+        waiting = len(lacking) - unreadable
+        is_stuck = kept.concept.outlining and bool(waiting) and not ids
         return Review(
             items=[
                 OutlinedPicture(image=image, objects=kept.as_stored(image.id, rows[image.id]))
                 for image in self.catalog.describe(page)
             ],
             total=len(ids),
-            waiting=len(unfinished) - len(ids),
+            waiting=waiting,
+            unreadable=unreadable,
             finished=len(finished),
             outlining=kept.concept.outlining,
             rough=is_stuck and not self.current.models.scenes.has_sam(),

@@ -3,7 +3,7 @@
 from app.codes.current import CurrentCodes
 from app.errors import ConflictError
 from app.keys import LOCAL_USER, Caller
-from app.outlines.guessing import Guesser, Search, as_drawn, as_object, drawn_on, overruled
+from app.outlines.guessing import Guesser, Search, as_drawn, as_object, overruled
 from app.outlines.schemas import Objects, Sought
 from app.search.marks import Marks
 from app.search.pages import ALL_MATCHES
@@ -37,7 +37,7 @@ class Finder:
             boxed_times = {each.time for each in marks.right.get(image_id, ())}
             if None in boxed_times and time == self._guesser.originals.moment(row, None):
                 time = None
-            drawn = (each for each in drawn_on(marks, image_id) if each.time == time)
+            drawn = (each for each in marks.boxes(image_id) if each.time == time)
             items = [
                 as_drawn(each, None if each.polygons else scene.in_box(each.box)) for each in drawn
             ]

@@ -13,7 +13,8 @@ from app.codes.current import CurrentCodes
 from app.codes.encoded import as_pictures, encode_picture
 from app.codes.encoding import Encoding
 from app.outlines.schemas import Object
-from app.pictures.originals import Originals, holds_video, whole_files
+from app.pictures.linked import LinkedOriginals
+from app.pictures.originals import holds_video, whole_files
 from app.search.marks import Drawn, Marks
 from app.search.question import text_vector
 from app.storage.rows import PictureRow
@@ -44,7 +45,7 @@ class Search(NamedTuple):
 class Guesser:
     def __init__(self, current: CurrentCodes) -> None:
         self._current = current
-        self.originals = Originals(current.store)
+        self.originals = LinkedOriginals(current.store)
         self._lock = threading.Lock()
         self._lessons: LRUCache[Hashable, Lesson | None] = LRUCache(_LESSONS_KEPT)
 
@@ -93,15 +94,24 @@ class Guesser:
             for each in (each for each in drawn if each.box != WHOLE):
                 frames.setdefault((image_id, each.time), []).append(each)
         latest = sorted(frames, key=lambda at: frames[at][-1].mark_id)[-MOST_TAUGHT:]
-        key = encoding.epoch, *((at, *(each.box for each in frames[at])) for at in latest)
+        rows = {}
+        for image_id, _ in latest:
+            with suppress(InputError):
+                row = self.originals.row(image_id)
+                if row.uploaded or self.originals.is_available(row):
+                    rows[image_id] = row
+        shown = [(rows[i], time, frames[i, time]) for i, time in latest if i in rows]
+        key = (
+            encoding.epoch,
+            *((row.sha256, row.turn, time, *(d.box for d in drawn)) for row, time, drawn in shown),
+        )
         with self._lock:
             if key in self._lessons:
                 return self._lessons[key]
         taught = []
-        for image_id, time in latest:
+        for row, time, drawn in shown:
             with suppress(InputError):
-                patches = self.scene(self.originals.row(image_id), time, keep=True).patches()
-                taught.append((patches, _boxes(frames[image_id, time])))
+                taught.append((self.scene(row, time, keep=True).patches(), _boxes(drawn)))
         lesson = Lesson.of(taught) if taught else None
         with self._lock:
             self._lessons[key] = lesson
@@ -124,13 +134,6 @@ def overruled(
     smaller = np.minimum(areas(boxes)[:, None], areas(right))
     is_judged |= (intersections(boxes, right) >= _PART_OF_OBJECT * smaller).any(axis=1)
     return [as_object(guessed[each], time) for each in np.flatnonzero(~is_judged).tolist()]
-
-
-def drawn_on(marks: Marks, image_id: int) -> list[Drawn]:
-    """A crop of all of a video's frame says when the thing shows, and not where."""
-    return [
-        each for each in marks.right.get(image_id, ()) if each.time is None or each.box != WHOLE
-    ]
 
 
 def as_object(outline: Outline, time: float | None) -> Object:

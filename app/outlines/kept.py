@@ -10,7 +10,7 @@ import numpy as np
 
 from app.codes.current import CurrentCodes
 from app.errors import DiskFullError
-from app.outlines.guessing import Guesser, Search, as_drawn, drawn_on, overruled
+from app.outlines.guessing import Guesser, Search, as_drawn, overruled
 from app.outlines.schemas import Object
 from app.search.marks import Marks
 from app.search.positions import positions
@@ -63,7 +63,7 @@ class KeptOutlines:
     def as_stored(self, image_id: int, row: OutlinesRow | None) -> list[Object]:
         """People's boxes, and then the guesses that those leave standing."""
         traced = _traced(row)
-        drawn = drawn_on(self.marks, image_id)
+        drawn = self.marks.boxes(image_id)
         objects = [as_drawn(each, traced.get((each.box, each.time))) for each in drawn]
         if row and row.guessed:
             objects += overruled(list(map(_outline, row.guessed)), row.time, self.marks, image_id)
@@ -75,7 +75,7 @@ class KeptOutlines:
             row = outlines.read(connection, self.concept.id, [picture.id]).get(picture.id)
         time, guessed = (row.time, row.guessed) if row else (None, None)
         traced, drawn = _traced(row), self.marks.right.get(picture.id, [])
-        bare = [each for each in drawn_on(self.marks, picture.id) if trace and not each.polygons]
+        bare = [each for each in self.marks.boxes(picture.id) if trace and not each.polygons]
         untraced = [each for each in bare if (each.box, each.time) not in traced]
         search = self._search if guessed is None and picture.id not in self.marks.finished else None
         if not (search or untraced):

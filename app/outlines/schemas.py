@@ -52,6 +52,7 @@ class Review(BaseModel):
     items: list[OutlinedPicture] = Field(description="The unfinished ones, least sure first.")
     total: int = Field(description="How many unfinished pictures are outlined.")
     waiting: int = Field(description="How many are not outlined yet.")
+    unreadable: int = Field(description="How many cannot be outlined now, as on an absent drive.")
     finished: int
     outlining: bool = Field(description="Whether the waiting ones have been asked for.")
     rough: bool = Field(description="True if none is outlined because the model cannot be had.")

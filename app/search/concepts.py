@@ -133,8 +133,9 @@ class Concepts:
             found = {
                 each: [
                     Sighting(d.box, d.time, True, d.polygons, crowd=d.crowd)
-                    for d in right.get(each, ())
+                    for d in marks.boxes(each)
                 ]
+                or [Sighting(moment.box, moment.time) for moment in right.get(each, ())]
                 or [Sighting(*unboxed[each])]
                 for each in ids
             }

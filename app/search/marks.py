@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from app.storage import concepts
 from app.storage.database import Connection
 from core.decoding.exif import Box
+from core.decoding.picture import WHOLE
 
 _BOXES_LEARNED_FROM = 500
 
@@ -66,10 +67,20 @@ class Marks:
         boxed = concepts.last_boxed(connection, session_id, _BOXES_LEARNED_FROM)
         return cls.of(connection, session_id, among=list({*ids, *boxed}))
 
+    def boxes(self, image_id: int) -> list[Drawn]:
+        """A crop of all of a video's frame says when the thing shows, and not where.
+
+        It is a box only in a video that was finished with no other.
+        """
+        crops = self.right.get(image_id, [])
+        boxes = [each for each in crops if each.time is None or each.box != WHOLE]
+        return boxes or (crops if image_id in self.finished else [])
+
     def added_to(self, image_id: int, match: dict[str, Any]) -> dict[str, Any]:
         """The box that was drawn last takes the place of the guessed one."""
-        drawn = self.right.get(image_id)
-        where = {"box": drawn[-1].box, "time": drawn[-1].time} if drawn else {}
-        certainty = {} if drawn is None else {"probability": 1.0}
-        confirmed = {"confirmed": drawn is not None, "box_confirmed": bool(drawn)}
+        boxes, is_right = self.boxes(image_id), image_id in self.right
+        crops = boxes or self.right.get(image_id)
+        where = {"box": crops[-1].box, "time": crops[-1].time} if crops else {}
+        certainty = {"probability": 1.0} if is_right else {}
+        confirmed = {"confirmed": is_right, "box_confirmed": bool(boxes)}
         return match | where | certainty | confirmed

@@ -7,7 +7,7 @@ from sqlalchemy import func, literal, select
 
 from app.storage.changes import note_change
 from app.storage.database import IDS, Connection, rows_among
-from app.storage.pictures import MISSING_IDS
+from app.storage.pictures import MISSING_IDS, PRESENT
 from app.storage.rows import ConceptRow, OutlinesRow
 from app.storage.schema import concepts, images, marks, members, outlines
 from app.storage.sessions import IN_FORCE
@@ -20,18 +20,22 @@ _IS_CURRENT = (
 _IS_GUESSED = select(outlines.c.image_id).where(
     outlines.c.concept_id == concepts.c.id, _IS_CURRENT, outlines.c.guessed.is_not(None)
 )
-_IS_FINISHED = select(marks.c.id).where(
-    marks.c.image_id == images.c.id,
-    marks.c.session_id == concepts.c.session_id,
-    marks.c.finished,
-    IN_FORCE,
+_RIGHT_MARKS = (
+    select(marks.c.id)
+    .where(marks.c.image_id == images.c.id, marks.c.session_id == concepts.c.session_id)
+    .where(marks.c.positive, IN_FORCE)
+    .correlate(concepts, images)
+)
+_IS_FINISHED = (
+    _RIGHT_MARKS.where(marks.c.finished).exists()
+    & _RIGHT_MARKS.where(marks.c.box.is_not(None)).exists()
 )
 _WANTING = select(concepts.c.id).join_from(concepts, members).where(concepts.c.outlining)
 
 UNOUTLINED = _WANTING.where(
     members.c.image_id == images.c.id,
     ~_IS_GUESSED.correlate(concepts, images).exists(),
-    ~_IS_FINISHED.correlate(concepts, images).exists(),
+    ~_IS_FINISHED,
 )
 """For a row of `images`: the concepts that are waiting for its outlines."""
 
@@ -50,6 +54,12 @@ def discard(writing: Connection, concept_id: int) -> None:
 def count_wanted(connection: Connection) -> int:
     pictures = _WANTING.with_only_columns(func.count(members.c.image_id.distinct()))
     return connection.scalar(pictures.where(members.c.image_id.not_in(MISSING_IDS))) or 0
+
+
+def wanted_ids(connection: Connection, concept_id: int) -> list[int]:
+    """Its pictures, but for imported vectors."""
+    own = select(images.c.id).join_from(members, images).where(members.c.concept_id == concept_id)
+    return list(connection.scalars(own.where(PRESENT, images.c.sha256.is_not(None))))
 
 
 def concepts_waiting(connection: Connection, image_id: int) -> list[int]:

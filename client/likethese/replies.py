@@ -166,6 +166,7 @@ class Review:
     items: list[OutlinedPicture]
     total: int
     waiting: int
+    unreadable: int
     finished: int
 
 

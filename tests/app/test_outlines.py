@@ -11,6 +11,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from app.maintenance.archive import backup, restore
+from app.runtime import open_collection
 from app.settings import Settings
 from core.features import weights
 from core.features.sam import Sam
@@ -162,6 +163,7 @@ def test_what_cannot_be_outlined_names_the_cause(cats, tmp_path):
         upload(plain, {"1.jpg": photo(1, THINGS[1])})
         ok(plain.post("/v1/sessions", json={"positives": [1]}))
         refusal(1, 409, "siglip2 or dinov2", plain, session_id=1)
+        assert [ok(each.get("/v1/stats"))["outlines"] for each in (cats, plain)] == [True, False]
         assert fits(boxes(objects(plain, 1, box=truth(1)[0])["items"]), truth(1))
 
 
@@ -257,6 +259,78 @@ def test_outlines_are_a_job_and_are_kept_until_the_concept_changes(stored, tmp_p
         assert (now["total"], now["waiting"], now["outlining"]) == (0, 3, False)
         assert client.delete("/v1/concepts/1").status_code == 204
     assert problems(restored) == []
+
+
+def test_the_job_notices_a_concept_that_is_saved_and_asked_for_again_at_once(stored):
+    with open_collection(stored) as collection:
+        collection.outlines.start(1)
+        list(collection.jobs.finish("outlines"))
+        collection.concepts.save("cats", 1, min_probability=0.41)
+        collection.outlines.start(1)
+        assert collection.jobs.count_waiting("outlines") == 4
+
+
+def test_a_picture_that_is_no_longer_finished_is_outlined(cats):
+    def counts():
+        review = ok(cats.get("/v1/concepts/1/outlines"))
+        return [review[name] for name in ("total", "waiting", "finished")]
+
+    marks = feedback(cats, crops=[{"id": n, "box": truth(n)[0]} for n in (2, 3, 4)])["marks"]
+    feedback(cats, finished=[2, 3, 4])
+    feedback(cats, finished=[1])
+    ok(cats.post("/v1/concepts/1/outlines"))
+    assert cats.collection.jobs.count_waiting("outlines") == 0
+    ok(cats.post("/v1/sessions/1/undo"))
+    feedback(cats, forget_marks=[m["id"] for m in marks if m["box"] and m["image_id"] == 2])
+    wait_until(lambda: counts() == [2, 0, 2])
+
+
+def test_pictures_on_an_absent_drive_are_not_waited_for(stored, tmp_path):
+    (drive := tmp_path / "drive").mkdir()
+    (drive / "9.jpg").write_bytes(photo(9, ["cat"]))
+    with running(stored) as client:
+        client.collection.add([drive], lambda *_: None)
+        crops = [{"id": n, "box": truth(n)[0]} for n in (2, 3, 4)]
+        feedback(client, positives=[9], crops=crops, finished=[1, 2, 3, 4])
+        ok(client.post("/v1/concepts", json={"name": "cats", "session_id": 1}))
+        drive.rename(tmp_path / "unplugged")
+        ok(client.post("/v1/concepts/1/outlines"))
+        review = ok(client.get("/v1/concepts/1/outlines"))
+        assert (review["waiting"], review["unreadable"], review["rough"]) == (0, 1, False)
+
+
+def test_a_box_teaches_again_once_its_drive_is_back(stored, tmp_path):
+    (drive := tmp_path / "drive").mkdir()
+    (drive / "9.jpg").write_bytes(photo(9, ["cat"]))
+    with running(stored) as client:
+        client.collection.add([drive], lambda *_: None)
+        feedback(client, crops=[{"id": 9, "box": boxes_of(9, ["cat"], "cat")[0]}])
+        drive.rename(tmp_path / "unplugged")
+        without = objects(client, 2, session_id=1)
+        assert objects(client, 2, session_id=1) == without
+        (tmp_path / "unplugged").rename(drive)
+        assert objects(client, 2, session_id=1) != without
+
+
+def test_marking_a_moment_of_a_video_confirms_no_box(local):
+    def exported():
+        reply = local.get("/v1/concepts/1/export", params={"format": "jsonl"})
+        [video] = (row for row in map(json.loads, reply.text.splitlines()) if row["id"] == 1)
+        boxed = annotated(local, outline=False)[1]["objects"]
+        assert [each["box_confirmed"] for each in boxed] == [video["box_confirmed"]]
+        return video["confirmed"], video["box_confirmed"], video["box"], video["time"]
+
+    upload(local, {"story.mp4": STORY})
+    moment = {"id": 1, "time": 3, "box": [0, 0, 1, 1]}
+    ok(local.post("/v1/sessions", json={"crops": [moment]}))
+    ok(local.post("/v1/concepts", json={"name": "cups", "session_id": 1}))
+    assert exported() == (True, False, [0, 0, 1, 1], 3)
+    labels = "file,split,concept,positive,confirmed,box,box_confirmed,sha256,time\n"
+    labels += 'story.mp4,train,cups,true,true,"[0.25, 0.25, 0.75, 0.75]",true,,3\n'
+    report = ok(local.post("/v1/labels/import", files={"file": ("manifest.csv", labels)}))
+    assert report["classes"][0]["boxes"] == 1
+    feedback(local, crops=[moment | {"time": 1}])
+    assert exported() == (True, True, [0.25, 0.25, 0.75, 0.75], 3)
 
 
 @pytest.mark.parametrize("file_format", ["coco", "yolo-seg"])

@@ -236,6 +236,10 @@ def test_paths_show_pictures_and_nothing_else(bare, load, tmp_path, array):
             )
         exported = client.post("/v1/export", json={"ids": [1, 3], "format": "zip"}).content
         assert ZipFile(io.BytesIO(exported)).namelist() == ["1-a.jpg", "missing.txt"]
+        ok(client.post("/v1/sessions", json={"positives": [1]}))
+        ok(client.post("/v1/concepts", json={"name": "cats", "session_id": 1}))
+        exported = client.get("/v1/export/dataset", params={"format": "yolo", "validation": 0})
+        assert "images/train/1-a.jpg" in ZipFile(io.BytesIO(exported.content)).namelist()
         (tmp_path / "turned.jpg").write_text("no picture now")
         for kind in ("thumbnail", "file"):
             for image_id in (2, 3, 4):

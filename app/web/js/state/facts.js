@@ -35,7 +35,7 @@ export const openConcept = () =>
 
 /** Whether the large view is checking the open concept's outlines. */
 export const inReview = () =>
-  Boolean(state.route.review && state.stats && canWrite() && openConcept());
+  Boolean(state.route.review && state.stats?.outlines && canWrite() && openConcept());
 
 /** The concept that was saved from a session. */
 export const conceptOf = (sessionId) =>

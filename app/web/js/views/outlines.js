@@ -7,8 +7,8 @@ import { button } from "../ui/controls.js";
 import { $, h, render } from "../ui/dom.js";
 import { counted, number } from "../wording.js";
 
-function progress({ finished, total, waiting }) {
-  const all = finished + total + waiting;
+function progress({ finished, total, waiting, unreadable }) {
+  const all = finished + total + waiting + unreadable;
   return [
     h(
       "p",
@@ -21,11 +21,15 @@ function progress({ finished, total, waiting }) {
   ];
 }
 
-function ending({ waiting, rough }) {
+function ending({ waiting, unreadable, rough }) {
   if (rough) return ["Nothing can be outlined now", "The model for it could not be downloaded."];
   if (waiting) return ["Outlining…", "The next picture shows as soon as it is ready."];
   const skipped = skippedCount();
   if (skipped) return ["That was the last picture", `You skipped ${counted(skipped, "picture")}.`];
+  if (unreadable) {
+    const left = `${counted(unreadable, "picture")} cannot be read now. Is a drive unplugged?`;
+    return ["No other picture can be outlined", left];
+  }
   return ["Every picture is checked", "Export the concept as a dataset to train on them."];
 }
 

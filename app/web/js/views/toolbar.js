@@ -1,14 +1,7 @@
 // The row of tools over the pictures.
 
 import { SHOWS } from "../state/address.js";
-import {
-  canTeach,
-  inAudit,
-  inSession,
-  openConcept,
-  showsPictures,
-  takesPictures,
-} from "../state/facts.js";
+import { canTeach, inAudit, inSession, openConcept, showsPictures } from "../state/facts.js";
 import { openReview } from "../state/navigation.js";
 import { rankExactly, showArrivals } from "../state/results.js";
 import { selectAll } from "../state/selection.js";
@@ -85,7 +78,7 @@ function drawToolbar() {
 
 function tools() {
   const { listing, round } = state;
-  const canReview = canCorrect() && takesPictures() && listing?.count;
+  const canReview = canCorrect() && state.stats.outlines && listing?.count;
   const canFilter = !inSession() || canTeach();
   return [
     canFilter && tool("open-filters", "Filter", "filter", openFilters),
