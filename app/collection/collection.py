@@ -89,7 +89,7 @@ class Collection:
         self.exports = Exports(self.current, self.catalog, self.originals)
         guesser = Guesser(self.current)
         self.finder = Finder(self.current, self.searcher, guesser)
-        set_aside = self.jobs.backlogs["outlines"].count_set_aside
+        set_aside = partial(self.jobs.count_set_aside, "outlines")
         self.outlines = ConceptOutlines(self.current, self.catalog, guesser, set_aside)
         self._pipeline = pipeline
         self._watcher = Watcher(self.current, pipeline, [])

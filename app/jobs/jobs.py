@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from pydantic import BaseModel, Field
 
@@ -51,6 +51,9 @@ class Jobs:
     def count_waiting(self, kind: str) -> int:
         self.backlogs[kind].follow()
         return len(self.backlogs[kind].waiting)
+
+    def count_set_aside(self, kind: str, ids: Collection[int]) -> int:
+        return self.backlogs[kind].count_set_aside(ids)
 
     def work(self) -> Iterator[None]:
         """For a server: a batch at each step, until none is left. A job that fails is paused."""
