@@ -219,7 +219,8 @@ def write_sample(folder):
         ok(client.patch("/v1/images/5", json=facts | {"external_id": "007"}))
         ok(client.post("/v1/sessions", json={"positives": [2, 6]}))
         crop = {"id": 2, "box": [0.1, 0.1, 0.9, 0.9]}
-        ok(client.post("/v1/sessions/1/feedback", json={"negatives": [1, 3, 12], "crops": [crop]}))
+        judged = {"negatives": [1, 3, 12], "crops": [crop], "finished": [2]}
+        ok(client.post("/v1/sessions/1/feedback", json=judged))
         ok(client.delete("/v1/images/12"))
         ok(client.post("/v1/sessions/1/audit", json={"size": 3}))
         ok(client.post("/v1/concepts", json={"name": "cats", "session_id": 1}))

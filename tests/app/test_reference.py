@@ -114,7 +114,7 @@ def links():
     """Each link between documents, as its page, the file that it names and its anchor."""
     return [
         (page, (page.parent / path).resolve() if path else page, anchor)
-        for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
     ]
 
