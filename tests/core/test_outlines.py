@@ -27,7 +27,7 @@ def sam():
     return Sam(models_folder(None))
 
 
-def agreement(sam, embedding):
+def agreement(sam, embedding, least_quality=0):
     """With transformers: the worst overlap of a mask, and the worst error in a mask's quality."""
     found = sam.at_points(embedding, POINTS), sam.in_boxes(embedding, BOXES)
     logits, quality = (np.concatenate(each)[:, 1:] for each in zip(*found, strict=True))
@@ -35,12 +35,14 @@ def agreement(sam, embedding):
     both, either = (
         (op(logits > 0, theirs["masks"])).sum((2, 3)) for op in (np.minimum, np.maximum)
     )
-    return (both / either).min(), abs(quality - theirs["quality"]).max()
+    counted = theirs["quality"] > least_quality
+    return (both / either)[counted].min(), abs(quality - theirs["quality"])[counted].max()
 
 
 def test_sam_agrees_with_transformers(sam):
-    overlap, error = agreement(sam, sam.embed(photo()))
-    assert overlap > 0.85 and error < 0.1
+    # The masks that SAM itself doubts have no clear edge, so 8-bit rounding moves them.
+    overlap, error = agreement(sam, sam.embed(photo()), least_quality=0.5)
+    assert overlap > 0.88 and error < 0.1
 
 
 def test_the_accelerators_sam_agrees_all_but_exactly(sam, tmp_path):
