@@ -20,7 +20,8 @@ def test_leaks_and_near_copies_between_two_folders(page, server):
         "train/5.jpg": cropped("astronaut", seed=3),
         "train/6.jpg": cropped("astronaut", seed=4),
     }
-    add(server, files)
+    ids = dict(zip(files, add(server, files), strict=True))
+    whole, one_crop, other_crop = (ids[name] for name in list(files)[-3:])
     page.goto(f"{server.url}/duplicates")
     press(page, "Compare sets")
     sheet(page).get_by_label("First set").fill("train")
@@ -29,10 +30,10 @@ def test_leaks_and_near_copies_between_two_folders(page, server):
     expect(page.locator("#grid .section")).to_have_text(["In both sets"])
     expect(page.locator("#toolbar")).to_contain_text("The sets have 5 and 2 pictures.")
     kept = [json.loads(line)["id"] for line in export_one_of_each(page, "JSON Lines").splitlines()]
-    assert kept == [2, 5, 6]
+    assert kept == [ids["train/2.png"], one_crop, other_crop]
 
     press(page, "Near copies")
     page.reload()
     expect(page.locator("#grid .section")).to_have_text(["Near copies"] * 2)
-    assert sorted(shown_ids(page)) == [4, 4, 5, 6]
+    assert sorted(shown_ids(page)) == [whole, whole, one_crop, other_crop]
     expect(page.locator("#grid .caption").first).to_contain_text("Second set")
