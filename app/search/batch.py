@@ -11,10 +11,8 @@ from typing import TypeVar
 import numpy as np
 
 from app.codes.current import CurrentCodes, View
-from app.storage import codes
-from app.storage.database import Database, in_chunks
+from app.storage.database import in_chunks
 from core.errors import InputError
-from core.query.tuning import TUNED
 from core.query.vectors import Ids, Numbers, Vectors
 from index.local import SHARED_BYTES
 from index.scanner import MOST_SHARING
@@ -23,7 +21,6 @@ Search = TypeVar("Search")
 Answer = TypeVar("Answer")
 
 _SEARCHES_AT_ONCE = 32  # The text model remembers the words of so many.
-_READ_AT_ONCE = 512
 _HELD_BYTES = 384 * 2**20
 _HELD_SECONDS = 30  # Whoever has more searches than fit a batch sends the next one at once.
 
@@ -32,7 +29,7 @@ class Batches:
     def __init__(self, current: CurrentCodes) -> None:
         self._current = current
         self._lock = threading.Lock()
-        self._held: tuple[View, _HeldFeatures] | None = None
+        self._held: View | None = None
         self._release: threading.Timer | None = None
 
     def run(
@@ -41,10 +38,7 @@ class Batches:
         words_of: Callable[[Search], Sequence[str | None]],
         answer: Callable[[Search, View], Answer],
     ) -> list[Answer]:
-        (view, features), answers = self._held_view(), list[Answer]()
-        # Reading all in order costs about half as much for each.
-        if 2 * len(searches) * TUNED.candidates >= view.size:
-            features.read_all(self._current.store.database)
+        view, answers = self._held_view(), list[Answer]()
         # The index serves all the scans that are waiting in one pass, where that saves time.
         size = view.size * view.encoding.numbering.per_frame * view.encoding.bits // 8
         with ThreadPoolExecutor(MOST_SHARING if size >= SHARED_BYTES else 1) as threads:
@@ -56,14 +50,14 @@ class Batches:
                 answers += threads.map(lambda search: answer(search, view), some)
         return answers
 
-    def _held_view(self) -> "tuple[View, _HeldFeatures]":
+    def _held_view(self) -> View:
         """Of now, reading each picture's features from the database only once."""
         view = self._current.view()
         with self._lock:
-            if not ((held := self._held) and held[0].state == view.state):
-                corpus, features = copy.copy(view.corpus), _HeldFeatures(view)
-                corpus.pictures = replace(corpus.pictures, features=features)
-                held = replace(view, corpus=corpus), features
+            if not ((held := self._held) and held.state == view.state):
+                corpus = copy.copy(view.corpus)
+                corpus.pictures = replace(corpus.pictures, features=_HeldFeatures(view))
+                held = replace(view, corpus=corpus)
             if self._release:
                 self._release.cancel()
             self._release = threading.Timer(_HELD_SECONDS, setattr, (self, "_held", None))
@@ -76,14 +70,11 @@ class _HeldFeatures:
     """Those of whole pictures, for as long as there is room."""
 
     def __init__(self, view: View) -> None:
-        self._read, self._encoding = view.corpus.pictures.features, view.encoding
+        self._read = view.corpus.pictures.features
         descriptor = view.encoding.descriptor
         width = descriptor.dimensions if descriptor else 1
         room = _HELD_BYTES // (4 * width) if descriptor and descriptor.layout.pieces == 1 else 0
-        self._rows, self._all_fit = (
-            np.empty((min(view.size, room), width), np.float32),
-            view.size <= room,
-        )
+        self._rows = np.empty((min(view.size, room), width), np.float32)
         self._places, self._used = np.full(view.state.next_id, -1, np.int32), 0
         self._lock = threading.Lock()
 
@@ -98,17 +89,6 @@ class _HeldFeatures:
             rows[lacking] = read
             self._hold(ids[lacking], read)
         return rows
-
-    def read_all(self, database: Database) -> None:
-        if not self._all_fit or self._used > len(self._rows) / 2:
-            return
-        with database.frozen() as connection:
-            self._encoding.require_current(connection)
-            for vectors in codes.all_vectors(connection, _READ_AT_ONCE):
-                ids = np.fromiter(vectors, np.int64)
-                if (features := self._encoding.features(list(vectors.values()))) is not None:
-                    is_old = ids < len(self._places)
-                    self._hold(ids[is_old], features[is_old])
 
     def _hold(self, ids: Ids, features: Vectors) -> None:
         with self._lock:
