@@ -72,8 +72,7 @@ class Guesser:
                 frame = self.originals.picture(row, min_side=view.encoding.min_side, time=time)
             encoded = encode_picture(view.encoding, [(None, frame)])
             ids, pictures = ids * 0, as_pictures(view.encoding, [encoded])
-        scanned = pictures.bags(ids).scanned(search.model.weights)
-        return float(search.model.curve.probabilities(search.model.scores(scanned, pictures))[0])
+        return float(search.model.probabilities(ids, pictures)[0])
 
     def guess(self, search: Search, scene: "Scene", probability: float) -> list[Outline]:
         """In a picture that holds the thing with this probability."""
