@@ -12,6 +12,7 @@ from app.codes.current import CurrentCodes
 from app.errors import DiskFullError
 from app.outlines.guessing import Guesser, Search, as_drawn, overruled
 from app.outlines.schemas import Object
+from app.pictures.originals import holds_video
 from app.search.marks import Marks
 from app.search.positions import positions
 from app.storage import concepts, outlines, sessions
@@ -81,7 +82,8 @@ class KeptOutlines:
         if not (search or untraced):
             return self.as_stored(picture.id, row)
         if search:
-            time = drawn[-1].time if drawn else self._best_time(search, picture)
+            if holds_video(picture):
+                time = drawn[-1].time if drawn else self._best_time(search, picture)
             probability = self._guesser.probability(search, picture, time)
             guessed = self._guesser.guess(search, scene_at(time), probability)
         traced |= {(each.box, each.time): scene_at(each.time).in_box(each.box) for each in untraced}
